@@ -1,0 +1,1 @@
+"""The `dtamer` command: one thin module per subcommand."""

@@ -1,0 +1,180 @@
+"""The Agent: frames and presses in, actions out."""
+
+import math
+import numbers
+import os
+import time
+from collections.abc import Sequence
+
+import numpy as np
+
+from dtamer.runtime.agentfile import Snapshot, load_snapshot
+from dtamer.runtime.credit import parse_delay
+from dtamer.runtime.encoder import Encoder, Features
+from dtamer.runtime.errors import InputError
+from dtamer.runtime.learners import DEFAULT_LEARNER, find_learner
+from dtamer.runtime.learners.interface import Array, Choice, Setup
+from dtamer.runtime.preprocess import SIZE, STACK, Frame
+
+MAX_ACTIONS = 32
+MAX_PRESS = 100.0  # a stronger press counts as this
+MAX_SECONDS = 1e12
+MAX_FEATURE = 1000.0  # standard deviations; keeps a frame unlike any in training within float16
+
+
+class Agent:
+    """Acts on frames and learns from presses. Use it from one thread.
+
+    Public: the constructor, `act`, `feedback`, `undo`, `override`, `new_episode`, `save`, `load`,
+    and the attributes `actions`, `learning` and `explore`. The rest serves dtamer's own loop.
+    """
+
+    def __init__(
+        self,
+        encoder: str | os.PathLike[str] | Encoder,
+        actions: Sequence[str],
+        seed: int = 0,
+        learner: str = DEFAULT_LEARNER,
+        delay: str | None = None,
+    ) -> None:
+        if isinstance(actions, str) or not 2 <= len(actions) <= MAX_ACTIONS:
+            raise InputError(f"actions must list 2 to {MAX_ACTIONS} names, the idle one first")
+        if not isinstance(seed, int | np.integer) or seed < 0:
+            raise InputError(f"the seed is {seed!r}: pass a whole number, 0 or more")
+        make_learner = find_learner(learner)
+        parsed_delay = None if delay is None else parse_delay(delay)
+        self.encoder = encoder if isinstance(encoder, Encoder) else Encoder.open(encoder)
+        self.actions = [str(action) for action in actions]
+        self.settings = {"seed": int(seed), "learner": learner, "delay": delay}
+        self.learning = True
+        self.explore = True
+        self.sees_pixels: bool = getattr(make_learner, "sees_pixels", False)
+        self.features: Features = np.zeros(self.encoder.info["features"], np.float16)
+        self.choice = Choice(0, np.zeros(len(actions)))  # both are of the last step
+        inputs = STACK * SIZE * SIZE if self.sees_pixels else len(self.features)
+        self._rng = np.random.default_rng(seed)
+        self.learner = make_learner(Setup(inputs, len(actions), parsed_delay, self._rng))
+        self._previous: Frame | None = None
+        self._last_time: float | None = None  # on the caller's clock
+        self._offset = 0.0  # the learner's clock less the caller's
+        self._just_loaded = False
+        self._step_was_learned = False
+
+    def act(self, frame: Frame, t: float | None = None) -> int:
+        """Return the index of the action to take on this frame, seen at `t` seconds."""
+        now = self._step_time(t)
+        grey = self.encoder.prepare(frame)
+        stack = np.empty((1, STACK, SIZE, SIZE), np.uint8)
+        stack[0, 0], stack[0, 1] = grey if self._previous is None else self._previous, grey
+        features = self.encoder.encode(stack)[0]
+        if not np.isfinite(features).all():
+            raise InputError(f"encoder {self.encoder.name} gives NaN or infinity: export it again")
+        self._previous = grey
+        # Learners get exactly what the run log keeps, so that a replay is exact.
+        self.features = features.clip(-MAX_FEATURE, MAX_FEATURE).astype(np.float16)
+        return self._choose(stack.reshape(-1) if self.sees_pixels else self.features, now)
+
+    def act_on_features(self, features: Features, t: float) -> int:
+        """Take a logged step again. Not for a learner that `sees_pixels`."""
+        now = self._step_time(t)
+        self._previous, self.features = None, features
+        return self._choose(features, now)
+
+    def override(self, action: int, guided: bool = False) -> None:
+        """Say that `action` was applied in place of the last one chosen, and is due the credit.
+
+        `guided` means that a person chose it, as an example to follow.
+        """
+        if not isinstance(action, int | np.integer) or not 0 <= action < len(self.actions):
+            raise InputError(f"the action is {action!r}: pass 0 to {len(self.actions) - 1}")
+        if self._step_was_learned:
+            self.learner.applied(int(action), guided)
+
+    def feedback(self, value: float, t: float | None = None) -> None:
+        """Learn from a press, positive for good, whose key went down at `t` on `act`'s clock."""
+        value = min(max(_finite(value, "the feedback"), -MAX_PRESS), MAX_PRESS)
+        pressed = _seconds(t)
+        if self.learning:
+            self.learner.feedback(value, pressed + self._offset)
+
+    def undo(self) -> bool:
+        """Take back the last press. Return whether there was one."""
+        return self.learning and self.learner.undo()
+
+    def new_episode(self) -> None:
+        """Say that the next frame does not follow from the last."""
+        self._previous = None
+        self.learner.new_episode()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one self-contained file, atomically."""
+        self.snapshot().save(path)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Agent":
+        """Read a saved agent. Its clock may go on from the saved one's, or start again."""
+        return cls.from_snapshot(load_snapshot(path))
+
+    def snapshot(self) -> Snapshot:
+        header = {
+            "encoder": self.encoder.name,
+            "actions": list(self.actions),
+            "settings": self.settings,
+            "learning": bool(self.learning),
+            "explore": bool(self.explore),
+            "rng": self._rng.bit_generator.state,
+            "last_time": self._last_time,
+            "offset": self._offset,
+        }
+        arrays = {f"learner.{name}": array for name, array in self.learner.state().items()}
+        arrays["encoder"] = np.frombuffer(self.encoder.data, np.uint8)
+        if self._previous is not None:
+            arrays["previous"] = self._previous
+        return Snapshot(header, arrays)
+
+    @classmethod
+    def from_snapshot(cls, snapshot: Snapshot) -> "Agent":
+        header, arrays = snapshot.header, snapshot.arrays
+        encoder = Encoder(arrays["encoder"].tobytes(), header["encoder"])
+        agent = cls(encoder, header["actions"], **header["settings"])
+        learned = (name for name in arrays if name.startswith("learner."))
+        agent.learner.restore({name.removeprefix("learner."): arrays[name] for name in learned})
+        agent.learning, agent.explore = header["learning"], header["explore"]
+        agent._rng.bit_generator.state = header["rng"]
+        agent._last_time, agent._offset = header["last_time"], header["offset"]
+        agent._previous = arrays.get("previous")
+        agent._just_loaded = True
+        return agent
+
+    def _step_time(self, t: float | None) -> float:
+        now = _seconds(t)
+        if self._last_time is not None and now < self._last_time and not self._just_loaded:
+            raise InputError(
+                f"the clock ran backwards, from {self._last_time} to {now} s: use a monotonic one"
+            )
+        return now
+
+    def _choose(self, state: Array, now: float) -> int:
+        if self._last_time is not None and now < self._last_time:  # a loaded agent's new clock
+            self._offset += self._last_time - now
+            self.learner.new_episode()
+        self._last_time, self._just_loaded = now, False
+        learn = self._step_was_learned = bool(self.learning)
+        self.choice = self.learner.act(state, now + self._offset, learn, learn and self.explore)
+        return self.choice.action
+
+
+def _finite(number: object, what: str) -> float:
+    try:
+        if isinstance(number, numbers.Real) and math.isfinite(number):
+            return float(number)
+    except OverflowError:
+        pass
+    raise InputError(f"{what} is not a finite number: pass a float or an int")
+
+
+def _seconds(t: float | None) -> float:
+    seconds = time.monotonic() if t is None else _finite(t, "the time")
+    if abs(seconds) > MAX_SECONDS:
+        raise InputError(f"the time is {seconds:g}: pass seconds, within ±{MAX_SECONDS:g}")
+    return seconds

@@ -1,0 +1,90 @@
+"""The one control loop, for teaching, evaluating and deploying."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from dtamer.runtime.agent import Agent
+from dtamer.runtime.events import Event, Inbox, Kind, Step, Watcher
+from dtamer.runtime.tasks.interface import Task
+
+STEP_SECONDS = 0.05
+
+
+class Loop:
+    def __init__(self, agent: Agent, task: Task, inbox: Inbox, watchers: Sequence[Watcher]) -> None:
+        self._agent, self._task, self._inbox, self._watchers = agent, task, inbox, watchers
+        self._clock = inbox.clock
+        self._paused = self._quit = False
+        self._guide: int | None = None
+        self._score = 0.0
+
+    def run(self, until: float = math.inf, games: float = math.inf) -> None:
+        """Step until the clock reads `until`, that many games have ended, or someone quits."""
+        self._task.reset()
+        tick = math.ceil(self._clock.now() / STEP_SECONDS - 1e-6)
+        self._clock.set_paused(False)
+        try:
+            while games > 0:
+                self._wait(tick * STEP_SECONDS)
+                if self._quit or self._clock.now() >= until - 1e-6:
+                    break
+                games -= self._step().done
+                # After a stall, drop the missed steps instead of sending a burst of actions.
+                tick = max(tick + 1, math.ceil(self._clock.now() / STEP_SECONDS - 0.5))
+        finally:
+            self._task.stop()
+            self._clock.set_paused(True)
+
+    def _step(self) -> Step:
+        agent, t, frame = self._agent, self._clock.now(), self._task.observe()
+        chosen = agent.act(frame, t)
+        applied, reward, done = self._task.apply(chosen if self._guide is None else self._guide)
+        guided = applied == self._guide
+        if guided or applied != chosen:
+            agent.override(applied, guided)
+        self._score += reward
+        step = Step(
+            t, frame, agent.features, agent.choice, applied, guided, reward, self._score, done
+        )
+        if done:
+            agent.new_episode()
+        for watcher in self._watchers:
+            watcher.on_step(step)
+        if done:
+            self._task.reset()
+            self._score = 0.0
+        return step
+
+    def _wait(self, due: float) -> None:
+        while True:
+            self._clock.nap(due)
+            for watcher in self._watchers:
+                watcher.poll()
+            for event in self._inbox.drain():
+                handled = self._handle(event)
+                for watcher in self._watchers:
+                    watcher.on_event(handled)
+            if self._quit or (not self._paused and self._clock.now() >= due):
+                return
+
+    def _handle(self, event: Event) -> Event:
+        match event.kind:
+            case Kind.PRESS:
+                self._agent.feedback(event.value, event.t)
+            case Kind.UNDO:
+                return replace(event, value=float(self._agent.undo()))
+            case Kind.PAUSE:
+                self._paused = not self._paused
+                self._clock.set_paused(self._paused)
+                self._task.stop()
+                return replace(event, value=float(self._paused))
+            case Kind.EXPLORE:
+                self._agent.explore = not self._agent.explore
+                return replace(event, value=float(self._agent.explore))
+            case Kind.GUIDE:
+                held = 0 <= event.value < len(self._task.actions)
+                self._guide = int(event.value) if held else None
+            case Kind.QUIT:
+                self._quit = True
+        return event

@@ -1,0 +1,1 @@
+"""The workstation side: what runs before and after a person teaches."""
