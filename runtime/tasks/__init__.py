@@ -1,16 +1,15 @@
 """Games and robots."""
 
-from dtamer.runtime.errors import require
 from dtamer.runtime.tasks.interface import Task
 
 DEFAULT_TASK = "ALE/Bowling-v5"
 
 
 def open_task(name: str, seed: int) -> Task:
-    import gymnasium
+    """Open a Gymnasium id, or `module:id` for one that importing that module registers."""
+    from dtamer.runtime.tasks.atari import is_atari, open_atari
+    from dtamer.runtime.tasks.gym import open_gym
+    from dtamer.runtime.tasks.registry import find_task
 
-    from dtamer.runtime.tasks.gym import GymTask
-
-    require("ale_py", "atari")
-    env = gymnasium.make(name, frameskip=4, repeat_action_probability=0.0)
-    return GymTask(env, name, ["noop", "bowl", "up", "down"], seed, (34, 194, 0, 160))
+    name, spec = find_task(name)
+    return open_atari(spec, seed) if is_atari(spec) else open_gym(name, spec, seed)

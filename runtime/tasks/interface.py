@@ -1,7 +1,6 @@
 """What the loop asks of a game or a robot."""
 
-from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from dtamer.runtime.preprocess import Crop, Frame
 
@@ -14,8 +13,9 @@ class Outcome(NamedTuple):
 
 class Task(Protocol):
     name: str  # canonical, so that it can be compared with an encoder's task
-    actions: Sequence[str]  # the idle one first
+    actions: list[str]  # the idle one first
     crop: Crop | None  # the part of the frame that a new encoder is to see
+    settings: dict[str, Any]  # what else shapes a run, such as the frame skip, as JSON for the log
 
     def reset(self) -> None:
         """Start a game."""

@@ -1,0 +1,45 @@
+"""Simulated trainers, which stand in for a person. No learner may import them."""
+
+from dtamer.runtime.errors import InputError
+from dtamer.runtime.events import Inbox, Kind, Step, Watcher
+from dtamer.runtime.feedback.simulated.bowling import Coach, Judge, Novice
+from dtamer.runtime.feedback.simulated.catch import CatchTrainer
+from dtamer.runtime.feedback.simulated.freeway import FreewayTrainer
+from dtamer.runtime.feedback.simulated.mountaincar import MountainCarTrainer
+from dtamer.runtime.feedback.simulated.trainer import Trainer
+from dtamer.runtime.loop import STEP_SECONDS
+from dtamer.runtime.tasks.gym import GymTask
+from dtamer.runtime.tasks.interface import Task
+
+# By task and style. A task's first style is its default.
+TRAINERS: dict[str, dict[str, type[Trainer]]] = {
+    "ALE/Bowling-v5": {"novice": Novice, "coach": Coach, "judge": Judge},
+    "ALE/Freeway-v5": {"novice": FreewayTrainer},
+    "MountainCar-v0": {"novice": MountainCarTrainer},
+    "dtamer/Catch-v0": {"novice": CatchTrainer},
+}
+
+
+class Simulated(Watcher):
+    """Shows a trainer each step's outcome, and passes on its presses as they fall due."""
+
+    def __init__(self, inbox: Inbox, task: Task, seed: int, style: str | None = None) -> None:
+        if task.name not in TRAINERS or not isinstance(task, GymTask):
+            raise InputError(
+                f"{task.name} has no simulated trainer: use --feedback keyboard, "
+                f"or one of {', '.join(TRAINERS)}"
+            )
+        styles = TRAINERS[task.name]
+        style = next(iter(styles)) if style is None else style
+        if style not in styles:
+            known = ", ".join(f"simulated:{known}" for known in styles)
+            raise InputError(f"{task.name} has no simulated trainer {style!r}: choose from {known}")
+        self._inbox, self._game, self._trainer = inbox, task.env.unwrapped, styles[style](seed)
+
+    def on_step(self, step: Step) -> None:
+        next_tick = round(step.t / STEP_SECONDS) + 1
+        self._trainer.look(self._game, next_tick * STEP_SECONDS)
+
+    def poll(self) -> None:
+        for t, value in self._trainer.presses_until(self._inbox.clock.now()):
+            self._inbox.put(Kind.PRESS, "simulated", value, t)

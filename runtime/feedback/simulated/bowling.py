@@ -1,0 +1,139 @@
+"""Three simulated people who watch Atari Bowling, from the vaguest to the most exacting."""
+
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from dtamer.runtime.feedback.simulated.trainer import Trainer
+
+AIMING, ROLLING, RETURNING = 0, 5, 6  # 1 to 4 are the wind-up; a held button skips AIMING
+PIN_ROWS = (14, 17, 11, 20, 14, 8, 23, 17, 11, 5)  # in the bowler's rows, 1 to 28
+HALFWAY_X = 75
+HEAD_PIN_X = 112  # from here on, pins deflect the ball
+LANE_END_X = 135
+SETTLED_X = 94  # when the returning ball passes this, the last pin has fallen
+FIRST_BALL_PRESSES = (-3, -3, -3, -2, -2, -2, -1, -1, 1, 2, 4)  # by pins knocked down
+
+
+@dataclass(frozen=True)
+class Scene:
+    phase: int
+    row: int
+    ball_x: int
+    ball_y: int
+    pins: tuple[int, ...]  # the row of each standing pin
+
+    @classmethod
+    def from_ram(cls, ram: Sequence[int]) -> Self:
+        pins = tuple(row for row, x in zip(PIN_ROWS, ram[57:67], strict=True) if x != 255)
+        return cls(int(ram[13]), int(ram[40]), int(ram[30]), int(ram[41]), pins)
+
+
+class Judge(Trainer):
+    """Waits to see the pins fall, as the paper's trainers tended to, and scolds dawdling."""
+
+    def __init__(self, seed: int) -> None:
+        super().__init__(seed)
+        self._last = Scene(RETURNING, 1, 0, 0, PIN_ROWS)
+        self._aim_start = self._glance_time = self._last_fall = 0.0
+        self._glance_row = 1
+        self._rack: tuple[int, ...] = PIN_ROWS
+        self._curved = False
+
+    def look(self, game: Any, t: float) -> None:
+        self.watch(Scene.from_ram(game.ale.getRAM()), t)
+
+    def watch(self, scene: Scene, t: float) -> None:
+        last, self._last, self._now = self._last, scene, t
+        if scene.phase == AIMING:
+            self._watch_aim(scene, just_began=last.phase != AIMING)
+        elif scene.phase == ROLLING:
+            self._watch_roll(scene, last)
+        elif scene.phase == RETURNING:
+            if scene.pins != last.pins:
+                self._last_fall = t
+            if last.ball_x > SETTLED_X >= scene.ball_x:
+                knocked = len(self._rack) - len(scene.pins)
+                self._react(self._last_fall, self.on_pins(len(self._rack), knocked))
+        elif last.phase in (AIMING, RETURNING):
+            self._rack, self._curved = scene.pins, False
+            self._react(t, self.on_throw(scene))
+
+    def rows_off(self, row: float, scene: Scene) -> float:
+        return abs(row - statistics.fmean(scene.pins or PIN_ROWS))
+
+    # Each on_* method returns a signed number of presses.
+
+    def on_aim(self, rows_closer: float, seconds: float) -> int:
+        return -1 if seconds > 2.3 else 0
+
+    def on_throw(self, scene: Scene) -> int:
+        return 0
+
+    def on_curve(self, scene: Scene, direction: int) -> int:
+        return 0
+
+    def on_straight(self, scene: Scene) -> int:
+        return 0
+
+    def on_pins(self, before: int, knocked: int) -> int:
+        if before == 10:
+            return FIRST_BALL_PRESSES[knocked]
+        return 3 if knocked == before else 1 if 2 * knocked >= before else -2
+
+    def _watch_aim(self, scene: Scene, just_began: bool) -> None:
+        t = self._now
+        if just_began:
+            self._aim_start, self._glance_time, self._glance_row = t, t, scene.row
+        elif t - self._glance_time >= 0.8:
+            closer = self.rows_off(self._glance_row, scene) - self.rows_off(scene.row, scene)
+            self._react(t, self.on_aim(closer, t - self._aim_start))
+            self._glance_time, self._glance_row = t, scene.row
+
+    def _watch_roll(self, scene: Scene, last: Scene) -> None:
+        if scene.ball_x < HEAD_PIN_X and last.phase == ROLLING and not self._curved:
+            if scene.ball_y != last.ball_y:
+                self._curved = True
+                direction = 1 if scene.ball_y > last.ball_y else -1
+                self._react(self._now, self.on_curve(scene, direction))
+            elif last.ball_x < HALFWAY_X <= scene.ball_x:
+                self._react(self._now, self.on_straight(scene))
+        if scene.pins != last.pins or last.ball_x < LANE_END_X <= scene.ball_x:
+            self._last_fall = self._now
+
+
+class Novice(Judge):
+    """Also has the obvious opinions: line up with the pins, and do not curve away from them."""
+
+    def on_aim(self, rows_closer: float, seconds: float) -> int:
+        if rows_closer >= 2 and seconds < 4:
+            return 1
+        return -1 if rows_closer <= -2 else super().on_aim(rows_closer, seconds)
+
+    def on_throw(self, scene: Scene) -> int:
+        return 1 if self.rows_off(scene.row, scene) <= 3 else -1
+
+    def on_curve(self, scene: Scene, direction: int) -> int:
+        arrives_at = scene.ball_y + direction * (122 - scene.ball_x) / 4
+        return -1 if self.rows_off(arrives_at, scene) > 7 else 0
+
+
+class Coach(Novice):
+    """Knows a recipe for a full rack: throw from just below the middle, and curve up late."""
+
+    delay = 0.5
+
+    def on_throw(self, scene: Scene) -> int:
+        if len(scene.pins) < 10:
+            return super().on_throw(scene)
+        off = abs(scene.row - 12)
+        return 2 if off <= 1 else 1 if off <= 3 else -1 if off <= 7 else -2
+
+    def on_curve(self, scene: Scene, direction: int) -> int:
+        if len(scene.pins) < 10:
+            return super().on_curve(scene, direction)
+        return 2 if direction > 0 and scene.ball_x >= 100 else -2
+
+    def on_straight(self, scene: Scene) -> int:
+        return 1 if self.rows_off(scene.row, scene) <= 3 else 0

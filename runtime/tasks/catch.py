@@ -1,0 +1,67 @@
+"""Catch, the built-in task: move a basket under a slowly falling ball."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from dtamer.runtime.preprocess import Frame
+
+SIDE = 160  # all lengths are pixels, and all speeds pixels a step
+LANES = (30, 80, 130)
+BALLS = 10  # a game
+RADIUS, FALL = 10, 1
+HALF_BASKET, BASKET_TOP, BASKET_BOTTOM, SPEED = 22, 140, 152, 1
+MOVES = {"stay": 0, "left": -SPEED, "right": SPEED}
+
+SKY, BALL, BASKET = (22, 30, 52), (255, 206, 84), (110, 200, 255)
+_SPAN = np.arange(-RADIUS, RADIUS) + 0.5
+_DISC = np.hypot(_SPAN[:, None], _SPAN) <= RADIUS
+_EMPTY = np.full((SIDE, SIDE, 3), SKY, np.uint8)
+
+
+class Catch(gymnasium.Env[Frame, int]):
+    """A ball falls for six seconds at 20 steps a second, and scores 1 if it lands in the basket.
+
+    The pace is a person's: a move lasts seconds, so a press that comes late is still about it.
+    """
+
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 20}  # noqa: RUF012
+
+    def __init__(self, render_mode: str | None = None) -> None:
+        self.render_mode = render_mode
+        self.observation_space = gymnasium.spaces.Box(0, 255, _EMPTY.shape, np.uint8)
+        self.action_space = gymnasium.spaces.Discrete(len(MOVES))
+
+    def get_action_meanings(self) -> list[str]:
+        return list(MOVES)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Frame, dict[str, Any]]:
+        super().reset(seed=seed)
+        self.landed = 0
+        self.basket_x = int(self.np_random.integers(LANES[0], LANES[-1] + 1))
+        self._drop()
+        return self.render(), {}
+
+    def step(self, action: int) -> tuple[Frame, float, bool, bool, dict[str, Any]]:
+        moved = self.basket_x + list(MOVES.values())[action]
+        self.basket_x = min(max(moved, LANES[0]), LANES[-1])
+        self.ball_y += FALL
+        caught = False
+        if self.ball_y + RADIUS >= BASKET_TOP:
+            caught = abs(self.ball_x - self.basket_x) <= HALF_BASKET
+            self.landed += 1
+            self._drop()
+        return self.render(), float(caught), self.landed == BALLS, False, {}
+
+    def render(self) -> Any:
+        frame, x, y = _EMPTY.copy(), self.ball_x, self.ball_y
+        frame[y - RADIUS : y + RADIUS, x - RADIUS : x + RADIUS][_DISC] = BALL
+        left, right = self.basket_x - HALF_BASKET, self.basket_x + HALF_BASKET
+        frame[BASKET_TOP:BASKET_BOTTOM, left:right] = BASKET
+        return frame
+
+    def _drop(self) -> None:
+        self.ball_x, self.ball_y = int(self.np_random.choice(LANES)), RADIUS

@@ -1,0 +1,104 @@
+"""The teaching window. Use it from the main thread only, as macOS demands."""
+
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import pygame
+
+from dtamer.runtime.agent import Agent
+from dtamer.runtime.clock import Clock
+from dtamer.runtime.errors import InputError
+from dtamer.runtime.events import Event, Kind, Step, Watcher
+from dtamer.runtime.tasks.interface import Task
+from dtamer.runtime.window.view import SIZE, Sign, Status, View
+
+SIGN_SECONDS = 0.45
+IDLE_REDRAW_SECONDS = 0.1
+INVISIBLE_DRIVERS = ("offscreen", "dummy", "evdev")  # SDL falls back on these without a word
+
+
+@contextmanager
+def open_display(title: str) -> Iterator[pygame.Surface]:
+    try:
+        try:
+            pygame.display.init()
+            driver = pygame.display.get_driver()
+            if driver in INVISIBLE_DRIVERS and driver != os.environ.get("SDL_VIDEODRIVER"):
+                raise pygame.error("no screen found")
+            pygame.display.set_caption(f"dtamer: {title}")
+            screen = pygame.display.set_mode(SIZE)
+        except pygame.error as error:
+            raise InputError(
+                f"there is no display for the window ({error}): run this on a desktop, "
+                "or use --feedback simulated --headless"
+            ) from error
+        pygame.font.init()
+        yield screen
+    finally:
+        pygame.display.quit()
+
+
+class Window(Watcher):
+    """Keeps the `Status` of a run, and has it drawn when it changes."""
+
+    def __init__(
+        self,
+        screen: pygame.Surface,
+        clock: Clock,
+        task: Task,
+        agent: Agent,
+        until: float,
+        scores: Sequence[float],
+        teaching: bool,
+    ) -> None:
+        self._view = View(screen, task.name, task.actions, teaching)
+        self._clock, self._until = clock, until
+        self.status = Status(list(scores), agent.explore, until - clock.now())
+        self._presses: list[float] = []
+        self._sign_ends = self._redraw_at = 0.0  # in wall time, which goes on during a pause
+
+    def on_step(self, step: Step) -> None:
+        self.status.step, self._redraw_at = step, 0.0
+        if step.done:
+            self.status.scores.append(step.score)
+
+    def on_event(self, event: Event) -> None:
+        status, self._redraw_at = self.status, 0.0
+        match event.kind:
+            case Kind.PRESS:
+                self._presses.append(event.value)
+                self._count(event.value, +1)
+                self._show(Sign.GOOD if event.value > 0 else Sign.BAD)
+            case Kind.UNDO:
+                if event.value and self._presses:  # a resumed run has presses from before
+                    self._count(self._presses.pop(), -1)
+                self._show(Sign.UNDONE if event.value else Sign.NOTHING_TO_UNDO)
+            case Kind.PAUSE:
+                status.paused = bool(event.value)
+            case Kind.EXPLORE:
+                status.may_explore = bool(event.value)
+
+    def poll(self) -> None:
+        now, status = time.monotonic(), self.status
+        if now < self._redraw_at:
+            return
+        if now >= self._sign_ends:
+            status.sign = None
+        status.seconds_left = max(0.0, self._until - self._clock.now())
+        status.focused = pygame.key.get_focused()
+        self._view.draw(status)
+        pygame.display.flip()
+        self._redraw_at = now + IDLE_REDRAW_SECONDS
+
+    def _count(self, value: float, change: int) -> None:
+        if value > 0:
+            self.status.good += change
+        else:
+            self.status.bad += change
+
+    def _show(self, sign: Sign) -> None:
+        status = self.status
+        status.streak = status.streak + 1 if sign == status.sign else 1
+        status.sign, self._sign_ends = sign, time.monotonic() + SIGN_SECONDS

@@ -1,0 +1,38 @@
+"""The window's colours, and the few shapes that it is made of."""
+
+from functools import cache, lru_cache
+
+import pygame
+from pygame import Rect, Surface
+
+Colour = tuple[int, int, int]
+
+PAGE, PANEL, RAISED = (16, 19, 26), (27, 32, 43), (48, 56, 73)
+INK, FAINT = (236, 239, 245), (150, 160, 180)
+GOOD, BAD, BLUE, AMBER = (64, 208, 150), (255, 107, 94), (108, 170, 255), (255, 200, 87)
+
+
+class Pen:
+    """A `place` is an attribute of a rectangle, such as `midleft=(x, y)`."""
+
+    def __init__(self, surface: Surface) -> None:
+        self.surface = surface
+        font = cache(lambda size: pygame.Font(None, size))
+        self._render = lru_cache(512)(lambda text, size, ink: font(size).render(text, True, ink))
+
+    def text(self, text: str, size: int, ink: Colour = INK, **place: tuple[int, int]) -> Rect:
+        image = self._render(text, size, ink)
+        return self.surface.blit(image, image.get_rect(**place))
+
+    def box(self, rect: Rect, colour: Colour, radius: int = 8, width: int = 0) -> None:
+        pygame.draw.rect(self.surface, colour, rect, width, radius)
+
+    def label(
+        self, text: str, size: int, colour: Colour, ink: Colour = PAGE, **place: tuple[int, int]
+    ) -> Rect:
+        """Text on a coloured tablet, such as a key's cap."""
+        rect = self._render(text, size, ink).get_rect().inflate(size * 3 // 4, size // 2)
+        rect = rect.move_to(**place)
+        self.box(rect, colour, size // 4)
+        self.text(text, size, ink, center=(rect.centerx, rect.centery + 1))
+        return rect

@@ -1,0 +1,174 @@
+"""What the window looks like."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum
+
+import numpy as np
+import pygame
+from pygame import Rect, Surface
+
+from dtamer.runtime.events import Step
+from dtamer.runtime.preprocess import Frame
+from dtamer.runtime.window.pen import AMBER, BAD, BLUE, FAINT, GOOD, INK, PAGE, PANEL, RAISED, Pen
+
+SIZE = (960, 640)
+GAME = Rect(24, 88, 560, 420)
+ACTIONS = Rect(604, 88, 332, 236)
+SCORES = Rect(604, 336, 332, 172)
+BUTTONS = (Rect(24, 524, 272, 56), Rect(312, 524, 272, 56))
+ATARI_SHAPE = (210, 160)  # its pixels are wide: a television showed this at 4:3
+GAMES_SHOWN = 10
+
+
+class Sign(Enum):
+    GOOD = "Good", GOOD
+    BAD = "Bad", BAD
+    UNDONE = "Last press undone", BLUE
+    NOTHING_TO_UNDO = "Nothing to undo", FAINT
+
+
+@dataclass
+class Status:
+    scores: list[float]  # of finished games
+    may_explore: bool
+    seconds_left: float
+    step: Step | None = None
+    sign: Sign | None = None
+    streak: int = 0  # how many times in quick succession that sign was given
+    good: int = 0
+    bad: int = 0
+    paused: bool = False
+    focused: bool = True
+
+
+class View:
+    def __init__(self, screen: Surface, task: str, actions: Sequence[str], teaching: bool) -> None:
+        self._pen, self._actions, self._teaching = Pen(screen), actions, teaching
+        self._draw_backdrop(task)
+        self._backdrop = screen.copy()
+
+    def draw(self, status: Status) -> None:
+        self._pen.surface.blit(self._backdrop)
+        if status.step:
+            self._draw_frame(status.step.frame)
+            self._draw_actions(status.step)
+        self._draw_signs(status)
+        self._draw_buttons(status)
+        self._draw_mode(status)
+        self._draw_scores(status)
+        if math.isfinite(status.seconds_left):
+            minutes, seconds = divmod(math.ceil(status.seconds_left), 60)
+            self._pen.text(f"{minutes}:{seconds:02} left", 36, midright=(SCORES.right, 32))
+
+    def _draw_backdrop(self, task: str) -> None:
+        pen = self._pen
+        pen.surface.fill(PAGE)
+        pen.text(f"Teaching {task}", 36, midleft=(GAME.left, 32))
+        advice = "A simulated trainer is pressing good and bad. The agent learns only from that."
+        keys = [("Space", "pause"), ("E", "exploring on / off"), ("Esc", "save and quit")]
+        if self._teaching:
+            advice = (
+                "Watch the agent play. Press good when you like what it just did, bad when not."
+            )
+            keys.insert(1, ("Backspace", "undo last press"))
+            keys.insert(2, (f"1-{min(9, len(self._actions))}", "hold to guide"))
+        pen.text(advice, 24, FAINT, midleft=(GAME.left, 64))
+        x = GAME.left
+        for key, meaning in keys:
+            x = pen.label(key, 21, RAISED, INK, midleft=(x, 610)).right + 8
+            x = pen.text(meaning, 21, FAINT, midleft=(x, 611)).right + 28
+        pen.box(GAME, PANEL, 0)
+        for panel, title in ((ACTIONS, "Feedback it expects for each action"), (SCORES, "Scores")):
+            pen.box(panel, PANEL)
+            pen.text(title, 22, FAINT, topleft=(panel.left + 16, panel.top + 14))
+
+    def _draw_frame(self, frame: Frame) -> None:
+        height, width = frame.shape[:2]
+        rgb = frame if frame.ndim == 3 else np.dstack([frame] * 3)
+        image = pygame.image.frombuffer(rgb.tobytes(), (width, height), "RGB").convert()
+        area = GAME if (height, width) == ATARI_SHAPE else image.get_rect().fit(GAME)
+        scale = pygame.transform.scale if area.width >= width else pygame.transform.smoothscale
+        self._pen.surface.blit(scale(image, area.size), area)
+
+    def _draw_actions(self, step: Step) -> None:
+        """A bar for each action, from the middle: right for praise, left for blame."""
+        pen, values = self._pen, np.nan_to_num(step.choice.values)
+        area = Rect(ACTIONS.left + 8, ACTIONS.top + 40, ACTIONS.width - 16, ACTIONS.height - 48)
+        height = min(44, area.height // len(values))
+        size, full = min(22, height + 4), max(1.0, float(np.abs(values).max()))
+        for action, (name, value) in enumerate(zip(self._actions, values, strict=True)):
+            row = Rect(area.left, area.top + action * height, area.width, height)
+            ink = INK if action == step.applied else FAINT
+            if action == step.applied:
+                pen.box(row, RAISED, 6)
+            if action < 9 and self._teaching:
+                pen.text(str(action + 1), size, FAINT, midleft=(row.left + 8, row.centery))
+            pen.text(name[:13], size, ink, midleft=(row.left + 28, row.centery))
+            pen.text(f"{value:+.2f}", size, ink, midright=(row.right - 8, row.centery))
+            zero, length = row.left + 192, round(60 * abs(value) / full)
+            bar = Rect(zero if value > 0 else zero - length, 0, length, height * 2 // 5)
+            pen.box(bar.move_to(centery=row.centery), GOOD if value > 0 else BAD, 0)
+            pen.box(Rect(zero, row.top + height // 5, 1, height * 3 // 5), FAINT, 0)
+
+    def _draw_signs(self, status: Status) -> None:
+        pen = self._pen
+        if status.paused:
+            pen.surface.fill((90, 90, 90), GAME, pygame.BLEND_MULT)
+            pen.label("Paused. Press Space to go on", 32, INK, center=GAME.center)
+        if not status.focused and self._teaching:
+            place = (GAME.centerx, GAME.top + 12)
+            pen.label("Click this window, so that it gets your keys", 24, AMBER, midtop=place)
+        if status.sign:
+            text, colour = status.sign.value
+            text += f" × {status.streak}" if status.streak > 1 else ""
+            pen.box(GAME.inflate(12, 12), colour, 6, 6)
+            pen.label(text, 32, colour, midbottom=(GAME.centerx, GAME.bottom - 8))
+
+    def _draw_buttons(self, status: Status) -> None:
+        pen = self._pen
+        buttons = (Sign.GOOD, "Up or +", status.good), (Sign.BAD, "Down or -", status.bad)
+        for rect, (sign, keys, count) in zip(BUTTONS, buttons, strict=True):
+            (name, colour), lit = sign.value, status.sign == sign
+            pen.box(rect, colour if lit else PANEL)
+            end = pen.text(
+                name, 34, PAGE if lit else colour, midleft=(rect.x + 16, rect.centery + 1)
+            )
+            if self._teaching:
+                pen.label(keys, 22, RAISED, INK, midleft=(end.right + 14, rect.centery))
+            place = (rect.right - 16, rect.centery + 1)
+            pen.text(str(count), 26, PAGE if lit else FAINT, midright=place)
+
+    def _draw_mode(self, status: Status) -> None:
+        step, rect = status.step, Rect(SCORES.left, BUTTONS[0].top, SCORES.width, BUTTONS[0].height)
+        if step and step.guided:
+            text, colour, ink = f"You are guiding: {self._actions[step.applied]}", BLUE, PAGE
+        elif step and step.choice.exploring:
+            text, colour, ink = "Exploring: trying something new", AMBER, PAGE
+        elif status.may_explore:
+            text, colour, ink = "Doing what it thinks best", PANEL, FAINT
+        else:
+            text, colour, ink = "Exploring is off", PANEL, AMBER
+        self._pen.box(rect, colour)
+        self._pen.text(text, 24, ink, center=rect.center)
+
+    def _draw_scores(self, status: Status) -> None:
+        """A column for each of the last games, the one being played in amber."""
+        pen, step = self._pen, status.step
+        scores = [*status.scores, step.score if step and not step.done else 0.0]
+        place = (SCORES.right - 16, SCORES.top + 14)
+        pen.text(f"Game {len(scores)}: {_short(scores[-1])}", 22, AMBER, topright=place)
+        shown = scores[-GAMES_SHOWN:]
+        low, high = min(0.0, *shown), max(0.0, *shown)
+        width = (SCORES.width - 24) // GAMES_SHOWN
+        for column, score in enumerate(shown):
+            height = 2 + round(96 * (score - low) / (high - low or 1))
+            left = SCORES.left + 15 + column * width
+            bar = Rect(left, SCORES.bottom - 14 - height, width - 6, height)
+            pen.box(bar, AMBER if column == len(shown) - 1 else BLUE, 0)
+            pen.text(_short(score), 17, midbottom=(bar.centerx, bar.top - 3))
+
+
+def _short(score: float) -> str:
+    return f"{score:.0f}" if abs(score) >= 100 else f"{score:.3g}"
