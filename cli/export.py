@@ -1,0 +1,45 @@
+"""dtamer export"""
+
+import shlex
+from pathlib import Path
+
+import click
+
+from dtamer.cli.pretrain import CHECKPOINTS
+
+
+@click.command()
+@click.argument("checkpoint", required=False, type=click.Path(dir_okay=False, path_type=Path))
+@click.option(
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="[default: encoders/NAME.onnx]",
+)
+def command(checkpoint: Path | None, out: Path | None) -> None:
+    """Write a checkpoint's encoder as ONNX.
+
+    CHECKPOINT is by default the newest in checkpoints/.
+    """
+    from dtamer.runtime.errors import InputError, require
+
+    source = checkpoint or max(
+        CHECKPOINTS.glob("*.pt"), key=lambda path: path.stat().st_mtime, default=None
+    )
+    if source is None:
+        raise InputError(f"there is no checkpoint in {CHECKPOINTS}/: run dtamer pretrain first")
+    if out and out.suffix.lower() != ".onnx":
+        raise InputError(f"{out} is not named like an encoder: end --out in .onnx")
+    for module in ("torch", "onnx", "onnxscript"):
+        require(module, "trainer")
+    from dtamer.trainer.checkpoint import load_checkpoint
+    from dtamer.trainer.export import export
+
+    loaded = load_checkpoint(source)
+    click.echo(f"Read {source}, trained on {loaded.info['task'] or 'your own frames'}.")
+    path = out or Path("encoders", f"{source.stem}.onnx")
+    difference = export(loaded, path)
+    click.echo(
+        f"Wrote {path} ({path.stat().st_size / 1000:.0f} kB). "
+        f"Its features match torch's to {difference:.0e}."
+    )
+    click.echo(f"Next: dtamer train{f' --encoder {shlex.quote(str(out))}' if out else ''}")
