@@ -20,7 +20,7 @@ _DISC = np.hypot(_SPAN[:, None], _SPAN) <= RADIUS
 _EMPTY = np.full((SIDE, SIDE, 3), SKY, np.uint8)
 
 
-class Catch(gymnasium.Env[Frame, int]):
+class Catch(gymnasium.Env):
     """A ball falls for six seconds at 20 steps a second, and scores 1 if it lands in the basket.
 
     The pace is a person's: a move lasts seconds, so a press that comes late is still about it.

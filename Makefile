@@ -1,0 +1,28 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: train test lint
+
+# Open the teaching window. Options go in ARGS: make train ARGS="--env dtamer/Catch-v0"
+train: .venv/train-installed
+	$(BIN)/dtamer train $(ARGS)
+
+test: .venv/dev-installed
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/dev-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/train-installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -e '.[atari,video]'
+	touch $@
+
+.venv/dev-installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -e '.[dev]'
+	touch $@ .venv/train-installed

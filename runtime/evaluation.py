@@ -1,0 +1,34 @@
+"""Scoring a taught agent."""
+
+from collections.abc import Sequence
+
+from dtamer.runtime.agent import Agent
+from dtamer.runtime.clock import VirtualClock
+from dtamer.runtime.errors import InputError
+from dtamer.runtime.events import Inbox, Step, Watcher
+from dtamer.runtime.loop import Loop
+from dtamer.runtime.tasks.interface import Task
+
+
+class _Scores(Watcher):
+    def __init__(self) -> None:
+        self.scores: list[float] = []
+
+    def on_step(self, step: Step) -> None:
+        if step.done:
+            self.scores.append(step.score)
+
+
+def evaluate(agent: Agent, task: Task, games: int, watchers: Sequence[Watcher] = ()) -> list[float]:
+    """The score of each game that a copy of `agent` plays, with learning off, in virtual time."""
+    if len(agent.actions) != len(task.actions):
+        raise InputError(
+            f"the agent has {len(agent.actions)} actions but {task.name} has {len(task.actions)}: "
+            "give --env the task that it was taught"
+        )
+    player = Agent.from_snapshot(agent.snapshot())
+    player.learning = False
+    player.new_episode()
+    tally = _Scores()
+    Loop(player, task, Inbox(VirtualClock()), [tally, *watchers]).run(games=games)
+    return tally.scores
