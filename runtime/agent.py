@@ -5,6 +5,8 @@ import numbers
 import os
 import time
 from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -18,15 +20,19 @@ from dtamer.runtime.preprocess import SIZE, STACK, Frame
 
 MAX_ACTIONS = 32
 MAX_PRESS = 100.0  # a stronger press counts as this
+MAX_PRESS_RATE = 50.0  # presses a second, kept up; more are ignored
+MAX_PRESS_BURST = 1000.0
 MAX_SECONDS = 1e12
 MAX_FEATURE = 1000.0  # standard deviations; keeps a frame unlike any in training within float16
+TRIAL_STEPS = 12
 
 
 class Agent:
     """Acts on frames and learns from presses. Use it from one thread.
 
     Public: the constructor, `act`, `feedback`, `undo`, `override`, `new_episode`, `save`, `load`,
-    and the attributes `actions`, `learning` and `explore`. The rest serves dtamer's own loop.
+    and the attributes `actions`, `learning`, `explore` and `ignored_presses`. The rest serves
+    dtamer's own loop.
     """
 
     def __init__(
@@ -45,9 +51,10 @@ class Agent:
         parsed_delay = None if delay is None else parse_delay(delay)
         self.encoder = encoder if isinstance(encoder, Encoder) else Encoder.open(encoder)
         self.actions = [str(action) for action in actions]
-        self.settings = {"seed": int(seed), "learner": learner, "delay": delay}
+        self.settings: dict[str, Any] = {"seed": int(seed), "learner": learner, "delay": delay}
         self.learning = True
         self.explore = True
+        self.ignored_presses = 0  # those past MAX_PRESS_RATE
         self.sees_pixels: bool = getattr(make_learner, "sees_pixels", False)
         self.features: Features = np.zeros(self.encoder.info["features"], np.float16)
         self.choice = Choice(0, np.zeros(len(actions)))  # both are of the last step
@@ -57,7 +64,8 @@ class Agent:
         self._previous: Frame | None = None
         self._last_time: float | None = None  # on the caller's clock
         self._offset = 0.0  # the learner's clock less the caller's
-        self._just_loaded = False
+        self._allowance = MAX_PRESS_BURST  # presses; the steps' clock refills it
+        self._clock_may_restart = False
         self._step_was_learned = False
 
     def act(self, frame: Frame, t: float | None = None) -> int:
@@ -94,8 +102,13 @@ class Agent:
         """Learn from a press, positive for good, whose key went down at `t` on `act`'s clock."""
         value = min(max(_finite(value, "the feedback"), -MAX_PRESS), MAX_PRESS)
         pressed = _seconds(t)
-        if self.learning:
-            self.learner.feedback(value, pressed + self._offset)
+        if not self.learning:
+            return
+        if self._allowance < 1:
+            self.ignored_presses += 1
+            return
+        self._allowance -= 1
+        self.learner.feedback(value, pressed + self._offset)
 
     def undo(self) -> bool:
         """Take back the last press. Return whether there was one."""
@@ -112,12 +125,21 @@ class Agent:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Agent":
-        """Read a saved agent. Its clock may go on from the saved one's, or start again."""
-        return cls.from_snapshot(load_snapshot(path))
+        """Read an agent file or a run. Its clock may go on from the saved one, or start again."""
+        if os.path.isdir(path):
+            from dtamer.runtime.runlog.reader import Run  # which imports this module
+
+            with Run(path) as run:
+                return run.agent()
+        return cls.from_snapshot(load_snapshot(path), os.fspath(path))
+
+    def allow_new_clock(self) -> None:
+        """Let the next step's time be earlier than the last one's."""
+        self._clock_may_restart = True
 
     def snapshot(self) -> Snapshot:
         header = {
-            "encoder": self.encoder.name,
+            "encoder": Path(self.encoder.name).name,
             "actions": list(self.actions),
             "settings": self.settings,
             "learning": bool(self.learning),
@@ -125,6 +147,7 @@ class Agent:
             "rng": self._rng.bit_generator.state,
             "last_time": self._last_time,
             "offset": self._offset,
+            "allowance": self._allowance,
         }
         arrays = {f"learner.{name}": array for name, array in self.learner.state().items()}
         arrays["encoder"] = np.frombuffer(self.encoder.data, np.uint8)
@@ -133,32 +156,72 @@ class Agent:
         return Snapshot(header, arrays)
 
     @classmethod
-    def from_snapshot(cls, snapshot: Snapshot) -> "Agent":
+    def from_snapshot(cls, snapshot: Snapshot, name: str = "the snapshot") -> "Agent":
+        """Rebuild an agent, after a trial on a copy has shown that it acts and learns."""
         header, arrays = snapshot.header, snapshot.arrays
-        encoder = Encoder(arrays["encoder"].tobytes(), header["encoder"])
+        try:
+            encoder = Encoder(arrays["encoder"].tobytes(), str(header["encoder"]))
+            copy = Snapshot(header, {key: array.copy() for key, array in arrays.items()})
+            with np.errstate(all="ignore"):
+                cls._restore(encoder, copy)._trial(arrays)
+            del copy
+            return cls._restore(encoder, snapshot)
+        except InputError as error:
+            raise InputError(f"{name} cannot be loaded: {error}") from error
+        except Exception as error:  # a learner may fail in any way on arrays that are not its own
+            raise InputError(f"{name} is damaged ({error!r:.80}): use another copy") from error
+
+    @classmethod
+    def _restore(cls, encoder: Encoder, snapshot: Snapshot) -> "Agent":
+        header, arrays = snapshot.header, snapshot.arrays
         agent = cls(encoder, header["actions"], **header["settings"])
         learned = (name for name in arrays if name.startswith("learner."))
         agent.learner.restore({name.removeprefix("learner."): arrays[name] for name in learned})
-        agent.learning, agent.explore = header["learning"], header["explore"]
+        agent.learning, agent.explore = bool(header["learning"]), bool(header["explore"])
         agent._rng.bit_generator.state = header["rng"]
-        agent._last_time, agent._offset = header["last_time"], header["offset"]
-        agent._previous = arrays.get("previous")
-        agent._just_loaded = True
+        if header["last_time"] is not None:
+            agent._last_time = _seconds(header["last_time"])
+        agent._offset = _finite(header["offset"], "the clock's offset")
+        agent._allowance = _finite(header["allowance"], "the allowance of presses")
+        if "previous" in arrays:
+            agent._previous = arrays["previous"].astype(np.uint8, casting="no").reshape(SIZE, SIZE)
+        agent.allow_new_clock()
         return agent
+
+    def _trial(self, saved: dict[str, Array]) -> None:
+        for name, array in self.snapshot().arrays.items():
+            if name in saved and saved[name].shape != array.shape:
+                raise ValueError(f"{name} has the wrong shape")
+        for name, array in saved.items():
+            columns = [array[field] for field in array.dtype.names or ()] or [array]
+            if any(np.isnan(column).any() for column in columns):
+                raise ValueError(f"{name} holds NaN")
+        self.learning, start = True, self._last_time or 0.0
+        state = np.ones(STACK * SIZE * SIZE, np.uint8) if self.sees_pixels else self.features + 1
+        for step in range(1, TRIAL_STEPS + 1):
+            now = start + step / 20
+            if step == TRIAL_STEPS:
+                self.learner.feedback(1.0, now + self._offset)
+            self._choose(state, now)
+            if not np.isfinite(self.choice.values).all():
+                raise ValueError("it predicts NaN or infinity")
 
     def _step_time(self, t: float | None) -> float:
         now = _seconds(t)
-        if self._last_time is not None and now < self._last_time and not self._just_loaded:
+        if self._last_time is not None and now < self._last_time and not self._clock_may_restart:
             raise InputError(
                 f"the clock ran backwards, from {self._last_time} to {now} s: use a monotonic one"
             )
         return now
 
     def _choose(self, state: Array, now: float) -> int:
-        if self._last_time is not None and now < self._last_time:  # a loaded agent's new clock
-            self._offset += self._last_time - now
+        passed = 0.0 if self._last_time is None else now - self._last_time
+        if passed < 0:  # a loaded agent's new clock
+            self._offset -= passed
             self.learner.new_episode()
-        self._last_time, self._just_loaded = now, False
+        elif self._allowance < MAX_PRESS_BURST:
+            self._allowance = min(self._allowance + passed * MAX_PRESS_RATE, MAX_PRESS_BURST)
+        self._last_time, self._clock_may_restart = now, False
         learn = self._step_was_learned = bool(self.learning)
         self.choice = self.learner.act(state, now + self._offset, learn, learn and self.explore)
         return self.choice.action

@@ -11,7 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.preprocess import Crop, Frame, check_frame, preprocess
+from dtamer.runtime.preprocess import (
+    GREY,
+    MAX_SIDE,
+    SIZE,
+    STACK,
+    Crop,
+    Frame,
+    check_frame,
+    preprocess,
+)
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read when onnxruntime is imported
 
@@ -22,6 +31,9 @@ Features = NDArray[np.float16]
 FORMAT_VERSION = 1
 METADATA_KEY = "dtamer"
 INPUT, OUTPUT = "frames", "features"
+MAX_BYTES = 32 * 10**6
+MAX_FEATURES = 1024
+_EXTERNAL_DATA = b"\n\x08location\x12"  # how ONNX writes the name of another file to read
 
 
 def packaged_encoders() -> list[str]:
@@ -38,20 +50,26 @@ class Encoder:
 
     def __init__(self, data: bytes, name: str) -> None:
         self.data, self.name = data, name
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        options.log_severity_level = 4
+        if not data:
+            raise InputError(f"{name} is empty: make an encoder with dtamer export")
+        _check_size(len(data), name)
+        if _EXTERNAL_DATA in data:
+            raise InputError(
+                f"{name} keeps its weights in another file: make an encoder with dtamer export"
+            )
         try:
-            self._session = onnxruntime.InferenceSession(data, options, ["CPUExecutionProvider"])
+            self._session = _open_session(data)
             metadata = self._session.get_modelmeta().custom_metadata_map
             self.info: dict[str, Any] = json.loads(metadata[METADATA_KEY])
+            if self.info["version"] > FORMAT_VERSION:
+                raise InputError(f"{name} was written by a newer dtamer: upgrade dtamer")
+            self._check()
+        except InputError:
+            raise
         except Exception as error:  # onnxruntime's exceptions share no narrower base
             raise InputError(
-                f"{name} is damaged or is not a dtamer encoder: make one with dtamer export"
+                f"{name} is cut short, damaged or not an encoder: make one with dtamer export"
             ) from error
-        if self.info["version"] > FORMAT_VERSION:
-            raise InputError(f"{name} was written by a newer dtamer: upgrade dtamer")
         self.crop: Crop | None = self.info["crop"] and tuple(self.info["crop"])
 
     @classmethod
@@ -65,6 +83,7 @@ class Encoder:
                 f"there is no encoder {name!r}: give an .onnx file from dtamer export, "
                 f"or one of {', '.join(packaged_encoders())}"
             )
+        _check_size(Path(name).stat().st_size, name)
         return cls(Path(name).read_bytes(), name)
 
     @property
@@ -85,3 +104,45 @@ class Encoder:
     def encode(self, stacks: Frame) -> NDArray[np.float32]:
         """N×2×160×160 prepared frames, the older first, to N×100 features."""
         return self._session.run([OUTPUT], {INPUT: stacks})[0]
+
+    def _check(self) -> None:
+        """Raise unless the metadata describes our preprocessing and the network's real output."""
+        info = self.info
+        if (info["size"], info["stack"], info["grey"]) != (SIZE, STACK, GREY):
+            raise ValueError("another preprocessing")
+        if not isinstance(info["task"], str | None):
+            raise ValueError("a task that is not a name")
+        if info["crop"] is not None:
+            (top, bottom, left, right), (height, width) = info["crop"], info["frame_shape"]
+            if any(type(side) is not int for side in (top, bottom, left, right, height, width)):
+                raise ValueError("a crop that is not in pixels")
+            if not (0 <= top < bottom <= height <= MAX_SIDE and 0 <= left < right <= width):
+                raise ValueError("a crop outside the frame")
+        if type(info["features"]) is not int or not 1 <= info["features"] <= MAX_FEATURES:
+            raise ValueError("too few or too many features")
+        features = self.encode(np.zeros((1, STACK, SIZE, SIZE), np.uint8))
+        if features.shape != (1, info["features"]) or features.dtype != np.float32:
+            raise ValueError("an output of another shape or type")
+        if not np.isfinite(features).all():
+            raise ValueError("an output that is not finite")
+
+
+def _check_size(size: int, name: str) -> None:
+    if size > MAX_BYTES:
+        raise InputError(
+            f"{name} is larger than an encoder can be ({MAX_BYTES // 10**6} MB): "
+            "make one with dtamer export"
+        )
+
+
+def _open_session(data: bytes) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 4
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.add_session_config_entry("session.load_model_format", "ONNX")
+    # However a file spells a reference to another, there is then no folder to find it in.
+    options.add_session_config_entry(
+        "session.model_external_initializers_file_folder_path", os.devnull
+    )
+    return onnxruntime.InferenceSession(data, options, ["CPUExecutionProvider"], enable_fallback=0)

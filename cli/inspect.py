@@ -1,0 +1,105 @@
+"""dtamer inspect"""
+
+import json
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+
+MAX_LISTED = 20
+
+
+@click.command("inspect")
+@click.argument("name", metavar="RUN|AGENT|ENCODER|CHECKPOINT")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@click.option(
+    "--csv",
+    "tables",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Write a run's steps, presses and games there as tables.",
+)
+def command(name: str, as_json: bool, tables: Path | None) -> None:
+    """Say what a file is and what is in it."""
+    from dtamer.runtime import InputError
+    from dtamer.runtime.describe import describe_run
+    from dtamer.runtime.runlog import Run
+    from dtamer.runtime.runlog.format import LOG
+    from dtamer.runtime.runlog.tables import write_tables
+
+    path, written = Path(name), []
+    if path.is_dir() or path.name == LOG:
+        with Run(path if path.is_dir() else path.parent) as run:
+            if path.is_dir() and run.settings["agent"] is not None:
+                run.agent()  # to find out that it is damaged now, and not when it is needed
+            found = describe_run(run)
+            written = write_tables(run, tables) if tables else []
+    else:
+        found = _describe_file(name)
+        if tables:
+            raise InputError(f"{name} is not a run, so it has no tables: leave out --csv")
+    click.echo(json.dumps(_strict(found), indent=2) if as_json else "\n".join(_lines(found)))
+    for table in written:
+        click.echo(f"Wrote {click.format_filename(table)}", err=as_json)
+
+
+def _describe_file(name: str) -> dict[str, Any]:
+    """Go by what a file starts with, as its name may be anything."""
+    from dtamer.runtime import InputError
+    from dtamer.runtime.describe import describe_agent, describe_encoder
+    from dtamer.runtime.encoder import Encoder, packaged_encoders
+    from dtamer.runtime.errors import require
+
+    if name in packaged_encoders():
+        return describe_encoder(Encoder.open(name))
+    path, cause = Path(name), "is not a file" if Path(name).exists() else "does not exist"
+    if path.is_file():
+        with path.open("rb") as file:
+            start = file.read(400)
+        if start.startswith(b"PK") and b"/data.pkl" in start:
+            require("torch", "trainer")
+            from dtamer.trainer.checkpoint import describe_checkpoint
+
+            return describe_checkpoint(path)
+        if start.startswith(b"PK"):
+            return describe_agent(path)
+        if start.startswith(b"\x08"):  # ONNX's first field
+            return describe_encoder(Encoder.open(name))
+        cause = "is not one of dtamer's files" if start else "is empty"
+    raise InputError(f"{name} {cause}: give a run's folder, an agent, an encoder or a checkpoint")
+
+
+def _strict(value: Any) -> Any:
+    """JSON has no NaN or infinity."""
+    if isinstance(value, dict):
+        return {key: _strict(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_strict(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _lines(found: dict[str, Any], indent: str = "") -> Iterator[str]:
+    for key, value in found.items():
+        if isinstance(value, list) and value and isinstance(value[0], dict):
+            value = dict(enumerate(value, 1))
+        elif isinstance(value, str) and "\n" in value:
+            yield f"{indent}{_text(key)}:"
+            yield from (f"{indent}  {_text(line)}" for line in value.splitlines())
+            continue
+        if isinstance(value, dict) and value:
+            yield f"{indent}{_text(key)}:"
+            yield from _lines(value, indent + "  ")
+        else:
+            yield f"{indent}{_text(key)}: {_text(value)}"
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        skipped = ["..."] if len(value) > MAX_LISTED else []
+        return ", ".join([*skipped, *map(_text, value[-MAX_LISTED:])]) or "none"
+    if value is None or value == {}:
+        return "none"
+    text = f"{value:g}" if isinstance(value, float) else str(value)
+    return text if text.isprintable() else ascii(text)  # a file must not steer the terminal

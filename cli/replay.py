@@ -1,0 +1,33 @@
+"""dtamer replay"""
+
+from pathlib import Path
+
+import click
+
+
+@click.command("replay")
+@click.argument("path", metavar="RUN", type=click.Path(path_type=Path))
+@click.option("--learner", metavar="NAME", help="[default: the run's]")
+@click.option("--delay", help="As for dtamer train. [default: the run's]")
+@click.option("--seed", type=click.IntRange(0), metavar="N", help="[default: the run's]")
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    metavar="RUN2",
+    help="The folder to create. [default: a new one beside RUN]",
+)
+def command(
+    path: Path, learner: str | None, delay: str | None, seed: int | None, out: Path | None
+) -> None:
+    """Teach a fresh agent from a run's logged steps and presses."""
+    from dtamer.cli.teaching import print_outcome
+    from dtamer.runtime.runlog import Run
+    from dtamer.runtime.runlog.folder import fresh_name
+    from dtamer.runtime.runlog.replay import replay
+
+    with Run(path) as run:
+        beside = path.resolve() if path.name in ("", "..") else path
+        out = out or fresh_name(beside.with_name(f"{beside.name}-replay"))
+        replay(run, out, learner, delay, seed)
+    click.echo(f"Replayed {click.format_filename(path)}; the scores logged are that run's.")
+    print_outcome(out)

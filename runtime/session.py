@@ -1,0 +1,184 @@
+"""One sitting: a task, an agent, the feedback sources and a run's log, joined by the loop."""
+
+import signal
+import threading
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NoReturn
+
+from dtamer.runtime.agent import Agent
+from dtamer.runtime.clock import RealClock, VirtualClock
+from dtamer.runtime.errors import InputError
+from dtamer.runtime.events import Event, Inbox, Kind, Watcher
+from dtamer.runtime.feedback import open_sources
+from dtamer.runtime.loop import Loop
+from dtamer.runtime.runlog import Recorder, Run
+from dtamer.runtime.runlog.folder import refuse_existing
+from dtamer.runtime.runlog.format import MAX_MINUTES
+from dtamer.runtime.tasks import open_task
+from dtamer.runtime.tasks.interface import Task
+
+DEFAULT_MINUTES = 15.0
+SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
+
+
+@dataclass(frozen=True)
+class Sitting:
+    minutes: float = DEFAULT_MINUTES
+    feedback: Sequence[str] = ("keyboard",)
+    headless: bool = False
+
+    def __post_init__(self) -> None:
+        if not 0 < self.minutes <= MAX_MINUTES:
+            raise InputError(
+                f"cannot teach for {self.minutes:g} minutes: give over 0 and up to {MAX_MINUTES}"
+            )
+
+    @property
+    def virtual(self) -> bool:
+        """Whether nobody is there to be waited for."""
+        return self.headless and all(name.split(":")[0] == "simulated" for name in self.feedback)
+
+
+def teach(
+    out: Path,
+    task: Task,
+    agent: Agent,
+    sitting: Sitting,
+    watchers: Sequence[Watcher] = (),
+    **settings: Any,
+) -> None:
+    """Teach an untaught agent into a new run. `settings` are logged with the usual ones."""
+    refuse_existing(out)
+    made_for = agent.encoder.info["task"]
+    if made_for not in (None, task.name):
+        raise InputError(
+            f"encoder {agent.encoder.name} was made for {made_for}, not {task.name}: "
+            f"run dtamer pretrain --env {task.name}, then dtamer export"
+        )
+    settings |= {"task": task.name, "task_settings": task.settings, "actions": agent.actions}
+    with _prepare(task, agent, sitting, agent.settings["seed"], 0.0, ()) as perform:
+        perform(Recorder.create(out, settings, agent), watchers)
+
+
+def next_sitting(run: Run) -> Sitting:
+    """The rest of the run's last sitting, or one of the usual length if that was finished."""
+    try:
+        last = run.sittings()[-1]
+        left = (last["until"] - run.seconds) / 60
+        minutes = left if left > 1e-6 else DEFAULT_MINUTES
+        return Sitting(minutes, [str(name) for name in last["feedback"]], bool(last["headless"]))
+    except (LookupError, TypeError):  # it crashed as it began
+        return Sitting()
+
+
+def resume(run: Run, sitting: Sitting, watchers: Sequence[Watcher] = ()) -> None:
+    """Go on with a run's agent and clock, in a new game."""
+    recorder = Recorder.reopen(run)
+    try:
+        agent = recorder.agent
+        assert agent is not None
+        if run.seconds / 60 + sitting.minutes > MAX_MINUTES + 1e-6:
+            raise InputError(
+                f"{run.path} has {run.seconds / 60:.1f} minutes, and a run holds {MAX_MINUTES}: "
+                "give fewer --minutes, or start another"
+            )
+        # Another seed for each sitting, or its games and simulated presses would repeat the last.
+        seed = agent.settings["seed"] + 1_000_003 * len(run.sittings())
+        scores = [game.score for game in run.games()]
+        with closing(open_task(run.settings["task"], seed)) as task:
+            if list(task.actions) != agent.actions:
+                raise InputError(
+                    f"{task.name} no longer has the actions of {run.path} "
+                    f"({', '.join(agent.actions)}): put them back, or start another run"
+                )
+            with _prepare(task, agent, sitting, seed, run.seconds, scores) as perform:
+                perform(recorder, watchers)
+    finally:
+        recorder.release()
+
+
+@contextmanager
+def _prepare(
+    task: Task, agent: Agent, sitting: Sitting, seed: int, start: float, scores: Sequence[float]
+) -> Iterator[Callable[[Recorder, Sequence[Watcher]], None]]:
+    """Open all that might refuse, before anything is written, and yield the sitting to perform."""
+    inbox = Inbox(VirtualClock(start) if sitting.virtual else RealClock(start))
+    until, headless = start + 60 * sitting.minutes, sitting.headless
+
+    def perform(recorder: Recorder, watchers: Sequence[Watcher]) -> None:
+        ending = _Ending()
+        try:
+            recorder.start(start, until=until, feedback=list(sitting.feedback), headless=headless)
+            Loop(agent, task, inbox, [recorder, ending, *sources, *watchers]).run(until)
+        except BaseException as error:
+            _end_badly(recorder, inbox.clock.now(), error)
+        recorder.stop(min(inbox.clock.now(), until), ending.reason)
+        recorder.close(save=True)
+
+    with (
+        quit_on_signals(inbox),
+        open_sources(
+            sitting.feedback,
+            inbox,
+            task,
+            agent,
+            seed=seed,
+            until=until,
+            headless=headless,
+            scores=scores,
+        ) as sources,
+    ):
+        yield perform
+
+
+def _end_badly(recorder: Recorder, t: float, error: BaseException) -> NoReturn:
+    cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+    if isinstance(error, KeyboardInterrupt):
+        cause = "interrupted twice"
+    if recorder.is_new and not recorder.position.steps:
+        recorder.discard()
+        raise InputError(f"{cause}; nothing was taught, and no run was written") from error
+    recorder.stop(t, "error", traceback="".join(traceback.format_exception(error))[-20_000:])
+    recorder.close(save=False)
+    raise InputError(
+        f"{cause}; {recorder.path} is saved with every step and press: "
+        "dtamer inspect shows the traceback, and dtamer train --resume goes on"
+    ) from error
+
+
+class _Ending(Watcher):
+    reason = "finished"
+
+    def on_event(self, event: Event) -> None:
+        if event.kind == Kind.QUIT:
+            self.reason = f"quit by {event.source}"
+
+
+@contextmanager
+def quit_on_signals(inbox: Inbox) -> Iterator[None]:
+    """Ask the loop to quit between two steps. A second Ctrl-C breaks out of a task that hangs."""
+    asked = False
+
+    def handle(number: int, frame: object) -> None:
+        nonlocal asked
+        if asked and number == signal.SIGINT:
+            raise KeyboardInterrupt
+        asked = True
+        inbox.put(Kind.QUIT, signal.Signals(number).name)
+
+    numbers = [getattr(signal, name) for name in SIGNALS if hasattr(signal, name)]
+    earlier = {
+        number: signal.signal(number, handle)
+        for number in numbers
+        if threading.current_thread() is threading.main_thread()
+        and signal.getsignal(number) not in (signal.SIG_IGN, None)  # nohup ignores SIGHUP
+    }
+    try:
+        yield
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
