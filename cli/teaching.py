@@ -17,7 +17,7 @@ class Progress(Watcher):
 
     def __init__(self, read: str, task: str, learner: str, sitting: Sitting, out: Path) -> None:
         self._opening = (
-            f"Read {read}.\nTeaching {task} to learner {learner} for {sitting.minutes:.4g} minutes "
+            f"Read {read}.\nTeaching {task} to learner {learner} for {sitting.minutes:.4g} min "
             f"({', '.join(sitting.feedback)}) into {click.format_filename(out)}."
         )
         self._virtual, self._presses, self._last_game = sitting.virtual, 0, ""
@@ -45,7 +45,7 @@ def print_outcome(path: Path) -> None:
     last_game = f", the last scoring {games[-1].score:g}" if games else ""
     click.echo(
         f"Wrote {name}: {run.seconds / 60:.1f} minutes, {run.end.steps} steps, "
-        f"{len(presses)} presses, {len(games)} finished games{last_game}."
+        f"{len(presses)} presses; games finished: {len(games)}{last_game}."
     )
     typed = subprocess.list2cmdline([name]) if os.name == "nt" else shlex.quote(name)
     if sittings and sittings[-1]["reason"] != "finished":

@@ -20,7 +20,7 @@ from dtamer.runtime.preprocess import SIZE, STACK, Frame
 
 MAX_ACTIONS = 32
 MAX_PRESS = 100.0  # a stronger press counts as this
-MAX_PRESS_RATE = 50.0  # presses a second, kept up; more are ignored
+MAX_PRESS_RATE = 50.0  # presses a second, or one a step if that is more; the rest are ignored
 MAX_PRESS_BURST = 1000.0
 MAX_SECONDS = 1e12
 MAX_FEATURE = 1000.0  # standard deviations; keeps a frame unlike any in training within float16
@@ -220,7 +220,8 @@ class Agent:
             self._offset -= passed
             self.learner.new_episode()
         elif self._allowance < MAX_PRESS_BURST:
-            self._allowance = min(self._allowance + passed * MAX_PRESS_RATE, MAX_PRESS_BURST)
+            earned = max(passed * MAX_PRESS_RATE, 1.0)
+            self._allowance = min(self._allowance + earned, MAX_PRESS_BURST)
         self._last_time, self._clock_may_restart = now, False
         learn = self._step_was_learned = bool(self.learning)
         self.choice = self.learner.act(state, now + self._offset, learn, learn and self.explore)

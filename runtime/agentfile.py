@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import struct
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,7 @@ MAX_BYTES = 200 * 10**6  # packed or unpacked
 MAX_HEADER_BYTES = 10**6
 MAX_ARRAYS = 1000
 MAX_EMPTY_SIDE = 10**6  # an empty array takes no bytes, but its rows still take time
+_ZIP_END = struct.Struct("<4s16x4s8xI6x")
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,11 @@ def load_snapshot(path: str | os.PathLike[str]) -> Snapshot:
 
 
 def _read(file: IO[bytes], path: object) -> Snapshot:
+    # zipfile reads the whole list of members at once, so first see how long the zip says it is.
+    file.seek(-_ZIP_END.size, os.SEEK_END)
+    zip64, end, listing = _ZIP_END.unpack(file.read())
+    if zip64 == b"PK\6\7" or end != b"PK\5\6" or listing > MAX_HEADER_BYTES:
+        raise ValueError("not a small, plain zip")
     with zipfile.ZipFile(file) as archive:
         members = {info.filename.removesuffix(".npy"): info for info in archive.infolist()}
         described = members.pop("header")

@@ -1,7 +1,5 @@
 """One sitting: a task, an agent, the feedback sources and a run's log, joined by the loop."""
 
-import signal
-import threading
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -11,8 +9,9 @@ from typing import Any, NoReturn
 
 from dtamer.runtime.agent import Agent
 from dtamer.runtime.clock import RealClock, VirtualClock
+from dtamer.runtime.ending import Ending
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.events import Event, Inbox, Kind, Watcher
+from dtamer.runtime.events import Inbox, Watcher
 from dtamer.runtime.feedback import open_sources
 from dtamer.runtime.loop import Loop
 from dtamer.runtime.runlog import Recorder, Run
@@ -22,7 +21,6 @@ from dtamer.runtime.tasks import open_task
 from dtamer.runtime.tasks.interface import Task
 
 DEFAULT_MINUTES = 15.0
-SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
 
 
 @dataclass(frozen=True)
@@ -40,7 +38,7 @@ class Sitting:
     @property
     def virtual(self) -> bool:
         """Whether nobody is there to be waited for."""
-        return self.headless and all(name.split(":")[0] == "simulated" for name in self.feedback)
+        return self.headless and {name.split(":")[0] for name in self.feedback} == {"simulated"}
 
 
 def teach(
@@ -76,7 +74,7 @@ def next_sitting(run: Run) -> Sitting:
 
 
 def resume(run: Run, sitting: Sitting, watchers: Sequence[Watcher] = ()) -> None:
-    """Go on with a run's agent and clock, in a new game."""
+    """Go on with a run's agent and clock, in a new game. This closes `run`."""
     recorder = Recorder.reopen(run)
     try:
         agent = recorder.agent
@@ -89,6 +87,7 @@ def resume(run: Run, sitting: Sitting, watchers: Sequence[Watcher] = ()) -> None
         # Another seed for each sitting, or its games and simulated presses would repeat the last.
         seed = agent.settings["seed"] + 1_000_003 * len(run.sittings())
         scores = [game.score for game in run.games()]
+        run.close()  # SQLite folds its -wal file into the log only if the writer closes last
         with closing(open_task(run.settings["task"], seed)) as task:
             if list(task.actions) != agent.actions:
                 raise InputError(
@@ -110,7 +109,6 @@ def _prepare(
     until, headless = start + 60 * sitting.minutes, sitting.headless
 
     def perform(recorder: Recorder, watchers: Sequence[Watcher]) -> None:
-        ending = _Ending()
         try:
             recorder.start(start, until=until, feedback=list(sitting.feedback), headless=headless)
             Loop(agent, task, inbox, [recorder, ending, *sources, *watchers]).run(until)
@@ -120,7 +118,7 @@ def _prepare(
         recorder.close(save=True)
 
     with (
-        quit_on_signals(inbox),
+        Ending(inbox) as ending,
         open_sources(
             sitting.feedback,
             inbox,
@@ -138,7 +136,7 @@ def _prepare(
 def _end_badly(recorder: Recorder, t: float, error: BaseException) -> NoReturn:
     cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
     if isinstance(error, KeyboardInterrupt):
-        cause = "interrupted twice"
+        cause = "the loop hung and was interrupted"
     if recorder.is_new and not recorder.position.steps:
         recorder.discard()
         raise InputError(f"{cause}; nothing was taught, and no run was written") from error
@@ -148,37 +146,3 @@ def _end_badly(recorder: Recorder, t: float, error: BaseException) -> NoReturn:
         f"{cause}; {recorder.path} is saved with every step and press: "
         "dtamer inspect shows the traceback, and dtamer train --resume goes on"
     ) from error
-
-
-class _Ending(Watcher):
-    reason = "finished"
-
-    def on_event(self, event: Event) -> None:
-        if event.kind == Kind.QUIT:
-            self.reason = f"quit by {event.source}"
-
-
-@contextmanager
-def quit_on_signals(inbox: Inbox) -> Iterator[None]:
-    """Ask the loop to quit between two steps. A second Ctrl-C breaks out of a task that hangs."""
-    asked = False
-
-    def handle(number: int, frame: object) -> None:
-        nonlocal asked
-        if asked and number == signal.SIGINT:
-            raise KeyboardInterrupt
-        asked = True
-        inbox.put(Kind.QUIT, signal.Signals(number).name)
-
-    numbers = [getattr(signal, name) for name in SIGNALS if hasattr(signal, name)]
-    earlier = {
-        number: signal.signal(number, handle)
-        for number in numbers
-        if threading.current_thread() is threading.main_thread()
-        and signal.getsignal(number) not in (signal.SIG_IGN, None)  # nohup ignores SIGHUP
-    }
-    try:
-        yield
-    finally:
-        for number, handler in earlier.items():
-            signal.signal(number, handler)

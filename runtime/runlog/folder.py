@@ -51,11 +51,17 @@ def create(path: Path, settings: dict[str, Any], agent: Agent | None) -> None:
         shutil.rmtree(partial, ignore_errors=True)
 
 
+def is_writable(path: Path) -> bool:
+    return os.access(path, os.W_OK) and os.access(path / LOG, os.W_OK)
+
+
 def lock(path: Path) -> sqlite3.Connection:
     """Hold the run until the result is closed or the process dies.
 
     SQLite's lock on an empty file does that alike on every system.
     """
+    if not is_writable(path):
+        raise InputError(f"{path} is read-only: copy it to where you may write")
     holder = None
     try:
         holder = sqlite3.connect(path / LOCK, timeout=0)
@@ -67,7 +73,7 @@ def lock(path: Path) -> sqlite3.Connection:
             raise InputError(
                 f"{path} is being taught by another process: stop that first"
             ) from None
-        raise InputError(f"cannot write in {path} ({error}): copy it to where you can") from error
+        raise InputError(f"cannot write in {path} ({error}): copy it to another disk") from error
     return holder
 
 

@@ -4,6 +4,7 @@ import heapq
 import json
 import math
 import os
+import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,6 +19,7 @@ from dtamer.runtime.encoder import MAX_BYTES as MAX_ENCODER_BYTES
 from dtamer.runtime.encoder import Encoder
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.events import Kind
+from dtamer.runtime.runlog.folder import is_writable
 from dtamer.runtime.runlog.format import (
     AGENT,
     APPLICATION_ID,
@@ -36,6 +38,7 @@ from dtamer.runtime.runlog.format import (
 )
 
 MAX_SETTINGS_BYTES = 10**6
+_SHM_BYTES = 2**16  # room for the index that SQLite keeps beside an open log
 
 
 class Game(NamedTuple):
@@ -127,6 +130,7 @@ class Run:
         actions, agent = range(len(self.settings["actions"])), self.settings["agent"]
         with self._reading():
             width = FEATURE.itemsize * agent["features"] if agent else 0
+            t = -math.inf
             for number, *values in self._database.execute(query, (after, self.end.steps)):
                 row, after = StepRow(*values), after + 1
                 if not (
@@ -134,11 +138,14 @@ class Run:
                     and row.chosen in actions
                     and row.applied in actions
                     and len(row.features) == width
-                    and math.isfinite(row.t)
+                    and t <= row.t < math.inf
                     and np.isfinite(np.frombuffer(row.features, FEATURE)).all()
                 ):
                     raise ValueError(f"step {after} is missing or impossible")
+                t = row.t
                 yield number, row
+            if after < self.end.steps:
+                raise ValueError(f"step {after + 1} is missing")
 
     def events(self, after: int = 0) -> Iterator[tuple[int, EventRow]]:
         """Each event past the first `after`, with the number of steps before it."""
@@ -149,7 +156,10 @@ class Run:
                 row = EventRow(*values)
                 if not (math.isfinite(row.t) and math.isfinite(row.value) and step >= 0):
                     raise ValueError("an event is impossible")
+                after += 1
                 yield step, row
+            if after < self.end.events:
+                raise ValueError("an event is missing")
 
     def rows(self, steps: int = 0, events: int = 0) -> Iterator[Row]:
         """Steps and events, past the first so many, in the order in which the agent met them."""
@@ -182,12 +192,12 @@ class Run:
             raise InputError(f"{cause}: rebuild it from the log with dtamer replay") from error
         with self._reading():
             self._find_end()  # a run being taught may have been saved since it was opened
-            saved = Position(*snapshot.header.get("log", (math.inf, math.inf)))
+            saved = Position(*snapshot.header.get("log", (-1, -1)))
             last = self._value("SELECT t FROM steps WHERE step = ?", saved.steps)
             if (
                 agent.encoder.sha256 != described["encoder_sha256"]
                 or any(described[key] != value for key, value in agent.settings.items())
-                or saved.events > self.end.events
+                or not (0 <= saved.steps <= self.end.steps and 0 <= saved.events <= self.end.events)
                 or not (last == snapshot.header["last_time"] or agent.sees_pixels)
             ):
                 raise InputError(
@@ -213,7 +223,8 @@ class Run:
         self.version: int = self._value("PRAGMA user_version")
         if self.version > FORMAT_VERSION:
             raise InputError(f"{self._log} was written by a newer dtamer: upgrade dtamer")
-        if self._log.stat().st_size % 512:  # SQLite itself notices only whole missing pages
+        # SQLite notices only whole missing pages. A full disk tears one that the -wal file has.
+        if self._log.stat().st_size % self._value("PRAGMA page_size") and not _wal_bytes(self._log):
             raise ValueError("it ends within a page")
         query = "SELECT count(*) FROM sqlite_master WHERE type = 'table' AND name IN (?, ?, ?)"
         if self._value(query, "run", "steps", "events") != 3:
@@ -286,15 +297,22 @@ def _parse(text: str) -> dict[str, Any]:
     return json.loads(text)
 
 
+def _wal_bytes(log: Path) -> int | None:
+    try:
+        return log.with_name(f"{LOG}-wal").stat().st_size
+    except FileNotFoundError:
+        return None
+
+
 def _address(log: Path) -> str:
     """Open a log so that reading leaves the folder as it was.
 
     A read-only connection never folds a crashed run's -wal file into the log, but leaves an
     empty one behind if there was none, and fails where it cannot make one.
     """
-    if log.with_name(f"{LOG}-wal").exists():
+    if _wal_bytes(log) is not None:
         mode = "ro"
-    elif os.access(log, os.W_OK) and os.access(log.parent, os.W_OK):
+    elif is_writable(log.parent) and shutil.disk_usage(log.parent).free > _SHM_BYTES:
         mode = "rw"
     else:
         mode = "ro&immutable=1"

@@ -166,11 +166,11 @@ class Recorder(Watcher):
 
     def _failure(self, error: Exception) -> InputError:
         given, safe = self._writer.position, self._writer.committed
-        lost = f"the last {given.steps - safe.steps} steps and any presses among them are lost"
+        lost = "but any later steps and presses are lost"
         if given == safe:
-            lost = "every step and press is in the log"
+            lost = "with every press"
         if self.agent is not None and self.agent.sees_pixels:
-            lost += ", and the agent is as it was at its last save"
+            lost += ", and the agent is as at its last save"
         return InputError(
             f"cannot write {self.path} ({folder.why(error)}); "
             f"its first {safe.steps} steps are safe, {lost}: "

@@ -1,0 +1,100 @@
+"""Compare a short run with a long one: time a step, memory, size on disk and time to resume.
+
+    python benchmarks/long_run.py [--learner NAME] [--env ID] [--minutes 15 150]
+
+Each run is taught by the task's simulated trainer, in virtual time, in a process of its own.
+That process ends as in a crash, and `dtamer train --resume` then takes one more step. Unix only.
+"""
+
+import argparse
+import multiprocessing
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+import numpy as np
+
+from dtamer.runtime import Agent, defaults, session
+from dtamer.runtime.events import Step, Watcher
+from dtamer.runtime.learners import DEFAULT_LEARNER
+from dtamer.runtime.loop import STEP_SECONDS
+from dtamer.runtime.tasks import DEFAULT_TASK, open_task
+
+TIMED_STEPS = 6000  # the last five minutes
+RSS_BYTES = 1 if sys.platform == "darwin" else 1024
+
+
+class Meter(Watcher):
+    """Times whole turns of the loop: task, trainer, agent and log."""
+
+    def __init__(self, steps: int, results: Connection) -> None:
+        self._left, self._results = steps, results
+        self._times: list[float] = []
+
+    def on_step(self, step: Step) -> None:
+        self._left -= 1
+        if self._left <= TIMED_STEPS:
+            self._times.append(time.perf_counter())
+        if not self._left:
+            turns = np.diff(self._times) * 1000
+            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * RSS_BYTES
+            self._results.send((turns.mean(), np.percentile(turns, 99), peak))
+            os._exit(0)
+
+
+def teach(run: Path, env: str, learner: str, minutes: float, results: Connection) -> None:
+    task = open_task(env, 0)
+    agent = Agent(defaults.default_encoder(task.name), task.actions, learner=learner)
+    meter = Meter(round(minutes * 60 / STEP_SECONDS), results)
+    session.teach(run, task, agent, session.Sitting(minutes, ["simulated"], True), [meter])
+
+
+def measure(env: str, learner: str, minutes: float) -> dict[str, float]:
+    context = multiprocessing.get_context("spawn")
+    with tempfile.TemporaryDirectory() as folder:
+        run, (ours, theirs) = Path(folder, "run"), context.Pipe()
+        process = context.Process(target=teach, args=(run, env, learner, minutes, theirs))
+        process.start()
+        theirs.close()
+        mean, slow, peak = ours.recv()
+        process.join()
+        program = [sys.executable, "-c", "from dtamer.cli.main import main; main()"]
+        start = time.perf_counter()
+        with subprocess.Popen(
+            [*program, "train", "--resume", run, "--minutes", "0.0005"], stdout=subprocess.PIPE
+        ) as resumed:
+            assert resumed.stdout and resumed.stdout.readline(), "the run did not resume"
+            seconds = time.perf_counter() - start  # it prints that line at its first step
+            resumed.stdout.read()
+            usage = os.wait4(resumed.pid, 0)[2]
+        return {
+            "Mean step, last 5 minutes (ms)": mean,
+            "99th percentile of those (ms)": slow,
+            "Peak resident memory (MB)": peak / 1e6,
+            "Log a quarter hour (MB)": (run / "log.sqlite").stat().st_size / 1e6 * 15 / minutes,
+            "Agent file (MB)": (run / "agent.npz").stat().st_size / 1e6,
+            "Resume after a crash, to the first step (s)": seconds,
+            "Peak resident memory of the resume (MB)": usage.ru_maxrss * RSS_BYTES / 1e6,
+        }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--env", default=DEFAULT_TASK)
+    parser.add_argument("--learner", default=DEFAULT_LEARNER)
+    parser.add_argument("--minutes", type=float, nargs="+", default=[15, 150])
+    args = parser.parse_args()
+    columns = [measure(args.env, args.learner, minutes) for minutes in args.minutes]
+    print(f"| `{args.learner}` |", *(f"{minutes:g} minutes |" for minutes in args.minutes))
+    print("|---" * (1 + len(columns)) + "|")
+    for name in columns[0]:
+        print(f"| {name} |", *(f"{column[name]:.3g} |" for column in columns))
+
+
+if __name__ == "__main__":
+    main()
