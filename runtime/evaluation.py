@@ -1,12 +1,14 @@
 """Scoring a taught agent."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from dtamer.runtime.agent import Agent
 from dtamer.runtime.clock import VirtualClock
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.events import Inbox, Step, Watcher
 from dtamer.runtime.loop import Loop
+from dtamer.runtime.runlog import Run
 from dtamer.runtime.tasks.interface import Task
 
 
@@ -17,6 +19,16 @@ class _Scores(Watcher):
     def on_step(self, step: Step) -> None:
         if step.done:
             self.scores.append(step.score)
+
+
+def taught_task(path: Path, agent: Agent) -> str:
+    """The task of the run at `path`, or for an agent file its encoder's."""
+    if path.is_dir():
+        with Run(path) as run:
+            return run.settings["task"]
+    if agent.encoder.info["task"] is None:
+        raise InputError(f"{path} does not say which task it was taught: name that with --env")
+    return agent.encoder.info["task"]
 
 
 def evaluate(agent: Agent, task: Task, games: int, watchers: Sequence[Watcher] = ()) -> list[float]:

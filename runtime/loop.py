@@ -29,9 +29,10 @@ class Loop:
                 self._wait(tick * STEP_SECONDS)
                 if self._quit or self._clock.now() >= until - 1e-6:
                     break
-                games -= self._step().done
+                step = self._step()
+                games -= step.done
                 # After a stall, drop the missed steps instead of sending a burst of actions.
-                tick = max(tick + 1, math.ceil(self._clock.now() / STEP_SECONDS - 0.5))
+                tick = round(max(step.t + STEP_SECONDS, self._clock.now()) / STEP_SECONDS)
         finally:
             self._task.stop()
             self._clock.set_paused(True)

@@ -12,16 +12,17 @@ LANES = (30, 80, 130)
 BALLS = 10  # a game
 RADIUS, FALL = 10, 1
 HALF_BASKET, BASKET_TOP, BASKET_BOTTOM, SPEED = 22, 140, 152, 1
+SCATTER = 10  # the basket starts each ball within this of the middle
 MOVES = {"stay": 0, "left": -SPEED, "right": SPEED}
 
-SKY, BALL, BASKET = (22, 30, 52), (255, 206, 84), (110, 200, 255)
+SKY, BEAM, BALL, BASKET = (22, 30, 52), (62, 76, 116), (255, 206, 84), (110, 200, 255)
 _SPAN = np.arange(-RADIUS, RADIUS) + 0.5
 _DISC = np.hypot(_SPAN[:, None], _SPAN) <= RADIUS
 _EMPTY = np.full((SIDE, SIDE, 3), SKY, np.uint8)
 
 
 class Catch(gymnasium.Env):
-    """A ball falls for six seconds at 20 steps a second, and scores 1 if it lands in the basket.
+    """A ball falls down a lit lane for six seconds, and scores 1 if it lands in the basket.
 
     The pace is a person's: a move lasts seconds, so a press that comes late is still about it.
     """
@@ -30,6 +31,7 @@ class Catch(gymnasium.Env):
 
     def __init__(self, render_mode: str | None = None) -> None:
         self.render_mode = render_mode
+        self.basket_x = self.ball_x = self.ball_y = self.landed = 0
         self.observation_space = gymnasium.spaces.Box(0, 255, _EMPTY.shape, np.uint8)
         self.action_space = gymnasium.spaces.Discrete(len(MOVES))
 
@@ -41,7 +43,6 @@ class Catch(gymnasium.Env):
     ) -> tuple[Frame, dict[str, Any]]:
         super().reset(seed=seed)
         self.landed = 0
-        self.basket_x = int(self.np_random.integers(LANES[0], LANES[-1] + 1))
         self._drop()
         return self.render(), {}
 
@@ -58,6 +59,7 @@ class Catch(gymnasium.Env):
 
     def render(self) -> Any:
         frame, x, y = _EMPTY.copy(), self.ball_x, self.ball_y
+        frame[:, x - HALF_BASKET : x + HALF_BASKET] = BEAM
         frame[y - RADIUS : y + RADIUS, x - RADIUS : x + RADIUS][_DISC] = BALL
         left, right = self.basket_x - HALF_BASKET, self.basket_x + HALF_BASKET
         frame[BASKET_TOP:BASKET_BOTTOM, left:right] = BASKET
@@ -65,3 +67,4 @@ class Catch(gymnasium.Env):
 
     def _drop(self) -> None:
         self.ball_x, self.ball_y = int(self.np_random.choice(LANES)), RADIUS
+        self.basket_x = SIDE // 2 + int(self.np_random.integers(-SCATTER, SCATTER + 1))

@@ -18,6 +18,7 @@ GAME = Rect(24, 88, 560, 420)
 ACTIONS = Rect(604, 88, 332, 236)
 SCORES = Rect(604, 336, 332, 172)
 BUTTONS = (Rect(24, 524, 272, 56), Rect(312, 524, 272, 56))
+MODE = Rect(604, 524, 332, 56)
 ATARI_SHAPE = (210, 160)  # its pixels are wide: a television showed this at 4:3
 GAMES_SHOWN = 10
 
@@ -141,7 +142,7 @@ class View:
             pen.text(str(count), 26, PAGE if lit else FAINT, midright=place)
 
     def _draw_mode(self, status: Status) -> None:
-        step, rect = status.step, Rect(SCORES.left, BUTTONS[0].top, SCORES.width, BUTTONS[0].height)
+        step = status.step
         if step and step.guided:
             text, colour, ink = f"You are guiding: {self._actions[step.applied]}", BLUE, PAGE
         elif step and step.choice.exploring:
@@ -150,8 +151,8 @@ class View:
             text, colour, ink = "Doing what it thinks best", PANEL, FAINT
         else:
             text, colour, ink = "Exploring is off", PANEL, AMBER
-        self._pen.box(rect, colour)
-        self._pen.text(text, 24, ink, center=rect.center)
+        self._pen.box(MODE, colour)
+        self._pen.text(text, 24, ink, center=MODE.center)
 
     def _draw_scores(self, status: Status) -> None:
         """A column for each of the last games, the one being played in amber."""
@@ -159,7 +160,7 @@ class View:
         scores = [*status.scores, step.score if step and not step.done else 0.0]
         place = (SCORES.right - 16, SCORES.top + 14)
         pen.text(f"Game {len(scores)}: {_short(scores[-1])}", 22, AMBER, topright=place)
-        shown = scores[-GAMES_SHOWN:]
+        shown = [score if math.isfinite(score) else 0.0 for score in scores[-GAMES_SHOWN:]]
         low, high = min(0.0, *shown), max(0.0, *shown)
         width = (SCORES.width - 24) // GAMES_SHOWN
         for column, score in enumerate(shown):

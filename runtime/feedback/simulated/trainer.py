@@ -45,7 +45,7 @@ class Trainer(ABC):
 class Glancer(Trainer):
     """Forms an opinion about once a second, on what changed in the moment before."""
 
-    between = (0.8, 1.2)  # seconds from one opinion to the next
+    between = (0.7, 1.1)  # seconds from one opinion to the next
     moment = 0.25  # the seconds of movement that an opinion is about
 
     def __init__(self, seed: int) -> None:

@@ -1,0 +1,42 @@
+"""dtamer evaluate"""
+
+import json
+from contextlib import closing
+from pathlib import Path
+
+import click
+
+
+@click.command("evaluate")
+@click.argument("path", metavar="RUN|AGENT", type=click.Path(path_type=Path))
+@click.option("--games", type=click.IntRange(1), default=10, show_default=True, metavar="N")
+@click.option("--env", metavar="ID", help="A Gymnasium task. [default: the one that was taught]")
+@click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Picks the starts.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@click.option(
+    "--video",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE.gif",
+    help="Film the first game.",
+)
+def command(
+    path: Path, games: int, env: str | None, seed: int, as_json: bool, video: Path | None
+) -> None:
+    """Score a taught agent, with learning off."""
+    from dtamer.runtime import Agent
+    from dtamer.runtime.evaluation import evaluate, taught_task
+    from dtamer.runtime.tasks import open_task
+    from dtamer.runtime.video import Video
+
+    agent = Agent.load(path)
+    watchers = [Video(video)] if video else []
+    with closing(open_task(taught_task(path, agent) if env is None else env, seed)) as task:
+        scores = evaluate(agent, task, games, watchers)
+    mean = sum(scores) / games
+    if as_json:
+        click.echo(json.dumps({"task": task.name, "seed": seed, "scores": scores, "mean": mean}))
+        return
+    click.echo(f"Read {click.format_filename(path)}, and played {task.name} with learning off.")
+    click.echo(f"Scores: {' '.join(f'{score:g}' for score in scores)}\nMean: {mean:.1f}")
+    if video:
+        click.echo(f"Wrote the first game to {click.format_filename(video)}.")

@@ -1,0 +1,39 @@
+import subprocess
+import sys
+
+import pytest
+
+from dtamer.cli.main import COMMANDS
+
+HELP = """
+import sys
+from dtamer.cli.main import main
+main(["--help"], standalone_mode=False)
+assert not {"numpy", "onnxruntime", "gymnasium", "pygame", "torch"} & set(sys.modules)
+"""
+
+
+def test_help_lists_every_command_and_loads_nothing_slow():
+    text = subprocess.check_output([sys.executable, "-c", HELP], text=True)
+    assert all(f"\n  {name} " in text for name in COMMANDS)
+
+
+@pytest.mark.parametrize(
+    ("args", "line"),
+    [
+        (["trian"], "No such command 'trian'"),
+        (["--fast"], "See dtamer --help"),
+        (["evaluate"], "See dtamer evaluate --help"),
+        (["evaluate", "nothing-here"], "nothing-here"),
+    ],
+)
+def test_a_mistake_gets_one_line(refused, args, line):
+    assert line in refused(*args)
+
+
+def test_an_error_of_the_system_gets_one_line(refused, monkeypatch):
+    def deny(path):
+        raise PermissionError(13, "Permission denied", "agent.npz")
+
+    monkeypatch.setattr("dtamer.runtime.Agent.load", deny)
+    assert refused("evaluate", "agent.npz") == "Error: agent.npz: Permission denied"
