@@ -14,7 +14,7 @@ from dtamer.runtime.events import Event, Kind, Step, Watcher
 from dtamer.runtime.tasks.interface import Task
 from dtamer.runtime.window.view import SIZE, Sign, Status, View
 
-SIGN_SECONDS = 0.45
+SIGN_SECONDS, NOTICE_SECONDS = 0.3, 1.0  # for a press, and for an undo
 IDLE_REDRAW_SECONDS = 0.1
 INVISIBLE_DRIVERS = ("offscreen", "dummy", "evdev")  # SDL falls back on these without a word
 
@@ -70,11 +70,11 @@ class Window(Watcher):
             case Kind.PRESS:
                 self._presses.append(event.value)
                 self._count(event.value, +1)
-                self._show(Sign.GOOD if event.value > 0 else Sign.BAD)
+                self._show(Sign.GOOD if event.value > 0 else Sign.BAD, SIGN_SECONDS)
             case Kind.UNDO:
                 if event.value and self._presses:  # a resumed run has presses from before
                     self._count(self._presses.pop(), -1)
-                self._show(Sign.UNDONE if event.value else Sign.NOTHING_TO_UNDO)
+                self._show(Sign.UNDONE if event.value else Sign.NOTHING_TO_UNDO, NOTICE_SECONDS)
             case Kind.PAUSE:
                 status.paused = bool(event.value)
             case Kind.EXPLORE:
@@ -98,7 +98,5 @@ class Window(Watcher):
         else:
             self.status.bad += change
 
-    def _show(self, sign: Sign) -> None:
-        status = self.status
-        status.streak = status.streak + 1 if sign == status.sign else 1
-        status.sign, self._sign_ends = sign, time.monotonic() + SIGN_SECONDS
+    def _show(self, sign: Sign, seconds: float) -> None:
+        self.status.sign, self._sign_ends = sign, time.monotonic() + seconds

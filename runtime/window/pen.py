@@ -11,14 +11,16 @@ PAGE, PANEL, RAISED = (16, 19, 26), (27, 32, 43), (48, 56, 73)
 INK, FAINT = (236, 239, 245), (150, 160, 180)
 GOOD, BAD, BLUE, AMBER = (64, 208, 150), (255, 107, 94), (108, 170, 255), (255, 200, 87)
 
+OVERSAMPLE = 3  # pygame spaces small letters unevenly, so they are drawn large and scaled down
+
 
 class Pen:
     """A `place` is an attribute of a rectangle, such as `midleft=(x, y)`."""
 
     def __init__(self, surface: Surface) -> None:
         self.surface = surface
-        font = cache(lambda size: pygame.Font(None, size))
-        self._render = lru_cache(512)(lambda text, size, ink: font(size).render(text, True, ink))
+        self._font = cache(lambda size: pygame.Font(None, size * OVERSAMPLE))
+        self._render = lru_cache(512)(self._letter)
 
     def text(self, text: str, size: int, ink: Colour = INK, **place: tuple[int, int]) -> Rect:
         image = self._render(text, size, ink)
@@ -36,3 +38,7 @@ class Pen:
         self.box(rect, colour, size // 4)
         self.text(text, size, ink, center=(rect.centerx, rect.centery + 1))
         return rect
+
+    def _letter(self, text: str, size: int, ink: Colour) -> Surface:
+        large = self._font(size).render(text, True, ink)
+        return pygame.transform.smoothscale_by(large, 1 / OVERSAMPLE)

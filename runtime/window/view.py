@@ -20,7 +20,7 @@ SCORES = Rect(604, 336, 332, 172)
 BUTTONS = (Rect(24, 524, 272, 56), Rect(312, 524, 272, 56))
 MODE = Rect(604, 524, 332, 56)
 ATARI_SHAPE = (210, 160)  # its pixels are wide: a television showed this at 4:3
-GAMES_SHOWN = 10
+GAMES_SHOWN, GAMES_LABELLED = 150, 10
 
 
 class Sign(Enum):
@@ -37,7 +37,6 @@ class Status:
     seconds_left: float
     step: Step | None = None
     sign: Sign | None = None
-    streak: int = 0  # how many times in quick succession that sign was given
     good: int = 0
     bad: int = 0
     paused: bool = False
@@ -114,18 +113,17 @@ class View:
             pen.box(Rect(zero, row.top + height // 5, 1, height * 3 // 5), FAINT, 0)
 
     def _draw_signs(self, status: Status) -> None:
-        pen = self._pen
+        pen, top = self._pen, (GAME.centerx, GAME.top + 12)
         if status.paused:
             pen.surface.fill((90, 90, 90), GAME, pygame.BLEND_MULT)
             pen.label("Paused. Press Space to go on", 32, INK, center=GAME.center)
         if not status.focused and self._teaching:
-            place = (GAME.centerx, GAME.top + 12)
-            pen.label("Click this window, so that it gets your keys", 24, AMBER, midtop=place)
+            pen.label("Click this window, so that it gets your keys", 24, AMBER, midtop=top)
         if status.sign:
             text, colour = status.sign.value
-            text += f" × {status.streak}" if status.streak > 1 else ""
             pen.box(GAME.inflate(12, 12), colour, 6, 6)
-            pen.label(text, 32, colour, midbottom=(GAME.centerx, GAME.bottom - 8))
+            if status.sign not in (Sign.GOOD, Sign.BAD):  # those light a button, and hide no play
+                pen.label(text, 28, colour, midtop=top)
 
     def _draw_buttons(self, status: Status) -> None:
         pen = self._pen
@@ -155,20 +153,21 @@ class View:
         self._pen.text(text, 24, ink, center=MODE.center)
 
     def _draw_scores(self, status: Status) -> None:
-        """A column for each of the last games, the one being played in amber."""
+        """A column for each game, the one being played in amber."""
         pen, step = self._pen, status.step
         scores = [*status.scores, step.score if step and not step.done else 0.0]
         place = (SCORES.right - 16, SCORES.top + 14)
         pen.text(f"Game {len(scores)}: {_short(scores[-1])}", 22, AMBER, topright=place)
         shown = [score if math.isfinite(score) else 0.0 for score in scores[-GAMES_SHOWN:]]
         low, high = min(0.0, *shown), max(0.0, *shown)
-        width = (SCORES.width - 24) // GAMES_SHOWN
+        width = (SCORES.width - 32) // max(len(shown), GAMES_LABELLED)
         for column, score in enumerate(shown):
             height = 2 + round(96 * (score - low) / (high - low or 1))
-            left = SCORES.left + 15 + column * width
-            bar = Rect(left, SCORES.bottom - 14 - height, width - 6, height)
+            left = SCORES.left + 16 + column * width
+            bar = Rect(left, SCORES.bottom - 14 - height, width * 4 // 5, height)
             pen.box(bar, AMBER if column == len(shown) - 1 else BLUE, 0)
-            pen.text(_short(score), 17, midbottom=(bar.centerx, bar.top - 3))
+            if len(shown) <= GAMES_LABELLED or column == len(shown) - 2:
+                pen.text(_short(score), 17, midbottom=(bar.centerx, bar.top - 3))
 
 
 def _short(score: float) -> str:

@@ -1,0 +1,37 @@
+"""The whole path, from pixels and late presses to a score, on the built-in task."""
+
+import random
+from statistics import fmean
+
+from dtamer.runtime import Agent
+from dtamer.runtime.clock import VirtualClock
+from dtamer.runtime.evaluation import evaluate
+from dtamer.runtime.events import Inbox
+from dtamer.runtime.feedback.simulated import Simulated
+from dtamer.runtime.loop import Loop
+from dtamer.runtime.tasks import open_task
+
+SECONDS = 180
+SEEDS = range(4)
+
+
+def taught(seed, alter):
+    """The balls caught out of 10, after teaching with each press's value put through `alter`."""
+    task, inbox = open_task("dtamer/Catch-v0", seed), Inbox(VirtualClock())
+    agent = Agent("catch", task.actions, seed, learner="paper", delay="gamma")
+    feedback = agent.feedback
+    agent.feedback = lambda value, t: feedback(alter(value), t)
+    Loop(agent, task, inbox, [Simulated(inbox, task, seed)]).run(SECONDS)
+    return evaluate(agent, task, games=1)[0]
+
+
+def test_paper_learns_catch_but_not_from_the_same_presses_shuffled():
+    true, shuffled = [], []
+    for seed in SEEDS:
+        values = []
+        true.append(taught(seed, lambda value, values=values: values.append(value) or value))
+        random.Random(seed).shuffle(values)
+        # The trainer's glances do not depend on the play, so there are as many presses again.
+        shuffled.append(taught(seed, lambda value, values=values: values.pop()))
+    assert fmean(true) >= 7
+    assert fmean(shuffled) <= 6  # standing still catches 3.3
