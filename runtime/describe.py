@@ -8,13 +8,12 @@ from dtamer.runtime.agent import Agent
 from dtamer.runtime.encoder import Encoder
 from dtamer.runtime.events import Kind
 from dtamer.runtime.runlog import Run
-from dtamer.runtime.runlog.format import IGNORED
 
 
 def describe_run(run: Run) -> dict[str, Any]:
     presses = run.presses()
     standing = [press.value for press in presses if not press.undone]
-    events = [row for _, row in run.events() if row.kind in (IGNORED, Kind.PAUSE)]
+    events = [row for _, row in run.events() if row.kind in (Kind.IGNORED, Kind.PAUSE)]
     scores = [game.score for game in run.games()]
     found = {
         "kind": "run",
@@ -26,7 +25,7 @@ def describe_run(run: Run) -> dict[str, Any]:
         "good": sum(value > 0 for value in standing),
         "bad": sum(value < 0 for value in standing),
         "undone": len(presses) - len(standing),
-        "ignored": sum(row.kind == IGNORED for row in events),
+        "ignored": sum(row.kind == Kind.IGNORED for row in events),
         "pauses": sum(row.kind == Kind.PAUSE and row.value == 1 for row in events),
         "games": len(scores),
         "scores": scores,

@@ -11,7 +11,22 @@ from dtamer.runtime.preprocess import Frame
 
 
 class Kind(StrEnum):
+    """What a source can say. Each name's text is what the run log keeps.
+
+    STOP with value 1 latches the safety stop: the task goes idle, the clock stands still, and no
+    step is taken until a STOP with value 0 from any source. Ending a pause does not release it.
+    Presses and undos still count, for the steps before it.
+
+    LOST with value 1 says that a source's remote (a phone, a pad, a terminal) has gone, and its
+    stop key with it. That latches the stop: watchers hear the LOST, then a STOP from the same
+    source. Value 0 says that the remote is back, which releases nothing: a person must. So to
+    show whether the task is stopped, a watcher need only follow STOP.
+    """
+
     PRESS = "press"  # value: the feedback
+    IGNORED = "ignored"  # watchers see this for a PRESS past the rate limit, or with learning off
+    STOP = "halt"  # value: 1 latches the safety stop, 0 releases it
+    LOST = "lost"  # value: 1 if the source's remote has gone, 0 if it is back
     UNDO = "undo"  # as watchers see it, value: 1 if a press was taken back, else 0
     PAUSE = "pause"  # a toggle; as watchers see it, value: 1 if now paused, else 0
     EXPLORE = "explore"  # a toggle; as watchers see it, value: 1 if now allowed, else 0
@@ -38,6 +53,7 @@ class Step:
     reward: float  # for the log and the display, never for the agent
     score: float  # of this game so far
     done: bool  # the game ended with this step
+    stale: bool = False  # the camera gave no new frame, so the robot was kept idle
 
 
 class Inbox:

@@ -15,7 +15,7 @@ class Loop:
     def __init__(self, agent: Agent, task: Task, inbox: Inbox, watchers: Sequence[Watcher]) -> None:
         self._agent, self._task, self._inbox, self._watchers = agent, task, inbox, watchers
         self._clock = inbox.clock
-        self._paused = self._quit = False
+        self._paused = self._stopped = self._quit = False
         self._guide: int | None = None
         self._score = 0.0
 
@@ -40,13 +40,23 @@ class Loop:
     def _step(self) -> Step:
         agent, t, frame = self._agent, self._clock.now(), self._task.observe()
         chosen = agent.act(frame, t)
-        applied, reward, done = self._task.apply(chosen if self._guide is None else self._guide)
-        guided = applied == self._guide
+        wanted = chosen if self._guide is None else self._guide
+        applied, reward, done, stale = self._task.apply(wanted)
+        guided = applied == self._guide and not stale
         if guided or applied != chosen:
             agent.override(applied, guided)
         self._score += reward
         step = Step(
-            t, frame, agent.features, agent.choice, applied, guided, reward, self._score, done
+            t,
+            frame,
+            agent.features,
+            agent.choice,
+            applied,
+            guided,
+            reward,
+            self._score,
+            done,
+            stale,
         )
         if done:
             agent.new_episode()
@@ -63,23 +73,36 @@ class Loop:
             for watcher in self._watchers:
                 watcher.poll()
             for event in self._inbox.drain():
-                handled = self._handle(event)
-                for watcher in self._watchers:
-                    watcher.on_event(handled)
-            if self._quit or (not self._paused and self._clock.now() >= due):
+                self._hear(event)
+                if event.kind == Kind.LOST and event.value:
+                    self._hear(replace(event, kind=Kind.STOP))
+            held = self._paused or self._stopped
+            if self._quit or (not held and self._clock.now() >= due):
                 return
+
+    def _hear(self, event: Event) -> None:
+        handled = self._handle(event)
+        for watcher in self._watchers:
+            watcher.on_event(handled)
 
     def _handle(self, event: Event) -> Event:
         match event.kind:
             case Kind.PRESS:
+                ignored = self._agent.ignored_presses
                 self._agent.feedback(event.value, event.t)
+                if self._agent.ignored_presses > ignored or not self._agent.learning:
+                    return replace(event, kind=Kind.IGNORED)
             case Kind.UNDO:
                 return replace(event, value=float(self._agent.undo()))
             case Kind.PAUSE:
-                self._paused = not self._paused
-                self._clock.set_paused(self._paused)
-                self._task.stop()
+                self._hold(not self._paused, self._stopped)
                 return replace(event, value=float(self._paused))
+            case Kind.STOP:
+                self._hold(self._paused, bool(event.value))
+                return replace(event, value=float(self._stopped))
+            case Kind.LOST if event.value:
+                self._hold(self._paused, True)
+                self._guide = None  # whoever held it can no longer let go
             case Kind.EXPLORE:
                 self._agent.explore = not self._agent.explore
                 return replace(event, value=float(self._agent.explore))
@@ -89,3 +112,9 @@ class Loop:
             case Kind.QUIT:
                 self._quit = True
         return event
+
+    def _hold(self, paused: bool, stopped: bool) -> None:
+        if paused or stopped:
+            self._task.stop()
+        self._paused, self._stopped = paused, stopped
+        self._clock.set_paused(paused or stopped)

@@ -96,6 +96,30 @@ def test_quit_works_during_a_pause(rig):
     assert len(rig.steps) == 2
 
 
+def test_the_stop_is_latched_until_released_whatever_the_pause_key_does(rig):
+    script = {2: rig.send(Kind.STOP, 1), 5: rig.send(Kind.PAUSE), 8: rig.send(Kind.PAUSE)}
+    script[20] = lambda: rig.robot.calls.append("still latched")
+    rig.run(script | {21: rig.send(Kind.STOP, 0)}, until=0.2)
+    held = rig.robot.calls[3 : rig.robot.calls.index("still latched")]
+    assert set(held) == {"stop"}
+    assert rig.times == [0, 0.05, 0.1, 0.15]
+
+
+def test_a_lost_remote_latches_the_stop_and_its_return_releases_nothing(rig):
+    script = {1: rig.send(Kind.GUIDE, 2), 2: rig.send(Kind.LOST, 1), 5: rig.send(Kind.LOST, 0)}
+    script[20] = lambda: rig.robot.calls.append("still latched")
+    rig.run(script | {21: rig.send(Kind.STOP, 0)}, until=0.15)
+    assert set(rig.robot.calls[3 : rig.robot.calls.index("still latched")]) == {"stop"}
+    heard = [(event.kind, event.value) for event in rig.events[1:]]
+    assert heard == [(Kind.LOST, 1), (Kind.STOP, 1), (Kind.LOST, 0), (Kind.STOP, 0)]
+    assert [step.guided for step in rig.steps] == [False, True, False]
+
+
+def test_watchers_are_told_which_presses_the_agent_ignored(rig):
+    rig.run({2: lambda: [rig.send(Kind.PRESS, 1.0, t=-9)() for _ in range(1003)]}, until=0.15)
+    assert [event.kind for event in rig.events] == [Kind.PRESS] * 1000 + [Kind.IGNORED] * 3
+
+
 def test_steps_missed_in_a_stall_are_dropped(rig):
     rig.run({2: lambda: rig.inbox.clock.nap(1.0)}, until=1.15)
     assert rig.times == [0, 0.05, 1.0, 1.05, 1.1]

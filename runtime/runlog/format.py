@@ -17,7 +17,6 @@ MAX_EVENTS = 1_000_000
 
 # Kinds of event that only the log has. A sitting is the time from a start to the next stop.
 START, STOP = "start", "stop"
-IGNORED = "ignored"  # a press past the agent's limit on the rate
 
 FEATURE = np.dtype("<f2")
 

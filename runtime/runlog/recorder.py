@@ -12,13 +12,12 @@ from typing import Any, Self
 
 from dtamer.runtime.agent import Agent
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.events import Event, Kind, Step, Watcher
+from dtamer.runtime.events import Event, Step, Watcher
 from dtamer.runtime.loop import STEP_SECONDS
 from dtamer.runtime.runlog import folder
 from dtamer.runtime.runlog.format import (
     AGENT,
     FEATURE,
-    IGNORED,
     MAX_EVENTS,
     MAX_STEPS,
     START,
@@ -48,7 +47,6 @@ class Recorder(Watcher):
         self.is_new = False  # made by `create`
         self._writer = Writer(path, position)
         self._saved_step = position.steps
-        self._ignored = agent.ignored_presses if agent else 0
 
     @classmethod
     def create(cls, path: Path, settings: dict[str, Any], agent: Agent | None) -> Self:
@@ -136,10 +134,7 @@ class Recorder(Watcher):
         )
 
     def on_event(self, event: Event) -> None:
-        kind = str(event.kind)
-        if kind == Kind.PRESS and self.agent and self.agent.ignored_presses > self._ignored:
-            kind, self._ignored = IGNORED, self.agent.ignored_presses
-        self.add(EventRow(float(event.t), kind, event.source, float(event.value)))
+        self.add(EventRow(float(event.t), str(event.kind), event.source, float(event.value)))
 
     def close(self, save: bool) -> None:
         """Wait for the disk, and raise if it has failed.

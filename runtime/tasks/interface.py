@@ -9,6 +9,7 @@ class Outcome(NamedTuple):
     applied: int  # the action really taken
     reward: float = 0.0
     done: bool = False
+    stale: bool = False  # the frame was too old to act on
 
 
 class Task(Protocol):
