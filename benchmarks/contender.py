@@ -1,0 +1,79 @@
+"""One side of speed.py, in a process that loads only what that side needs.
+
+    python contender.py start|teach|paced torch|dtamer [LESSON STEPS]
+
+It prints its figures on one line. LESSON is a file of steps that speed.py has recorded.
+"""
+
+import pickle
+import sys
+import time
+import zlib
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+ACTIONS = ["noop", "bowl", "up", "down"]
+SHAPE = (210, 160, 3)
+STEP_SECONDS = 0.05
+
+Moment = tuple[np.ndarray, float, list[tuple[float, float]], bool]  # frame, t, presses, done
+
+
+def make(side: str) -> Any:
+    if side == "torch":
+        from torch_tamer import TorchTamer
+
+        return TorchTamer(len(ACTIONS))
+    from dtamer.runtime import Agent
+
+    return Agent("bowling", ACTIONS, seed=0)
+
+
+def read(lesson: str, steps: int) -> Iterator[Moment]:
+    """One step at a time, so that the lesson adds nothing to the peak memory."""
+    with open(lesson, "rb") as file:
+        while (steps := steps - 1) >= 0 and file.peek(1):
+            packed, t, presses, done = pickle.load(file)
+            frame = np.frombuffer(bytearray(zlib.decompress(packed)), np.uint8).reshape(SHAPE)
+            yield frame, t, presses, done
+
+
+def step_seconds(agent: Any, moment: Moment) -> float:
+    frame, t, presses, done = moment
+    began = time.process_time()
+    for value, pressed in presses:
+        agent.feedback(value, pressed)
+    agent.act(frame, t)
+    if done:
+        agent.new_episode()
+    return time.process_time() - began
+
+
+def start(agent: Any) -> list[float]:
+    """CPU seconds from the start of the process to the first action."""
+    agent.act(np.zeros(SHAPE, np.uint8), 0.0)
+    return [time.process_time()]
+
+
+def teach(agent: Any, lesson: str, steps: str) -> list[float]:
+    """CPU seconds a step, and peak resident bytes."""
+    seconds = [step_seconds(agent, moment) for moment in read(lesson, int(steps))]
+    with open("/proc/self/status") as status:  # getrusage would count the parent's peak too
+        peak = next(line.split()[1] for line in status if line.startswith("VmHWM"))
+    return [sum(seconds) / len(seconds), int(peak) * 1024]
+
+
+def paced(agent: Any, lesson: str, steps: str) -> list[float]:
+    """The share of a core that the agent alone takes at 20 steps a second."""
+    began, seconds = time.monotonic(), 0.0
+    for step, moment in enumerate(read(lesson, int(steps)), 1):
+        seconds += step_seconds(agent, moment)
+        time.sleep(max(0.0, began + step * STEP_SECONDS - time.monotonic()))
+    return [seconds / (step * STEP_SECONDS)]
+
+
+if __name__ == "__main__":
+    job, side, *lesson = sys.argv[1:]
+    print(*{"start": start, "teach": teach, "paced": paced}[job](make(side), *lesson))

@@ -1,0 +1,235 @@
+"""Set dtamer beside the paper's network in eager torch, on Bowling, on one core each.
+
+    python benchmarks/speed.py [--minutes 15] [--only act teach start cpu disk]
+
+Times are CPU time, so other work on the machine disturbs them little. Both sides get the same
+lesson: the frames and presses of one run with the simulated trainer. Needs Linux and the dev extra.
+"""
+
+import argparse
+import os
+import pickle
+import platform
+import pty
+import subprocess
+import sys
+import tempfile
+import time
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from importlib.metadata import distribution, version
+from importlib.resources import files
+from pathlib import Path
+from statistics import median
+from typing import IO, Any
+
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package is not compiled each start
+
+import contender
+import numpy as np
+import psutil
+import torch
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from torch_tamer import TorchTamer
+
+from dtamer.runtime import Agent
+from dtamer.runtime.clock import VirtualClock
+from dtamer.runtime.events import Event, Inbox, Kind, Step, Watcher
+from dtamer.runtime.feedback.simulated import Simulated
+from dtamer.runtime.loop import STEP_SECONDS, Loop
+from dtamer.runtime.tasks import DEFAULT_TASK, open_task
+from dtamer.trainer.autoencoder import Autoencoder
+from dtamer.trainer.checkpoint import Checkpoint
+from dtamer.trainer.export import export
+
+ROUNDS, ROUND_SECONDS = 9, 0.15
+CPU_SECONDS = 20
+TORCH_STEPS = 1200  # its steps all cost the same and its memory only grows, so a minute flatters it
+SIDES = ("torch", "dtamer")
+
+Row = tuple[str, str, str, str, str]  # what, torch, dtamer, ratio, target
+
+
+class Lesson(Watcher):
+    """Writes each step, with the presses before it, as contender.read expects."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._presses: list[tuple[float, float]] = []
+
+    def on_event(self, event: Event) -> None:
+        if event.kind == Kind.PRESS:
+            self._presses.append((float(event.value), float(event.t)))
+
+    def on_step(self, step: Step) -> None:
+        packed = zlib.compress(step.frame.tobytes(), 1)
+        pickle.dump((packed, float(step.t), self._presses, step.done), self._file)
+        self._presses = []
+
+
+def record(lesson: Path, minutes: float) -> Agent:
+    """Teach an agent into a lesson file. Given the lesson, the same seed does the same again."""
+    agent, inbox = contender.make("dtamer"), Inbox(VirtualClock())
+    with closing(open_task(DEFAULT_TASK, 0)) as task, lesson.open("wb") as file:
+        Loop(agent, task, inbox, [Simulated(inbox, task, 0), Lesson(file)]).run(60 * minutes)
+    return agent
+
+
+def act_rows(lesson: Path, taught: Agent) -> Iterator[Row]:
+    frames = [moment[0] for moment in contender.read(str(lesson), 400)][::20]
+    agents = {
+        "eager": TorchTamer(len(contender.ACTIONS)),
+        "tuned": TorchTamer(len(contender.ACTIONS), tuned=True),
+        "dtamer": taught,
+        "paper": paper_agent(taught, frames, lesson.with_name("paper.onnx")),
+    }
+    rounds: dict[str, list[float]] = {name: [] for name in agents}
+    for _ in range(ROUNDS):
+        for name, agent in agents.items():
+            rounds[name].append(act_seconds(agent, frames))
+    yield faster("`Agent.act`, learning off", rounds["eager"], rounds["dtamer"], 100)
+    yield faster("The same, the paper's network on both sides", rounds["eager"], rounds["paper"])
+    yield faster("The same, against tuned torch", rounds["tuned"], rounds["dtamer"])
+
+
+def paper_agent(like: Agent, frames: list[np.ndarray], path: Path) -> Agent:
+    """dtamer with the baseline's architecture: the paper's encoder, untrained, and its head."""
+    torch.manual_seed(0)
+    grey = np.stack([like.encoder.prepare(frame) for frame in frames[:4]])
+    info = {name: like.encoder.info[name] for name in ("task", "frame_shape", "crop", "made")}
+    stacks = torch.from_numpy(grey.reshape(2, 2, *grey.shape[1:]))
+    export(Checkpoint(Autoencoder("paper").eval(), info, stacks), path)
+    return Agent(path, like.actions, learner="paper")
+
+
+def act_seconds(agent: Any, frames: list[np.ndarray]) -> float:
+    agent.learning = False
+    agent.act(frames[-1], 1e6)
+    calls, began = 0, time.process_time()
+    while (spent := time.process_time() - began) < ROUND_SECONDS:
+        for frame in frames:
+            agent.act(frame, 1e6)
+        calls += len(frames)
+    return spent / calls
+
+
+def teach_rows(lesson: Path, minutes: float) -> Iterator[Row]:
+    slow, large = contend("teach", "torch", lesson, TORCH_STEPS)
+    fast, small = contend("teach", "dtamer", lesson, round(minutes * 60 / STEP_SECONDS))
+    yield faster("Mean step while teaching", [slow], [fast], 30)
+    target = verdict("a quarter", small <= large / 4)
+    what = f"Peak memory after {minutes:g} minutes of teaching"
+    yield what, megabytes(large), megabytes(small), f"{large / small:.3g}×", target
+
+
+def start_rows() -> Iterator[Row]:
+    rounds = [[contend("start", side)[0] for side in SIDES] for _ in range(1 + 5)]
+    slow, fast = zip(*rounds[1:], strict=True)  # the first round fills the disk cache
+    yield faster("Process start to first action", list(slow), list(fast), 10)
+
+
+def cpu_rows(lesson: Path) -> Iterator[Row]:
+    [slow] = contend("paced", "torch", lesson, round(CPU_SECONDS / STEP_SECONDS))
+    fast = train_share(lesson.with_name("run"))
+    target = verdict("under 5%", fast < 0.05)
+    what = "Share of a core at 20 steps a second"
+    yield what, f"{slow:.1%}", f"{fast:.1%}", f"{slow / fast:.3g}×", target
+
+
+def train_share(run: Path) -> float:
+    """All of dtamer train in real time: emulator, agent, log and a terminal's status line."""
+    command = [sys.executable, "-c", "from dtamer.cli.main import main; main()", "train"]
+    command += ["--env", DEFAULT_TASK, "--encoder", "bowling", "--out", str(run), "--headless"]
+    command += ["--feedback", "simulated", "--feedback", "terminal"]
+    ours, theirs = pty.openpty()
+    train = psutil.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs)
+    os.close(theirs)
+    try:
+        while b" left" not in os.read(ours, 4096):  # the status line, so it has started
+            pass
+        began, before = time.monotonic(), sum(train.cpu_times()[:2])
+        while time.monotonic() < began + CPU_SECONDS:
+            os.read(ours, 4096)
+        return (sum(train.cpu_times()[:2]) - before) / (time.monotonic() - began)
+    finally:
+        train.kill()
+        train.wait()
+        os.close(ours)
+
+
+def disk_rows() -> Iterator[Row]:
+    large = installed_bytes("torch", "numpy", "gymnasium", "pygame-ce")
+    small = installed_bytes("dtamer")
+    target = verdict("under 250 MB", small < 250e6)
+    yield "Install on disk", megabytes(large), megabytes(small), f"{large / small:.3g}×", target
+
+
+def installed_bytes(*names: str) -> int:
+    """The disk blocks of these packages and all that they require, without extras."""
+    waiting, seen, paths = list(names), set(), set()
+    while waiting:
+        if (name := canonicalize_name(waiting.pop())) not in seen:
+            seen.add(name)
+            package = distribution(name)
+            paths |= {Path(str(file.locate())) for file in package.files or ()}
+            for need in map(Requirement, package.requires or ()):
+                if need.marker is None or need.marker.evaluate({"extra": ""}):
+                    waiting.append(need.name)
+    if "dtamer" in seen:  # an editable install does not list its files
+        for part in ("cli", "models", "runtime", "trainer"):
+            paths |= set(Path(str(files(f"dtamer.{part}"))).rglob("*"))
+    return sum(path.stat().st_blocks * 512 for path in paths if path.exists())
+
+
+def contend(job: str, side: str, *lesson: Path | int) -> list[float]:
+    command = [sys.executable, contender.__file__, job, side, *map(str, lesson)]
+    return [float(word) for word in subprocess.check_output(command).split()]
+
+
+def faster(what: str, slow: list[float], fast: list[float], target: int | None = None) -> Row:
+    """The medians of rounds that took turns, and the range of their ratios."""
+    ratios = [a / b for a, b in zip(slow, fast, strict=True)]
+    spread = f" ({min(ratios):.3g} to {max(ratios):.3g})" if len(ratios) > 1 else ""
+    goal = verdict(f"{target}×", median(ratios) >= target) if target else ""
+    times = (f"{float(f'{median(side) * 1000:.3g}'):g} ms" for side in (slow, fast))
+    return what, next(times), next(times), f"{median(ratios):.3g}×{spread}", goal
+
+
+def verdict(target: str, met: bool) -> str:
+    return f"{target}: {'met' if met else '**missed**'}"
+
+
+def megabytes(size: float) -> str:
+    return f"{size / 1e6:.0f} MB"
+
+
+def main() -> None:
+    parts = ["act", "teach", "start", "cpu", "disk"]
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--minutes", type=float, default=15, help="the length of the lesson")
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    args = parser.parse_args()
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # the child processes inherit it
+    versions = (f"{name} {version(name)}" for name in ("torch", "onnxruntime", "numpy"))
+    print(f"{platform.machine()}, Python {platform.python_version()}", *versions, sep=", ")
+    print("\n| | Eager torch | dtamer | Ratio | Target |\n|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        lesson = Path(folder, "lesson")
+        taught = record(lesson, args.minutes)
+        rows: dict[str, Callable[[], Iterator[Row]]] = {
+            "act": lambda: act_rows(lesson, taught),
+            "teach": lambda: teach_rows(lesson, args.minutes),
+            "start": start_rows,
+            "cpu": lambda: cpu_rows(lesson),
+            "disk": disk_rows,
+        }
+        for part in args.only:
+            for row in rows[part]():
+                print("|", " | ".join(row), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()
