@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 # Each is `command` in the module of that name, which imports what is slow only when it runs.
-COMMANDS = ["pretrain", "export", "train", "evaluate", "replay", "inspect"]
+COMMANDS = ["record", "pretrain", "export", "train", "run", "evaluate", "replay", "inspect"]
 
 
 class Refusal(click.ClickException):

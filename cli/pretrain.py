@@ -1,18 +1,28 @@
 """dtamer pretrain"""
 
-import shlex
 import time
 from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
+if TYPE_CHECKING:
+    from dtamer.trainer.collect import Footage
+
 CHECKPOINTS = Path("checkpoints")
 FRAMES_A_MINUTE, MIN_FRAMES, MAX_FRAMES = 10_000, 200, 40_000  # 40,000 frames take 1 GB
+NAMED = 30  # of the files skipped for one cause
 
 
 @click.command()
 @click.option("--env", metavar="ID", help="The Gymnasium task.  [default: Atari Bowling]")
+@click.option(
+    "--frames",
+    type=click.Path(path_type=Path),
+    metavar="PATH",
+    help="In place of a task: a recording, a folder of images, a video, or an .npy or .npz file.",
+)
 @click.option(
     "--arch", type=click.Choice(["compact", "paper"]), default="compact", show_default=True
 )
@@ -29,28 +39,57 @@ FRAMES_A_MINUTE, MIN_FRAMES, MAX_FRAMES = 10_000, 200, 40_000  # 40,000 frames t
     type=click.Path(dir_okay=False, path_type=Path),
     help="[default: checkpoints/TASK.pt]",
 )
-def command(env: str | None, arch: str, minutes: float, seed: int, out: Path | None) -> None:
-    """Train an autoencoder on frames from random play."""
+def command(
+    env: str | None, frames: Path | None, arch: str, minutes: float, seed: int, out: Path | None
+) -> None:
+    """Train an autoencoder on frames from random play, or on your own."""
+    from dtamer.cli.teaching import quote
+    from dtamer.runtime.defaults import short_name
     from dtamer.runtime.errors import InputError, require
-    from dtamer.runtime.tasks import DEFAULT_TASK, open_task
+    from dtamer.runtime.tasks import DEFAULT_TASK
 
     deadline = time.monotonic() + 60 * minutes
     if minutes != minutes:
         raise InputError("--minutes is not a number: give one above 0")
-    for module in ("torch", "tqdm", "PIL"):
+    if env is not None and frames is not None:
+        raise InputError("--env and --frames both say where the frames come from: give one")
+    for module in ("torch", "tqdm", "PIL", "natsort", "pi_heif"):
         require(module, "trainer")
-    from dtamer.trainer.collect import collect
     from dtamer.trainer.pretrain import draw_reconstructions, pretrain
 
-    with closing(open_task(env or DEFAULT_TASK, seed)) as task:
-        count = min(max(round(minutes * FRAMES_A_MINUTE), MIN_FRAMES), MAX_FRAMES)
-        footage = collect(task, count, seed)
-    click.echo(f"Read {count:,} frames of {task.name} under random actions.")
-    path = out or CHECKPOINTS / f"{task.name.split('/')[-1].split('-v')[0].lower()}.pt"
-    typed = f"dtamer pretrain --env {task.name} --arch {arch} --minutes {minutes:g} --seed {seed}"
+    if frames is None:
+        footage = _collect(env or DEFAULT_TASK, minutes, seed)
+        source, name = f"--env {quote(str(footage.task))}", short_name(str(footage.task))
+    else:
+        footage = _read(frames, out.parent if out else CHECKPOINTS)
+        source, name = f"--frames {quote(str(frames))}", short_name(frames.resolve().stem)
+    path = out or CHECKPOINTS / f"{name}.pt"
+    typed = f"dtamer pretrain {source} --arch {arch} --minutes {minutes:g} --seed {seed}"
     seconds = max(deadline - time.monotonic(), 30 * minutes)
     checkpoint = pretrain(footage, arch, seconds, seed, path, {"command": typed})
     picture = path.with_name(f"{path.name}.png")
     draw_reconstructions(checkpoint, picture)
     click.echo(f"Wrote {path}, and frames beside their reconstructions to {picture}.")
-    click.echo(f"Next: dtamer export {shlex.quote(str(out)) if out else ''}".rstrip())
+    click.echo(f"Next: dtamer export {quote(str(out)) if out else ''}".rstrip())
+
+
+def _collect(env: str, minutes: float, seed: int) -> "Footage":
+    from dtamer.runtime.tasks import open_task
+    from dtamer.trainer.collect import collect
+
+    count = min(max(round(minutes * FRAMES_A_MINUTE), MIN_FRAMES), MAX_FRAMES)
+    with closing(open_task(env, seed)) as task:
+        footage = collect(task, count, seed)
+    click.echo(f"Read {count:,} frames of {task.name} under random actions.")
+    return footage
+
+
+def _read(path: Path, scratch: Path) -> "Footage":
+    from dtamer.trainer.frames import read_frames
+
+    footage, skipped = read_frames(path, scratch)
+    for cause, names in skipped.items():
+        more = f" and {len(names) - NAMED:,} more" if len(names) > NAMED else ""
+        click.echo(click.format_filename(f"Skipped ({cause}): {', '.join(names[:NAMED])}{more}"))
+    click.echo(f"Read {len(footage.frames):,} frames from {click.format_filename(path)}.")
+    return footage

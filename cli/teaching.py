@@ -1,53 +1,89 @@
-"""What the commands that write a run print."""
+"""What the commands that run the loop print."""
 
 import os
 import shlex
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
 from dtamer.runtime.events import Event, Kind, Step, Watcher
+from dtamer.runtime.meter import Meter
 from dtamer.runtime.runlog import Run
 from dtamer.runtime.session import Sitting
 
 
-class Progress(Watcher):
-    """Says what is taught once that has begun and, if there is no window, how it goes."""
+class Commentary(Watcher):
+    """Prints `opening` at the first step, then says when the task is kept idle, and why."""
+
+    def __init__(self, opening: str, feedback: Sequence[str]) -> None:
+        self.steps, self.last_game = 0, ""
+        self._opening, self._stale = opening, False
+        self._quiet = "terminal" in feedback  # whose status line says the same
+
+    def on_step(self, step: Step) -> None:
+        if not self.steps:
+            self._say(self._opening)
+        if step.stale != self._stale and not self._quiet:
+            self._say("No fresh picture from the camera: idle." if step.stale else "Moving again.")
+        self.steps, self._stale = self.steps + 1, step.stale
+        if step.done:
+            self.last_game = f", last game {step.score:g}"
+
+    def on_event(self, event: Event) -> None:
+        if self._quiet:
+            return
+        if event.kind == Kind.LOST:
+            self._say(f"The {event.source} remote is {'lost' if event.value else 'back'}.")
+        elif event.kind == Kind.STOP:
+            self._say("Stopped, until the stop is released." if event.value else "Released.")
+
+    def _say(self, text: str) -> None:
+        click.echo(click.format_filename(text))
+
+
+class Progress(Commentary):
+    """Says what is taught once that has begun and, if nobody is watching, how it goes."""
 
     def __init__(self, read: str, task: str, learner: str, sitting: Sitting, out: Path) -> None:
-        self._opening = (
+        super().__init__(
             f"Read {read}.\nTeaching {task} to learner {learner} for {sitting.minutes:.4g} min "
-            f"({', '.join(sitting.feedback)}) into {click.format_filename(out)}."
+            f"({', '.join(sitting.feedback)}) into {out}.",
+            sitting.feedback,
         )
-        self._virtual, self._presses, self._last_game = sitting.virtual, 0, ""
-        self._minute: int | None = None
+        self._virtual, self._presses, self._minute = sitting.virtual, 0, 0
 
     def on_step(self, step: Step) -> None:
         minute = int(step.t / 60)
-        if self._minute is None:
-            click.echo(click.format_filename(self._opening))
-        elif minute > self._minute and self._virtual:
-            click.echo(f"  minute {minute}: {self._presses} presses{self._last_game}")
+        if self.steps and minute > self._minute and self._virtual:
+            self._say(f"  minute {minute}: {self._presses} presses{self.last_game}")
             self._presses = 0
         self._minute = minute
-        if step.done:
-            self._last_game = f", last game {step.score:g}"
+        super().on_step(step)
 
     def on_event(self, event: Event) -> None:
         self._presses += event.kind == Kind.PRESS
+        super().on_event(event)
 
 
-def print_outcome(path: Path) -> None:
+def quote(name: str) -> str:
+    """As it must be typed in this system's shell."""
+    return subprocess.list2cmdline([name]) if os.name == "nt" else shlex.quote(name)
+
+
+def print_outcome(path: Path, meter: Meter | None = None) -> None:
     with Run(path) as run:
         games, presses, sittings = run.games(), run.presses(), run.sittings()
-    name = click.format_filename(path)
+    name, robot = click.format_filename(path), run.settings.get("task_settings", {}).get("robot")
     last_game = f", the last scoring {games[-1].score:g}" if games else ""
+    played = "" if robot else f"; games finished: {len(games)}{last_game}"
     click.echo(
         f"Wrote {name}: {run.seconds / 60:.1f} minutes, {run.end.steps} steps, "
-        f"{len(presses)} presses; games finished: {len(games)}{last_game}."
+        f"{len(presses)} presses{played}."
     )
-    typed = subprocess.list2cmdline([name]) if os.name == "nt" else shlex.quote(name)
+    for line in meter.report() if meter else ():
+        click.echo(line)
     if sittings and sittings[-1]["reason"] != "finished":
-        click.echo(f"To go on: dtamer train --resume {typed}")
-    click.echo(f"Next: dtamer evaluate {typed}")
+        click.echo(f"To go on: dtamer train --resume {quote(name)}")
+    click.echo(f"Next: dtamer {'run' if robot else 'evaluate'} {quote(name)}")

@@ -9,7 +9,11 @@ import click
 
 
 @click.command("train")
-@click.option("--env", metavar="ID", help="A Gymnasium task. [default: the encoder's, or Bowling]")
+@click.option(
+    "--env",
+    metavar="ID",
+    help="A Gymnasium task, or a robot as FILE.py:make. [default: the encoder's, or Bowling]",
+)
 @click.option(
     "--encoder",
     metavar="NAME|FILE",
@@ -49,15 +53,16 @@ def command(
     **fixed: Any,
 ) -> None:
     """Teach an agent by pressing good and bad."""
-    from dtamer.cli.teaching import print_outcome
-
     changes: dict[str, Any] = {} if minutes is None else {"minutes": minutes}
     if feedback or headless:
         changes["headless"] = headless
     if feedback:
         changes["feedback"] = feedback
     given = {name: value for name, value in fixed.items() if value is not None}
-    print_outcome(_start(changes, **given) if resume is None else _resume(resume, changes, given))
+    if resume is None:
+        _start(changes, **given)
+    else:
+        _resume(resume, changes, given)
 
 
 def _start(
@@ -67,8 +72,8 @@ def _start(
     seed: int = 0,
     out: Path | None = None,
     **options: str,
-) -> Path:
-    from dtamer.cli.teaching import Progress
+) -> None:
+    from dtamer.cli.teaching import Progress, print_outcome
     from dtamer.runtime import Agent, defaults, session
     from dtamer.runtime.encoder import Encoder
     from dtamer.runtime.tasks import open_task
@@ -80,12 +85,12 @@ def _start(
         out = out or defaults.default_run(task.name)
         read = f"encoder {agent.encoder.name}"
         progress = Progress(read, task.name, agent.settings["learner"], sitting, out)
-        session.teach(out, task, agent, sitting, [progress])
-    return out
+        meter = session.teach(out, task, agent, sitting, [progress])
+    print_outcome(out, meter)
 
 
-def _resume(path: Path, changes: dict[str, Any], given: dict[str, Any]) -> Path:
-    from dtamer.cli.teaching import Progress
+def _resume(path: Path, changes: dict[str, Any], given: dict[str, Any]) -> None:
+    from dtamer.cli.teaching import Progress, print_outcome
     from dtamer.runtime import InputError, session
     from dtamer.runtime.runlog import Run
 
@@ -99,5 +104,6 @@ def _resume(path: Path, changes: dict[str, Any], given: dict[str, Any]) -> Path:
                 )
         sitting = replace(session.next_sitting(run), **changes)
         read = f"{path}, {run.seconds / 60:.1f} minutes in"
-        session.resume(run, sitting, [Progress(read, kept["env"], kept["learner"], sitting, path)])
-    return path
+        progress = Progress(read, kept["env"], kept["learner"], sitting, path)
+        meter = session.resume(run, sitting, [progress])
+    print_outcome(path, meter)

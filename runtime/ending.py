@@ -7,7 +7,8 @@ from typing import Any, Self
 
 from dtamer.runtime.events import Event, Inbox, Kind, Watcher
 
-SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
+SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")
+ROBOT_SIGNALS = (*SIGNALS, "SIGTSTP")  # Ctrl-Z would freeze the watchdog, with the motors running
 PATIENCE_SECONDS = 1.0
 
 
@@ -18,16 +19,16 @@ class Ending(Watcher):
     KeyboardInterrupt. Once it has heard, none interrupts the saving.
     """
 
-    def __init__(self, inbox: Inbox) -> None:
+    def __init__(self, inbox: Inbox, robot: bool = False) -> None:
         self.reason = "finished"
-        self._inbox = inbox
+        self._inbox, self._names = inbox, ROBOT_SIGNALS if robot else SIGNALS
         self._heard = False
         self._asked_at: float | None = None
         self._earlier: dict[int, Any] = {}
 
     def __enter__(self) -> Self:
         if threading.current_thread() is threading.main_thread():
-            for number in (getattr(signal, name) for name in SIGNALS if hasattr(signal, name)):
+            for number in (getattr(signal, name) for name in self._names if hasattr(signal, name)):
                 if signal.getsignal(number) not in (signal.SIG_IGN, None):  # as under nohup
                     self._earlier[number] = signal.signal(number, self._handle)
         return self

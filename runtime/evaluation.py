@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from dtamer.runtime.agent import Agent
+from dtamer.runtime.agentfile import load_snapshot
 from dtamer.runtime.clock import VirtualClock
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.events import Inbox, Step, Watcher
 from dtamer.runtime.loop import Loop
 from dtamer.runtime.runlog import Run
+from dtamer.runtime.tasks import is_robot
 from dtamer.runtime.tasks.interface import Task
 
 
@@ -22,17 +24,20 @@ class _Scores(Watcher):
 
 
 def taught_task(path: Path, agent: Agent) -> str:
-    """The task of the run at `path`, or for an agent file its encoder's."""
+    """The task of the run at `path`, or of the run or encoder that an agent file came from."""
     if path.is_dir():
         with Run(path) as run:
             return run.settings["task"]
-    if agent.encoder.info["task"] is None:
+    task = load_snapshot(path).header.get("task", agent.encoder.info["task"])
+    if not isinstance(task, str):
         raise InputError(f"{path} does not say which task it was taught: name that with --env")
-    return agent.encoder.info["task"]
+    return task
 
 
 def evaluate(agent: Agent, task: Task, games: int, watchers: Sequence[Watcher] = ()) -> list[float]:
     """The score of each game that a copy of `agent` plays, with learning off, in virtual time."""
+    if is_robot(task):
+        raise InputError(f"{task.name} is a robot, which has no games to score: use dtamer run")
     if len(agent.actions) != len(task.actions):
         raise InputError(
             f"the agent has {len(agent.actions)} actions but {task.name} has {len(task.actions)}: "

@@ -1,10 +1,10 @@
-"""The one control loop, for teaching, evaluating and deploying."""
+"""The one control loop, for teaching, evaluating, deploying and recording."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from dtamer.runtime.agent import Agent
+from dtamer.runtime.actor import Actor
 from dtamer.runtime.events import Event, Inbox, Kind, Step, Watcher
 from dtamer.runtime.tasks.interface import Task
 
@@ -12,7 +12,7 @@ STEP_SECONDS = 0.05
 
 
 class Loop:
-    def __init__(self, agent: Agent, task: Task, inbox: Inbox, watchers: Sequence[Watcher]) -> None:
+    def __init__(self, agent: Actor, task: Task, inbox: Inbox, watchers: Sequence[Watcher]) -> None:
         self._agent, self._task, self._inbox, self._watchers = agent, task, inbox, watchers
         self._clock = inbox.clock
         self._paused = self._stopped = self._quit = False

@@ -9,15 +9,17 @@ from typing import Any, NoReturn
 
 from dtamer.runtime.agent import Agent
 from dtamer.runtime.clock import RealClock, VirtualClock
+from dtamer.runtime.defaults import how_to_make, suits
 from dtamer.runtime.ending import Ending
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.events import Inbox, Watcher
 from dtamer.runtime.feedback import open_sources
 from dtamer.runtime.loop import Loop
+from dtamer.runtime.meter import Meter
 from dtamer.runtime.runlog import Recorder, Run
 from dtamer.runtime.runlog.folder import refuse_existing
 from dtamer.runtime.runlog.format import MAX_MINUTES
-from dtamer.runtime.tasks import open_task
+from dtamer.runtime.tasks import is_robot, open_task
 from dtamer.runtime.tasks.interface import Task
 
 DEFAULT_MINUTES = 15.0
@@ -48,18 +50,18 @@ def teach(
     sitting: Sitting,
     watchers: Sequence[Watcher] = (),
     **settings: Any,
-) -> None:
+) -> Meter:
     """Teach an untaught agent into a new run. `settings` are logged with the usual ones."""
     refuse_existing(out)
     made_for = agent.encoder.info["task"]
-    if made_for not in (None, task.name):
+    if not suits(agent.encoder, task.name):
         raise InputError(
             f"encoder {agent.encoder.name} was made for {made_for}, not {task.name}: "
-            f"run dtamer pretrain --env {task.name}, then dtamer export"
+            f"{how_to_make(task.name)}"
         )
     settings |= {"task": task.name, "task_settings": task.settings, "actions": agent.actions}
     with _prepare(task, agent, sitting, agent.settings["seed"], 0.0, ()) as perform:
-        perform(Recorder.create(out, settings, agent), watchers)
+        return perform(Recorder.create(out, settings, agent), watchers)
 
 
 def next_sitting(run: Run) -> Sitting:
@@ -73,7 +75,7 @@ def next_sitting(run: Run) -> Sitting:
         return Sitting()
 
 
-def resume(run: Run, sitting: Sitting, watchers: Sequence[Watcher] = ()) -> None:
+def resume(run: Run, sitting: Sitting, watchers: Sequence[Watcher] = ()) -> Meter:
     """Go on with a run's agent and clock, in a new game. This closes `run`."""
     recorder = Recorder.reopen(run)
     try:
@@ -95,7 +97,7 @@ def resume(run: Run, sitting: Sitting, watchers: Sequence[Watcher] = ()) -> None
                     f"({', '.join(agent.actions)}): put them back, or start another run"
                 )
             with _prepare(task, agent, sitting, seed, run.seconds, scores) as perform:
-                perform(recorder, watchers)
+                return perform(recorder, watchers)
     finally:
         recorder.release()
 
@@ -103,22 +105,26 @@ def resume(run: Run, sitting: Sitting, watchers: Sequence[Watcher] = ()) -> None
 @contextmanager
 def _prepare(
     task: Task, agent: Agent, sitting: Sitting, seed: int, start: float, scores: Sequence[float]
-) -> Iterator[Callable[[Recorder, Sequence[Watcher]], None]]:
+) -> Iterator[Callable[[Recorder, Sequence[Watcher]], Meter]]:
     """Open all that might refuse, before anything is written, and yield the sitting to perform."""
-    inbox = Inbox(VirtualClock(start) if sitting.virtual else RealClock(start))
+    virtual = sitting.virtual and not is_robot(task)
+    inbox = Inbox(VirtualClock(start) if virtual else RealClock(start))
+    meter = Meter(inbox.clock)
     until, headless = start + 60 * sitting.minutes, sitting.headless
 
-    def perform(recorder: Recorder, watchers: Sequence[Watcher]) -> None:
+    def perform(recorder: Recorder, watchers: Sequence[Watcher]) -> Meter:
+        timed = [] if virtual else [meter]
         try:
             recorder.start(start, until=until, feedback=list(sitting.feedback), headless=headless)
-            Loop(agent, task, inbox, [recorder, ending, *sources, *watchers]).run(until)
+            Loop(agent, task, inbox, [recorder, *timed, ending, *sources, *watchers]).run(until)
         except BaseException as error:
             _end_badly(recorder, inbox.clock.now(), error)
         recorder.stop(min(inbox.clock.now(), until), ending.reason)
         recorder.close(save=True)
+        return meter
 
     with (
-        Ending(inbox) as ending,
+        Ending(inbox, is_robot(task)) as ending,
         open_sources(
             sitting.feedback,
             inbox,

@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
+from dtamer.runtime.actor import RandomActor
+from dtamer.runtime.errors import InputError
 from dtamer.runtime.preprocess import SIZE, Crop, Frame, check_frame, preprocess
+from dtamer.runtime.tasks import is_robot
 from dtamer.runtime.tasks.interface import Task
-
-MEAN_HOLD = 12  # steps; a fresh action at each step only jitters about the start
 
 
 @dataclass(frozen=True)
@@ -25,22 +26,25 @@ class Footage:
     crop: Crop | None = None
 
 
-def random_play(task: Task, rng: np.random.Generator) -> Iterator[tuple[Frame, int]]:
+def random_play(task: Task, seed: int) -> Iterator[tuple[Frame, int]]:
     """Yield each frame with the number of its game, for ever."""
-    game = action = 0
+    game, actor = 0, RandomActor(task.actions, seed)
     task.reset()
     while True:
-        yield task.observe(), game
-        if rng.random() < 1 / MEAN_HOLD:
-            action = int(rng.integers(len(task.actions)))
-        if task.apply(action).done:
+        yield (frame := task.observe()), game
+        if task.apply(actor.act(frame, 0.0)).done:
             task.reset()
             game += 1
 
 
 def collect(task: Task, count: int, seed: int) -> Footage:
+    if is_robot(task):
+        raise InputError(
+            f"{task.name} is a robot: run dtamer record --env {task.name} on it, "
+            "then dtamer pretrain --frames DIR"
+        )
     frames, clips = np.empty((count, SIZE, SIZE), np.uint8), np.empty(count, np.int64)
-    play = islice(random_play(task, np.random.default_rng(seed)), count)
+    play = islice(random_play(task, seed), count)
     for index, (frame, game) in enumerate(tqdm(play, "Collecting", count, disable=None)):
         check_frame(frame)
         frames[index], clips[index] = preprocess(frame, task.crop), game

@@ -6,6 +6,8 @@ from dtamer.runtime.events import Inbox, Kind, Watcher
 
 SOURCE = "keyboard"
 COMMANDS = {pygame.K_SPACE: Kind.PAUSE, pygame.K_ESCAPE: Kind.QUIT, pygame.K_e: Kind.EXPLORE}
+# Two keys, so that a second stab at the stop does not release it.
+STOP_KEYS = {pygame.K_s: 1.0, pygame.K_r: 0.0}
 
 # Plus and minus are found by the character typed, as each layout has them somewhere else...
 CHARACTERS = {"+": 1, "=": 1, "-": -1}
@@ -19,7 +21,7 @@ DIGITS = {
 
 
 class Keyboard(Watcher):
-    """Without `teaching`, only pause, explore and quit work. pygame drops a held key's repeats."""
+    """Without `teaching`, there are no presses or guidance. pygame drops a held key's repeats."""
 
     def __init__(self, inbox: Inbox, actions: int, teaching: bool) -> None:
         self._inbox, self._actions, self._teaching = inbox, actions, teaching
@@ -30,6 +32,8 @@ class Keyboard(Watcher):
             match event.type:
                 case pygame.QUIT:
                     self._inbox.put(Kind.QUIT, SOURCE)
+                case pygame.KEYDOWN if event.key in STOP_KEYS:
+                    self._inbox.put(Kind.STOP, SOURCE, STOP_KEYS[event.key])
                 case pygame.KEYDOWN if event.key in COMMANDS:
                     self._inbox.put(COMMANDS[event.key], SOURCE)
                 case pygame.KEYDOWN if self._teaching:

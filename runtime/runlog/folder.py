@@ -41,7 +41,8 @@ def create(path: Path, settings: dict[str, Any], agent: Agent | None) -> None:
                 database.execute("INSERT INTO run VALUES (?, ?)", row)
         if agent is not None:
             snapshot = agent.snapshot()
-            Snapshot(snapshot.header | {"log": Position()}, snapshot.arrays).save(partial / AGENT)
+            header = snapshot.header | {"log": Position(), "task": settings["task"]}
+            Snapshot(header, snapshot.arrays).save(partial / AGENT)
         partial.rename(path)
         sync_folder(path.parent)
     except (OSError, sqlite3.Error) as error:

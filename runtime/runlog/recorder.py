@@ -41,11 +41,16 @@ class Recorder(Watcher):
     """
 
     def __init__(
-        self, path: Path, agent: Agent | None, position: Position, lock: sqlite3.Connection
+        self,
+        path: Path,
+        task: str,
+        agent: Agent | None,
+        position: Position,
+        lock: sqlite3.Connection,
     ) -> None:
         self.path, self.agent, self._lock = path, agent, lock
         self.is_new = False  # made by `create`
-        self._writer = Writer(path, position)
+        self._writer = Writer(path, position, task)
         self._saved_step = position.steps
 
     @classmethod
@@ -59,7 +64,7 @@ class Recorder(Watcher):
         }
         settings = {"step_seconds": STEP_SECONDS, **settings, "agent": described}
         folder.create(path, settings | _circumstances(), agent)
-        recorder = cls(path, agent, Position(), folder.lock(path))
+        recorder = cls(path, settings["task"], agent, Position(), folder.lock(path))
         recorder.is_new = True
         return recorder
 
@@ -74,7 +79,7 @@ class Recorder(Watcher):
         except BaseException:
             lock.close()
             raise
-        return cls(run.path, agent, run.end, lock)
+        return cls(run.path, run.settings["task"], agent, run.end, lock)
 
     @property
     def position(self) -> Position:

@@ -22,11 +22,11 @@ class Writer:
     Saves have their own thread, so a slow one delays no press. `error` is the first failure.
     """
 
-    def __init__(self, folder: Path, position: Position) -> None:
+    def __init__(self, folder: Path, position: Position, task: str) -> None:
         self.error: Exception | None = None
         self.position = self.committed = position  # of the rows given, and of those on disk
         self.saved_at = time.monotonic()
-        self._folder = folder
+        self._folder, self._task = folder, task
         self._changed = threading.Condition()
         self._rows: list[Row] = []
         self._snapshot: Snapshot | None = None
@@ -56,7 +56,8 @@ class Writer:
     def save(self, snapshot: Snapshot) -> None:
         """Queue the agent as it is after all rows given so far."""
         with self._changed:
-            self._snapshot = Snapshot(snapshot.header | {"log": self.position}, snapshot.arrays)
+            header = snapshot.header | {"log": self.position, "task": self._task}
+            self._snapshot = Snapshot(header, snapshot.arrays)
 
     def close(self) -> None:
         with self._changed:

@@ -65,13 +65,7 @@ def open_gym(name: str, spec: EnvSpec, seed: int) -> GymTask:
     quieten_sdl()
     steps = spec.max_episode_steps or GAME_STEPS
     env = _make(spec, max_episode_steps=steps)
-    if not isinstance(space := env.action_space, Discrete):
-        env.close()
-        kind = "continuous" if isinstance(space, Box) else type(space).__name__
-        raise InputError(
-            f"{name} has {kind} actions: choose a task with Discrete ones, "
-            "or register it inside gymnasium.wrappers.DiscretizeAction"
-        )
+    _check_actions(name, env)
     if not _is_image(env.observation_space):
         env.close()
         if "rgb_array" not in env.metadata.get("render_modes", ()):
@@ -80,6 +74,20 @@ def open_gym(name: str, spec: EnvSpec, seed: int) -> GymTask:
             )
         env = _make(spec, max_episode_steps=steps, render_mode="rgb_array")
     return GymTask(env, name, named_actions(env, spec), seed, {"game_steps": steps})
+
+
+def adopt_gym(name: str, env: gymnasium.Env, seed: int) -> GymTask:
+    """An environment that the user's function has made."""
+    _check_actions(name, env)
+    if not _is_image(env.observation_space) and env.render_mode != "rgb_array":
+        env.close()
+        raise InputError(
+            f'{name} has no image: give it uint8 H×W×3 observations, or render_mode="rgb_array"'
+        )
+    actions = named_actions(env, env.spec or EnvSpec("Made"))
+    steps = (env.spec and env.spec.max_episode_steps) or GAME_STEPS
+    limited = gymnasium.wrappers.TimeLimit(env, steps)
+    return GymTask(limited, name, actions, seed, {"game_steps": steps})
 
 
 def named_actions(env: gymnasium.Env, spec: EnvSpec) -> dict[str, int]:
@@ -92,6 +100,16 @@ def named_actions(env: gymnasium.Env, spec: EnvSpec) -> dict[str, int]:
         if len(names) == len(set(names)) == len(codes):
             return dict(zip(names, codes, strict=True))
     return ACTIONS.get(spec.name) or {f"action {code}": code for code in codes}
+
+
+def _check_actions(name: str, env: gymnasium.Env) -> None:
+    if not isinstance(space := env.action_space, Discrete):
+        env.close()
+        kind = "continuous" if isinstance(space, Box) else type(space).__name__
+        raise InputError(
+            f"{name} has {kind} actions: choose a task with Discrete ones, "
+            "or register it inside gymnasium.wrappers.DiscretizeAction"
+        )
 
 
 def _make(spec: EnvSpec, **options: Any) -> gymnasium.Env:

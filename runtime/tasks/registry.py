@@ -33,7 +33,10 @@ def _matches(typed: str) -> list[EnvSpec]:
 
 def _import_users(module: str) -> None:
     if not all(part.isidentifier() for part in module.split(".")):
-        raise InputError(f"{module!r} is not a module name: write the task as my_module:MyTask-v0")
+        raise InputError(
+            f"{module!r} is not a module name: write the task as my_module:MyTask-v0, "
+            "or my_robot.py:make"
+        )
     try:
         importlib.import_module(module)
     except ModuleNotFoundError as error:

@@ -7,10 +7,11 @@ from contextlib import contextmanager
 
 import pygame
 
-from dtamer.runtime.agent import Agent
+from dtamer.runtime.actor import Actor
 from dtamer.runtime.clock import Clock
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.events import Event, Kind, Step, Watcher
+from dtamer.runtime.tasks import is_robot
 from dtamer.runtime.tasks.interface import Task
 from dtamer.runtime.window.view import SIZE, Sign, Status, View
 
@@ -32,7 +33,7 @@ def open_display(title: str) -> Iterator[pygame.Surface]:
         except pygame.error as error:
             raise InputError(
                 f"there is no display for the window ({error}): run this on a desktop, "
-                "or use --feedback simulated --headless"
+                "or use --feedback terminal, web or gamepad, or --feedback simulated --headless"
             ) from error
         pygame.font.init()
         yield screen
@@ -48,12 +49,12 @@ class Window(Watcher):
         screen: pygame.Surface,
         clock: Clock,
         task: Task,
-        agent: Agent,
+        agent: Actor,
         until: float,
         scores: Sequence[float],
         teaching: bool,
     ) -> None:
-        self._view = View(screen, task.name, task.actions, teaching)
+        self._view = View(screen, task.name, task.actions, teaching, agent.learning, is_robot(task))
         self._clock, self._until = clock, until
         self.status = Status(list(scores), agent.explore, until - clock.now())
         self._presses: list[float] = []
@@ -71,6 +72,12 @@ class Window(Watcher):
                 self._presses.append(event.value)
                 self._count(event.value, +1)
                 self._show(Sign.GOOD if event.value > 0 else Sign.BAD, SIGN_SECONDS)
+            case Kind.IGNORED:
+                self._show(Sign.IGNORED, NOTICE_SECONDS)
+            case Kind.STOP:
+                status.stopped = bool(event.value)
+            case Kind.LOST:
+                (status.lost.add if event.value else status.lost.discard)(event.source)
             case Kind.UNDO:
                 if event.value and self._presses:  # a resumed run has presses from before
                     self._count(self._presses.pop(), -1)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 
 import numpy as np
@@ -11,7 +11,19 @@ from pygame import Rect, Surface
 
 from dtamer.runtime.events import Step
 from dtamer.runtime.preprocess import Frame
-from dtamer.runtime.window.pen import AMBER, BAD, BLUE, FAINT, GOOD, INK, PAGE, PANEL, RAISED, Pen
+from dtamer.runtime.window.pen import (
+    AMBER,
+    BAD,
+    BLUE,
+    FAINT,
+    GOOD,
+    INK,
+    PAGE,
+    PANEL,
+    RAISED,
+    Colour,
+    Pen,
+)
 
 SIZE = (960, 640)
 GAME = Rect(24, 88, 560, 420)
@@ -21,6 +33,7 @@ BUTTONS = (Rect(24, 524, 272, 56), Rect(312, 524, 272, 56))
 MODE = Rect(604, 524, 332, 56)
 ATARI_SHAPE = (210, 160)  # its pixels are wide: a television showed this at 4:3
 GAMES_SHOWN, GAMES_LABELLED = 150, 10
+TITLE_LETTERS = 48
 
 
 class Sign(Enum):
@@ -28,6 +41,7 @@ class Sign(Enum):
     BAD = "Bad", BAD
     UNDONE = "Last press undone", BLUE
     NOTHING_TO_UNDO = "Nothing to undo", FAINT
+    IGNORED = "That press was ignored", AMBER
 
 
 @dataclass
@@ -41,11 +55,24 @@ class Status:
     bad: int = 0
     paused: bool = False
     focused: bool = True
+    stopped: bool = False
+    lost: set[str] = field(default_factory=set)  # remotes
 
 
 class View:
-    def __init__(self, screen: Surface, task: str, actions: Sequence[str], teaching: bool) -> None:
+    """`teaching` means that the window's keys teach, and `learning` that the agent learns."""
+
+    def __init__(
+        self,
+        screen: Surface,
+        task: str,
+        actions: Sequence[str],
+        teaching: bool,
+        learning: bool,
+        robot: bool,
+    ) -> None:
         self._pen, self._actions, self._teaching = Pen(screen), actions, teaching
+        self._learning, self._robot = learning, robot
         self._draw_backdrop(task)
         self._backdrop = screen.copy()
 
@@ -55,9 +82,11 @@ class View:
             self._draw_frame(status.step.frame)
             self._draw_actions(status.step)
         self._draw_signs(status)
-        self._draw_buttons(status)
         self._draw_mode(status)
-        self._draw_scores(status)
+        if self._learning:
+            self._draw_buttons(status)
+        if not self._robot:
+            self._draw_scores(status)
         if math.isfinite(status.seconds_left):
             minutes, seconds = divmod(math.ceil(status.seconds_left), 60)
             self._pen.text(f"{minutes}:{seconds:02} left", 36, midright=(SCORES.right, 32))
@@ -65,24 +94,35 @@ class View:
     def _draw_backdrop(self, task: str) -> None:
         pen = self._pen
         pen.surface.fill(PAGE)
-        pen.text(f"Teaching {task}", 36, midleft=(GAME.left, 32))
-        advice = "A simulated trainer is pressing good and bad. The agent learns only from that."
-        keys = [("Space", "pause"), ("E", "exploring on / off"), ("Esc", "save and quit")]
-        if self._teaching:
+        name = task if len(task) <= TITLE_LETTERS else f"...{task[3 - TITLE_LETTERS :]}"
+        doing = "Teaching" if self._learning else "Running"
+        pen.text(f"{doing} {name}", 36, midleft=(GAME.left, 32))
+        advice = "The presses come from elsewhere. The agent learns only from them."
+        keys = [("S", "stop"), ("Space", "pause")]
+        if self._teaching and self._learning:
             advice = (
                 "Watch the agent play. Press good when you like what it just did, bad when not."
             )
-            keys.insert(1, ("Backspace", "undo last press"))
-            keys.insert(2, (f"1-{min(9, len(self._actions))}", "hold to guide"))
+            keys.append(("Backspace", "undo press"))
+        if self._teaching:
+            keys.append((f"1-{min(9, len(self._actions))}", "hold to guide"))
+        if self._learning:
+            keys += [("E", "exploring on / off"), ("Esc", "save and quit")]
+        else:
+            advice = "Learning is off."
+            keys.append(("Esc", "quit"))
         pen.text(advice, 24, FAINT, midleft=(GAME.left, 64))
         x = GAME.left
         for key, meaning in keys:
-            x = pen.label(key, 21, RAISED, INK, midleft=(x, 610)).right + 8
-            x = pen.text(meaning, 21, FAINT, midleft=(x, 611)).right + 28
+            cap = (BAD, PAGE) if key == "S" else (RAISED, INK)
+            x = pen.label(key, 21, *cap, midleft=(x, 610)).right + 7
+            x = pen.text(meaning, 21, FAINT, midleft=(x, 611)).right + 18
         pen.box(GAME, PANEL, 0)
         for panel, title in ((ACTIONS, "Feedback it expects for each action"), (SCORES, "Scores")):
             pen.box(panel, PANEL)
             pen.text(title, 22, FAINT, topleft=(panel.left + 16, panel.top + 14))
+        if self._robot:
+            pen.text("A robot has no score", 22, FAINT, center=SCORES.center)
 
     def _draw_frame(self, frame: Frame) -> None:
         height, width = frame.shape[:2]
@@ -114,10 +154,13 @@ class View:
 
     def _draw_signs(self, status: Status) -> None:
         pen, top = self._pen, (GAME.centerx, GAME.top + 12)
-        if status.paused:
+        if notice := _notice(status):
             pen.surface.fill((90, 90, 90), GAME, pygame.BLEND_MULT)
-            pen.label("Paused. Press Space to go on", 32, INK, center=GAME.center)
-        if not status.focused and self._teaching:
+            pen.label(notice[0], 32, notice[1], center=GAME.center)
+        if status.lost:
+            bottom = (GAME.centerx, GAME.bottom - 12)
+            pen.label(f"Remote lost: {', '.join(sorted(status.lost))}", 24, AMBER, midbottom=bottom)
+        if not status.focused and (self._teaching or self._robot):
             pen.label("Click this window, so that it gets your keys", 24, AMBER, midtop=top)
         if status.sign:
             text, colour = status.sign.value
@@ -145,7 +188,7 @@ class View:
             text, colour, ink = f"You are guiding: {self._actions[step.applied]}", BLUE, PAGE
         elif step and step.choice.exploring:
             text, colour, ink = "Exploring: trying something new", AMBER, PAGE
-        elif status.may_explore:
+        elif status.may_explore or not self._learning:
             text, colour, ink = "Doing what it thinks best", PANEL, FAINT
         else:
             text, colour, ink = "Exploring is off", PANEL, AMBER
@@ -168,6 +211,17 @@ class View:
             pen.box(bar, AMBER if column == len(shown) - 1 else BLUE, 0)
             if len(shown) <= GAMES_LABELLED or column == len(shown) - 2:
                 pen.text(_short(score), 17, midbottom=(bar.centerx, bar.top - 3))
+
+
+def _notice(status: Status) -> tuple[str, Colour] | None:
+    """Why the task stands still."""
+    if status.stopped:
+        return "Stopped. Press R to release", BAD
+    if status.paused:
+        return "Paused. Press Space to go on", INK
+    if status.step and status.step.stale:
+        return "No fresh picture from the camera: idle", AMBER
+    return None
 
 
 def _short(score: float) -> str:

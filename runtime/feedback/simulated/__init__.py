@@ -24,17 +24,19 @@ class Simulated(Watcher):
     """Shows a trainer each step's outcome, and passes on its presses as they fall due."""
 
     def __init__(self, inbox: Inbox, task: Task, seed: int, style: str | None = None) -> None:
-        if task.name not in TRAINERS or not isinstance(task, GymTask):
+        game = task.env.unwrapped if isinstance(task, GymTask) else getattr(task, "robot", None)
+        own = getattr(game, "simulated_trainer", None)  # a user's simulation may bring one
+        if own is None and task.name not in TRAINERS:
             raise InputError(
                 f"{task.name} has no simulated trainer: use --feedback keyboard, "
                 f"or one of {', '.join(TRAINERS)}"
             )
-        styles = TRAINERS[task.name]
+        styles = {"novice": own} if own else TRAINERS[task.name]
         style = next(iter(styles)) if style is None else style
         if style not in styles:
             known = ", ".join(f"simulated:{known}" for known in styles)
             raise InputError(f"{task.name} has no simulated trainer {style!r}: choose from {known}")
-        self._inbox, self._game, self._trainer = inbox, task.env.unwrapped, styles[style](seed)
+        self._inbox, self._game, self._trainer = inbox, game, styles[style](seed)
 
     def on_step(self, step: Step) -> None:
         next_tick = round(step.t / STEP_SECONDS) + 1

@@ -1,0 +1,58 @@
+"""dtamer record"""
+
+from contextlib import closing
+from pathlib import Path
+
+import click
+
+from dtamer.cli.driving import at_hand, feedback_option
+
+
+@click.command("record")
+@click.option("--env", metavar="ID", help="A task or FILE.py:make, to move under random actions.")
+@click.option(
+    "--camera",
+    metavar="SOURCE",
+    help="A camera alone, while you move things about: its number, a device or a stream's URL.",
+)
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="The folder to create. [default: a new one in recordings/]",
+)
+@click.option("--minutes", type=float, default=10.0, help="A minute takes 31 MB. [default: 10]")
+@click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="[default: 0]")
+@feedback_option
+def command(
+    env: str | None,
+    camera: str | None,
+    out: Path | None,
+    minutes: float,
+    seed: int,
+    feedback: tuple[str, ...],
+) -> None:
+    """Gather frames to pretrain on. This needs no torch."""
+    from dtamer.cli.teaching import Commentary, quote
+    from dtamer.runtime import InputError, defaults
+    from dtamer.runtime.driving import open_camera, record
+    from dtamer.runtime.recording import PREVIEW, Recording
+    from dtamer.runtime.runlog.folder import refuse_existing
+    from dtamer.runtime.tasks import is_robot, open_task
+
+    if (env is None) == (camera is None):
+        raise InputError("say what to record: give either --env ID or --camera SOURCE")
+    if out is not None:
+        refuse_existing(out)
+    with closing(open_camera(str(camera)) if env is None else open_task(env, seed)) as task:
+        out = out or defaults.default_recording("camera" if env is None else task.name)
+        feedback = feedback or (at_hand() if env and is_robot(task) else ())
+        recording = Recording(out, env and task.name, task.crop)
+        doing = f"{task.name} under random actions" if env else "the camera"
+        opening = f"Recording {doing} for {minutes:g} min into {out}. Ctrl-C ends it sooner."
+        record(recording, task, feedback, minutes, seed, [Commentary(opening, feedback)])
+    if not recording.saved:
+        raise InputError("it ended before the first frame, and nothing was written: record again")
+    name = click.format_filename(out)
+    click.echo(f"Wrote {name}: {recording.saved:,} frames, the last of them also as {PREVIEW}.")
+    click.echo(f"Next, on a workstation: dtamer pretrain --frames {quote(name)}")

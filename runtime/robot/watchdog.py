@@ -1,0 +1,49 @@
+"""Stops the motors when the loop no longer drives them."""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+STALL_SECONDS = 0.5
+REPEAT_SECONDS = 0.1
+
+
+class Watchdog:
+    """Calls `stop`, from a thread of its own, once it has gone unfed for STALL_SECONDS.
+
+    It goes on calling until it is fed or put to rest, as the first call may fail, and a command
+    that was hanging may still reach the motors. It shares no lock with the loop, which may hang
+    holding one.
+    """
+
+    def __init__(self, stop: Callable[[], object]) -> None:
+        self._stop = stop
+        self._deadline: float | None = None
+        self._closed = threading.Event()
+        threading.Thread(target=self._watch, name="dtamer-watchdog", daemon=True).start()
+
+    def feed(self) -> None:
+        self._deadline = time.monotonic() + STALL_SECONDS
+
+    def rest(self) -> None:
+        """The motors are known to be stopped."""
+        self._deadline = None
+
+    def close(self) -> None:
+        self._closed.set()
+
+    def check(self) -> float:
+        """Stop the motors if that is due, and return the seconds until the next check."""
+        deadline, now = self._deadline, time.monotonic()
+        if deadline is None:
+            return STALL_SECONDS
+        if now < deadline:
+            return deadline - now
+        with suppress(Exception):  # the loop meets it too, at its own next stop
+            self._stop()
+        return REPEAT_SECONDS
+
+    def _watch(self) -> None:
+        while not self._closed.wait(self.check()):
+            pass

@@ -1,0 +1,64 @@
+"""Tasks that a function in the user's own file makes, named as in `my_robot.py:make`."""
+
+import importlib.util
+import os
+import re
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from dtamer.runtime.errors import InputError
+
+_NAME = re.compile(r"(.+\.py)(?::(\w+))?")
+
+
+def is_factory(name: str | None) -> bool:
+    return name is not None and _NAME.fullmatch(name) is not None
+
+
+def split(name: str) -> tuple[Path, str]:
+    """The file and the function, which is `make` unless named."""
+    match = _NAME.fullmatch(name)
+    assert match is not None
+    return Path(os.path.normpath(match[1])), match[2] or "make"
+
+
+def call_factory(name: str) -> tuple[str, Any]:
+    """Return the task's full name, and what its function made."""
+    path, function = split(name)
+    name = f"{path.as_posix()}:{function}"
+    if not path.is_file():
+        raise InputError(
+            f"there is no file {path} for the task {name}: "
+            "go to the folder that has it, or give its path in --env"
+        )
+    spec = importlib.util.spec_from_file_location(f"dtamer_task_{path.stem}", path)
+    assert spec is not None and spec.loader is not None
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    if (folder := str(path.resolve().parent)) not in sys.path:
+        sys.path.append(folder)  # so that it can import its neighbours, as a script can
+    with users_code(name):
+        spec.loader.exec_module(module)
+        if not callable(make := getattr(module, function, None)):
+            raise InputError(f"{path} has no function {function}: write one that returns the robot")
+        return name, make()
+
+
+@contextmanager
+def users_code(name: str) -> Iterator[None]:
+    """Turn an exception into one line, which says where in the task's file it came from."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        place = name
+        if is_factory(name):
+            path = split(name)[0]
+            for frame in traceback.extract_tb(error.__traceback__):
+                if Path(frame.filename).resolve() == path.resolve():
+                    place = f"line {frame.lineno} of {path}"
+        raise InputError(f"{type(error).__name__}: {error}: see {place}") from error
