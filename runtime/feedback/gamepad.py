@@ -1,0 +1,128 @@
+"""Gamepads, through SDL, which gives every make the buttons of an Xbox pad."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+
+import pygame
+from pygame._sdl2 import controller
+
+from dtamer.runtime.errors import InputError
+from dtamer.runtime.events import Event, Inbox, Kind, Watcher
+from dtamer.runtime.feedback.status import Status
+
+SOURCE = "gamepad"
+RELEASE_KEY = "Back"
+EVENTS = (pygame.CONTROLLERDEVICEADDED, pygame.CONTROLLERBUTTONDOWN, pygame.CONTROLLERDEVICEREMOVED)
+BUTTONS = {
+    pygame.CONTROLLER_BUTTON_A: (Kind.PRESS, 1.0),
+    pygame.CONTROLLER_BUTTON_B: (Kind.PRESS, -1.0),
+    pygame.CONTROLLER_BUTTON_X: (Kind.UNDO, 0.0),
+    pygame.CONTROLLER_BUTTON_Y: (Kind.EXPLORE, 0.0),
+    pygame.CONTROLLER_BUTTON_START: (Kind.PAUSE, 0.0),
+    pygame.CONTROLLER_BUTTON_LEFTSHOULDER: (Kind.STOP, 1.0),
+    pygame.CONTROLLER_BUTTON_RIGHTSHOULDER: (Kind.STOP, 1.0),
+    pygame.CONTROLLER_BUTTON_BACK: (Kind.STOP, 0.0),
+}
+# Each direction, with the names of the actions that it suits.
+DIRECTIONS = {
+    pygame.CONTROLLER_BUTTON_DPAD_UP: ("up", "forward", "forwards", "ahead"),
+    pygame.CONTROLLER_BUTTON_DPAD_DOWN: ("down", "back", "backward", "backwards", "reverse"),
+    pygame.CONTROLLER_BUTTON_DPAD_LEFT: ("left",),
+    pygame.CONTROLLER_BUTTON_DPAD_RIGHT: ("right",),
+}
+# The heavy motor, the light one, and milliseconds.
+GOOD, BAD, STOPPED, OTHER = (0.0, 1.0, 90), (1.0, 0.0, 220), (1.0, 1.0, 600), (0.4, 0.4, 60)
+
+
+class Gamepad(Watcher):
+    """Every pad that is plugged in, now or later. Unless `alone`, a window shares SDL's queue."""
+
+    def __init__(self, inbox: Inbox, actions: Sequence[str], alone: bool) -> None:
+        self._inbox, self._wanted = inbox, None if alone else EVENTS
+        self.guides = assign_directions(actions)
+        self.pads: list[controller.Controller] = []
+        self._guide, self._lost = -1, False
+        self._find_pads()
+
+    def poll(self) -> None:
+        for event in pygame.event.get(self._wanted):
+            match event.type:
+                case pygame.CONTROLLERBUTTONDOWN if event.button in BUTTONS:
+                    kind, value = BUTTONS[event.button]
+                    self._inbox.put(kind, SOURCE, value)
+                case pygame.CONTROLLERDEVICEADDED | pygame.CONTROLLERDEVICEREMOVED:
+                    self._find_pads()
+        held = (to for key, to in self.guides.items() for pad in self.pads if pad.get_button(key))
+        if (guide := next(held, -1)) != self._guide:
+            self._guide = guide
+            self._inbox.put(Kind.GUIDE, SOURCE, guide)
+
+    def on_event(self, event: Event) -> None:
+        if event.kind == Kind.STOP and event.value:
+            rumble = STOPPED
+        elif event.source != SOURCE or event.kind == Kind.GUIDE:
+            return
+        elif event.kind == Kind.PRESS:
+            rumble = GOOD if event.value > 0 else BAD
+        else:
+            rumble = OTHER
+        for pad in self.pads:
+            pad.rumble(*rumble)
+
+    def _find_pads(self) -> None:
+        if gone := [pad for pad in self.pads if not pad.attached()]:
+            for pad in gone:
+                pad.quit()
+            self._lost, self._guide = True, -1
+            self._inbox.put(Kind.LOST, SOURCE, 1.0)
+        kept = len(self.pads) - len(gone)
+        devices = filter(controller.is_controller, range(controller.get_count()))
+        self.pads = [controller.Controller(device) for device in devices]
+        if self._lost and len(self.pads) > kept:
+            self._lost = False
+            self._inbox.put(Kind.LOST, SOURCE, 0.0)
+
+
+def assign_directions(actions: Sequence[str]) -> dict[int, int]:
+    """Each direction guides to the action of its name, or else to the next that has none."""
+    named = {
+        key: action
+        for key, names in DIRECTIONS.items()
+        for action, name in enumerate(actions)
+        if name.lower() in names
+    }
+    free = (key for key in DIRECTIONS if key not in named)
+    rest = (action for action in [*range(1, len(actions)), 0] if action not in named.values())
+    return named | dict(zip(free, rest, strict=False))
+
+
+@contextmanager
+def open_gamepad(inbox: Inbox, status: Status) -> Iterator[Gamepad]:
+    """Open it after the window, if there is to be one."""
+    os.environ.setdefault("SDL_JOYSTICK_ALLOW_BACKGROUND_EVENTS", "1")
+    with ExitStack() as stack:
+        if alone := not pygame.display.get_init():
+            os.environ["SDL_VIDEODRIVER"] = "dummy"  # pygame has no events without a video driver
+            pygame.display.init()
+            stack.callback(pygame.display.quit)
+        controller.init()
+        stack.callback(controller.quit)
+        source = Gamepad(inbox, status.actions, alone)
+        if not source.pads:
+            raise InputError(
+                "there is no gamepad: plug one in or pair it (on Linux, your user must be in the "
+                "group input), or use --feedback terminal or web"
+            )
+        print(_help(source, status), flush=True)
+        yield source
+
+
+def _help(source: Gamepad, status: Status) -> str:
+    lines = [f"Gamepad: {', '.join(pad.name for pad in source.pads)}"]
+    lines.append(f"Either shoulder: STOP   {RELEASE_KEY} (Select): release   Start: pause")
+    if status.teaching:
+        lines.append("A: good   B: bad   X: undo   Y: exploring on / off")
+    guides = (f"{DIRECTIONS[key][0]} for {status.actions[to]}" for key, to in source.guides.items())
+    lines.append(f"Hold the D-pad to guide: {', '.join(guides)}")
+    return "\n".join(lines)

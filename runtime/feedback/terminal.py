@@ -1,0 +1,162 @@
+"""Keys read from the terminal itself, which works over SSH and with no desktop."""
+
+import os
+import re
+import select
+import termios
+import tty
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import pairwise
+from time import monotonic
+
+from dtamer.runtime.events import Inbox, Kind, Watcher
+from dtamer.runtime.feedback.repeats import FIRST_REPEAT, SLACK, Repeats
+from dtamer.runtime.feedback.status import Status
+from dtamer.runtime.feedback.statusline import send
+
+SOURCE = "terminal"
+ESCAPE = "\x1b"
+STOP_KEY, RELEASE_KEY = "s", "r"
+KEYS = {
+    **dict.fromkeys(["+", "=", "\x1b[A", "\x1bOA"], (Kind.PRESS, 1.0)),
+    **dict.fromkeys(["-", "\x1b[B", "\x1bOB"], (Kind.PRESS, -1.0)),
+    **dict.fromkeys(["\x7f", "\b"], (Kind.UNDO, 0.0)),
+    **dict.fromkeys(["q", ESCAPE], (Kind.QUIT, 0.0)),
+    " ": (Kind.PAUSE, 0.0),
+    "e": (Kind.EXPLORE, 0.0),
+    RELEASE_KEY: (Kind.STOP, 0.0),
+}
+KEY = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1bO[@-~]|.", re.DOTALL)
+UNFINISHED = re.compile(r"\x1b(\[[0-?]{0,16}|O)?\Z")
+ESCAPE_SECONDS = 0.3  # an Esc with nothing after it for this long is the key, not an arrow's start
+
+# A broken SSH link can stay open for minutes, so the terminal is asked whether it is still there.
+QUESTION, ANSWER = "\x1b[5n", "\x1b[0n"  # the device status report of ECMA-48
+ASK_SECONDS, LOST_SECONDS = 0.25, 1.0
+
+
+class Terminal(Watcher):
+    def __init__(self, terminal: int, inbox: Inbox, actions: int) -> None:
+        self._terminal, self._inbox = terminal, inbox
+        self._digits = {str(action + 1): action for action in range(min(actions, 9))}
+        self._repeats = Repeats()
+        self._unfinished, self._read_at = "", 0.0
+        self._guide: int | None = None
+        self._guide_ends = self._asked_at = float("-inf")
+        self._waiting = False  # for an answer
+        self._answers = False  # not every terminal does
+        self._lost = self._hung_up = False
+
+    def poll(self) -> None:
+        if self._hung_up:
+            return
+        now, was_lost = monotonic(), self._lost
+        for key in self._read(now):
+            if key == ANSWER:
+                self._answered()
+            elif not was_lost:  # there is no knowing when those were typed
+                self._typed(key if key.startswith(ESCAPE) else key.lower(), now)
+        self._put(self._repeats.due(now))
+        if self._guide is not None and now >= self._guide_ends:
+            self._guide = None
+            self._inbox.put(Kind.GUIDE, SOURCE, -1)
+        if not self._waiting and now - self._asked_at >= ASK_SECONDS:
+            self._waiting, self._asked_at = True, now
+            send(self._terminal, QUESTION)
+        elif self._waiting and self._answers and now - self._asked_at >= LOST_SECONDS:
+            self._lose()
+
+    def close(self) -> None:
+        """Wait for an answer that is on its way, or the shell would get it as typing."""
+        ends = monotonic() + (LOST_SECONDS if self._answers else 0.0)
+        while self._waiting and not (self._lost or self._hung_up):
+            if not select.select([self._terminal], [], [], max(0.0, ends - monotonic()))[0]:
+                break
+            self._waiting = ANSWER not in self._read(monotonic())
+
+    def _read(self, now: float) -> list[str]:
+        if not select.select([self._terminal], [], [], 0)[0]:
+            if not self._unfinished or now - self._read_at < ESCAPE_SECONDS:
+                return []
+            key, self._unfinished = self._unfinished, ""
+            return [key]
+        data = b""
+        with suppress(OSError):
+            data = os.read(self._terminal, 1024)
+        if not data:
+            self._hung_up = True
+            self._lose()
+        text, self._read_at = self._unfinished + data.decode("latin-1"), now
+        cut = unfinished.start() if (unfinished := UNFINISHED.search(text)) else len(text)
+        self._unfinished = text[cut:]
+        keys = pairwise([*KEY.findall(text[:cut]), ""])
+        return [key for key, after in keys if key != ESCAPE or after == ANSWER]  # else it is Alt
+
+    def _typed(self, key: str, now: float) -> None:
+        if key == STOP_KEY:
+            self._put(self._repeats.due(float("inf")))  # a release must not come after this
+            self._inbox.put(Kind.STOP, SOURCE, 1.0)
+        elif key in self._digits:
+            self._hold(self._digits[key], now)
+        elif key in KEYS:
+            self._put(self._repeats.add(key, now, self._inbox.clock.now()))
+
+    def _put(self, keys: list[tuple[str, float]]) -> None:
+        for key, t in keys:
+            kind, value = KEYS[key]
+            self._inbox.put(kind, SOURCE, value, t)
+
+    def _hold(self, action: int, now: float) -> None:
+        """A digit guides for as long as its repeats keep coming."""
+        if action == self._guide:
+            self._guide_ends = now + SLACK
+        else:
+            self._guide, self._guide_ends = action, now + FIRST_REPEAT[1]
+            self._inbox.put(Kind.GUIDE, SOURCE, action)
+
+    def _answered(self) -> None:
+        self._waiting, self._answers = False, True
+        if self._lost:
+            self._lost = False
+            self._inbox.put(Kind.LOST, SOURCE, 0.0)
+
+    def _lose(self) -> None:
+        if not self._lost:
+            self._lost, self._guide = True, None
+            self._inbox.put(Kind.LOST, SOURCE, 1.0)
+
+
+@contextmanager
+def open_terminal(terminal: int, inbox: Inbox, status: Status) -> Iterator[Terminal]:
+    earlier = termios.tcgetattr(terminal)
+    source = Terminal(terminal, inbox, len(status.actions))
+    try:
+        termios.tcsetattr(terminal, termios.TCSAFLUSH, _key_by_key(terminal))
+        send(terminal, _help(status))
+        yield source
+    finally:
+        source.close()
+        with suppress(termios.error):  # it has hung up
+            termios.tcflush(terminal, termios.TCIFLUSH)
+            termios.tcsetattr(terminal, termios.TCSANOW, earlier)
+
+
+def _key_by_key(terminal: int) -> list:
+    """Ctrl-C still quits, but Ctrl-Z, Ctrl-\\ and Ctrl-S would leave the motors running."""
+    mode = termios.tcgetattr(terminal)
+    mode[tty.IFLAG] &= ~termios.IXON
+    mode[tty.LFLAG] &= ~(termios.ECHO | termios.ICANON | termios.IEXTEN)
+    special = mode[tty.CC]
+    special[termios.VMIN], special[termios.VTIME] = 1, 0
+    special[termios.VSUSP] = special[termios.VQUIT] = os.fpathconf(terminal, "PC_VDISABLE")
+    return mode
+
+
+def _help(status: Status) -> str:
+    lines = ["S: STOP   R: release   Space: pause   Q or Esc: quit"]
+    if status.teaching:
+        lines.append("Up or +: good   Down or -: bad   Backspace: undo   E: exploring on / off")
+    guides = (f"{number} {name}" for number, name in enumerate(status.actions[:9], 1))
+    lines.append("".join(filter(str.isprintable, f"Hold to guide: {', '.join(guides)}")))
+    return "\n".join(lines) + "\n"
