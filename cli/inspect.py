@@ -32,7 +32,8 @@ def command(name: str, as_json: bool, tables: Path | None) -> None:
     path, written = Path(name), []
     if path.is_dir() or path.name == LOG:
         with Run(path if path.is_dir() else path.parent) as run:
-            if path.is_dir() and run.settings["agent"] is not None:
+            agent = run.settings["agent"]
+            if path.is_dir() and agent and ":" not in agent["learner"]:  # which needs its module
                 run.agent()  # to find out that it is damaged now, and not when it is needed
             found = describe_run(run)
             written = write_tables(run, tables) if tables else []

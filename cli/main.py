@@ -7,8 +7,11 @@ from typing import Any
 
 import click
 
+from dtamer.cli.plugins import import_modules
+
 # Each is `command` in the module of that name, which imports what is slow only when it runs.
 COMMANDS = ["record", "pretrain", "export", "train", "run", "evaluate", "replay", "inspect"]
+COMMANDS += ["play", "study", "baseline", "sweep", "report"]
 
 
 class Refusal(click.ClickException):
@@ -57,6 +60,14 @@ class Program(click.Group):
     "dtamer",
     Program,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.option(
+    "--import",
+    metavar="MODULE",
+    multiple=True,
+    expose_value=False,
+    callback=import_modules,
+    help="Import a module that you trust, to open what its learner was taught.",
 )
 @click.version_option(package_name="dtamer")
 def main() -> None:

@@ -4,10 +4,12 @@ from pathlib import Path
 
 import click
 
+from dtamer.cli.plugins import import_learners
+
 
 @click.command("replay")
 @click.argument("path", metavar="RUN", type=click.Path(path_type=Path))
-@click.option("--learner", metavar="NAME", help="[default: the run's]")
+@click.option("--learner", metavar="NAME", callback=import_learners, help="[default: the run's]")
 @click.option("--delay", help="As for dtamer train. [default: the run's]")
 @click.option("--seed", type=click.IntRange(0), metavar="N", help="[default: the run's]")
 @click.option(

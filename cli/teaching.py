@@ -84,6 +84,8 @@ def print_outcome(path: Path, meter: Meter | None = None) -> None:
     )
     for line in meter.report() if meter else ():
         click.echo(line)
+    module = run.described_agent()["learner"].rpartition(":")[0]
+    dtamer = f"dtamer --import {module}" if module else "dtamer"
     if sittings and sittings[-1]["reason"] != "finished":
-        click.echo(f"To go on: dtamer train --resume {quote(name)}")
-    click.echo(f"Next: dtamer {'run' if robot else 'evaluate'} {quote(name)}")
+        click.echo(f"To go on: {dtamer} train --resume {quote(name)}")
+    click.echo(f"Next: {dtamer} {'run' if robot else 'evaluate'} {quote(name)}")

@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+from dtamer.cli.plugins import import_learners
+
 
 @click.command("train")
 @click.option(
@@ -19,7 +21,12 @@ import click
     metavar="NAME|FILE",
     help="[default: the last one exported for the task, or the packaged one]",
 )
-@click.option("--learner", metavar="NAME", help="paper or linear, in place of dtamer's own.")
+@click.option(
+    "--learner",
+    metavar="NAME",
+    callback=import_learners,
+    help="paper, linear or my_module:Class, in place of dtamer's own.",
+)
 @click.option(
     "--delay",
     help="Seconds until a press: uniform, gamma, uniform:LOW,HIGH or gamma:SHAPE,SCALE.",
@@ -28,7 +35,8 @@ import click
     "--feedback",
     metavar="SOURCE",
     multiple=True,
-    help="keyboard, simulated or simulated:TRAINER; may be repeated. [default: keyboard]",
+    help="keyboard, terminal, gamepad, web[:HOST][:PORT] or simulated[:TRAINER]; may be repeated. "
+    "[default: keyboard]",
 )
 @click.option("--minutes", type=float, help="How long to teach now. [default: 15]")
 @click.option("--seed", type=click.IntRange(0), metavar="N", help="[default: 0]")

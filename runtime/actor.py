@@ -32,18 +32,15 @@ class Actor(Protocol):
     def new_episode(self) -> None: ...
 
 
-class RandomActor:
-    """Holds each random action for a random time."""
+class IdleActor:
+    """Takes the idle action, and learns nothing."""
 
-    def __init__(self, actions: list[str], seed: int) -> None:
+    def __init__(self, actions: list[str]) -> None:
         self.actions, self.learning, self.explore, self.ignored_presses = actions, False, False, 0
         self.features: Features = np.zeros(0, np.float16)
-        self.choice = Choice(0, np.zeros(len(actions)), exploring=True)
-        self._rng = np.random.default_rng(seed)
+        self.choice = Choice(0, np.zeros(len(actions)))
 
     def act(self, frame: Frame, t: float) -> int:
-        if self._rng.random() < 1 / MEAN_HOLD:
-            self.choice = self.choice._replace(action=int(self._rng.integers(len(self.actions))))
         return self.choice.action
 
     def override(self, action: int, guided: bool) -> None:
@@ -57,3 +54,17 @@ class RandomActor:
 
     def new_episode(self) -> None:
         pass
+
+
+class RandomActor(IdleActor):
+    """Holds each random action for a random time."""
+
+    def __init__(self, actions: list[str], seed: int) -> None:
+        super().__init__(actions)
+        self.choice = self.choice._replace(exploring=True)
+        self._rng = np.random.default_rng(seed)
+
+    def act(self, frame: Frame, t: float) -> int:
+        if self._rng.random() < 1 / MEAN_HOLD:
+            self.choice = self.choice._replace(action=int(self._rng.integers(len(self.actions))))
+        return self.choice.action

@@ -57,14 +57,18 @@ class Step:
 
 
 class Inbox:
-    """Where feedback sources, on any thread, leave events for the loop."""
+    """Where feedback sources, on any thread, leave events for the loop.
 
-    def __init__(self, clock: Clock) -> None:
-        self.clock = clock
+    With `presses_only`, as in a study, nobody can guide the agent or switch its exploring.
+    """
+
+    def __init__(self, clock: Clock, presses_only: bool = False) -> None:
+        self.clock, self.presses_only = clock, presses_only
         self._queue: SimpleQueue[Event] = SimpleQueue()
 
     def put(self, kind: Kind, source: str, value: float = 0.0, t: float | None = None) -> None:
-        self._queue.put(Event(kind, self.clock.now() if t is None else t, source, value))
+        if not (self.presses_only and kind in (Kind.GUIDE, Kind.EXPLORE)):
+            self._queue.put(Event(kind, self.clock.now() if t is None else t, source, value))
 
     def drain(self) -> list[Event]:
         return [self._queue.get() for _ in range(self._queue.qsize())]

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 from dtamer.runtime.agent import Agent
 from dtamer.runtime.clock import RealClock, VirtualClock
 from dtamer.runtime.defaults import how_to_make, suits
+from dtamer.runtime.encoder import Encoder
 from dtamer.runtime.ending import Ending
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.events import Inbox, Watcher
@@ -30,6 +31,7 @@ class Sitting:
     minutes: float = DEFAULT_MINUTES
     feedback: Sequence[str] = ("keyboard",)
     headless: bool = False
+    presses_only: bool = False  # see Inbox
 
     def __post_init__(self) -> None:
         if not 0 < self.minutes <= MAX_MINUTES:
@@ -53,15 +55,19 @@ def teach(
 ) -> Meter:
     """Teach an untaught agent into a new run. `settings` are logged with the usual ones."""
     refuse_existing(out)
-    made_for = agent.encoder.info["task"]
-    if not suits(agent.encoder, task.name):
-        raise InputError(
-            f"encoder {agent.encoder.name} was made for {made_for}, not {task.name}: "
-            f"{how_to_make(task.name)}"
-        )
+    check_encoder(agent.encoder, task)
     settings |= {"task": task.name, "task_settings": task.settings, "actions": agent.actions}
     with _prepare(task, agent, sitting, agent.settings["seed"], 0.0, ()) as perform:
         return perform(Recorder.create(out, settings, agent), watchers)
+
+
+def check_encoder(encoder: Encoder, task: Task) -> None:
+    made_for = encoder.info["task"]
+    if not suits(encoder, task.name):
+        raise InputError(
+            f"encoder {encoder.name} was made for {made_for}, not {task.name}: "
+            f"{how_to_make(task.name)}"
+        )
 
 
 def next_sitting(run: Run) -> Sitting:
@@ -108,7 +114,7 @@ def _prepare(
 ) -> Iterator[Callable[[Recorder, Sequence[Watcher]], Meter]]:
     """Open all that might refuse, before anything is written, and yield the sitting to perform."""
     virtual = sitting.virtual and not is_robot(task)
-    inbox = Inbox(VirtualClock(start) if virtual else RealClock(start))
+    inbox = Inbox(VirtualClock(start) if virtual else RealClock(start), sitting.presses_only)
     meter = Meter(inbox.clock)
     until, headless = start + 60 * sitting.minutes, sitting.headless
 

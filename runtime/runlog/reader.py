@@ -19,6 +19,7 @@ from dtamer.runtime.encoder import MAX_BYTES as MAX_ENCODER_BYTES
 from dtamer.runtime.encoder import Encoder
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.events import Kind
+from dtamer.runtime.learners import find_learner
 from dtamer.runtime.runlog.folder import is_writable
 from dtamer.runtime.runlog.format import (
     AGENT,
@@ -182,6 +183,7 @@ class Run:
         A learner that sees pixels stays as it was saved, because the log keeps no frames.
         """
         described, file = self.described_agent(), self.path / AGENT
+        find_learner(described["learner"])  # a plug-in that is not imported is no damage
         try:
             snapshot = load_snapshot(file)
             agent = Agent.from_snapshot(snapshot, str(file))

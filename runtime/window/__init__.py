@@ -18,10 +18,15 @@ from dtamer.runtime.window.view import SIZE, Sign, Status, View
 SIGN_SECONDS, NOTICE_SECONDS = 0.3, 1.0  # for a press, and for an undo
 IDLE_REDRAW_SECONDS = 0.1
 INVISIBLE_DRIVERS = ("offscreen", "dummy", "evdev")  # SDL falls back on these without a word
+WITHOUT_A_WINDOW = (
+    ", or use --feedback terminal, web or gamepad, or --feedback simulated --headless"
+)
 
 
 @contextmanager
-def open_display(title: str) -> Iterator[pygame.Surface]:
+def open_display(title: str, otherwise: str = WITHOUT_A_WINDOW) -> Iterator[pygame.Surface]:
+    """Within another `open_display` it gives the same window, and leaves that open."""
+    nested = pygame.display.get_surface() is not None
     try:
         try:
             pygame.display.init()
@@ -32,13 +37,13 @@ def open_display(title: str) -> Iterator[pygame.Surface]:
             screen = pygame.display.set_mode(SIZE)
         except pygame.error as error:
             raise InputError(
-                f"there is no display for the window ({error}): run this on a desktop, "
-                "or use --feedback terminal, web or gamepad, or --feedback simulated --headless"
+                f"there is no display for the window ({error}): run this on a desktop{otherwise}"
             ) from error
         pygame.font.init()
         yield screen
     finally:
-        pygame.display.quit()
+        if not nested:
+            pygame.display.quit()
 
 
 class Window(Watcher):
@@ -53,8 +58,11 @@ class Window(Watcher):
         until: float,
         scores: Sequence[float],
         teaching: bool,
+        presses_only: bool = False,
     ) -> None:
-        self._view = View(screen, task.name, task.actions, teaching, agent.learning, is_robot(task))
+        self._view = View(
+            screen, task.name, task.actions, teaching, agent.learning, is_robot(task), presses_only
+        )
         self._clock, self._until = clock, until
         self.status = Status(list(scores), agent.explore, until - clock.now())
         self._presses: list[float] = []

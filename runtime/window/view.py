@@ -70,9 +70,11 @@ class View:
         teaching: bool,
         learning: bool,
         robot: bool,
+        presses_only: bool = False,
     ) -> None:
         self._pen, self._actions, self._teaching = Pen(screen), actions, teaching
         self._learning, self._robot = learning, robot
+        self._presses_only, self._guiding = presses_only, teaching and not presses_only
         self._draw_backdrop(task)
         self._backdrop = screen.copy()
 
@@ -82,7 +84,8 @@ class View:
             self._draw_frame(status.step.frame)
             self._draw_actions(status.step)
         self._draw_signs(status)
-        self._draw_mode(status)
+        if not self._presses_only:  # in a study, exploring would give away the condition
+            self._draw_mode(status)
         if self._learning:
             self._draw_buttons(status)
         if not self._robot:
@@ -92,11 +95,7 @@ class View:
             self._pen.text(f"{minutes}:{seconds:02} left", 36, midright=(SCORES.right, 32))
 
     def _draw_backdrop(self, task: str) -> None:
-        pen = self._pen
-        pen.surface.fill(PAGE)
-        name = task if len(task) <= TITLE_LETTERS else f"...{task[3 - TITLE_LETTERS :]}"
         doing = "Teaching" if self._learning else "Running"
-        pen.text(f"{doing} {name}", 36, midleft=(GAME.left, 32))
         advice = "The presses come from elsewhere. The agent learns only from them."
         keys = [("S", "stop"), ("Space", "pause")]
         if self._teaching and self._learning:
@@ -104,13 +103,23 @@ class View:
                 "Watch the agent play. Press good when you like what it just did, bad when not."
             )
             keys.append(("Backspace", "undo press"))
-        if self._teaching:
+        if self._guiding:
             keys.append((f"1-{min(9, len(self._actions))}", "hold to guide"))
         if self._learning:
-            keys += [("E", "exploring on / off"), ("Esc", "save and quit")]
+            keys += [] if self._presses_only else [("E", "exploring on / off")]
+            keys.append(("Esc", "save and quit"))
         else:
             advice = "Learning is off."
             keys.append(("Esc", "quit"))
+        self._draw_layout(doing, task, advice, keys, "Feedback it expects for each action")
+
+    def _draw_layout(
+        self, doing: str, task: str, advice: str, keys: list[tuple[str, str]], actions_title: str
+    ) -> None:
+        pen = self._pen
+        pen.surface.fill(PAGE)
+        name = task if len(task) <= TITLE_LETTERS else f"...{task[3 - TITLE_LETTERS :]}"
+        pen.text(f"{doing} {name}", 36, midleft=(GAME.left, 32))
         pen.text(advice, 24, FAINT, midleft=(GAME.left, 64))
         x = GAME.left
         for key, meaning in keys:
@@ -118,7 +127,7 @@ class View:
             x = pen.label(key, 21, *cap, midleft=(x, 610)).right + 7
             x = pen.text(meaning, 21, FAINT, midleft=(x, 611)).right + 18
         pen.box(GAME, PANEL, 0)
-        for panel, title in ((ACTIONS, "Feedback it expects for each action"), (SCORES, "Scores")):
+        for panel, title in ((ACTIONS, actions_title), (SCORES, "Scores")):
             pen.box(panel, PANEL)
             pen.text(title, 22, FAINT, topleft=(panel.left + 16, panel.top + 14))
         if self._robot:
@@ -143,7 +152,7 @@ class View:
             ink = INK if action == step.applied else FAINT
             if action == step.applied:
                 pen.box(row, RAISED, 6)
-            if action < 9 and self._teaching:
+            if action < 9 and self._guiding:
                 pen.text(str(action + 1), size, FAINT, midleft=(row.left + 8, row.centery))
             pen.text(name[:13], size, ink, midleft=(row.left + 28, row.centery))
             pen.text(f"{value:+.2f}", size, ink, midright=(row.right - 8, row.centery))

@@ -1,0 +1,41 @@
+"""dtamer baseline"""
+
+from pathlib import Path
+
+import click
+
+
+@click.command("baseline")
+@click.argument("algorithm", type=click.Choice(["dqn", "a2c"], case_sensitive=False))
+@click.option("--env", metavar="ID", help="A Gymnasium task. [default: Bowling]")
+@click.option("--minutes", type=float, default=15, help="Of wall-clock time. [default: 15]")
+@click.option("--seed", type=click.IntRange(0, 2**31 - 1), default=0, metavar="N")
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    metavar="RUN",
+    help="The folder to create. [default: a new one in runs/]",
+)
+def command(algorithm: str, env: str | None, minutes: float, seed: int, out: Path | None) -> None:
+    """Train DQN or A2C on the game's own reward, for comparison."""
+    from dtamer.cli.teaching import quote
+    from dtamer.runtime.defaults import default_run
+    from dtamer.runtime.errors import require
+    from dtamer.runtime.runlog import Run
+    from dtamer.runtime.tasks import DEFAULT_TASK
+
+    require("stable_baselines3", "trainer")
+    from dtamer.trainer.baseline import Baseline
+
+    baseline = Baseline(algorithm, env or DEFAULT_TASK, seed, minutes)
+    out = out or default_run(algorithm)
+    name = click.format_filename(out)
+    click.echo(f"Training {baseline.label} on {baseline.task} for {minutes:g} min into {name}.")
+    baseline(out)
+    with Run(out) as run:
+        games, steps = run.games(), run.sittings()[-1]["steps"]
+    last_game = f", the last scoring {games[-1].score:g}" if games else ""
+    click.echo(
+        f"Wrote {name}: {run.seconds / 60:.1f} minutes, {steps} steps; "
+        f"games finished: {len(games)}{last_game}.\nNext: dtamer report {quote(name)}"
+    )

@@ -1,0 +1,38 @@
+"""dtamer play"""
+
+from contextlib import closing
+from pathlib import Path
+
+import click
+
+
+@click.command("play")
+@click.option("--env", metavar="ID", help="A Gymnasium task. [default: Bowling]")
+@click.option("--games", type=click.IntRange(1, 100), default=2, metavar="N", help="[default: 2]")
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    metavar="RUN",
+    help="The folder to create. [default: a new one in runs/]",
+)
+def command(env: str | None, games: int, out: Path | None) -> None:
+    """Play a task yourself, and log the scores."""
+    import secrets
+
+    from dtamer.cli.teaching import quote
+    from dtamer.runtime.defaults import default_run
+    from dtamer.runtime.play import play
+    from dtamer.runtime.runlog import Run
+    from dtamer.runtime.tasks import DEFAULT_TASK, open_task
+
+    out, seed = (
+        out or default_run("play"),
+        secrets.randbits(31),
+    )  # or every visit had the same games
+    with closing(open_task(env or DEFAULT_TASK, seed)) as task:
+        play(out, task, games, seed)
+    with Run(out) as run:
+        scores = " ".join(f"{game.score:g}" for game in run.games())
+    name = click.format_filename(out)
+    click.echo(f"Wrote {name}. {f'Scores: {scores}' if scores else 'No game was finished.'}")
+    click.echo(f"Next: dtamer report {quote(name)}")

@@ -1,0 +1,70 @@
+"""dtamer study"""
+
+from contextlib import ExitStack
+from pathlib import Path
+
+import click
+
+
+@click.command("study")
+@click.argument("path", metavar="STUDY", type=click.Path(path_type=Path))
+@click.option(
+    "--participant",
+    "typed",
+    metavar="ID",
+    help="Give the same ID to go on after an interruption. "
+    "[default in a rehearsal: one for each condition]",
+)
+@click.option(
+    "--feedback",
+    metavar="SOURCE",
+    multiple=True,
+    default=["keyboard"],
+    help="As in train. A simulated trainer makes it a rehearsal. [default: keyboard]",
+)
+@click.option("--headless", is_flag=True, help="Rehearse with no window, at full speed.")
+def command(path: Path, typed: str | None, feedback: tuple[str, ...], headless: bool) -> None:
+    """Take a participant through the paper's protocol.
+
+    STUDY is a TOML file that sets the task, the durations and the conditions.
+    """
+    from dtamer.cli.teaching import quote
+    from dtamer.runtime.errors import InputError
+    from dtamer.runtime.sdl import quieten_sdl
+    from dtamer.runtime.study.participants import enrol, results_folder
+    from dtamer.runtime.study.phases import Visit, check_feedback, is_rehearsal
+    from dtamer.runtime.study.protocol import read_protocol
+
+    rehearsal = is_rehearsal(feedback)
+    if typed is None and not rehearsal:
+        raise InputError("a study needs to know who is taking part: give --participant ID")
+    protocol, results = read_protocol(path), results_folder(path, rehearsal)
+    check_feedback(protocol, feedback, headless)
+    everyone = [f"rehearsal {number + 1}" for number in range(len(protocol.conditions))]
+
+    def announce(title: str, text: str) -> bool:
+        click.echo(f"  {title}")
+        if rehearsal:
+            return True
+        from dtamer.runtime.window.page import show_page
+
+        return show_page(title, text)
+
+    with ExitStack() as stack:
+        if not headless:  # one window for all phases, so that it keeps the keyboard's focus
+            quieten_sdl()
+            from dtamer.runtime.window import open_display
+
+            otherwise = ", or rehearse with --feedback simulated --headless"
+            stack.enter_context(open_display(protocol.task, otherwise))
+        for name in everyone if typed is None else [typed]:
+            participant = enrol(protocol, results, name)
+            visit = Visit(protocol, participant, feedback, headless, announce)
+            folder = click.format_filename(participant.folder)
+            click.echo(f"Participant {participant.id}{' (simulated)' * rehearsal}, in {folder}:")
+            if visit.finished():
+                click.echo("  has finished already.")
+            elif not visit.conduct():
+                click.echo("Stopped, with all saved. To go on, run the same command again.")
+                return
+    click.echo(f"Next: dtamer report {quote(click.format_filename(results))}")

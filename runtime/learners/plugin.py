@@ -1,0 +1,109 @@
+"""A researcher's own learner, named as `my_module:Class`.
+
+Agent files and runs name their learner too, and may come from a stranger. So looking one up never
+imports: only `import_trusted` does, and it is only ever given what the user typed or wrote.
+"""
+
+import importlib
+import os
+import sys
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from dtamer.runtime.errors import InputError
+from dtamer.runtime.learners.interface import Array, Choice, Learner, Setup
+
+REQUIRED = ("act", "feedback", "state", "restore")
+
+
+def import_trusted(module: str) -> None:
+    """Import a module that is installed or in the current folder."""
+    _check_name(module, module)
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())
+    try:
+        importlib.import_module(module)
+    except Exception as error:  # it is the user's code, and may fail in any way
+        raise InputError(
+            f"cannot import {module} ({type(error).__name__}: {error}): "
+            f"mend it, install it, or put {module}.py in the current folder"
+        ) from error
+
+
+def import_learner(name: str) -> None:
+    """Import the module of a learner that the user named, if it has one."""
+    module, colon, _ = name.rpartition(":")
+    if colon:
+        _check_name(module, name)
+        import_trusted(module)
+
+
+def find_plugin(name: str) -> Callable[[Setup], Learner]:
+    module, _, attribute = name.rpartition(":")
+    _check_name(module, name)
+    if module not in sys.modules:
+        raise InputError(
+            f"learner {name!r} is in a module that has not been imported: if you trust it, "
+            f"run dtamer --import {module} COMMAND, or in Python import {module} first"
+        )
+    found = vars(sys.modules[module]).get(attribute)  # getattr could make it import more
+    if not isinstance(found, type):
+        raise InputError(f"{module} has no class {attribute!r}: write my_module:Class")
+    if missing := [method for method in REQUIRED if not callable(getattr(found, method, None))]:
+        raise InputError(f"{name} is not a learner: give it the methods {', '.join(missing)}")
+    return partial(Plugin, found)
+
+
+class Plugin:
+    """Checks what the user's class returns, and stands in for the methods that it may leave out."""
+
+    def __init__(self, make: type, setup: Setup) -> None:
+        self._own, self._actions = make(setup), setup.actions
+        self._name = make.__name__
+
+    def act(self, state: Array, t: float, learn: bool, explore: bool) -> Choice:
+        match self._own.act(state, t, learn, explore):
+            case (int() | np.integer() as action, values, *exploring) if (
+                0 <= action < self._actions and np.shape(values) == (self._actions,)
+            ):
+                return Choice(int(action), np.array(values, float), any(exploring))
+        raise InputError(
+            f"{self._name}.act gave something else than (action, values): "
+            f"return an index below {self._actions}, and {self._actions} numbers"
+        )
+
+    def feedback(self, value: float, t: float) -> None:
+        self._own.feedback(value, t)
+
+    def state(self) -> dict[str, Array]:
+        """Copies, as another thread writes them out while the learner goes on."""
+        arrays = {name: np.array(value) for name, value in self._own.state().items()}
+        for name, array in arrays.items():
+            if array.dtype.kind not in "biufV" or array.dtype.hasobject:
+                raise InputError(f"{self._name}.state gave {name!r} of {array.dtype}: use numbers")
+        return arrays
+
+    def restore(self, state: dict[str, Array]) -> None:
+        self._own.restore(state)
+
+    def applied(self, action: int, guided: bool) -> None:
+        self._optional("applied", action, guided)
+
+    def undo(self) -> bool:
+        return bool(self._optional("undo"))
+
+    def new_episode(self) -> None:
+        self._optional("new_episode")
+
+    def _optional(self, method: str, *arguments: object) -> Any:
+        return getattr(self._own, method)(*arguments) if hasattr(self._own, method) else None
+
+
+def _check_name(module: str, typed: str) -> None:
+    if module.endswith(".py") or not all(part.isidentifier() for part in module.split(".")):
+        raise InputError(
+            f"{typed!r} does not name a module: for Class in my_module.py, write my_module:Class"
+        )

@@ -1,0 +1,1 @@
+"""The paper's experiment, for a researcher's own participants."""

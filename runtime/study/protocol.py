@@ -1,0 +1,162 @@
+"""The study's TOML file."""
+
+import difflib
+import tomllib
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from dtamer.runtime import defaults, session
+from dtamer.runtime.agent import Agent
+from dtamer.runtime.encoder import Encoder, packaged_encoders
+from dtamer.runtime.errors import InputError, require
+from dtamer.runtime.learners import DEFAULT_LEARNER
+from dtamer.runtime.learners.plugin import import_learner
+from dtamer.runtime.runlog.format import MAX_MINUTES
+from dtamer.runtime.tasks import DEFAULT_TASK, open_task
+
+FORMAT_VERSION = 1
+MAX_BYTES, MAX_CONDITIONS, MAX_GAMES, MAX_INSTRUCTIONS = 100_000, 100, 100, 1500
+NOTEPAD_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+
+INSTRUCTIONS = (
+    "You are going to teach a computer to play a game. It knows nothing about the game, and "
+    "cannot see the score: it learns only from you.\n\n"
+    "Watch it play, and press good when you like what it just did, and bad when you do not. "
+    "Press as soon and as often as you have an opinion."
+)
+
+# Each key's default, whose type is the key's.
+KEYS: dict[str, Any] = {
+    "version": FORMAT_VERSION,
+    "task": DEFAULT_TASK,
+    "encoder": "",
+    "instructions": INSTRUCTIONS,
+    "games": 2,
+    "practice_minutes": 10.0,
+    "minutes": 15.0,
+    "seed": 0,
+    "conditions": {"default": {}},
+}
+CONDITION_KEYS = {"learner": DEFAULT_LEARNER, "delay": ""}
+RANGES = {
+    "games": (0, MAX_GAMES),
+    "practice_minutes": (0, MAX_MINUTES),
+    "minutes": (0.001, MAX_MINUTES),
+    "seed": (0, 10**6),
+}
+FORMS = {
+    str: "text in quotes",
+    int: "a whole number",
+    float: "a number",
+    dict: "a table under a heading such as [conditions.NAME]",
+}
+
+
+class Condition(NamedTuple):
+    learner: str
+    delay: str | None
+
+
+@dataclass(frozen=True)
+class Protocol:
+    path: Path
+    task: str
+    encoder: Encoder
+    instructions: str
+    games: int
+    practice_minutes: float
+    minutes: float
+    seed: int
+    conditions: dict[str, Condition]
+
+    def fixed(self) -> dict[str, Any]:
+        """What must be the same for every participant, as JSON."""
+        keys = "task", "games", "practice_minutes", "minutes", "seed"
+        conditions = {name: each._asdict() for name, each in self.conditions.items()}
+        plain = {key: getattr(self, key) for key in keys}
+        return plain | {"encoder": self.encoder.sha256, "conditions": conditions}
+
+
+def read_protocol(path: Path) -> Protocol:
+    """Try every condition too, so that no mistake waits for the participant who draws it."""
+    if not path.is_file():
+        raise InputError(f"there is no study file {path}: give a TOML file, as in docs/studies.md")
+    try:
+        return _read(path)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def _read(path: Path) -> Protocol:
+    values = _fill(_parse(path), KEYS, "")
+    values.pop("version")
+    for key, (low, high) in RANGES.items():
+        if not low <= values[key] <= high:
+            raise InputError(f"{key} is {values[key]}: write {low} to {high}")
+    if len(values["instructions"]) > MAX_INSTRUCTIONS:
+        raise InputError(
+            f"the instructions fill more than a page: keep to {MAX_INSTRUCTIONS} letters"
+        )
+    if not 1 <= len(values["conditions"]) <= MAX_CONDITIONS:
+        raise InputError(f"a study has 1 to {MAX_CONDITIONS} conditions: write [conditions.NAME]")
+    conditions = {name: _condition(name, table) for name, table in values["conditions"].items()}
+    with closing(open_task(values["task"], 0)) as task:
+        if not (name := values["encoder"]):
+            encoder = defaults.default_encoder(task.name)
+        else:
+            encoder = Encoder.open(name if name in packaged_encoders() else path.parent / name)
+        session.check_encoder(encoder, task)
+        for learner, delay in conditions.values():
+            import_learner(learner)
+            Agent(encoder, task.actions, 0, learner, delay)
+    values.update(task=task.name, encoder=encoder, conditions=conditions)
+    return Protocol(path, **values)
+
+
+def _parse(path: Path) -> dict[str, Any]:
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"it is over {MAX_BYTES // 1000} kB: give the study's TOML file")
+    charsets = require("charset_normalizer", "study")
+    text = charsets.from_path(path, cp_isolation=NOTEPAD_ENCODINGS, threshold=10).best()
+    if text is None:
+        raise InputError("it is not text: save it as UTF-8")
+    try:
+        table = tomllib.loads(str(text))
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f'it is not TOML ({error}): write lines like minutes = 7.5 or task = "{DEFAULT_TASK}"'
+        ) from error
+    if type(version := table.get("version")) is int and version > FORMAT_VERSION:
+        raise InputError("it was written for a newer dtamer: upgrade dtamer")
+    if not table:
+        raise InputError("it is empty: set the task, the minutes or a condition")
+    return table
+
+
+def _condition(name: str, table: object) -> Condition:
+    if not isinstance(table, dict):
+        raise InputError(f"{name!r} is directly under [conditions]: write [conditions.NAME]")
+    values = _fill(table, CONDITION_KEYS, f" in condition {name!r}")
+    return Condition(values["learner"], values["delay"] or None)
+
+
+def _fill(table: dict[str, Any], known: dict[str, Any], where: str) -> dict[str, Any]:
+    for key, value in table.items():
+        if key not in known:
+            raise InputError(f"there is no key {key!r}{where}: {_remedy(key, known)}")
+        kind = type(known[key])
+        if type(value) is not kind and (kind, type(value)) != (float, int):
+            raise InputError(f"{key}{where} is {value!r:.40}: write {FORMS[kind]}")
+    return known | table
+
+
+def _remedy(key: str, known: dict[str, Any]) -> str:
+    if key in KEYS:
+        return "move it above the first [conditions.NAME]"
+    if key in CONDITION_KEYS:
+        return "move it under a [conditions.NAME]"
+    if near := difflib.get_close_matches(key.lower(), known, n=1):
+        return f"did you mean {near[0]}?"
+    return f"choose from {', '.join(known)}"

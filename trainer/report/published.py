@@ -1,0 +1,24 @@
+"""Scores that others measured. The report marks each as quoted."""
+
+from typing import NamedTuple
+
+
+class Quoted(NamedTuple):
+    name: str
+    score: float
+    source: str
+
+
+EXPERT = "Human expert"
+
+PUBLISHED = {
+    "ALE/Bowling-v5": (
+        Quoted(
+            EXPERT,
+            160.7,
+            "DeepMind's professional tester, as in Bellemare et al. 2017; "
+            "Mnih et al. 2015 give 154.8",
+        ),
+        Quoted("DQfD", 97.0, "Hester et al. 2017"),
+    ),
+}

@@ -1,0 +1,125 @@
+"""Finding runs, and reading from each what a report needs. No agent is loaded."""
+
+import math
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from pathlib import Path
+
+import numpy as np
+
+from dtamer.runtime.credit import Floats, parse_delay
+from dtamer.runtime.errors import InputError
+from dtamer.runtime.runlog import Run
+from dtamer.runtime.runlog.format import LOG, MAX_MINUTES
+from dtamer.runtime.study.participants import results_folder
+
+MAX_RUNS = 10_000
+DEFAULT_DELAYS = {"paper": "uniform", "linear": "uniform"}
+OUTSIDE_A_STUDY = "Outside a study"
+
+
+class Role(Enum):
+    TAUGHT = auto()
+    PLAYED = auto()
+    BASELINE = auto()
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    path: Path
+    task: str
+    role: Role
+    minutes: float
+    games: Floats  # a row (minute, score) for each finished game
+    presses: Floats  # a row (minute, value) for each that was not undone
+    method: str = ""  # the learner, or the baseline's label
+    delay: str = ""
+    encoder: str = ""
+    study: str = ""
+    condition: str = ""  # the study's name for it
+    participant: str = ""
+    trainer: str = ""  # the simulated one's name
+    simulated: bool = False
+
+
+def read_records(paths: Sequence[Path]) -> tuple[list[Record], list[str]]:
+    """The runs in or under these paths, and a note on each that was left out."""
+    found: dict[Path, Path] = {}
+    for path in paths:
+        for folder in _find(path):
+            found.setdefault(folder.resolve(), folder)
+            if len(found) > MAX_RUNS:
+                raise InputError(f"a report takes {MAX_RUNS:,} runs: give it fewer")
+    records, notes = [], []
+    for folder in found.values():
+        with Run(folder) as run:
+            if "replay_of" in run.settings:
+                notes.append(f"{folder} is left out: it is a replay, with another run's scores.")
+                continue
+            try:
+                records.append(_read(run))
+            except (LookupError, TypeError) as error:
+                raise InputError(f"{folder} has damaged settings: leave it out") from error
+    if not records:
+        raise InputError("a replay's scores are another run's: score it with dtamer evaluate")
+    return records, notes
+
+
+def _find(path: Path) -> Iterator[Path]:
+    top, empty = path, True
+    if not path.exists():
+        raise InputError(f"{path} does not exist: give runs, studies or sweeps")
+    if path.is_file():
+        real = results_folder(path, rehearsal=False)
+        top = real if real.is_dir() else results_folder(path, rehearsal=True)
+    for folder, subfolders, names in os.walk(top):
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+        if LOG in names:
+            empty = False
+            yield Path(folder)
+    if empty:
+        raise InputError(f"{path} holds no runs: give a run, a sweep, or a study that has begun")
+
+
+def _read(run: Run) -> Record:
+    settings, minutes = run.settings, run.seconds / 60
+    if minutes > MAX_MINUTES + 1:
+        raise InputError(f"{run.path} is longer than a run can be: leave it out")
+    games = [(game.t / 60, game.score) for game in run.games() if math.isfinite(game.score)]
+    presses = [(press.t / 60, press.value) for press in run.presses() if not press.undone]
+    tables = np.reshape(games, (-1, 2)), np.reshape(presses, (-1, 2))
+    common = run.path, settings["task"]
+    if "baseline" in settings:
+        return Record(*common, Role.BASELINE, minutes, *tables, str(settings["baseline"]["label"]))
+    sources = [str(name) for sitting in run.sittings() for name in sitting.get("feedback", ())]
+    trainers = sorted({name for name in sources if name.partition(":")[0] == "simulated"})
+    trainer = " and ".join(name.partition(":")[2] or "novice" for name in trainers)
+    study = settings.get("study") or dict.fromkeys(("name", "condition", "participant"), "")
+    agent, participant = settings["agent"], str(study["participant"])
+    if not participant:
+        participant = f"{trainer}, seed {agent['seed']}" if agent and trainer else OUTSIDE_A_STUDY
+    return Record(
+        *common,
+        Role.TAUGHT if agent else Role.PLAYED,
+        minutes,
+        *tables,
+        method=agent["learner"] if agent else "",
+        delay=_delay(agent["delay"] or DEFAULT_DELAYS.get(agent["learner"])) if agent else "",
+        encoder=f"{agent['encoder']} {agent['encoder_sha256'][:6]}" if agent else "",
+        study=str(study["name"]),
+        condition=str(study["condition"]),
+        participant=participant,
+        trainer=trainer,
+        simulated=bool(trainer),
+    )
+
+
+def _delay(text: str | None) -> str:
+    """One spelling for each delay, the paper's."""
+    if text is None:
+        return ""
+    family, _, numbers = parse_delay(text).name.partition(":")
+    a, b = map(float, numbers.split(","))
+    return f"Uniform[{a:g}, {b:g}]" if family == "uniform" else f"Gamma({a:g}, {b:g})"

@@ -1,0 +1,81 @@
+"""The runs of one task, grouped by condition and by who taught them."""
+
+import math
+import statistics
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from dtamer.trainer.report import curves
+from dtamer.trainer.report.curves import Curve
+from dtamer.trainer.report.published import EXPERT, PUBLISHED
+from dtamer.trainer.report.records import Record, Role
+
+
+@dataclass(frozen=True, eq=False)
+class Condition:
+    label: str
+    records: list[Record]
+    score: Curve
+    press_rate: Curve
+    praise: Curve
+
+    @property
+    def taught(self) -> bool:
+        return self.records[0].role == Role.TAUGHT
+
+
+class Results:
+    """People and simulated trainers are never pooled, nor are two studies or two encoders."""
+
+    def __init__(self, records: Sequence[Record]) -> None:
+        self.records = records
+        self.published = PUBLISHED.get(records[0].task, ())
+        self.expert = next((q.score for q in self.published if q.name == EXPERT), math.nan)
+        taught = [record for record in records if record.role == Role.TAUGHT]
+        self.simulated = sum(record.simulated for record in taught)
+        self.by_people = len(taught) - self.simulated
+        self._name_studies = len({record.study for record in records} - {""}) > 1
+        self._name_encoders = len({record.encoder for record in taught}) > 1
+
+        grouped = defaultdict(list)
+        played: dict[tuple[str, bool], list[float]] = defaultdict(list)
+        for record in sorted(records, key=lambda record: (record.role.value, self.label(record))):
+            if record.role == Role.PLAYED:
+                played[self.who(record), record.simulated] += record.games[:, 1].tolist()
+            else:
+                grouped[self.label(record)].append(record)
+        self.conditions = [
+            Condition(label, group, curves.score_curve(group), *curves.press_curves(group))
+            for label, group in grouped.items()
+        ]
+        self.hand_games = {player: games for player, games in played.items() if games}
+        self.participants: dict[str, list[Record]] = {}
+        for record in sorted(taught, key=self.who):
+            self.participants.setdefault(self.who(record), []).append(record)
+
+    def label(self, record: Record) -> str:
+        parts = [record.method, record.delay]
+        parts += [f"encoder {record.encoder}"] * (self._name_encoders and bool(record.encoder))
+        label = ", ".join(filter(None, parts))
+        return self._qualify(f"{record.condition}: {label}" if record.condition else label, record)
+
+    def who(self, record: Record) -> str:
+        return self._qualify(record.participant, record)
+
+    def own_play(self, record: Record) -> float:
+        """The mean of the games that this run's trainer played by hand."""
+        games = self.hand_games.get((self.who(record), record.simulated))
+        return statistics.fmean(games) if games else math.nan
+
+    def mean_own_play(self) -> dict[str, float]:
+        """Each player counts once, however many games they played."""
+        means = defaultdict(list)
+        for (_, simulated), games in self.hand_games.items():
+            name = "Random keys (simulated play)" if simulated else "Participants' own play"
+            means[name].append(statistics.fmean(games))
+        return {name: statistics.fmean(values) for name, values in means.items()}
+
+    def _qualify(self, text: str, record: Record) -> str:
+        study = f"{record.study} / " if self._name_studies and record.study else ""
+        return f"{study}{text}{' (simulated)' if record.simulated else ''}"
