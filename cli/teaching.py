@@ -20,7 +20,8 @@ class Commentary(Watcher):
     def __init__(self, opening: str, feedback: Sequence[str]) -> None:
         self.steps, self.last_game = 0, ""
         self._opening, self._stale = opening, False
-        self._quiet = "terminal" in feedback  # whose status line says the same
+        # These have a status line, which says the same.
+        self._quiet = "terminal" in feedback or ("gamepad" in feedback and os.isatty(1))
 
     def on_step(self, step: Step) -> None:
         if not self.steps:

@@ -77,7 +77,7 @@ def test_a_trainer_is_late_skips_and_errs():
     ("task", "source", "remedy"),
     [
         ("dtamer/Catch-v0", "keyboard", "drop --headless"),
-        ("dtamer/Catch-v0", "keybord", "choose keyboard or simulated"),
+        ("dtamer/Catch-v0", "keybord", "choose keyboard, terminal, gamepad"),
         ("ALE/Bowling-v5", "simulated:couch", "simulated:coach"),
         ("CartPole-v1", "simulated", "no simulated trainer: use --feedback keyboard"),
     ],

@@ -1,13 +1,18 @@
-"""Sources of presses and commands."""
+"""Sources of presses and commands. Each loads its library only when it is opened."""
 
+import os
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
-from dtamer.runtime.agent import Agent
+from dtamer.runtime.actor import Actor
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.events import Inbox, Watcher
+from dtamer.runtime.feedback.status import Status
+from dtamer.runtime.feedback.statusline import StatusLine
 from dtamer.runtime.sdl import quieten_sdl
 from dtamer.runtime.tasks.interface import Task
+
+STDIN, STDOUT = 0, 1
 
 
 @contextmanager
@@ -15,7 +20,7 @@ def open_sources(
     names: Sequence[str],
     inbox: Inbox,
     task: Task,
-    agent: Agent,
+    agent: Actor,
     *,
     seed: int,
     until: float,
@@ -26,31 +31,74 @@ def open_sources(
 
     `until` is the clock's reading when teaching ends; `scores` are of a resumed run's games.
     """
-    with ExitStack() as stack:
-        watchers: list[Watcher] = []
-        for name in dict.fromkeys(names):
-            match name.split(":"):
-                case ["keyboard"]:
-                    if headless:
-                        raise InputError(
-                            "the keyboard needs the window: "
-                            "drop --headless, or use --feedback simulated"
-                        )
-                case ["simulated", *style] if len(style) <= 1:
-                    from dtamer.runtime.feedback.simulated import Simulated
-
-                    watchers.append(Simulated(inbox, task, seed, *style))
-                case _:
+    watchers: list[Watcher] = []
+    remotes: list[str] = []  # the sources that a person can use with no window
+    for name in dict.fromkeys(names):
+        match name.split(":"):
+            case ["keyboard"]:
+                if headless:
                     raise InputError(
-                        f"there is no feedback source {name!r}: choose keyboard or simulated"
+                        "the keyboard needs the window: drop --headless, "
+                        "or use --feedback simulated, terminal, gamepad or web"
                     )
+            case ["terminal"] | ["gamepad"] | ["web", *_]:
+                remotes.append(name)
+            case ["simulated", *style] if len(style) <= 1:
+                from dtamer.runtime.feedback.simulated import Simulated
+
+                watchers.append(Simulated(inbox, task, seed, *style))
+            case _:
+                raise InputError(
+                    f"there is no feedback source {name!r}: "
+                    "choose keyboard, terminal, gamepad, web or simulated"
+                )
+    with ExitStack() as stack:
         if not headless:
             quieten_sdl()
             from dtamer.runtime.feedback.keyboard import Keyboard
             from dtamer.runtime.window import Window, open_display
 
-            screen = stack.enter_context(open_display(task.name))
-            teaching = "keyboard" in names
-            watchers.append(Keyboard(inbox, len(task.actions), teaching))
-            watchers.append(Window(screen, inbox.clock, task, agent, until, scores, teaching))
+            try:
+                screen = stack.enter_context(open_display(task.name))
+            except InputError:
+                if "keyboard" in names or not remotes:
+                    raise
+                headless = True
+            else:
+                teaching = "keyboard" in names or bool(remotes)
+                watchers.append(Keyboard(inbox, len(task.actions), teaching))
+                shown = until, scores, teaching, inbox.presses_only
+                watchers.append(Window(screen, inbox.clock, task, agent, *shown))
+        if remotes:
+            status = Status(inbox, task.actions, until, agent.learning)
+            # A robot must not move before someone has a stop key in hand.
+            wait = headless and bool(task.settings.get("robot"))
+            wait &= not {"terminal", "gamepad"} & set(remotes)
+            watchers += [status, *_open_remotes(stack, remotes, inbox, status, wait)]
         yield watchers
+
+
+def _open_remotes(
+    stack: ExitStack, names: list[str], inbox: Inbox, status: Status, wait: bool
+) -> Iterator[Watcher]:
+    if "terminal" in names and (os.name != "posix" or not os.isatty(STDIN)):
+        raise InputError(
+            "--feedback terminal needs a Linux or macOS terminal to read: "
+            "run it in one (ssh -t), or use --feedback web or gamepad"
+        )
+    if "gamepad" in names:
+        quieten_sdl()
+        from dtamer.runtime.feedback import gamepad
+
+        yield stack.enter_context(gamepad.open_gamepad(inbox, status))
+    for name in (name for name in names if name.startswith("web")):
+        from dtamer.runtime.feedback.web import open_web
+
+        yield stack.enter_context(open_web(name.partition(":")[2], inbox, status, wait))
+    if "terminal" in names:
+        from dtamer.runtime.feedback import terminal
+
+        yield stack.enter_context(terminal.open_terminal(STDIN, inbox, status))
+        yield stack.enter_context(closing(StatusLine(STDIN, status, terminal.RELEASE_KEY.upper())))
+    elif "gamepad" in names and os.name == "posix" and os.isatty(STDOUT):  # not every pad rumbles
+        yield stack.enter_context(closing(StatusLine(STDOUT, status, gamepad.RELEASE_KEY)))

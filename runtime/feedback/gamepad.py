@@ -122,7 +122,9 @@ def _help(source: Gamepad, status: Status) -> str:
     lines = [f"Gamepad: {', '.join(pad.name for pad in source.pads)}"]
     lines.append(f"Either shoulder: STOP   {RELEASE_KEY} (Select): release   Start: pause")
     if status.teaching:
-        lines.append("A: good   B: bad   X: undo   Y: exploring on / off")
-    guides = (f"{DIRECTIONS[key][0]} for {status.actions[to]}" for key, to in source.guides.items())
-    lines.append(f"Hold the D-pad to guide: {', '.join(guides)}")
+        explore = "" if status.presses_only else "   Y: exploring on / off"
+        lines.append(f"A: good   B: bad   X: undo{explore}")
+    if not status.presses_only:
+        held = (f"{DIRECTIONS[key][0]}: {status.actions[to]}" for key, to in source.guides.items())
+        lines.append(f"Hold the D-pad to guide. {'   '.join(held)}")
     return "\n".join(lines)

@@ -3,6 +3,7 @@
 import pygame
 
 from dtamer.runtime.events import Inbox, Kind, Watcher
+from dtamer.runtime.feedback import gamepad
 
 SOURCE = "keyboard"
 COMMANDS = {pygame.K_SPACE: Kind.PAUSE, pygame.K_ESCAPE: Kind.QUIT, pygame.K_e: Kind.EXPLORE}
@@ -28,7 +29,7 @@ class Keyboard(Watcher):
         self._held: list[int] = []  # scancodes of digits; the last one guides
 
     def poll(self) -> None:
-        for event in pygame.event.get():
+        for event in pygame.event.get(exclude=gamepad.EVENTS):
             match event.type:
                 case pygame.QUIT:
                     self._inbox.put(Kind.QUIT, SOURCE)

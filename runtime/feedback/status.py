@@ -3,16 +3,16 @@
 import math
 from collections.abc import Sequence
 
-from dtamer.runtime.clock import Clock
-from dtamer.runtime.events import Event, Kind, Step, Watcher
+from dtamer.runtime.events import Event, Inbox, Kind, Step, Watcher
 
 
 class Status(Watcher):
     """Follows the loop, so it tells only what the agent has taken in. Any thread may read it."""
 
-    def __init__(self, clock: Clock, actions: Sequence[str], until: float, teaching: bool) -> None:
+    def __init__(self, inbox: Inbox, actions: Sequence[str], until: float, teaching: bool) -> None:
         self.actions, self.teaching = list(actions), teaching
-        self._clock, self._until = clock, until
+        self.presses_only = inbox.presses_only
+        self._clock, self._until = inbox.clock, until
         self.step: Step | None = None
         self.good = self.bad = 0
         self.paused = self.stopped = False

@@ -156,7 +156,9 @@ def _key_by_key(terminal: int) -> list:
 def _help(status: Status) -> str:
     lines = ["S: STOP   R: release   Space: pause   Q or Esc: quit"]
     if status.teaching:
-        lines.append("Up or +: good   Down or -: bad   Backspace: undo   E: exploring on / off")
-    guides = (f"{number} {name}" for number, name in enumerate(status.actions[:9], 1))
-    lines.append("".join(filter(str.isprintable, f"Hold to guide: {', '.join(guides)}")))
+        explore = "" if status.presses_only else "   E: exploring on / off"
+        lines.append(f"Up or +: good   Down or -: bad   Backspace: undo{explore}")
+    if not status.presses_only:
+        guides = (f"{number} {name}" for number, name in enumerate(status.actions[:9], 1))
+        lines.append("".join(filter(str.isprintable, f"Hold to guide: {', '.join(guides)}")))
     return "\n".join(lines) + "\n"

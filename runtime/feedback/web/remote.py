@@ -54,11 +54,14 @@ class Remote:
     over the last minute stands for the offset, so what a message has beyond it is its delay.
     """
 
-    def __init__(self, inbox: Inbox, history: History, actions: int) -> None:
-        self._inbox, self._history, self._actions = inbox, history, actions
+    def __init__(
+        self, inbox: Inbox, history: History, actions: int, missing: set["Remote"]
+    ) -> None:
+        """`missing` is shared by all, since a page that comes back may do so as a new one."""
+        self._inbox, self._history, self._actions, self._missing = inbox, history, actions, missing
         self._transits: deque[float] = deque(maxlen=TRANSITS)
         self._allowance, self._heard_at = float(MAX_RATE), monotonic()
-        self._lost = False
+        self._present = False
 
     def hear(self, text: str) -> bool:
         """Return whether it was a beat. Raise ValueError if it is malformed, or one too many."""
@@ -70,9 +73,11 @@ class Remote:
         say, at = self._parse(text)
         self._transits.append(now - at)
         delay = now - at - min(self._transits)
-        if self._lost and delay < STALE_SECONDS:
-            self._lost = False
-            self._inbox.put(Kind.LOST, SOURCE, 0.0)
+        if not self._present and delay < STALE_SECONDS:
+            self._present = True
+            if self._missing:
+                self._missing.clear()
+                self._inbox.put(Kind.LOST, SOURCE, 0.0)
         if say == BEAT:
             return True
         kind, value = (Kind.GUIDE, float(say)) if isinstance(say, int) else BUTTONS[say]
@@ -82,8 +87,9 @@ class Remote:
         return False
 
     def lose(self) -> None:
-        if self._transits and not self._lost:
-            self._lost = True
+        if self._present:
+            self._present = False
+            self._missing.add(self)
             self._inbox.put(Kind.LOST, SOURCE, 1.0)
 
     def _parse(self, text: str) -> tuple[str | int, float]:

@@ -8,7 +8,7 @@ import socket
 import threading
 from contextlib import suppress
 from importlib.resources import files
-from typing import Any, Self
+from typing import Self
 
 from aiohttp import WSCloseCode, WSMsgType, web
 from PIL import Image
@@ -22,6 +22,8 @@ LOST_SECONDS = 1.0  # of silence
 GIVE_UP_SECONDS = 10.0  # until then, the presses of a page that was cut off may still come
 VIEW_SIDE = 480
 FINISHED = 4000  # the close code that tells the page not to reconnect
+SHOWN = ["actions", "teaching", "presses_only", "paused", "stopped"]  # the parts of Status
+SHOWN += ["good", "bad", "notice", "doing", "score", "time_left"]
 HEADERS = {
     "Cache-Control": "no-store",
     "Referrer-Policy": "no-referrer",
@@ -41,6 +43,7 @@ class Server:
         self._listener, self._inbox, self._status, self._history = listener, inbox, status, history
         self._page = files(__package__).joinpath("page.html").read_bytes()
         self._links: set[web.WebSocketResponse] = set()
+        self._missing: set[Remote] = set()
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="dtamer-web")
 
@@ -86,7 +89,7 @@ class Server:
         if len(self._links) >= MAX_PAGES:
             raise web.HTTPServiceUnavailable(text=f"{MAX_PAGES} pages are open: close one.")
         link = web.WebSocketResponse(timeout=0.5, max_msg_size=MAX_MESSAGE_BYTES, compress=False)
-        remote = Remote(self._inbox, self._history, len(self._status.actions))
+        remote = Remote(self._inbox, self._history, len(self._status.actions), self._missing)
         await link.prepare(request)
         self._links.add(link)
         try:
@@ -115,11 +118,7 @@ class Server:
                 async with asyncio.timeout(LOST_SECONDS):
                     if (step := self._status.step) and step is not shown:
                         await link.send_bytes(_jpeg(shown := step))
-                    await link.send_json(self._state())
-
-    def _state(self) -> dict[str, Any]:
-        names = ("actions", "teaching", "good", "bad", "paused", "stopped", "notice", "doing")
-        return {name: getattr(self._status, name) for name in (*names, "score", "time_left")}
+                    await link.send_json({name: getattr(self._status, name) for name in SHOWN})
 
 
 def _jpeg(step: Step) -> bytes:
