@@ -3,7 +3,7 @@
 import time
 from typing import Protocol
 
-POLL_SECONDS = 0.005  # SDL stamps a key when it is polled, so this is the error of a press's time
+POLL_SECONDS = 0.01  # SDL stamps a key when it is polled, so this is the error of a press's time
 
 
 class Clock(Protocol):
