@@ -11,7 +11,7 @@ from dtamer.cli.plugins import import_modules
 
 # Each is `command` in the module of that name, which imports what is slow only when it runs.
 COMMANDS = ["record", "pretrain", "export", "train", "run", "evaluate", "replay", "inspect"]
-COMMANDS += ["play", "study", "baseline", "sweep", "report"]
+COMMANDS += ["play", "study", "baseline", "sweep", "report", "bench"]
 
 
 class Refusal(click.ClickException):
