@@ -2,14 +2,16 @@
 
     python contender.py start|teach|paced torch|dtamer [LESSON STEPS]
 
-It prints its figures on one line. LESSON is a file of steps that speed.py has recorded.
+It prints its figures on one line. LESSON is a file of steps that speed.py has recorded: for each, a
+line of JSON and then the compressed frame.
 """
 
-import pickle
+import json
 import sys
 import time
 import zlib
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -34,10 +36,9 @@ def make(side: str) -> Any:
 def read(lesson: str, steps: int) -> Iterator[Moment]:
     """One step at a time, so that the lesson adds nothing to the peak memory."""
     with open(lesson, "rb") as file:
-        while (steps := steps - 1) >= 0 and file.peek(1):
-            packed, t, presses, done = pickle.load(file)
-            frame = np.frombuffer(bytearray(zlib.decompress(packed)), np.uint8).reshape(SHAPE)
-            yield frame, t, presses, done
+        for size, t, presses, done in map(json.loads, islice(file, steps)):
+            pixels = bytearray(zlib.decompress(file.read(size)))
+            yield np.frombuffer(pixels, np.uint8).reshape(SHAPE), t, presses, done
 
 
 def step_seconds(agent: Any, moment: Moment) -> float:

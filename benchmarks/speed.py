@@ -7,8 +7,8 @@ lesson: the frames and presses of one run with the simulated trainer. Needs Linu
 """
 
 import argparse
+import json
 import os
-import pickle
 import platform
 import pty
 import subprocess
@@ -66,7 +66,8 @@ class Lesson(Watcher):
 
     def on_step(self, step: Step) -> None:
         packed = zlib.compress(step.frame.tobytes(), 1)
-        pickle.dump((packed, float(step.t), self._presses, step.done), self._file)
+        header = json.dumps([len(packed), float(step.t), self._presses, bool(step.done)])
+        self._file.write(f"{header}\n".encode() + packed)
         self._presses = []
 
 
