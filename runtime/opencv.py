@@ -3,7 +3,7 @@
 import math
 import os
 
-from dtamer.runtime.errors import require
+from dtamer.runtime.errors import InputError, require
 from dtamer.runtime.preprocess import Frame
 
 USUAL_RATE = 30.0  # frames a second, for a file that does not say
@@ -13,6 +13,10 @@ class Capture:
     """`source` is a camera's number, a device, a stream's URL or a video file."""
 
     def __init__(self, source: int | str) -> None:
+        if not can_name(source):
+            raise InputError(
+                f"OpenCV cannot take the name {source!a}, which is not UTF-8: rename it"
+            )
         # OpenCV and its FFmpeg print lines of their own about what dtamer reports in one.
         os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
         os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
@@ -22,6 +26,7 @@ class Capture:
         self.opened: bool = self._capture.isOpened()
         rate = self._capture.get(cv2.CAP_PROP_FPS)
         self.rate: float = rate if 0 < rate < math.inf else USUAL_RATE
+        self.length: float = self._capture.get(cv2.CAP_PROP_FRAME_COUNT)  # a guess for some kinds
 
     def read(self) -> Frame | None:
         """The next frame as RGB, or None at the end or after a failure."""
@@ -30,3 +35,8 @@ class Capture:
 
     def close(self) -> None:
         self._capture.release()
+
+
+def can_name(source: int | str) -> bool:
+    """OpenCV crashes the process on a file name that is not UTF-8."""
+    return not any("\ud800" <= char <= "\udfff" for char in str(source))

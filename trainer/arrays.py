@@ -14,6 +14,7 @@ from dtamer.runtime.preprocess import MAX_SIDE, Frame
 
 MAX_FRAMES = 1_000_000  # 14 hours, and 26 GB once preprocessed
 MIN_SIDE = 16  # a narrower array is a table of something else, such as actions
+WHITES = (255, 1023, 4095, 65535)  # sensors give 8, 10, 12 or 16 bits
 BACKDROP = 128  # the grey behind what is transparent, against which both black and white show
 
 
@@ -30,6 +31,8 @@ def read_npy(path: Path) -> Iterator[Frame]:
     except Exception as error:  # the header's parser raises many kinds
         raise Unreadable("cut short, damaged or not an array of numbers") from error
     frames = _as_frames(array)
+    if not len(frames):
+        raise Unreadable("empty")
     check_count(len(frames))
     white = 255 if frames.dtype == np.uint8 else _white(frames)
     for frame in frames:
@@ -39,9 +42,12 @@ def read_npy(path: Path) -> Iterator[Frame]:
 def npz_members(path: Path) -> list[str]:
     try:
         with zipfile.ZipFile(path) as archive:
-            return archive.namelist()
+            members = archive.namelist()
     except zipfile.BadZipFile as error:
         raise Unreadable("cut short or damaged") from error
+    if not members:
+        raise Unreadable("empty")
+    return members
 
 
 def read_npz(path: Path, member: str, scratch: Path) -> Iterator[Frame]:
@@ -105,7 +111,8 @@ def _white(frames: Array) -> float:
     """The top of the usual range that holds all of these frames."""
     brightest = 0.0
     for frame in frames:
-        if not (frame.min() >= 0 and frame.max() <= 65535):
+        low, high = float(frame.min()), float(frame.max())
+        if not 0 <= low <= high <= WHITES[-1]:
             raise Unreadable("values outside 0 to 1, 0 to 255 and 0 to 65535")
-        brightest = max(brightest, float(frame.max()))
-    return 1 if brightest <= 1.5 else 255 if brightest < 256 else 65535
+        brightest = max(brightest, high)
+    return 1 if brightest <= 1.5 else next(white for white in WHITES if brightest < white + 1)

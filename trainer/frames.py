@@ -16,14 +16,16 @@ from tqdm import tqdm
 from dtamer.runtime import recording
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.loop import STEP_SECONDS
-from dtamer.runtime.opencv import Capture
+from dtamer.runtime.opencv import Capture, can_name
 from dtamer.runtime.preprocess import SIZE, Frame, preprocess
 from dtamer.runtime.recording import Origin
 from dtamer.trainer.arrays import Unreadable, check_count, npz_members, read_npy, read_npz
 from dtamer.trainer.collect import Footage
 from dtamer.trainer.images import read_image
 
-VIDEOS = (".avi", ".h264", ".m4v", ".mjpeg", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".webm")
+COUNTED_VIDEOS = (".3gp", ".avi", ".m4v", ".mov", ".mp4")  # these say how many frames they hold
+VIDEOS = {*COUNTED_VIDEOS, ".flv", ".h264", ".m2ts", ".mjpeg", ".mjpg", ".mkv", ".mpeg", ".mpg"}
+VIDEOS |= {".mts", ".ogv", ".ts", ".webm", ".wmv"}
 CUT = 30  # the mean change, in grey levels, past which a file does not follow from the last
 
 Skipped = dict[str, list[str]]  # names of files, by what was wrong with them
@@ -139,6 +141,8 @@ class _Reader:
 
 def _read_video(path: Path) -> Iterator[Frame]:
     """One frame for each step's time, so that things move as fast as they will for the agent."""
+    if not can_name(str(path.absolute())):
+        raise Unreadable("a video whose path is not UTF-8")
     with closing(Capture(str(path.absolute()))) as capture:
         steps = 0
         for index in count():
@@ -149,3 +153,5 @@ def _read_video(path: Path) -> Iterator[Frame]:
                 yield frame
     if not steps:
         raise Unreadable("cut short or damaged")
+    if path.suffix.lower() in COUNTED_VIDEOS and index < 0.9 * capture.length:
+        raise Unreadable("the end of a video that is cut short")
