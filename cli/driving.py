@@ -1,5 +1,6 @@
 """What `run` and `record` share."""
 
+import os
 import sys
 
 import click
@@ -15,4 +16,7 @@ feedback_option = click.option(
 
 def at_hand() -> tuple[str, ...]:
     """The source that gives a robot a stop key unasked. A service has no terminal."""
-    return ("terminal",) if sys.stdin.isatty() and sys.stdout.isatty() else ()
+    if os.name == "posix" and sys.stdin.isatty() and sys.stdout.isatty():
+        return ("terminal",)
+    click.echo("With no terminal there is no stop key: --feedback web or gamepad adds one.")
+    return ()

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import closing, suppress
 from pathlib import Path
 
 from dtamer.runtime.actor import Actor, RandomActor
@@ -15,7 +16,7 @@ from dtamer.runtime.loop import Loop
 from dtamer.runtime.meter import Meter
 from dtamer.runtime.recording import Recording
 from dtamer.runtime.robot import RobotTask
-from dtamer.runtime.robot.camera import Source
+from dtamer.runtime.robot.camera import Source, VideoEnded
 from dtamer.runtime.runlog.folder import why
 from dtamer.runtime.tasks import is_robot
 from dtamer.runtime.tasks.interface import Task
@@ -78,10 +79,8 @@ def record(
     clock = RealClock() if feedback or is_robot(task) else VirtualClock()
     actor = RandomActor(task.actions, seed)
     try:
-        try:
+        with closing(recording), suppress(VideoEnded):
             _drive(actor, task, clock, feedback, minutes, [recording, *watchers])
-        finally:
-            recording.close()
     except OSError as error:
         raise InputError(
             f"cannot write {recording.folder} ({why(error)}): free some disk space or choose "

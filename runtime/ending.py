@@ -3,12 +3,14 @@
 import signal
 import threading
 import time
+from collections.abc import Sequence
 from typing import Any, Self
 
 from dtamer.runtime.events import Event, Inbox, Kind, Watcher
 
 SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")
-ROBOT_SIGNALS = (*SIGNALS, "SIGTSTP")  # Ctrl-Z would freeze the watchdog, with the motors running
+# Left unhandled, these freeze or kill the process, and the watchdog with it, as the motors run.
+ROBOT_SIGNALS = ("SIGTSTP", "SIGUSR1", "SIGUSR2", "SIGALRM", "SIGXCPU", "SIGPWR")
 PATIENCE_SECONDS = 1.0
 
 
@@ -21,15 +23,18 @@ class Ending(Watcher):
 
     def __init__(self, inbox: Inbox, robot: bool = False) -> None:
         self.reason = "finished"
-        self._inbox, self._names = inbox, ROBOT_SIGNALS if robot else SIGNALS
+        self._inbox, self._robot = inbox, robot
         self._heard = False
         self._asked_at: float | None = None
         self._earlier: dict[int, Any] = {}
 
     def __enter__(self) -> Self:
         if threading.current_thread() is threading.main_thread():
-            for number in (getattr(signal, name) for name in self._names if hasattr(signal, name)):
-                if signal.getsignal(number) not in (signal.SIG_IGN, None):  # as under nohup
+            for number, handler in _handlers(SIGNALS):
+                if handler not in (signal.SIG_IGN, None):  # as under nohup
+                    self._earlier[number] = signal.signal(number, self._handle)
+            for number, handler in _handlers(ROBOT_SIGNALS if self._robot else ()):
+                if handler == signal.SIG_DFL:  # else the robot's own code has a use for it
                     self._earlier[number] = signal.signal(number, self._handle)
         return self
 
@@ -48,3 +53,9 @@ class Ending(Watcher):
         elif not self._heard and time.monotonic() - self._asked_at >= PATIENCE_SECONDS:
             self._heard = True
             raise KeyboardInterrupt
+
+
+def _handlers(names: Sequence[str]) -> list[tuple[int, Any]]:
+    """Each of these signals that the system has, with its present handler."""
+    numbers = (getattr(signal, name) for name in names if hasattr(signal, name))
+    return [(number, signal.getsignal(number)) for number in numbers]

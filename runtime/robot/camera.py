@@ -18,6 +18,10 @@ FIRST_FRAME_SECONDS = 10.0
 CALL_SECONDS = 1 / 60  # the least between calls of a callable, or tries of a failing camera
 
 
+class VideoEnded(InputError):
+    """A video file that stood in for the camera has been played through."""
+
+
 class Shot(NamedTuple):
     frame: Frame
     taken: float  # by time.monotonic
@@ -34,13 +38,20 @@ class Camera:
         self._error: Exception | None = None
         self._ready, self._closed = threading.Event(), threading.Event()
         self._capture: Capture | None = None
+        self._video: str | None = None
         if callable(source):
             self._read, self._pace = source, CALL_SECONDS
+        elif not isinstance(source, int | str | os.PathLike):
+            raise InputError(
+                f"the camera is a {type(source).__name__}: give an OpenCV source or a callable, "
+                "such as 0 or a function that returns an RGB frame"
+            )
         else:
             source = source if isinstance(source, int) else os.fspath(source)
             self._capture = _open(source)
-            is_file = isinstance(source, str) and os.path.isfile(source)
-            self._read, self._pace = self._capture.read, 1 / self._capture.rate if is_file else 0.0
+            self._read, self._pace = self._capture.read, 0.0
+            if isinstance(source, str) and os.path.isfile(source):
+                self._video, self._pace = source, 1 / self._capture.rate
         self._thread = threading.Thread(target=self._work, name="dtamer-camera", daemon=True)
         self._thread.start()
 
@@ -67,6 +78,8 @@ class Camera:
                 began, frame = time.monotonic(), self._read()
                 if frame is not None:
                     self._keep(frame)
+                elif self._video is not None:
+                    raise VideoEnded(f"the video {self._video} has ended: give a live camera")
                 pace = CALL_SECONDS if frame is None else self._pace
                 wait = max(0.0, began + pace - time.monotonic())
         except Exception as error:  # it is the user's code, and the loop must hear of it
