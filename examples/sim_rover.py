@@ -10,6 +10,7 @@ import os
 import sys
 import threading
 import time
+from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
+from dtamer.runtime import InputError
 from dtamer.runtime.feedback.simulated.trainer import Glancer
 
 if sys.platform == "linux":
@@ -31,6 +33,7 @@ HALF_VIEW = math.radians(43)
 REACHED = 0.4  # metres between the centres of robot and ball; the ball is then put elsewhere
 NOISE = 5.0  # grey levels
 STEP_SECONDS, GAME_STEPS = 0.05, 2400
+FRAME_SECONDS = 0.035  # about 30 frames a second, out of step with dtamer's 20
 
 
 class Scene(NamedTuple):
@@ -45,7 +48,13 @@ class Room:
     def __init__(self) -> None:
         self._model = mujoco.MjModel.from_xml_path(str(Path(__file__).with_name("sim_rover.xml")))
         self._data = mujoco.MjData(self._model)
-        self._renderer = mujoco.Renderer(self._model, HEIGHT, WIDTH)
+        try:
+            self._renderer = mujoco.Renderer(self._model, HEIGHT, WIDTH)
+        except Exception as error:  # each OpenGL library raises its own kinds
+            raise InputError(
+                f"MuJoCo cannot draw ({type(error).__name__}): on Debian or Ubuntu, "
+                "install libegl1 and libgl1-mesa-dri, and leave MUJOCO_GL unset"
+            ) from error
 
     def reset(self, rng: np.random.Generator) -> None:
         self._rng, self._balls = rng, 0
@@ -128,11 +137,14 @@ class Rover:
         self.scene = Scene(0, 0.0, 0.0)
         self._action, self._closed = "stop", threading.Event()
         self._frame: NDArray[np.uint8] | None = None
+        self._error: Exception | None = None
         self._started = time.monotonic()
         self._thread = threading.Thread(target=self._simulate, daemon=True)
         self._thread.start()
 
     def camera(self) -> NDArray[np.uint8] | None:
+        if self._error is not None:
+            raise self._error
         return self._frame
 
     def apply(self, action: str) -> None:
@@ -144,18 +156,21 @@ class Rover:
     def close(self) -> None:
         self._closed.set()
         self._thread.join()
-        minutes = (time.monotonic() - self._started) / 60
-        print(f"The simulated rover reached {self.scene.balls} balls in {minutes:.1f} minutes.")
+        if self._error is None:
+            minutes = (time.monotonic() - self._started) / 60
+            print(f"Balls reached by the simulated rover: {self.scene.balls} in {minutes:.1f} min.")
 
     def _simulate(self) -> None:
-        room, period = Room(), 0.035  # about 30 frames a second, out of step with dtamer's 20
-        room.reset(np.random.default_rng())
-        due = time.monotonic()
-        while not self._closed.wait(max(0.0, due - time.monotonic())):
-            room.advance(self._action, period)
-            self.scene, self._frame = room.scene(), room.picture()
-            due += period
-        room.close()
+        try:
+            with closing(Room()) as room:
+                room.reset(np.random.default_rng())
+                due = time.monotonic()
+                while not self._closed.wait(max(0.0, due - time.monotonic())):
+                    room.advance(self._action, FRAME_SECONDS)
+                    self.scene, self._frame = room.scene(), room.picture()
+                    due += FRAME_SECONDS
+        except Exception as error:  # dtamer hears of it through the camera
+            self._error = error
 
 
 class FastRover(gymnasium.Env):
