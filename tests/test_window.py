@@ -1,3 +1,4 @@
+import ctypes
 import os
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import pygame
 import pytest
 
 from dtamer.runtime import Agent
+from dtamer.runtime.agentfile import load_snapshot
 from dtamer.runtime.clock import VirtualClock
 from dtamer.runtime.events import Event, Inbox, Kind, Step
 from dtamer.runtime.feedback.keyboard import Keyboard
@@ -80,6 +82,39 @@ def test_real_keys_reach_the_run(xvfb, tmp_path):
         *[("undo", 1), ("press", 1), ("guide", 1), ("guide", -1)],
         *[("explore", 0), ("pause", 1), ("pause", 0), ("quit", 0)],
     ]
+
+
+def click_close(display_name, window):
+    """Send what a window manager sends for a click on the close button. Xvfb has none."""
+    x11, long, pointer = ctypes.CDLL("libX11.so.6"), ctypes.c_long, ctypes.c_void_p
+    x11.XOpenDisplay.restype, x11.XInternAtom.restype = pointer, long
+    display = pointer(x11.XOpenDisplay(display_name.encode()))
+    protocols = x11.XInternAtom(display, b"WM_PROTOCOLS", 0)
+    delete = x11.XInternAtom(display, b"WM_DELETE_WINDOW", 0)
+    client_message = (long * 24)(33, 0, 0, 0, window, protocols, 32, delete)  # as an XEvent
+    assert x11.XSendEvent(display, long(window), 0, long(0), client_message)
+    x11.XCloseDisplay(display)
+
+
+def test_closing_the_window_saves_the_run(xvfb, tmp_path):
+    env = environment(DISPLAY=xvfb)
+
+    def xdotool(command):
+        return subprocess.check_output(["xdotool", *command.split()], env=env, timeout=60)
+
+    with subprocess.Popen(TRAIN, cwd=tmp_path, env=env, stdout=subprocess.PIPE) as train:
+        try:
+            assert train.stdout.readline().startswith(b"Read")
+            window = int(xdotool(f"search --sync --all --pid {train.pid} --class ."))
+            xdotool(f"windowfocus --sync {window} key Up Down")
+            click_close(xvfb, window)
+            assert train.wait(60) == 0
+        finally:
+            train.kill()
+    with Run(tmp_path / "run") as run:
+        assert [press.value for press in run.presses()] == [1, -1]
+        assert run.sittings()[-1]["reason"] == "quit by keyboard"
+        assert load_snapshot(run.path / "agent.npz").header["log"] == list(run.end)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux can be without a display")
