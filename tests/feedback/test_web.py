@@ -1,10 +1,12 @@
 import http.client
+import io
 import json
 import socket
-from contextlib import closing, suppress
+from contextlib import closing, redirect_stdout, suppress
 from urllib.parse import urlsplit
 
 import cv2
+import ifaddr
 import numpy as np
 import pytest
 import websocket
@@ -12,6 +14,7 @@ import websocket
 from dtamer.runtime import InputError
 from dtamer.runtime.clock import VirtualClock
 from dtamer.runtime.events import Event, Inbox, Kind
+from dtamer.runtime.feedback import web
 from dtamer.runtime.feedback.web import remote, server
 
 
@@ -40,6 +43,20 @@ def test_it_serves_on_loopback_and_the_qr_code_holds_the_address(rig):
     light = [[char in half for char in row] for row in rows for half in ("█▀", "█▄")]
     picture = np.pad(np.kron(light, np.full((8, 8), 255)), 32, constant_values=255)
     assert cv2.QRCodeDetector().detectAndDecode(picture.astype(np.uint8))[0] == rig.url
+
+
+def test_a_terminal_that_is_not_utf_8_gets_the_code_and_the_address_too(rig):
+    with redirect_stdout(io.TextIOWrapper(io.BytesIO(), "latin-1")) as screen:
+        rig.open("web")
+    code, _, rest = screen.buffer.getvalue().partition(b"Open ")
+    assert len(code.splitlines()) == 33 and get(rest.split()[0].decode())[0] == 200
+
+
+def test_on_every_network_it_offers_the_addresses_that_a_phone_can_reach(monkeypatch):
+    addresses = ["127.0.0.1", "169.254.3.4", ("fe80::1", 0, 2), "192.168.1.7"]
+    card = ifaddr.Adapter("wlan0", "wlan0", [ifaddr.IP(ip, 24, "wlan0") for ip in addresses])
+    monkeypatch.setattr(ifaddr, "get_adapters", lambda: [card])
+    assert web._reachable(web.EVERYWHERE) == ["192.168.1.7"]
 
 
 def test_the_page_and_the_link_need_the_token_and_the_link_its_own_origin(rig):

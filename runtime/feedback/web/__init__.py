@@ -65,8 +65,11 @@ def _reachable(host: str) -> list[str]:
 def _announce(urls: list[str]) -> None:
     import segno
 
-    code = io.StringIO()
-    segno.make_qr(urls[0], error="l").terminal(code, border=2, compact=True)
-    for row in code.getvalue().splitlines():
-        print(f"{WHITE_ON_BLACK}{row}{PLAIN}" if sys.stdout.isatty() else row)
+    code, drawn = segno.make_qr(urls[0], error="l"), io.StringIO()
+    code.terminal(drawn, border=2, compact=True)
+    try:
+        for row in drawn.getvalue().splitlines():
+            print(f"{WHITE_ON_BLACK}{row}{PLAIN}" if sys.stdout.isatty() else row)
+    except UnicodeEncodeError:  # a locale with no block characters gets coloured spaces
+        code.terminal(sys.stdout, border=2)
     print("Open", "\n  or ".join(urls))
