@@ -1,6 +1,6 @@
 """One side of speed.py, in a process that loads only what that side needs.
 
-    python contender.py start|teach|paced torch|dtamer [LESSON STEPS]
+    python contender.py start|act|teach|paced torch|tuned|dtamer|AGENT.npz [LESSON STEPS]
 
 It prints its figures on one line. LESSON is a file of steps that speed.py has recorded: for each, a
 line of JSON and then the compressed frame.
@@ -18,19 +18,19 @@ import numpy as np
 
 ACTIONS = ["noop", "bowl", "up", "down"]
 SHAPE = (210, 160, 3)
-STEP_SECONDS = 0.05
+STEP_SECONDS, ROUND_SECONDS = 0.05, 0.15
 
 Moment = tuple[np.ndarray, float, list[tuple[float, float]], bool]  # frame, t, presses, done
 
 
 def make(side: str) -> Any:
-    if side == "torch":
+    if side in ("torch", "tuned"):
         from torch_tamer import TorchTamer
 
-        return TorchTamer(len(ACTIONS))
+        return TorchTamer(len(ACTIONS), tuned=side == "tuned")
     from dtamer.runtime import Agent
 
-    return Agent("bowling", ACTIONS, seed=0)
+    return Agent("bowling", ACTIONS, seed=0) if side == "dtamer" else Agent.load(side)
 
 
 def read(lesson: str, steps: int) -> Iterator[Moment]:
@@ -58,6 +58,20 @@ def start(agent: Any) -> list[float]:
     return [time.process_time()]
 
 
+def act(agent: Any, lesson: str, steps: str) -> list[float]:
+    """For each line of input, time a round with learning off, and print CPU seconds a call."""
+    frames = [moment[0] for moment in islice(read(lesson, int(steps)), 0, None, 20)]
+    agent.learning = False
+    for _ in sys.stdin:
+        calls, began = 0, time.process_time()
+        while (spent := time.process_time() - began) < ROUND_SECONDS:
+            for frame in frames:
+                agent.act(frame, 1e6)
+            calls += len(frames)
+        print(spent / calls, flush=True)
+    return []
+
+
 def teach(agent: Any, lesson: str, steps: str) -> list[float]:
     """CPU seconds a step, and peak resident bytes."""
     seconds = [step_seconds(agent, moment) for moment in read(lesson, int(steps))]
@@ -77,4 +91,5 @@ def paced(agent: Any, lesson: str, steps: str) -> list[float]:
 
 if __name__ == "__main__":
     job, side, *lesson = sys.argv[1:]
-    print(*{"start": start, "teach": teach, "paced": paced}[job](make(side), *lesson))
+    jobs = {"start": start, "act": act, "teach": teach, "paced": paced}
+    print(*jobs[job](make(side), *lesson))

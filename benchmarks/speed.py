@@ -2,8 +2,8 @@
 
     python benchmarks/speed.py [--minutes 15] [--only act teach start cpu disk]
 
-Times are CPU time, so other work on the machine disturbs them little. Both sides get the same
-lesson: the frames and presses of one run with the simulated trainer. Needs Linux and the dev extra.
+Each side runs in a process of its own, and times are CPU time. Both get the same lesson: the frames
+and presses of one run with the simulated trainer. Needs Linux and the dev extra.
 """
 
 import argparse
@@ -16,13 +16,13 @@ import sys
 import tempfile
 import time
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing
 from importlib.metadata import distribution, version
 from importlib.resources import files
 from pathlib import Path
 from statistics import median
-from typing import IO, Any
+from typing import IO
 
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package is not compiled each start
@@ -33,7 +33,6 @@ import psutil
 import torch
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
-from torch_tamer import TorchTamer
 
 from dtamer.runtime import Agent
 from dtamer.runtime.clock import VirtualClock
@@ -45,9 +44,12 @@ from dtamer.trainer.autoencoder import Autoencoder
 from dtamer.trainer.checkpoint import Checkpoint
 from dtamer.trainer.export import export
 
-ROUNDS, ROUND_SECONDS = 9, 0.15
+ACT_ROUNDS, ACT_STEPS, START_ROUNDS = 7, 200, 3
 CPU_SECONDS = 20
-TORCH_STEPS = 1200  # its steps all cost the same and its memory only grows, so a minute flatters it
+TORCH_STEPS = 400  # its steps all cost the same and its memory only grows, so few flatter it
+# By default glibc hands torch's activations back to the kernel after each frame, and faults them in
+# again for the next. This stops that.
+KEEP_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(2**30), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
 SIDES = ("torch", "dtamer")
 
 Row = tuple[str, str, str, str, str]  # what, torch, dtamer, ratio, target
@@ -80,60 +82,61 @@ def record(lesson: Path, minutes: float) -> Agent:
 
 
 def act_rows(lesson: Path, taught: Agent) -> Iterator[Row]:
-    frames = [moment[0] for moment in contender.read(str(lesson), 400)][::20]
-    agents = {
-        "eager": TorchTamer(len(contender.ACTIONS)),
-        "tuned": TorchTamer(len(contender.ACTIONS), tuned=True),
-        "dtamer": taught,
-        "paper": paper_agent(taught, frames, lesson.with_name("paper.onnx")),
-    }
-    rounds: dict[str, list[float]] = {name: [] for name in agents}
-    for _ in range(ROUNDS):
-        for name, agent in agents.items():
-            rounds[name].append(act_seconds(agent, frames))
-    yield faster("`Agent.act`, learning off", rounds["eager"], rounds["dtamer"], 100)
-    yield faster("The same, the paper's network on both sides", rounds["eager"], rounds["paper"])
-    yield faster("The same, against tuned torch", rounds["tuned"], rounds["dtamer"])
+    ours, paper = lesson.with_name("taught.npz"), lesson.with_name("paper.npz")
+    taught.save(ours)
+    paper_agent(taught, lesson).save(paper)
+    sides = [("torch", {}), ("torch", KEEP_MEMORY), ("tuned", KEEP_MEMORY), (ours, {}), (paper, {})]
+    with ExitStack() as stack:
+        players = [
+            stack.enter_context(launch("act", side, lesson, ACT_STEPS, **env))
+            for side, env in sides
+        ]
+        rounds = [[take_turn(player) for player in players] for _ in range(1 + ACT_ROUNDS)]
+        for player in players:
+            player.communicate()
+    eager, kept, tuned, fast, equal = zip(*rounds[1:], strict=True)  # the first round warms up
+    yield faster("`Agent.act`, learning off", eager, fast, 100)
+    yield faster("The same, the paper's network on both sides", eager, equal)
+    yield faster("The same, torch with malloc tuned", kept, fast)
+    yield faster("The same, torch with malloc and network tuned", tuned, fast)
 
 
-def paper_agent(like: Agent, frames: list[np.ndarray], path: Path) -> Agent:
+def take_turn(player: subprocess.Popen) -> float:
+    assert player.stdin and player.stdout
+    print(file=player.stdin, flush=True)
+    return float(player.stdout.readline())
+
+
+def paper_agent(like: Agent, lesson: Path) -> Agent:
     """dtamer with the baseline's architecture: the paper's encoder, untrained, and its head."""
     torch.manual_seed(0)
-    grey = np.stack([like.encoder.prepare(frame) for frame in frames[:4]])
+    path = lesson.with_name("paper.onnx")
+    grey = np.stack([like.encoder.prepare(moment[0]) for moment in contender.read(str(lesson), 4)])
     info = {name: like.encoder.info[name] for name in ("task", "frame_shape", "crop", "made")}
     stacks = torch.from_numpy(grey.reshape(2, 2, *grey.shape[1:]))
     export(Checkpoint(Autoencoder("paper").eval(), info, stacks), path)
     return Agent(path, like.actions, learner="paper")
 
 
-def act_seconds(agent: Any, frames: list[np.ndarray]) -> float:
-    agent.learning = False
-    agent.act(frames[-1], 1e6)
-    calls, began = 0, time.process_time()
-    while (spent := time.process_time() - began) < ROUND_SECONDS:
-        for frame in frames:
-            agent.act(frame, 1e6)
-        calls += len(frames)
-    return spent / calls
-
-
 def teach_rows(lesson: Path, minutes: float) -> Iterator[Row]:
     slow, large = contend("teach", "torch", lesson, TORCH_STEPS)
+    kept, _ = contend("teach", "torch", lesson, TORCH_STEPS, **KEEP_MEMORY)
     fast, small = contend("teach", "dtamer", lesson, round(minutes * 60 / STEP_SECONDS))
     yield faster("Mean step while teaching", [slow], [fast], 30)
+    yield faster("The same, torch with malloc tuned", [kept], [fast])
     target = verdict("a quarter", small <= large / 4)
-    what = f"Peak memory after {minutes:g} minutes of teaching"
+    what = f"Peak memory after {minutes:g} min of teaching"
     yield what, megabytes(large), megabytes(small), f"{large / small:.3g}×", target
 
 
 def start_rows() -> Iterator[Row]:
-    rounds = [[contend("start", side)[0] for side in SIDES] for _ in range(1 + 5)]
+    rounds = [[contend("start", side)[0] for side in SIDES] for _ in range(1 + START_ROUNDS)]
     slow, fast = zip(*rounds[1:], strict=True)  # the first round fills the disk cache
-    yield faster("Process start to first action", list(slow), list(fast), 10)
+    yield faster("Process start to first action", slow, fast, 10)
 
 
 def cpu_rows(lesson: Path) -> Iterator[Row]:
-    [slow] = contend("paced", "torch", lesson, round(CPU_SECONDS / STEP_SECONDS))
+    [slow] = contend("paced", "torch", lesson, TORCH_STEPS // 2)
     fast = train_share(lesson.with_name("run"))
     target = verdict("under 5%", fast < 0.05)
     what = "Share of a core at 20 steps a second"
@@ -185,12 +188,18 @@ def installed_bytes(*names: str) -> int:
     return sum(path.stat().st_blocks * 512 for path in paths if path.exists())
 
 
-def contend(job: str, side: str, *lesson: Path | int) -> list[float]:
-    command = [sys.executable, contender.__file__, job, side, *map(str, lesson)]
-    return [float(word) for word in subprocess.check_output(command).split()]
+def launch(*args: str | Path | int, **env: str) -> subprocess.Popen:
+    command, pipe = [sys.executable, contender.__file__, *map(str, args)], subprocess.PIPE
+    return subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=os.environ | env)
 
 
-def faster(what: str, slow: list[float], fast: list[float], target: int | None = None) -> Row:
+def contend(*args: str | Path | int, **env: str) -> list[float]:
+    return [float(word) for word in launch(*args, **env).communicate()[0].split()]
+
+
+def faster(
+    what: str, slow: Sequence[float], fast: Sequence[float], target: int | None = None
+) -> Row:
     """The medians of rounds that took turns, and the range of their ratios."""
     ratios = [a / b for a, b in zip(slow, fast, strict=True)]
     spread = f" ({min(ratios):.3g} to {max(ratios):.3g})" if len(ratios) > 1 else ""
