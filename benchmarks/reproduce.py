@@ -3,12 +3,15 @@
     python benchmarks/reproduce.py
 
 Each taught condition gets nine trainers: judge, novice and coach, each with three seeds of its own.
-Run it again after an interruption, and it skips the runs that are finished.
+Run it again after an interruption, and it skips the runs that are finished. `--trainers 0` runs the
+baselines alone, and `--baseline-seeds 0` the taught conditions alone.
 """
 
 import argparse
 import os
+from collections.abc import Iterator
 from contextlib import closing
+from itertools import product
 from pathlib import Path
 
 from dtamer.runtime import InputError
@@ -29,22 +32,18 @@ CONDITIONS = [
 TRAINERS = ("coach", "novice", "judge")
 
 
-def plan(args: argparse.Namespace) -> dict[Path, sweep.Trial | Baseline]:
-    jobs: dict[Path, sweep.Trial | Baseline] = {}
-    for seed in range(args.baseline_seeds):
-        for algorithm in ALGORITHMS:
-            baseline = Baseline(algorithm, DEFAULT_TASK, seed, args.baseline_minutes)
-            jobs[args.out / "runs" / f"{algorithm}_seed{seed}"] = baseline
-    encoder = Encoder.open("bowling")
+def baselines(seeds: int, minutes: float) -> Iterator[tuple[str, Baseline]]:
+    for seed, algorithm in product(range(seeds), ALGORITHMS):
+        yield f"{algorithm}_seed{seed}", Baseline(algorithm, DEFAULT_TASK, seed, minutes)
+
+
+def trials(trainers: int, minutes: float) -> Iterator[tuple[str, sweep.Trial]]:
+    """Trainer by trainer, so that an interruption leaves the conditions level."""
     with closing(open_task(DEFAULT_TASK, 0)) as task:
-        for learner, delay in CONDITIONS:
-            for seed in range(args.trainers):
-                trainer, seeds = TRAINERS[seed % len(TRAINERS)], range(seed, seed + 1)
-                [trial] = sweep.plan(
-                    task, encoder, [learner], [delay], [trainer], seeds, args.minutes
-                )
-                jobs[args.out / "runs" / trial.name] = trial
-    return jobs
+        for seed, (learner, delay) in product(range(trainers), CONDITIONS):
+            choices = [learner], [delay], [TRAINERS[seed % len(TRAINERS)]], range(seed, seed + 1)
+            [trial] = sweep.plan(task, Encoder.open("bowling"), *choices, minutes)
+            yield trial.name, trial
 
 
 def main() -> None:
@@ -53,13 +52,21 @@ def main() -> None:
     parser.add_argument("--minutes", type=float, default=15, help="of teaching, in virtual time")
     parser.add_argument("--baseline-seeds", type=int, default=9)
     parser.add_argument("--baseline-minutes", type=float, default=15, help="of wall-clock time")
-    parser.add_argument("--workers", type=int, default=os.cpu_count())
+    parser.add_argument("--workers", type=int, default=os.cpu_count() or 1)
     parser.add_argument("--scheduler", help="a Dask scheduler, in place of local workers")
     parser.add_argument("--out", type=Path, default=Path("reproduction"))
     args = parser.parse_args()
+    if args.workers < 1 or max(args.trainers, args.baseline_seeds) < 1:
+        parser.exit(2, "Error: give at least one worker, and a trainer or a baseline seed\n")
     try:
-        planned = plan(args)
-        if jobs := sweep.unfinished(planned):
+        named: dict[str, Baseline | sweep.Trial] = {
+            **dict(baselines(args.baseline_seeds, args.baseline_minutes)),
+            **dict(trials(args.trainers, args.minutes)),
+        }
+        planned = {args.out / "runs" / name: job for name, job in named.items()}
+        jobs = sweep.unfinished(planned)
+        print(f"{len(planned)} runs, {len(planned) - len(jobs)} finished already.", flush=True)
+        if jobs:
             with cluster.connect(args.scheduler, min(args.workers, len(jobs))) as client:
                 cluster.make_runs(client, jobs)
         print(f"Wrote {write_report(*read_records(list(planned)), args.out / 'report')}")

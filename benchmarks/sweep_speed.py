@@ -34,7 +34,7 @@ def measure(workers: int, seeds: int, minutes: float) -> tuple[float, list[objec
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--seeds", type=int, default=4)
+    parser.add_argument("--seeds", type=int, default=6)
     parser.add_argument("--minutes", type=float, default=15)
     args = parser.parse_args()
     (one, first), (two, second) = (measure(n, args.seeds, args.minutes) for n in (1, 2))

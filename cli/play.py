@@ -25,10 +25,8 @@ def command(env: str | None, games: int, out: Path | None) -> None:
     from dtamer.runtime.runlog import Run
     from dtamer.runtime.tasks import DEFAULT_TASK, open_task
 
-    out, seed = (
-        out or default_run("play"),
-        secrets.randbits(31),
-    )  # or every visit had the same games
+    out = out or default_run("play")
+    seed = secrets.randbits(31)  # a fixed one would give every visit the same games
     with closing(open_task(env or DEFAULT_TASK, seed)) as task:
         play(out, task, games, seed)
     with Run(out) as run:

@@ -9,7 +9,7 @@ from contextlib import closing
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
-from time import monotonic
+from time import monotonic, process_time
 from typing import Any
 
 import gymnasium
@@ -23,12 +23,13 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 from dtamer.runtime import session
 from dtamer.runtime.clock import VirtualClock
 from dtamer.runtime.ending import Ending
+from dtamer.runtime.errors import InputError
 from dtamer.runtime.events import Inbox
 from dtamer.runtime.preprocess import SIZE, Frame, preprocess
 from dtamer.runtime.runlog import Recorder
 from dtamer.runtime.runlog.folder import refuse_existing
 from dtamer.runtime.runlog.format import StepRow
-from dtamer.runtime.tasks import open_task
+from dtamer.runtime.tasks import is_robot, open_task
 
 FRAMES, SIDE = 4, SIZE // 2
 ENDLESS = 10**9  # steps; the clock ends the training
@@ -57,6 +58,12 @@ class Baseline:
     seed: int
     minutes: float
 
+    def __post_init__(self) -> None:
+        session.Sitting(self.minutes)
+        with closing(open_task(self.task, self.seed)) as task:
+            if is_robot(task):
+                raise InputError(f"{task.name} is a robot, which gives no reward: choose a game")
+
     @property
     def label(self) -> str:
         made_by = f"Stable-Baselines3 {stable_baselines3.__version__}"
@@ -67,7 +74,7 @@ class Baseline:
 
     def __call__(self, out: Path) -> None:
         """Train, and log the step that ends each game: there are too many to log them all."""
-        until = 60 * session.Sitting(self.minutes).minutes
+        until = 60 * self.minutes
         refuse_existing(out)
         algorithm, copies, options = ALGORITHMS[self.algorithm]
         seeds = range(self.seed * copies, (self.seed + 1) * copies)
@@ -82,12 +89,14 @@ class Baseline:
             inbox = Inbox(VirtualClock())
             with Ending(inbox) as ending:
                 recorder = Recorder.create(out, settings, None)
+                log, reason, cpu = _Log(recorder, inbox, ending, until), "error", process_time()
                 try:
                     recorder.start(0.0, until=until)
-                    log = _Log(recorder, inbox, ending, until)
                     model.learn(ENDLESS, log)
-                    recorder.stop(min(log.now(), until), ending.reason, steps=model.num_timesteps)
+                    reason = ending.reason
                 finally:
+                    spent = {"steps": model.num_timesteps, "cpu_seconds": process_time() - cpu}
+                    recorder.stop(min(log.now(), until), reason, **spent)
                     recorder.close(save=False)
 
 
@@ -132,6 +141,10 @@ class _Log(BaseCallback):
 
     def now(self) -> float:
         return monotonic() - self._began
+
+    def _on_training_start(self) -> None:
+        """Loading the games is not charged to the training."""
+        self._began = monotonic()
 
     def _on_step(self) -> bool:
         for event in self._inbox.drain():  # a signal

@@ -58,7 +58,10 @@ class Trial:
         sitting = session.Sitting(self.minutes, [f"simulated:{self.trainer}"], headless=True)
         with closing(open_task(self.task, self.seed)) as task:
             agent = Agent(encoder, task.actions, self.seed, self.learner, self.delay)
-            session.teach(out, task, agent, sitting, recipe=self.recipe())
+            try:
+                session.teach(out, task, agent, sitting, recipe=self.recipe())
+            except InputError as error:  # which tells how to resume a run that will not be kept
+                raise error.__cause__ or error from None
         with Run(out) as run:
             if (reason := run.sittings()[-1]["reason"]) != "finished":
                 raise InputError(f"it ended early: {reason}")

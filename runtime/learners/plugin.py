@@ -7,7 +7,8 @@ imports: only `import_trusted` does, and it is only ever given what the user typ
 import importlib
 import os
 import sys
-from collections.abc import Callable
+import traceback
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -61,11 +62,12 @@ class Plugin:
     """Checks what the user's class returns, and stands in for the methods that it may leave out."""
 
     def __init__(self, make: type, setup: Setup) -> None:
-        self._own, self._actions = make(setup), setup.actions
-        self._name = make.__name__
+        self._name, self._actions = make.__name__, setup.actions
+        self._module = make.__module__
+        self._own = self._run("__init__", make, setup)
 
     def act(self, state: Array, t: float, learn: bool, explore: bool) -> Choice:
-        match self._own.act(state, t, learn, explore):
+        match self._call("act", state, t, learn, explore):
             case (int() | np.integer() as action, values, *exploring) if (
                 0 <= action < self._actions and np.shape(values) == (self._actions,)
             ):
@@ -76,30 +78,46 @@ class Plugin:
         )
 
     def feedback(self, value: float, t: float) -> None:
-        self._own.feedback(value, t)
+        self._call("feedback", value, t)
 
     def state(self) -> dict[str, Array]:
         """Copies, as another thread writes them out while the learner goes on."""
-        arrays = {name: np.array(value) for name, value in self._own.state().items()}
+        if not isinstance(given := self._call("state"), Mapping):
+            raise InputError(f"{self._name}.state gave {given!r:.40}: return a dict of arrays")
+        arrays = {name: self._run("state", np.array, value) for name, value in given.items()}
         for name, array in arrays.items():
             if array.dtype.kind not in "biufV" or array.dtype.hasobject:
                 raise InputError(f"{self._name}.state gave {name!r} of {array.dtype}: use numbers")
         return arrays
 
     def restore(self, state: dict[str, Array]) -> None:
-        self._own.restore(state)
+        self._call("restore", state)
 
     def applied(self, action: int, guided: bool) -> None:
-        self._optional("applied", action, guided)
+        self._call("applied", action, guided)
 
     def undo(self) -> bool:
-        return bool(self._optional("undo"))
+        return bool(self._call("undo"))
 
     def new_episode(self) -> None:
-        self._optional("new_episode")
+        self._call("new_episode")
 
-    def _optional(self, method: str, *arguments: object) -> Any:
-        return getattr(self._own, method)(*arguments) if hasattr(self._own, method) else None
+    def _call(self, method: str, *arguments: object) -> Any:
+        function = getattr(self._own, method, None)
+        return None if function is None else self._run(method, function, *arguments)
+
+    def _run(self, method: str, function: Callable[..., Any], *arguments: object) -> Any:
+        """Turn an exception into one line, with its place in the user's file."""
+        try:
+            return function(*arguments)
+        except Exception as error:
+            remedy = "give it the form in docs/studies.md"
+            for frame, line in traceback.walk_tb(error.__traceback__):
+                if frame.f_globals.get("__name__") == self._module:
+                    remedy = f"see line {line} of {os.path.basename(frame.f_code.co_filename)}"
+            raise InputError(
+                f"{self._name}.{method} raised {type(error).__name__} ({error}): {remedy}"
+            ) from error
 
 
 def _check_name(module: str, typed: str) -> None:

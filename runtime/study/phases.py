@@ -98,7 +98,8 @@ class Visit:
 
     def _sit(self, name: str, minutes: float, title: str, text: str) -> bool:
         if left := self._minutes_left(name, minutes):
-            if not self.announce(title, f"{text}\n\n{KEYS}\n\nMinutes to go: {left:.3g}"):
+            to_go = "Time to go: {}:{:02}".format(*divmod(round(60 * left), 60))
+            if not self.announce(title, f"{text}\n\n{KEYS}\n\n{to_go}"):
                 return False
             path, sitting = self._folder / name, self._sitting(left)
             if path.exists():

@@ -14,7 +14,7 @@ from dtamer.runtime.errors import InputError, require
 from dtamer.runtime.learners import DEFAULT_LEARNER
 from dtamer.runtime.learners.plugin import import_learner
 from dtamer.runtime.runlog.format import MAX_MINUTES
-from dtamer.runtime.tasks import DEFAULT_TASK, open_task
+from dtamer.runtime.tasks import DEFAULT_TASK, is_robot, open_task
 
 FORMAT_VERSION = 1
 MAX_BYTES, MAX_CONDITIONS, MAX_GAMES, MAX_INSTRUCTIONS = 100_000, 100, 100, 1500
@@ -103,6 +103,8 @@ def _read(path: Path) -> Protocol:
         raise InputError(f"a study has 1 to {MAX_CONDITIONS} conditions: write [conditions.NAME]")
     conditions = {name: _condition(name, table) for name, table in values["conditions"].items()}
     with closing(open_task(values["task"], 0)) as task:
+        if values["games"] and is_robot(task):
+            raise InputError(f"{task.name} is a robot, which has no games to play: write games = 0")
         if not (name := values["encoder"]):
             encoder = defaults.default_encoder(task.name)
         else:

@@ -1,5 +1,7 @@
 """A page of text that waits for Enter, as between the phases of a study."""
 
+from time import monotonic
+
 import pygame
 
 from dtamer.runtime.window import open_display
@@ -10,6 +12,7 @@ TEXT = pygame.Rect(80, 140, SIZE[0] - 160, 400)
 LETTER_SIZE = 30
 ENTER = (pygame.K_RETURN, pygame.K_KP_ENTER)
 REDRAW_MILLISECONDS = 100
+DEAF_SECONDS = 1.0  # Enter also bowls, so a player may still be tapping it as the page appears
 
 
 def show_page(title: str, text: str) -> bool:
@@ -17,12 +20,15 @@ def show_page(title: str, text: str) -> bool:
     with open_display(title) as screen:
         draw_page(screen, title, text)
         pygame.event.clear(pygame.KEYDOWN)  # those were meant for the phase that has just ended
+        listen_at = monotonic() + DEAF_SECONDS
         while True:
             pygame.display.flip()
             event = pygame.event.wait(REDRAW_MILLISECONDS)
             key = event.key if event.type == pygame.KEYDOWN else None
-            if key in ENTER or key == pygame.K_ESCAPE or event.type == pygame.QUIT:
-                return key in ENTER
+            if key == pygame.K_ESCAPE or event.type == pygame.QUIT:
+                return False
+            if key in ENTER and monotonic() >= listen_at:
+                return True
 
 
 def draw_page(screen: pygame.Surface, title: str, text: str) -> None:

@@ -13,12 +13,7 @@ EXPERT = "Human expert"
 
 PUBLISHED = {
     "ALE/Bowling-v5": (
-        Quoted(
-            EXPERT,
-            160.7,
-            "DeepMind's professional tester, as in Bellemare et al. 2017; "
-            "Mnih et al. 2015 give 154.8",
-        ),
+        Quoted(EXPERT, 160.7, "the standard Atari score of DeepMind's professional tester"),
         Quoted("DQfD", 97.0, "Hester et al. 2017"),
     ),
 }

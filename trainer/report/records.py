@@ -34,9 +34,11 @@ class Record:
     minutes: float
     games: Floats  # a row (minute, score) for each finished game
     presses: Floats  # a row (minute, value) for each that was not undone
+    steps: float  # taken in the task; NaN if a baseline was killed before it logged them
     method: str = ""  # the learner, or the baseline's label
     delay: str = ""
-    encoder: str = ""
+    encoder: str = ""  # the start of its hash, as a file may be copied under any name
+    encoder_name: str = ""
     study: str = ""
     condition: str = ""  # the study's name for it
     participant: str = ""
@@ -60,7 +62,9 @@ def read_records(paths: Sequence[Path]) -> tuple[list[Record], list[str]]:
                 continue
             try:
                 records.append(_read(run))
-            except (LookupError, TypeError) as error:
+            except InputError:
+                raise
+            except (LookupError, TypeError, ValueError) as error:
                 raise InputError(f"{folder} has damaged settings: leave it out") from error
     if not records:
         raise InputError("a replay's scores are another run's: score it with dtamer evaluate")
@@ -92,7 +96,9 @@ def _read(run: Run) -> Record:
     tables = np.reshape(games, (-1, 2)), np.reshape(presses, (-1, 2))
     common = run.path, settings["task"]
     if "baseline" in settings:
-        return Record(*common, Role.BASELINE, minutes, *tables, str(settings["baseline"]["label"]))
+        steps = next((float(s["steps"]) for s in run.sittings() if "steps" in s), math.nan)
+        label = str(settings["baseline"]["label"])
+        return Record(*common, Role.BASELINE, minutes, *tables, steps, label)
     sources = [str(name) for sitting in run.sittings() for name in sitting.get("feedback", ())]
     trainers = sorted({name for name in sources if name.partition(":")[0] == "simulated"})
     trainer = " and ".join(name.partition(":")[2] or "novice" for name in trainers)
@@ -105,9 +111,11 @@ def _read(run: Run) -> Record:
         Role.TAUGHT if agent else Role.PLAYED,
         minutes,
         *tables,
+        run.end.steps,
         method=agent["learner"] if agent else "",
         delay=_delay(agent["delay"] or DEFAULT_DELAYS.get(agent["learner"])) if agent else "",
-        encoder=f"{agent['encoder']} {agent['encoder_sha256'][:6]}" if agent else "",
+        encoder=agent["encoder_sha256"][:6] if agent else "",
+        encoder_name=agent["encoder"] if agent else "",
         study=str(study["name"]),
         condition=str(study["condition"]),
         participant=participant,

@@ -36,7 +36,7 @@ class Results:
         self.simulated = sum(record.simulated for record in taught)
         self.by_people = len(taught) - self.simulated
         self._name_studies = len({record.study for record in records} - {""}) > 1
-        self._name_encoders = len({record.encoder for record in taught}) > 1
+        self._encoders = {record.encoder: record.encoder_name for record in taught}
 
         grouped = defaultdict(list)
         played: dict[tuple[str, bool], list[float]] = defaultdict(list)
@@ -56,7 +56,8 @@ class Results:
 
     def label(self, record: Record) -> str:
         parts = [record.method, record.delay]
-        parts += [f"encoder {record.encoder}"] * (self._name_encoders and bool(record.encoder))
+        if record.encoder and len(self._encoders) > 1:
+            parts.append(f"encoder {self._encoders[record.encoder]} {record.encoder}")
         label = ", ".join(filter(None, parts))
         return self._qualify(f"{record.condition}: {label}" if record.condition else label, record)
 

@@ -9,7 +9,7 @@ from dtamer.trainer.report.curves import estimate, final_score, minutes_to_pass
 from dtamer.trainer.report.results import Results
 
 Row = Sequence[object]
-INTERVAL = "95% from", "95% to"
+INTERVAL = "Low (95%)", "High (95%)"
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,10 @@ def make_tables(results: Results) -> list[Table]:
             "conditions",
             "Score at the end",
             "Of each run's last score. A run with no finished game has none.",
-            ("Condition", "Runs", "Mean minutes", "Scored", "Mean", *INTERVAL, "Worst", "Best"),
+            (
+                *("Condition", "Runs", "Mean minutes", "Mean steps", "Scored", "Mean"),
+                *(*INTERVAL, "Worst", "Best"),
+            ),
             _tidy(_conditions(results)),
         ),
         Table(
@@ -109,7 +112,9 @@ def _conditions(results: Results) -> Iterator[Row]:
         finals = [final_score(record) for record in condition.records if len(record.games)]
         minutes = statistics.fmean(record.minutes for record in condition.records)
         extremes = min(finals, default=None), max(finals, default=None)
-        yield condition.label, len(condition.records), minutes, *estimate(finals), *extremes
+        steps = statistics.fmean(record.steps for record in condition.records)
+        effort = len(condition.records), minutes, None if math.isnan(steps) else round(steps)
+        yield condition.label, *effort, *estimate(finals), *extremes
 
 
 def _passing(results: Results) -> Iterator[Row]:
