@@ -1,0 +1,77 @@
+"""Add a study, a sweep, a game by hand and a baseline to the files that later releases must open.
+
+    python tests/formats/make_studies.py
+
+Run it after a new format version. It leaves the folders that exist as they are.
+"""
+
+import shutil
+from contextlib import closing
+from pathlib import Path
+
+from dtamer.runtime.encoder import Encoder
+from dtamer.runtime.play import play
+from dtamer.runtime.runlog import format as runformat
+from dtamer.runtime.study import participants
+from dtamer.runtime.study.phases import Visit
+from dtamer.runtime.study.protocol import read_protocol
+from dtamer.runtime.tasks import catch, open_task
+from dtamer.trainer import sweep
+from dtamer.trainer.baseline import Baseline
+
+HERE = Path(__file__).parent
+TASK, ENCODER = "dtamer/Catch-v0", HERE / "encoder-v1.onnx"
+STUDY = f"""\
+version = {participants.FORMAT_VERSION}
+task = "{TASK}"
+encoder = "encoder.onnx"
+games = 1
+practice_minutes = 0.01
+minutes = 0.05
+
+[conditions.late]
+learner = "paper"
+
+[conditions.early]
+learner = "paper"
+delay = "gamma"
+"""
+
+
+def make_study(out: Path) -> None:
+    """Its one participant has left after the practice."""
+    out.mkdir()
+    shutil.copyfile(ENCODER, out / "encoder.onnx")
+    (path := out / "study.toml").write_text(STUDY)
+    protocol = read_protocol(path)
+    participant = participants.enrol(protocol, participants.results_folder(path, True), "Zoë")
+    Visit(protocol, participant, ["simulated"], True, lambda title, _: title != "Teach").conduct()
+
+
+def make_sweep(out: Path) -> None:
+    with closing(open_task(TASK, 0)) as task:
+        [trial] = sweep.plan(task, Encoder.open(ENCODER), ["paper"], [None], [], range(1), 0.05)
+    trial(out / trial.name)
+
+
+def make_play(out: Path) -> None:
+    with closing(open_task(TASK, 0)) as task:
+        play(out, task, 2, 0, rehearsal=True, headless=True)
+
+
+def main() -> None:
+    catch.FALL = 40  # a game of 30 steps keeps the logs small
+    for name, make in {
+        f"study-v{participants.FORMAT_VERSION}": make_study,
+        f"sweep-v{runformat.FORMAT_VERSION}": make_sweep,
+        f"play-v{runformat.FORMAT_VERSION}": make_play,
+        f"baseline-v{runformat.FORMAT_VERSION}": Baseline("dqn", TASK, 0, 0.003),
+    }.items():
+        if not (HERE / name).exists():
+            make(HERE / name)
+            for lock in list((HERE / name).rglob(runformat.LOCK)):
+                lock.unlink()
+
+
+if __name__ == "__main__":
+    main()

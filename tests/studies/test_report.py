@@ -1,0 +1,84 @@
+import base64
+import csv
+from html.parser import HTMLParser
+from pathlib import Path
+from xml.etree import ElementTree
+
+from dtamer.trainer.report.records import read_records
+
+NAME = '=<script>alert("$x^$")</script> & 李'
+REHEARSE = "study", "study.toml", "--feedback", "simulated", "--headless"
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.links, self.text = set(), [], []
+        self.feed(Path(path).read_text("utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.links += [value for key, value in attributes if key in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text.append(data)
+
+
+def words(svg):
+    return " ".join(" ".join(ElementTree.parse(svg).getroot().itertext()).split())
+
+
+def table(path):
+    with open(path, encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_a_study_a_sweep_and_a_baseline_make_one_page(kept, dtamer, short_games, monkeypatch):
+    others = [kept(name) for name in ("sweep-v1", "baseline-v1", "play-v1")]
+    monkeypatch.chdir(kept("study-v1"))
+    for name in "Zoë", NAME:
+        dtamer(*REHEARSE, "--participant", name)
+    assert "Read 7 runs" in dtamer("report", "study.toml", "study-rehearsal", *others)
+
+    page = Page("report/index.html")
+    figures = [Path("report", name) for name in ("scores", "participants", "credit", "presses")]
+    for figure, link in zip(figures, page.links, strict=True):
+        svg = base64.b64encode(figure.with_suffix(".svg").read_bytes()).decode()
+        assert link == f"data:image/svg+xml;base64,{svg}"
+        assert figure.with_suffix(".png").read_bytes().startswith(b"\x89PNG")
+    assert "No people taught" in "".join(page.text)
+    assert "DQN (Stable-Baselines3 2.9.2)" in words("report/scores.svg")
+    assert "early: paper, Gamma(2, 0.28) (simulated)" in words("report/credit.svg")
+    assert table("report/conditions.csv")[-1]["Mean steps"] == "335"
+
+    assert "script" not in page.tags and f"{NAME} (simulated)" in page.text
+    assert NAME in words("report/participants.svg")
+    assert f"'{NAME} (simulated)" in [row["Participant"] for row in table("report/runs.csv")]
+
+
+def test_no_finished_game_no_teaching_and_two_tasks(kept, dtamer):
+    dtamer("train", "--feedback", "simulated", "--headless", "--minutes", 0.01, "--out", "run")
+    dtamer("report", "run", kept("play-v1"))
+    scores = words("report/1-ALE-Bowling-v5/scores.svg")
+    for expected in "No finished game", "Human expert: 160.7 (quoted)", "DQfD: 97 (quoted)":
+        assert expected in scores
+    [row] = table("report/1-ALE-Bowling-v5/conditions.csv")
+    assert (row["Runs"], row["Scored"], row["Mean"]) == ("1", "0", "")
+    assert "quoted" not in words("report/2-dtamer-Catch-v0/scores.svg")
+    assert table("report/2-dtamer-Catch-v0/play.csv")[0]["Mean"] == "4.5"
+
+
+def test_a_replay_is_left_out_as_its_scores_are_anothers(kept, dtamer):
+    [run] = kept("sweep-v1").iterdir()
+    dtamer("replay", run, "--out", "again")
+    records, [note] = read_records([run, Path("again")])
+    assert [record.path for record in records] == [run] and "again is left out" in note
+
+
+def test_refusals(kept, refused, tmp_path):
+    assert "does not exist" in refused("report", "nowhere")
+    assert "holds no runs" in refused("report", tmp_path)
+    log = kept("play-v1") / "log.sqlite"
+    log.write_bytes(log.read_bytes()[:5000])
+    assert f"{log} is cut short" in refused("report", tmp_path)
+    assert not Path("report").exists()
