@@ -29,7 +29,7 @@ NAMED = 30  # of the files skipped for one cause
 @click.option(
     "--minutes",
     type=click.FloatRange(0, 10_000, min_open=True),
-    default=9,
+    default=5,
     show_default=True,
     help="For collecting and training together.",
 )

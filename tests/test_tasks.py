@@ -75,7 +75,7 @@ def test_a_task_keeps_the_contract_and_repeats_under_a_seed(name, actions):
 @pytest.mark.parametrize("alias", ["ALE/Bowling", "BowlingNoFrameskip-v4"])
 def test_every_id_of_bowling_is_the_same_game(alias):
     task = open_task(alias, 0)
-    assert (task.name, task.crop) == ("ALE/Bowling-v5", (34, 194, 0, 160))
+    assert (task.name, task.crop) == ("ALE/Bowling-v5", (80, 176, 0, 160))
     ale = task.env.unwrapped.ale
     assert ale.getFloat("repeat_action_probability") == 0
     task.reset()

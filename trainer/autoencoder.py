@@ -4,13 +4,17 @@ import torch
 from torch import Tensor, nn
 
 from dtamer.runtime.preprocess import SIZE, STACK
+from dtamer.trainer.layout import MOTIONS, PLACES, Layout
 
 FEATURES = 100
+DETAILS = FEATURES - PLACES - MOTIONS  # the compact encoder's convolutional features
+DETAIL_SHARE = 0.01  # their variance, as a share of the places'
 CONTRAST = 32  # grey levels to one unit of input and of loss
 
 
 class Autoencoder(nn.Module):
     background: Tensor
+    spread: Tensor
     mean: Tensor
     mix: Tensor
 
@@ -18,7 +22,9 @@ class Autoencoder(nn.Module):
         super().__init__()
         self.arch = arch
         self.encoder, self.decoder = _paper() if arch == "paper" else _compact()
+        self.layout = None if arch == "paper" else Layout()
         self.register_buffer("background", torch.zeros(SIZE, SIZE))
+        self.register_buffer("spread", torch.ones(FEATURES))
         self.register_buffer("mean", torch.zeros(FEATURES))
         self.register_buffer("mix", torch.eye(FEATURES))
 
@@ -26,17 +32,50 @@ class Autoencoder(nn.Module):
         """What the decoder is to rebuild. Small objects hardly show in a loss on whole frames."""
         return (stacks.float() - self.background) / CONTRAST
 
+    def code(self, stacks: Tensor) -> Tensor:
+        pixels = stacks.float()
+        learned = self.encoder(self.foreground(pixels))
+        return learned if self.layout is None else torch.cat([self.layout(pixels), learned], 1)
+
+    def rebuild(self, stacks: Tensor) -> Tensor:
+        """The decoder's version of the foreground."""
+        return self.decoder(self.code(stacks) / self.spread)
+
     def forward(self, stacks: Tensor) -> Tensor:
         """The standardised features, as they are exported."""
-        return (self.encoder(self.foreground(stacks)) - self.mean) @ self.mix
+        return (self.code(stacks) - self.mean) @ self.mix
+
+    @torch.no_grad()
+    def prepare(self, sample: list[Tensor]) -> None:
+        """Before training, set what needs no gradient, from batches of stacks."""
+        self.background[:] = torch.cat([batch[::8, 1] for batch in sample]).cpu().median(0).values
+        if self.layout is not None:
+            self.layout.fit(sample)
+            layouts = torch.cat([self.layout(batch.float()) for batch in sample])
+            self.spread[:-DETAILS] = layouts.std(0).clamp_min(3e-3)
+
+    @torch.no_grad()
+    def standardise(self, sample: list[Tensor]) -> None:
+        """After training, give each feature mean 0 and variance 1 on batches of stacks."""
+        codes = torch.cat([self.code(batch) for batch in sample])
+        mix = torch.eye(FEATURES, device=codes.device)
+        if self.layout is not None:
+            details = codes[:, -DETAILS:].var(0).sum().clamp_min(1e-4)
+            mix[-DETAILS:] *= (DETAIL_SHARE / details).sqrt()
+            # Scaling each component to variance 1 would spoil the layout's distances. The Hartley
+            # transform is a rotation, so it keeps them, and it shares out the variance about evenly.
+            spectrum = torch.fft.fft(mix, norm="ortho")
+            mix = spectrum.real - spectrum.imag
+        self.mean[:] = codes.mean(0)
+        self.mix[:] = mix / (codes @ mix).std(0).clamp_min(1e-2)
 
 
 def _compact() -> tuple[nn.Module, nn.Module]:
     encoder = nn.Sequential(
-        *(nn.Conv2d(STACK, 16, 4, 4), nn.ReLU()),
-        *(nn.Conv2d(16, 16, 4, 2, 1), nn.ReLU()),
-        *(nn.Conv2d(16, 16, 4, 2, 1), nn.ReLU()),
-        *(nn.Flatten(), nn.Linear(1600, FEATURES)),
+        *(nn.Conv2d(STACK, 8, 4, 4), nn.ReLU()),
+        *(nn.Conv2d(8, 8, 4, 2, 1), nn.ReLU()),
+        *(nn.Conv2d(8, 16, 4, 2, 1), nn.ReLU()),
+        *(nn.Flatten(), nn.Linear(1600, DETAILS)),
     )
     decoder = nn.Sequential(
         *(nn.Linear(FEATURES, 1600), nn.ReLU(), nn.Unflatten(1, (16, 10, 10))),

@@ -51,10 +51,10 @@ def pretrain(
     training = total - int(total * HELD_OUT)
     probes = 32 if arch == "paper" and device.type == "cpu" else 512
     held_out = stacks_at(footage, _spread(training, total, probes)).to(device)
-    model = Autoencoder(arch)
-    background = np.median(footage.frames[_spread(0, training, 501)], axis=0)
-    model.background[:] = torch.from_numpy(background)
-    model = model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    chosen = _spread(0, training, min(8 * probes, training))
+    sample = list(stacks_at(footage, chosen).to(device).split(BATCH))
+    model = Autoencoder(arch).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    model.prepare(sample)
     optimiser = torch.optim.Adam(model.parameters(), STEP_SIZE, fused=True)
     info = {"task": footage.task, "frame_shape": footage.frame_shape, "crop": footage.crop}
     made = made | {"seed": seed, "frames": total, "samples": 0}
@@ -81,9 +81,9 @@ def pretrain(
                     f"  (background alone {made['background_loss']:.5f})"
                 )
                 if best is None or loss < best.info["made"]["loss"]:
-                    sample = stacks_at(footage, _spread(0, training, 4 * probes)).to(device)
+                    model.standardise(sample)
                     best = Checkpoint(
-                        _standardised(model, sample),
+                        copy.deepcopy(model).cpu(),
                         info | {"made": made | {"loss": loss}},
                         held_out[_spread(0, len(held_out), EXAMPLES)].cpu(),
                     )
@@ -96,7 +96,7 @@ def draw_reconstructions(checkpoint: Checkpoint, path: Path) -> None:
     """Held-out frames, each with its reconstruction to its right."""
     model, stacks = checkpoint.model, checkpoint.examples
     with torch.no_grad():
-        rebuilt = model.decoder(model.encoder(model.foreground(stacks))) * CONTRAST
+        rebuilt = model.rebuild(stacks) * CONTRAST
     pairs = torch.cat([stacks[:, 1], (rebuilt[:, 1] + model.background).clamp(0, 255).byte()], 2)
     framed = torch.nn.functional.pad(pairs, (2, 2, 2, 2), value=255)
     sheet = torch.cat([torch.cat(list(row), 1) for row in framed.split(2)])
@@ -107,18 +107,7 @@ def draw_reconstructions(checkpoint: Checkpoint, path: Path) -> None:
 
 
 def _loss(model: Autoencoder, stacks: Tensor) -> Tensor:
-    foreground = model.foreground(stacks)
-    return mse_loss(model.decoder(model.encoder(foreground)), foreground)
-
-
-@torch.no_grad()
-def _standardised(model: Autoencoder, sample: Tensor) -> Autoencoder:
-    """A copy whose features have mean 0 and variance 1 on the sample."""
-    codes = torch.cat([model.encoder(model.foreground(part)) for part in sample.split(BATCH)])
-    model = copy.deepcopy(model)
-    model.mean[:] = codes.mean(0)
-    model.mix[:] = torch.diag(1 / codes.std(0).clamp_min(1e-2))
-    return model.cpu()
+    return mse_loss(model.rebuild(stacks), model.foreground(stacks))
 
 
 def _spread(start: int, stop: int, count: int) -> np.ndarray:

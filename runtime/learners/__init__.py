@@ -4,12 +4,17 @@ from collections.abc import Callable
 
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.learners.interface import Learner, Setup
+from dtamer.runtime.learners.kernel import Kernel
 from dtamer.runtime.learners.linear import Linear
 from dtamer.runtime.learners.paper import Paper
 from dtamer.runtime.learners.plugin import find_plugin
 
-LEARNERS: dict[str, Callable[[Setup], Learner]] = {"paper": Paper, "linear": Linear}
-DEFAULT_LEARNER = "paper"
+LEARNERS: dict[str, Callable[[Setup], Learner]] = {
+    "kernel": Kernel,
+    "paper": Paper,
+    "linear": Linear,
+}
+DEFAULT_LEARNER = "kernel"
 
 
 def find_learner(name: str) -> Callable[[Setup], Learner]:

@@ -10,7 +10,7 @@ CONSOLE = {"frameskip": 4, "repeat_action_probability": 0.0, "full_action_space"
 MAX_WAIT = 30  # idle steps before a game; the console is deterministic, so this varies the starts
 
 BOWLING_ACTIONS = {"noop": 0, "bowl": 1, "up": 2, "down": 3}  # the paper's four
-BOWLING_CROP = (34, 194, 0, 160)  # all but the score
+BOWLING_CROP = (80, 176, 0, 160)  # the lane, without the score and the marks for each frame
 
 
 class AtariTask(GymTask):

@@ -1,0 +1,132 @@
+"""The default learner: a Gaussian process on the feedback that follows each action.
+
+docs/method.md has the equations. Values are in presses. The constants in steps assume 20 a second.
+"""
+
+import math
+
+import numpy as np
+
+from dtamer.runtime.credit import parse_delay
+from dtamer.runtime.learners.interface import Array, Choice, Setup
+from dtamer.runtime.learners.kernel.head import KernelHead
+from dtamer.runtime.learners.kernel.ledger import Ledger
+from dtamer.runtime.learners.kernel.ruts import Ruts
+
+DELAY = "uniform:0.3,0.8"
+SOLVE_EVERY = 5  # steps
+MAX_LENGTH = 200.0  # of a state, 20 times the usual; float32 distances fail far beyond it
+
+IDLE_BONUS, HABIT_BONUS = 0.12, 0.1  # for the first action, and for going on with the last
+CAUTION, CAUTION_DEPLOYED = 0.4, 0.8  # the cost of doubt, with learning on and off
+
+DARING = 0.36  # the gain from doubt, at a whim of 1
+WHIM_STEPS, WHIM_TAIL = 15, 1.5  # how long a whim lasts; it is an exponential draw to this power
+FADE_SECONDS, FADE_FLOOR = 900.0, 0.15  # of the trainer's attention
+CALM_STEPS, CALM = 35, 0.2  # after trying something it dares less, to see what comes of it
+
+MIND = np.dtype([(name, "i8") for name in ("steps", "before", "last", "calm")])
+
+
+class Kernel:
+    def __init__(self, setup: Setup) -> None:
+        self._rng = setup.rng
+        self._scale = 10 / math.sqrt(setup.inputs)
+        self.head = KernelHead(setup.inputs, setup.actions)
+        self._ledger = Ledger(setup.delay or parse_delay(DELAY))
+        self._ruts = Ruts(setup.inputs, setup.actions)
+        # Until it has been taught anything, it acts like any head with random weights.
+        self._untaught = setup.rng.normal(0, 0.1, (setup.actions, setup.inputs))
+        self._whims = np.zeros(setup.actions)
+        self._steps = self._calm = 0
+        self._before = self._last = 0  # the last two actions
+
+    def act(self, state: Array, t: float, learn: bool, explore: bool) -> Choice:
+        x, last = self._point(state), self._last
+        distances, nearness = self.head.compare(x)
+        values, doubt = self.head.predict(nearness, last)
+        if not self._ledger.taught:
+            values = self._untaught @ x
+        scores = values - self._ruts.penalties(x) - (CAUTION if learn else CAUTION_DEPLOYED) * doubt
+        scores[0] += IDLE_BONUS
+        scores[last] += HABIT_BONUS
+        action = best = int(scores.argmax())
+        if explore:
+            action = int((scores + self._daring(values[best]) * doubt).argmax())
+        if last != self._before:  # one step is too short for many tasks to notice
+            action = last
+        if action not in (best, last, 0) and not self._calm:
+            self._calm = CALM_STEPS
+        self._before, self._last = last, action
+        self._ruts.add(x, action)
+        if learn:
+            self._ledger.add_step(t, *self._cell(x, distances, nearness))
+            self._steps += 1
+            if self._steps % SOLVE_EVERY == 0:
+                self._ledger.listen()
+                self._update()
+        return Choice(action, values + self._ledger.average, explore and action != best)
+
+    def applied(self, action: int, guided: bool) -> None:
+        if action != self._last:
+            self._last = action
+            x = self._ruts.amend(action)
+            self._ledger.amend_step(*self._cell(x, *self.head.compare(x)))
+        if guided:
+            self._ledger.add_example()
+
+    def feedback(self, value: float, t: float) -> None:
+        self._ledger.add_press(value, t)
+        self._update()
+
+    def undo(self) -> bool:
+        undone = self._ledger.undo()
+        if undone:
+            self._update()
+        return undone
+
+    def new_episode(self) -> None:
+        self._ruts.clear()
+
+    def state(self) -> dict[str, Array]:
+        own = {
+            "mind": np.array((self._steps, self._before, self._last, self._calm), MIND),
+            "untaught": self._untaught,
+            "whims": self._whims.copy(),
+        }
+        return own | self.head.state() | self._ledger.state() | self._ruts.state()
+
+    def restore(self, state: dict[str, Array]) -> None:
+        self._steps, self._before, self._last, self._calm = state["mind"].item()
+        self._untaught[:], self._whims[:] = state["untaught"], state["whims"]
+        for part in (self.head, self._ledger, self._ruts):
+            part.restore(state)
+
+    def _point(self, state: Array) -> Array:
+        x = state.astype(np.float32)
+        return x * min(self._scale, MAX_LENGTH / (math.sqrt(x @ x) or 1))
+
+    def _daring(self, expected: float) -> Array:
+        """What each action gains for its doubt. It dares more where it expects to do badly."""
+        changed = self._rng.random(len(self._whims)) < 1 / WHIM_STEPS
+        if changed.any():
+            self._whims[changed] = self._rng.exponential(size=changed.sum()) ** WHIM_TAIL
+        fade = max(1 - self._ledger.attention / FADE_SECONDS, FADE_FLOOR)
+        daring = DARING * fade * math.exp(min(max(-expected, -1.5), 1))
+        if self._calm:
+            self._calm -= 1
+            daring *= CALM
+        return daring * self._whims
+
+    def _cell(self, x: Array, distances: Array, nearness: Array) -> tuple[int, bool]:
+        """The cell of the step just taken, and whether it had to be made."""
+        cell = self.head.find(distances, self._before, self._last)
+        if cell is not None:
+            return cell, False
+        cell = self._ledger.spare_cell(self.head.switches)
+        self.head.place(cell, x, nearness, self._before, self._last)
+        return cell, True
+
+    def _update(self) -> None:
+        if self.head.size:
+            self.head.improve(*self._ledger.targets(self.head.size))

@@ -1,0 +1,44 @@
+"""Noticing that an action gets nowhere: it was taken in this very state a moment ago."""
+
+import numpy as np
+
+from dtamer.runtime.learners.interface import Array
+
+WINDOW, LAG = 80, 5  # steps remembered; the newest are left out, as an action needs time to show
+SAME = 0.3  # states closer than this are one
+PENALTY, MAX_PENALTY = 0.25, 1.6  # for each earlier time, and in all: praise can outweigh it
+STUCK, STUCK_PENALTY = 65, 1e6  # after this many times, nothing can
+
+_COSTS = np.minimum(PENALTY * np.arange(WINDOW + 1), MAX_PENALTY)
+_COSTS[STUCK + 1 :] = STUCK_PENALTY
+
+
+class Ruts:
+    def __init__(self, inputs: int, actions: int) -> None:
+        self._choices = actions
+        self._states = np.zeros((WINDOW, inputs), np.float32)  # newest first
+        self._actions = np.full(WINDOW, actions)  # which marks an empty place
+
+    def penalties(self, x: Array) -> Array:
+        gaps = self._states[LAG - 1 :] - x
+        same = np.vecdot(gaps, gaps) < SAME**2
+        times = np.bincount(self._actions[LAG - 1 :][same], minlength=self._choices + 1)
+        return _COSTS[times[:-1]]
+
+    def add(self, x: Array, action: int) -> None:
+        self._states[1:], self._actions[1:] = self._states[:-1], self._actions[:-1]
+        self._states[0], self._actions[0] = x, action
+
+    def amend(self, action: int) -> Array:
+        """Change the last action, and return the state that it was taken in."""
+        self._actions[0] = action
+        return self._states[0]
+
+    def clear(self) -> None:
+        self._actions[:] = self._choices
+
+    def state(self) -> dict[str, Array]:
+        return {"recent_states": self._states.copy(), "recent_actions": self._actions.copy()}
+
+    def restore(self, state: dict[str, Array]) -> None:
+        self._states[:], self._actions[:] = state["recent_states"], state["recent_actions"]
