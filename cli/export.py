@@ -42,4 +42,5 @@ def command(checkpoint: Path | None, out: Path | None) -> None:
         f"Wrote {path} ({path.stat().st_size / 1000:.0f} kB). "
         f"Its features match torch's to {difference:.0e}."
     )
-    click.echo(f"Next: dtamer train{f' --encoder {shlex.quote(str(out))}' if out else ''}")
+    robot = "" if loaded.info["task"] else " --env my_robot.py:make"
+    click.echo(f"Next: dtamer train{robot}{f' --encoder {shlex.quote(str(out))}' if out else ''}")

@@ -33,13 +33,16 @@ def preprocess(frame: Frame, crop: Crop | None = None) -> Frame:
     """Crop, resize to SIZE×SIZE by nearest neighbour, and turn grey. The result is a new array."""
     if crop:
         frame = frame[crop[0] : crop[1], crop[2] : crop[3]]
+    # Turning grey costs the most, so it is done where the frame is smallest.
     for axis in (0, 1):
-        if frame.shape[axis] != SIZE:
+        if frame.shape[axis] > SIZE:
             frame = frame.take(_nearest(frame.shape[axis]), axis)
-    if frame.ndim == 2:
-        return frame.copy()
-    grey = frame.reshape(-1, 3).astype(np.float32) @ _LUMA
-    return grey.astype(np.uint8).reshape(SIZE, SIZE)
+    grey = frame if frame.ndim == 2 else frame.reshape(-1, 3).astype(np.float32) @ _LUMA
+    frame = grey.astype(np.uint8).reshape(frame.shape[:2])
+    for axis in (0, 1):
+        if frame.shape[axis] < SIZE:
+            frame = frame.take(_nearest(frame.shape[axis]), axis)
+    return frame
 
 
 @lru_cache(maxsize=8)

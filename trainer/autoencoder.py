@@ -1,7 +1,10 @@
 """The autoencoders. Each maps N×2×160×160 uint8 frames to 100 features and back."""
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import conv2d
 
 from dtamer.runtime.preprocess import SIZE, STACK
 from dtamer.trainer.layout import MOTIONS, PLACES, Layout
@@ -34,8 +37,13 @@ class Autoencoder(nn.Module):
 
     def code(self, stacks: Tensor) -> Tensor:
         pixels = stacks.float()
-        learned = self.encoder(self.foreground(pixels))
-        return learned if self.layout is None else torch.cat([self.layout(pixels), learned], 1)
+        if self.layout is None:
+            return self.encoder(self.foreground(pixels))
+        # The first layer of the foreground, as that of the frame plus a map that export makes constant.
+        first, rest = cast(nn.Conv2d, self.encoder[0]), self.encoder[1:]
+        offset = first(-self.background.expand(1, STACK, -1, -1) / CONTRAST)
+        details = rest(conv2d(pixels, first.weight / CONTRAST, stride=first.stride) + offset)
+        return torch.cat([self.layout(pixels), details], 1)
 
     def rebuild(self, stacks: Tensor) -> Tensor:
         """The decoder's version of the foreground."""
@@ -70,7 +78,7 @@ class Autoencoder(nn.Module):
         self.mix[:] = mix / (codes @ mix).std(0).clamp_min(1e-2)
 
 
-def _compact() -> tuple[nn.Module, nn.Module]:
+def _compact() -> tuple[nn.Sequential, nn.Sequential]:
     encoder = nn.Sequential(
         *(nn.Conv2d(STACK, 8, 4, 4), nn.ReLU()),
         *(nn.Conv2d(8, 8, 4, 2, 1), nn.ReLU()),
@@ -86,7 +94,7 @@ def _compact() -> tuple[nn.Module, nn.Module]:
     return encoder, decoder
 
 
-def _paper() -> tuple[nn.Module, nn.Module]:
+def _paper() -> tuple[nn.Sequential, nn.Sequential]:
     """A reconstruction that has the paper's 76,035 encoder parameters and its 100 outputs."""
     channels = [(STACK, 64), (64, 64), (64, 64), (64, 1)]
     encoder, decoder = nn.Sequential(), nn.Sequential(nn.Unflatten(1, (1, 10, 10)))

@@ -7,7 +7,6 @@ is no better. The distance between blurred pictures goes on growing.
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import avg_pool2d
 
 from dtamer.runtime.preprocess import SIZE
 
@@ -52,7 +51,9 @@ class Layout(nn.Module):
 
 def thumbnails(stacks: Tensor) -> Tensor:
     """Each frame, shrunk and divided by its brightness, so that exposure hardly matters."""
-    small = avg_pool2d(stacks, POOL).flatten(2)
+    # The mean of each square. onnxruntime does this faster than its own AveragePool.
+    columns = torch.eye(SIDE, device=stacks.device).repeat_interleave(POOL, 0) / POOL**2
+    small = (stacks.unflatten(2, (SIDE, POOL)).sum(3) @ columns).flatten(2)
     return small / (small.mean(2, keepdim=True) + DARK)
 
 

@@ -2,11 +2,11 @@
 
 import copy
 import signal
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from threading import Event
+from time import monotonic
 from typing import Any
 
 import numpy as np
@@ -60,10 +60,10 @@ def pretrain(
     made = made | {"seed": seed, "frames": total, "samples": 0}
     made["background_loss"] = model.foreground(held_out).square().mean().item()
     best: Checkpoint | None = None
-    start, checks = time.monotonic(), 0
+    start, checks = monotonic(), 0
     with _interruption() as interrupted, _progress(seconds) as bar:
         while checks < CHECKS:
-            progress = min((time.monotonic() - start) / seconds, 1)
+            progress = min((monotonic() - start) / seconds, 1)
             optimiser.param_groups[0]["lr"] = STEP_SIZE * (1 - progress)
             batch = stacks_at(footage, rng.integers(training, size=BATCH)).to(device)
             optimiser.zero_grad()

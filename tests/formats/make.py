@@ -12,12 +12,15 @@ from contextlib import closing
 from pathlib import Path
 
 import numpy as np
+import torch
 from onnx import TensorProto, helper, numpy_helper
 
 from dtamer.runtime import Agent, agentfile, encoder, preprocess, session
 from dtamer.runtime.learners import LEARNERS, find_learner
 from dtamer.runtime.runlog import format as runformat
 from dtamer.runtime.tasks import open_task
+from dtamer.trainer import checkpoint
+from dtamer.trainer.autoencoder import Autoencoder
 
 HERE = Path(__file__).parent
 TASK = "dtamer/Catch-v0"
@@ -63,6 +66,21 @@ def miniature_encoder() -> bytes:
     return model.SerializeToString()
 
 
+def keep_checkpoint(path: Path) -> None:
+    """Each weight is a window on one short list of numbers, which keeps the file small."""
+    torch.manual_seed(0)
+    model, numbers = Autoencoder("compact"), torch.randn(2000) / 20
+    weights = {
+        name: numbers.as_strided(value.shape, [1] * value.ndim, offset)
+        for offset, (name, value) in enumerate(model.state_dict().items())
+    }
+    model.load_state_dict(weights, assign=True)
+    examples = (torch.arange(500) % 23).byte().as_strided((2, 2, 160, 160), (5, 3, 2, 1))
+    info = {"task": TASK, "frame_shape": (160, 160), "crop": None, "made": {}}
+    checkpoint.Checkpoint(model, info, examples).save(path)
+    path.with_suffix(".json").write_text(json.dumps(model(examples)[0].tolist()) + "\n")
+
+
 def deflate(path: Path) -> None:
     with zipfile.ZipFile(path) as archive:
         members = {name: archive.read(name) for name in archive.namelist()}
@@ -83,6 +101,8 @@ def main() -> None:
     model = HERE / f"encoder-v{encoder.FORMAT_VERSION}.onnx"
     if not model.exists():
         model.write_bytes(miniature_encoder())
+    if not (kept := HERE / f"checkpoint-v{checkpoint.FORMAT_VERSION}.pt").exists():
+        keep_checkpoint(kept)
     for learner in LEARNERS:
         file = HERE / f"agent-v{agentfile.FORMAT_VERSION}-{learner}.npz"
         run = HERE / f"run-v{runformat.FORMAT_VERSION}-{learner}"

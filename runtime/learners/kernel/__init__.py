@@ -17,13 +17,13 @@ DELAY = "uniform:0.3,0.8"
 SOLVE_EVERY = 5  # steps
 MAX_LENGTH = 200.0  # of a state, 20 times the usual; float32 distances fail far beyond it
 
-IDLE_BONUS, HABIT_BONUS = 0.12, 0.1  # for the first action, and for going on with the last
-CAUTION, CAUTION_DEPLOYED = 0.4, 0.8  # the cost of doubt, with learning on and off
+HABIT = 0.26  # the bonus for going on with the last action
+CAUTION, CAUTION_DEPLOYED = 0.32, 0.95  # the cost of doubt, with learning on and off
 
-DARING = 0.36  # the gain from doubt, at a whim of 1
+DARING = 0.45  # the gain from doubt, at a whim of 1
 WHIM_STEPS, WHIM_TAIL = 15, 1.5  # how long a whim lasts; it is an exponential draw to this power
-FADE_SECONDS, FADE_FLOOR = 900.0, 0.15  # of the trainer's attention
-CALM_STEPS, CALM = 35, 0.2  # after trying something it dares less, to see what comes of it
+FADE_SECONDS, FADE_FLOOR = 860.0, 0.12  # of the trainer's attention
+CALM_STEPS, CALM = 42, 0.25  # after trying something it dares less, to see what comes of it
 
 MIND = np.dtype([(name, "i8") for name in ("steps", "before", "last", "calm")])
 
@@ -48,8 +48,7 @@ class Kernel:
         if not self._ledger.taught:
             values = self._untaught @ x
         scores = values - self._ruts.penalties(x) - (CAUTION if learn else CAUTION_DEPLOYED) * doubt
-        scores[0] += IDLE_BONUS
-        scores[last] += HABIT_BONUS
+        scores[last] += HABIT
         action = best = int(scores.argmax())
         if explore:
             action = int((scores + self._daring(values[best]) * doubt).argmax())

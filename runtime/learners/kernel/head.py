@@ -12,19 +12,20 @@ import numpy as np
 from dtamer.runtime.learners.interface import Array
 
 CELLS = 1200
-RADIUS, SWITCH_RADIUS = 1.1, 0.8  # of a cell that goes on with an action, and one that changes it
-WIDTHS, HEIGHTS = (0.8, 2.0, 6.5), (0.5, 1.0, 0.2)  # κ is the sum of three Gaussians
-SHARED = 0.7  # the part of c that all actions share: how good the state is
-SHARED_ACROSS, OWN_ACROSS = 0.75, 0.35  # what is left of the two parts when p ≠ p_j
-EFFORT = 0.35  # an untried action is taken to be this much worse than idling
-NOISE_FLOOR, NOISE, SWITCH_NOISE = 0.1, 0.9, 2.0  # variances; the last two are of one step
+RADIUS, SWITCH_RADIUS = 1.25, 0.55  # of a cell that goes on with an action, and one that changes it
+WIDTHS, HEIGHTS = (0.7, 2.35, 6.0), (0.6, 1.0, 0.23)  # κ is the sum of three Gaussians,
+EVERYWHERE = 0.06  # and of this, which lets a lesson reach states unlike any seen
+SHARED = 1.0  # the part of c that all actions share: how good the state is
+SHARED_ACROSS, OWN_ACROSS = 0.85, 0.6  # what is left of the two parts when p ≠ p_j
+EFFORT = 0.5  # an untried action is taken to be this much worse than idling
+NOISE_FLOOR, NOISE, SWITCH_NOISE = 0.1, 0.65, 1.2  # variances; the last two are of one step
 INDEPENDENCE = 0.7  # n steps in a cell share presses, so they count as n to this power
-SURENESS, FIRST_SIGHT = 2.0, 0.3  # how fast doubt falls, and what a try counts before any press
+SURENESS, FIRST_SIGHT = 1.1, 0.3  # how fast doubt falls, and what a try counts before any press
 BLOCK = 16  # cells solved for at a time
 
 _RATES = -0.5 / np.square(WIDTHS, dtype=np.float32)[:, None]
 _HEIGHTS = np.array(HEIGHTS, np.float32)
-_PEAK = sum(HEIGHTS)
+_PEAK = sum(HEIGHTS) + EVERYWHERE
 _ARRAYS = ("centres", "lengths", "pairs", "weights", "fitted", "evidence")
 
 
@@ -34,17 +35,17 @@ class KernelHead:
         self.centres = np.zeros((CELLS, inputs), np.float32)
         self.lengths = np.zeros(CELLS, np.float32)  # squared
         self.pairs = np.zeros(CELLS, np.int64)  # p_j × actions + a_j
-        self.weights = np.zeros(CELLS)  # α
+        self.weights = np.zeros(CELLS, np.float32)  # α
         self.fitted = np.zeros(CELLS)  # K α
-        self.evidence = np.zeros(CELLS)
+        self.evidence = np.zeros(CELLS, np.float32)
         before, action = np.divmod(np.arange(actions**2), actions)
+        self._is_switch, self._prior = before != action, -EFFORT * (action != 0)
+        # Tables by pair, and each cell's column of them, which makes a prediction one product.
         same = before[:, None] == before
         own = np.where(same, 1, OWN_ACROSS) * (action[:, None] == action)
-        self._coupling = (own + SHARED * np.where(same, 1, SHARED_ACROSS)).astype(np.float32)
-        self._for_values = self._coupling.astype(float).reshape(actions, actions, -1)
-        self._for_doubt = (SURENESS * own**2 / _PEAK**4).reshape(actions, actions, -1)
-        self._is_switch = before != action
-        self._prior = -EFFORT * (action != 0)
+        coupling = own + SHARED * np.where(same, 1, SHARED_ACROSS)
+        self._tables = np.array([coupling, SURENESS * own**2 / _PEAK**4], np.float32)
+        self._columns = np.zeros((2, actions**2, CELLS), np.float32)
 
     @property
     def switches(self) -> Array:
@@ -61,14 +62,11 @@ class KernelHead:
 
     def predict(self, nearness: Array, before: int) -> tuple[Array, Array]:
         """Each action's value, and the doubt about it: 1 where it is untried, falling to 0."""
-        n, kinds = self.size, len(self._prior)
-        pairs, wide = self.pairs[:n], nearness.astype(float)
-        sums = np.bincount(pairs, wide * self.weights[:n], kinds)
-        wide *= wide
-        wide *= wide
-        tries = np.bincount(pairs, wide * self.evidence[:n], kinds)
-        values = self._for_values[before] @ sums + self._prior[: self._actions]
-        return values, (1 + self._for_doubt[before] @ tries) ** -0.5
+        n, pairs = self.size, slice(before * self._actions, (before + 1) * self._actions)
+        values = self._columns[0, pairs, :n] @ (nearness * self.weights[:n])
+        overlap = np.square(np.square(nearness))
+        tries = self._columns[1, pairs, :n] @ (overlap * self.evidence[:n])
+        return values + self._prior[pairs], (1 + tries) ** -0.5
 
     def find(self, distances: Array, before: int, action: int) -> int | None:
         """The cell that a step falls in, if any."""
@@ -83,9 +81,10 @@ class KernelHead:
         if self.weights[cell]:
             self.fitted[:n] -= self.weights[cell] * self._rows(np.array([cell]))[0]
             self.weights[cell] = 0
-        self.fitted[cell] = (nearness * self._coupling[pair][self.pairs[:n]]) @ self.weights[:n]
+        self.fitted[cell] = (nearness * self._columns[0, pair, :n]) @ self.weights[:n]
         self.centres[cell], self.lengths[cell] = x, x @ x
         self.pairs[cell], self.evidence[cell] = pair, FIRST_SIGHT
+        self._columns[..., cell] = self._tables[..., pair]
         self.size = max(n, cell + 1)
 
     def improve(self, targets: Array, counts: Array) -> None:
@@ -99,9 +98,9 @@ class KernelHead:
         gains = errors**2 / (noise + _PEAK * (1 + SHARED))
         block = np.argpartition(-gains, min(BLOCK, n - 1))[:BLOCK]
         rows = self._rows(block)
-        change = np.linalg.solve(rows[:, block] + np.diag(noise[block]), errors[block])
-        self.weights[block] += change
-        self.fitted[:n] += change @ rows
+        old = self.weights[block]
+        self.weights[block] += np.linalg.solve(rows[:, block] + np.diag(noise[block]), errors[block])
+        self.fitted[:n] += (self.weights[block] - old) @ rows
 
     def state(self) -> dict[str, Array]:
         return {name: getattr(self, name)[: self.size].copy() for name in _ARRAYS}
@@ -110,6 +109,7 @@ class KernelHead:
         self.size = len(state["centres"])
         for name in _ARRAYS:
             getattr(self, name)[: self.size] = state[name]
+        self._columns[:] = self._tables[..., self.pairs]
 
     def _rows(self, cells: Array) -> Array:
         """These rows of K, which is never stored."""
@@ -117,11 +117,10 @@ class KernelHead:
         distances = (-2 * self.centres[cells]) @ self.centres[:n].T
         distances += self.lengths[:n]
         distances += self.lengths[cells, None]
-        coupling = self._coupling[self.pairs[cells]].take(self.pairs[:n], 1)
-        return _kappa(distances.ravel()).reshape(-1, n) * coupling
+        return _kappa(distances.ravel()).reshape(-1, n) * self._columns[0, self.pairs[cells], :n]
 
 
 def _kappa(distances: Array) -> Array:
     exponents = _RATES * distances
     np.maximum(exponents, -30, out=exponents)  # denormal numbers are slow
-    return _HEIGHTS @ np.exp(exponents, out=exponents)
+    return _HEIGHTS @ np.exp(exponents, out=exponents) + EVERYWHERE

@@ -2,7 +2,8 @@
 
 A press of size h, made u seconds after a step, earns the step's cell h w(u), where
 
-    w(u) = ∫ f_delay(d) exp(−(u − d) / HORIZON) dd, from 0 to u.
+    w(u) = ∫ f_delay(d) g(u − d) dd, from 0 to u,
+    g(v) = exp(−v / HORIZON) (1 + PROMPT exp(−v / MOMENT)).
 
 Time in which the trainer is present is credited in the same way, and matures each step to a count
 of 1. So silence counts as zero feedback, but only while someone is there to be silent.
@@ -17,13 +18,14 @@ from dtamer.runtime.learners.interface import Array
 from dtamer.runtime.learners.kernel.head import CELLS
 from dtamer.runtime.learners.table import Table
 
-HORIZON = 2.75  # seconds
+HORIZON = 3.9  # seconds
+PROMPT, MOMENT = 0.9, 0.5  # extra credit for what the trainer saw in these last seconds
 PRESENCE = 20.0  # seconds after a press or guidance, until the trainer is taken to have left
 ARRIVAL = 3.0  # seconds that a returning trainer is taken to have watched before pressing
-MEMORY = 0.85  # what a cell keeps of its account at each visit
+MEMORY = 0.9  # what a cell keeps of its account at each visit
 VISIT = 1.0  # seconds; the steps in a cell within this are one visit
 EXAMPLE = 4.0  # a guided step counts as one that earned this much above the average
-TENURE = 300.0  # seconds by which a switch, or 10 counted steps, put off a cell's reuse
+TENURE = 250.0  # seconds by which a switch, or 10 counted steps, put off a cell's reuse
 TRAIL = 9000  # at least this many steps, and as many presses, are kept for undo
 FORGOTTEN = 1000  # visits, after which nothing is left
 
@@ -165,4 +167,5 @@ def _credit_curve(delay: Delay) -> tuple[Array, Array]:
     tick = 0.025
     lags = np.arange(0, delay.longest + 4 * HORIZON, tick)
     reactions = np.diff(np.interp(lags, delay.seconds, delay.cdf), prepend=0)
-    return lags, np.convolve(reactions, np.exp(-lags / HORIZON))[: len(lags)]
+    fading = np.exp(-lags / HORIZON) * (1 + PROMPT * np.exp(-lags / MOMENT))
+    return lags, np.convolve(reactions, fading)[: len(lags)]

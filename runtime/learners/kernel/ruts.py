@@ -6,7 +6,7 @@ from dtamer.runtime.learners.interface import Array
 
 WINDOW, LAG = 80, 5  # steps remembered; the newest are left out, as an action needs time to show
 SAME = 0.3  # states closer than this are one
-PENALTY, MAX_PENALTY = 0.25, 1.6  # for each earlier time, and in all: praise can outweigh it
+PENALTY, MAX_PENALTY = 0.32, 1.45  # for each earlier time, and in all: praise can outweigh it
 STUCK, STUCK_PENALTY = 65, 1e6  # after this many times, nothing can
 
 _COSTS = np.minimum(PENALTY * np.arange(WINDOW + 1), MAX_PENALTY)
