@@ -21,11 +21,11 @@ STRETCH = slice(45, 55)
 class Pupil:
     def __init__(self, seed=0, delay=None):
         setup = Setup(16, 3, delay and parse_delay(delay), np.random.default_rng(seed))
-        self.learner, self.steps = Kernel(setup), 0
+        self.learner, self.steps, self.explore = Kernel(setup), 0, True
 
     def step(self, state, learn=True):
         self.steps += 1
-        return self.learner.act(state, self.steps / 20, learn, learn)
+        return self.learner.act(state, self.steps / 20, learn, learn and self.explore)
 
     def lap(self, judge=None, learn=True, guide=None, size=1):
         """Return the commonest action on the stretch. The presses for it come 0.5 s later."""
@@ -80,7 +80,9 @@ def test_the_head_converges_to_the_gaussian_process_mean_even_after_a_cell_is_re
     np.testing.assert_allclose(model.predict(model.compare(x)[1], 1)[0], expected, atol=2e-3)
 
 
-@pytest.mark.parametrize("delay, reaction", [("uniform:0.5,0.55", 0.525), ("uniform:2,2.05", 2.025)])
+@pytest.mark.parametrize(
+    "delay, reaction", [("uniform:0.5,0.55", 0.525), ("uniform:2,2.05", 2.025)]
+)
 def test_a_press_credits_the_steps_before_the_reaction_began(delay, reaction):
     account = Ledger(parse_delay(delay))
     for cell in range(7):
@@ -123,9 +125,20 @@ def test_it_learns_keeps_its_lesson_in_silence_and_drops_it_when_scolded(seed):
     for _ in range(30):
         pupil.lap()
     assert pupil.shows() == 2
-    for _ in range(2):
-        pupil.lap(lambda taken: -3 if taken == 2 else 0)
+    for _ in range(15):
+        pupil.lap(lambda taken: -3 if taken == 2 else 1)
     assert pupil.shows() != 2
+
+
+@pytest.mark.parametrize("presses, undo, changes", [(3, 0, True), (1, 0, False), (3, 1, False)])
+def test_three_quick_presses_change_the_next_lap_and_do_no_lasting_harm(presses, undo, changes):
+    pupil = taught(0)
+    pupil.explore = False
+    pupil.lap(lambda taken: -presses)
+    if undo:
+        pupil.learner.undo()
+    assert (pupil.lap() != 2) == changes
+    assert pupil.lap() == 2
 
 
 def test_a_long_silence_among_new_sights_costs_it_no_lesson():

@@ -3,6 +3,8 @@
 import random
 from statistics import fmean
 
+import pytest
+
 from dtamer.runtime import Agent
 from dtamer.runtime.clock import VirtualClock
 from dtamer.runtime.evaluation import evaluate
@@ -15,23 +17,26 @@ SECONDS = 180
 SEEDS = range(4)
 
 
-def taught(seed, alter):
+def taught(seed, alter, options):
     """The balls caught out of 10, after teaching with each press's value put through `alter`."""
     task, inbox = open_task("dtamer/Catch-v0", seed), Inbox(VirtualClock())
-    agent = Agent("catch", task.actions, seed, learner="paper", delay="gamma")
+    agent = Agent("catch", task.actions, seed, **options)
     feedback = agent.feedback
     agent.feedback = lambda value, t: feedback(alter(value), t)
     Loop(agent, task, inbox, [Simulated(inbox, task, seed)]).run(SECONDS)
     return evaluate(agent, task, games=1)[0]
 
 
-def test_paper_learns_catch_but_not_from_the_same_presses_shuffled():
+@pytest.mark.parametrize("options", [{}, {"learner": "paper", "delay": "gamma"}], ids=str)
+def test_it_learns_catch_but_not_from_the_same_presses_shuffled(options):
     true, shuffled = [], []
     for seed in SEEDS:
         values = []
-        true.append(taught(seed, lambda value, values=values: values.append(value) or value))
+        true.append(
+            taught(seed, lambda value, values=values: values.append(value) or value, options)
+        )
         random.Random(seed).shuffle(values)
         # The trainer's glances do not depend on the play, so there are as many presses again.
-        shuffled.append(taught(seed, lambda value, values=values: values.pop()))
+        shuffled.append(taught(seed, lambda value, values=values: values.pop(), options))
     assert fmean(true) >= 7
     assert fmean(shuffled) <= 6  # standing still catches 3.3

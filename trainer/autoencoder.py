@@ -39,7 +39,7 @@ class Autoencoder(nn.Module):
         pixels = stacks.float()
         if self.layout is None:
             return self.encoder(self.foreground(pixels))
-        # The first layer of the foreground, as that of the frame plus a map that export makes constant.
+        # The foreground's first layer, as the frame's plus a map that export makes constant.
         first, rest = cast(nn.Conv2d, self.encoder[0]), self.encoder[1:]
         offset = first(-self.background.expand(1, STACK, -1, -1) / CONTRAST)
         details = rest(conv2d(pixels, first.weight / CONTRAST, stride=first.stride) + offset)
@@ -71,7 +71,7 @@ class Autoencoder(nn.Module):
             details = codes[:, -DETAILS:].var(0).sum().clamp_min(1e-4)
             mix[-DETAILS:] *= (DETAIL_SHARE / details).sqrt()
             # Scaling each component to variance 1 would spoil the layout's distances. The Hartley
-            # transform is a rotation, so it keeps them, and it shares out the variance about evenly.
+            # transform is a rotation, so it keeps them, and shares out the variance about evenly.
             spectrum = torch.fft.fft(mix, norm="ortho")
             mix = spectrum.real - spectrum.imag
         self.mean[:] = codes.mean(0)

@@ -81,7 +81,7 @@ def pretrain(
                     f"  (background alone {made['background_loss']:.5f})"
                 )
                 if best is None or loss < best.info["made"]["loss"]:
-                    model.standardise(sample)
+                    model.standardise(sample if checks == CHECKS else sample[::8])
                     best = Checkpoint(
                         copy.deepcopy(model).cpu(),
                         info | {"made": made | {"loss": loss}},

@@ -11,12 +11,13 @@ import numpy as np
 
 from dtamer.runtime.credit import Floats, parse_delay
 from dtamer.runtime.errors import InputError
+from dtamer.runtime.learners import kernel
 from dtamer.runtime.runlog import Run
 from dtamer.runtime.runlog.format import LOG, MAX_MINUTES
 from dtamer.runtime.study.participants import results_folder
 
 MAX_RUNS = 10_000
-DEFAULT_DELAYS = {"paper": "uniform", "linear": "uniform"}
+DEFAULT_DELAYS = {"kernel": kernel.DELAY, "paper": "uniform", "linear": "uniform"}
 OUTSIDE_A_STUDY = "Outside a study"
 
 

@@ -11,6 +11,7 @@ from dtamer.runtime.credit import parse_delay
 from dtamer.runtime.learners.interface import Array, Choice, Setup
 from dtamer.runtime.learners.kernel.head import KernelHead
 from dtamer.runtime.learners.kernel.ledger import Ledger
+from dtamer.runtime.learners.kernel.objection import Objection
 from dtamer.runtime.learners.kernel.ruts import Ruts
 
 DELAY = "uniform:0.3,0.8"
@@ -35,6 +36,7 @@ class Kernel:
         self.head = KernelHead(setup.inputs, setup.actions)
         self._ledger = Ledger(setup.delay or parse_delay(DELAY))
         self._ruts = Ruts(setup.inputs, setup.actions)
+        self._objection = Objection(setup.inputs, setup.actions)
         # Until it has been taught anything, it acts like any head with random weights.
         self._untaught = setup.rng.normal(0, 0.1, (setup.actions, setup.inputs))
         self._whims = np.zeros(setup.actions)
@@ -49,6 +51,8 @@ class Kernel:
             values = self._untaught @ x
         scores = values - self._ruts.penalties(x) - (CAUTION if learn else CAUTION_DEPLOYED) * doubt
         scores[last] += HABIT
+        if learn:
+            scores -= self._objection.penalties(x)
         action = best = int(scores.argmax())
         if explore:
             action = int((scores + self._daring(values[best]) * doubt).argmax())
@@ -76,11 +80,13 @@ class Kernel:
 
     def feedback(self, value: float, t: float) -> None:
         self._ledger.add_press(value, t)
+        self._objection.hear(value, t, self._ledger.now, self._ruts.states, self._ruts.actions)
         self._update()
 
     def undo(self) -> bool:
         undone = self._ledger.undo()
         if undone:
+            self._objection.withdraw()
             self._update()
         return undone
 
@@ -93,12 +99,14 @@ class Kernel:
             "untaught": self._untaught,
             "whims": self._whims.copy(),
         }
-        return own | self.head.state() | self._ledger.state() | self._ruts.state()
+        for part in (self.head, self._ledger, self._ruts, self._objection):
+            own |= part.state()
+        return own
 
     def restore(self, state: dict[str, Array]) -> None:
         self._steps, self._before, self._last, self._calm = state["mind"].item()
         self._untaught[:], self._whims[:] = state["untaught"], state["whims"]
-        for part in (self.head, self._ledger, self._ruts):
+        for part in (self.head, self._ledger, self._ruts, self._objection):
             part.restore(state)
 
     def _point(self, state: Array) -> Array:

@@ -99,7 +99,9 @@ class KernelHead:
         block = np.argpartition(-gains, min(BLOCK, n - 1))[:BLOCK]
         rows = self._rows(block)
         old = self.weights[block]
-        self.weights[block] += np.linalg.solve(rows[:, block] + np.diag(noise[block]), errors[block])
+        self.weights[block] += np.linalg.solve(
+            rows[:, block] + np.diag(noise[block]), errors[block]
+        )
         self.fitted[:n] += (self.weights[block] - old) @ rows
 
     def state(self) -> dict[str, Array]:

@@ -67,7 +67,7 @@ class Ledger:
             self._steps.replace(self._steps.rows[-TRAIL:].copy())
 
     def amend_step(self, cell: int, is_new: bool) -> None:
-        t = self._now
+        t = self.now
         self._steps.pop()
         self.add_step(t, cell, is_new)
 
@@ -81,8 +81,8 @@ class Ledger:
     def add_press(self, value: float, t: float) -> None:
         if len(self._presses) >= 2 * TRAIL:
             self._presses.replace(self._presses.rows[-TRAIL:].copy())
-        self._presses.append((value, t, self._now))
-        self._spread(self.sums, value, t, self._now)
+        self._presses.append((value, t, self.now))
+        self._spread(self.sums, value, t, self.now)
         self._add_lesson(abs(value))
 
     def undo(self) -> bool:
@@ -99,7 +99,7 @@ class Ledger:
 
     def listen(self) -> None:
         """Credit the time since the last call, if the trainer is present."""
-        now = self._now
+        now = self.now
         if now - self._heard < PRESENCE:
             seconds = min(now - self._listened, ARRIVAL)
             pieces = int(seconds / 0.5) + 1
@@ -121,7 +121,7 @@ class Ledger:
             return len(switches)
         worth = self.visited + TENURE * (np.minimum(self.counts, 30) / 10 + switches)
         worth[self.counts == 0] -= 1e6  # made in the trainer's absence
-        worth[self.visited > self._now - self._lags[-1]] += 2e6  # its presses may yet come
+        worth[self.visited > self.now - self._lags[-1]] += 2e6  # its presses may yet come
         return int(worth.argmin())
 
     def state(self) -> dict[str, Array]:
@@ -139,7 +139,7 @@ class Ledger:
         self._presses.replace(state["presses"])
 
     @property
-    def _now(self) -> float:
+    def now(self) -> float:
         return float(self._steps.rows["t"][-1]) if len(self._steps) else -np.inf
 
     @property
@@ -150,7 +150,7 @@ class Ledger:
     def _add_lesson(self, size: float) -> None:
         self._lessons += 1
         self._loudness += size
-        self._heard = self._now
+        self._heard = self.now
 
     def _spread(self, account: Array, amount: float, t: float, known: float) -> None:
         """Add amount × w to the cell of each step before t that had been taken by `known`."""
@@ -159,7 +159,9 @@ class Ledger:
         steps = steps[first : bisect(steps["t"], min(t, known))]
         cells = steps["cell"]
         kept = MEMORY ** np.minimum(self.visits[cells] - steps["visit"], FORGOTTEN)
-        np.add.at(account, cells, amount * kept * np.interp(t - steps["t"], self._lags, self._credit))
+        np.add.at(
+            account, cells, amount * kept * np.interp(t - steps["t"], self._lags, self._credit)
+        )
 
 
 def _credit_curve(delay: Delay) -> tuple[Array, Array]:

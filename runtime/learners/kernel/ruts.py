@@ -16,29 +16,29 @@ _COSTS[STUCK + 1 :] = STUCK_PENALTY
 class Ruts:
     def __init__(self, inputs: int, actions: int) -> None:
         self._choices = actions
-        self._states = np.zeros((WINDOW, inputs), np.float32)  # newest first
-        self._actions = np.full(WINDOW, actions)  # which marks an empty place
+        self.states = np.zeros((WINDOW, inputs), np.float32)  # newest first
+        self.actions = np.full(WINDOW, actions)  # which marks an empty place
 
     def penalties(self, x: Array) -> Array:
-        gaps = self._states[LAG - 1 :] - x
+        gaps = self.states[LAG - 1 :] - x
         same = np.vecdot(gaps, gaps) < SAME**2
-        times = np.bincount(self._actions[LAG - 1 :][same], minlength=self._choices + 1)
+        times = np.bincount(self.actions[LAG - 1 :][same], minlength=self._choices + 1)
         return _COSTS[times[:-1]]
 
     def add(self, x: Array, action: int) -> None:
-        self._states[1:], self._actions[1:] = self._states[:-1], self._actions[:-1]
-        self._states[0], self._actions[0] = x, action
+        self.states[1:], self.actions[1:] = self.states[:-1], self.actions[:-1]
+        self.states[0], self.actions[0] = x, action
 
     def amend(self, action: int) -> Array:
         """Change the last action, and return the state that it was taken in."""
-        self._actions[0] = action
-        return self._states[0]
+        self.actions[0] = action
+        return self.states[0]
 
     def clear(self) -> None:
-        self._actions[:] = self._choices
+        self.actions[:] = self._choices
 
     def state(self) -> dict[str, Array]:
-        return {"recent_states": self._states.copy(), "recent_actions": self._actions.copy()}
+        return {"recent_states": self.states.copy(), "recent_actions": self.actions.copy()}
 
     def restore(self, state: dict[str, Array]) -> None:
-        self._states[:], self._actions[:] = state["recent_states"], state["recent_actions"]
+        self.states[:], self.actions[:] = state["recent_states"], state["recent_actions"]
