@@ -1,7 +1,8 @@
 """Teach with a simulated trainer, perhaps a flawed one, then score with learning off.
 
     python benchmarks/learning.py --env dtamer/Catch-v0 --minutes 5 --learner kernel paper
-    python benchmarks/learning.py --trainer coach judge --variant plain sticky slow
+    python benchmarks/learning.py --trainer coach judge --variant plain slow wrong
+    python benchmarks/learning.py --without nothing daring ruts
 
 Each line of output is one combination: the mean of the seeds, its standard error, and the worst.
 """
@@ -13,18 +14,18 @@ import statistics
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from functools import partial
+from unittest.mock import patch
 
 from dtamer.runtime import Agent
 from dtamer.runtime.defaults import short_name
 from dtamer.runtime.evaluation import evaluate
 from dtamer.runtime.feedback.simulated import TRAINERS
-from dtamer.runtime.learners import DEFAULT_LEARNER
+from dtamer.runtime.learners import DEFAULT_LEARNER, kernel
 from dtamer.runtime.loop import STEP_SECONDS
 from dtamer.runtime.tasks import DEFAULT_TASK, open_task
 
 VARIANTS = {
     "plain": "the trainer as it is",
-    "sticky": "the console repeats its last action on a quarter of its frames (Atari)",
     "slow": "twice the delay",
     "wrong": "twice as many wrong keys",
     "fading": "the share of presses that are made halves every 5 minutes",
@@ -34,6 +35,20 @@ VARIANTS = {
     "guided": "for the first minute, the trainer also plays (Bowling)",
 }
 GUIDED_SECONDS, HALF_LIFE = 60, 300
+
+# Each part of the kernel learner, and the constant that takes it out.
+PARTS = {
+    "nothing": (kernel, "DARING", kernel.DARING),
+    "daring": (kernel, "DARING", 0),
+    "calm": (kernel, "CALM", 1),
+    "habit": (kernel, "HABIT", 0),
+    "effort": (kernel.head, "EFFORT", 0),
+    "sharing": (kernel.head, "SHARED", 0),
+    "horizon": (kernel.ledger, "HORIZON", 0.5),
+    "forgetting": (kernel.ledger, "MEMORY", 1),
+    "ruts": (kernel.ruts, "SAME", 0),
+    "objection": (kernel.objection, "PENALTY", 0),
+}
 
 
 def guide(ram) -> int:
@@ -46,18 +61,16 @@ def guide(ram) -> int:
     return 2 if scene.row + 1 < round(statistics.fmean(scene.pins or PIN_ROWS)) else 1
 
 
-def trial(args, learner: str, style: str, variant: str, seed: int) -> float:
-    with closing(open_task(args.env, seed)) as task:
+def trial(args, learner: str, style: str, variant: str, without: str, seed: int) -> float:
+    with patch.object(*PARTS[without]), closing(open_task(args.env, seed)) as task:
         game, trainer = task.env.unwrapped, TRAINERS[task.name][style](seed)
         trainer.delay *= 2 if variant == "slow" else 1
         trainer.wrong *= 2 if variant == "wrong" else 1
-        if variant == "sticky":
-            game.ale.setFloat("repeat_action_probability", 0.25)
         name, _, delay = learner.partition("/")
         encoder = args.encoder or short_name(task.name)
         agent = Agent(encoder, task.actions, seed, name, delay or None)
         chance, values = random.Random(f"variant {seed}"), []
-        task.reset()  # which loads the game, with the setting above
+        task.reset()
         for step in range(round(args.minutes * 60 / STEP_SECONDS)):
             now = step * STEP_SECONDS
             action = agent.act(task.observe(), now)
@@ -89,6 +102,7 @@ def main() -> None:
     parser.add_argument("--learner", nargs="+", default=[DEFAULT_LEARNER], metavar="NAME[/DELAY]")
     parser.add_argument("--trainer", nargs="+", default=["novice"])
     parser.add_argument("--variant", nargs="+", default=["plain"], choices=VARIANTS)
+    parser.add_argument("--without", nargs="+", default=["nothing"], choices=PARTS)
     parser.add_argument("--minutes", type=float, default=15)
     parser.add_argument("--games", type=int, default=3)
     parser.add_argument("--first-seed", type=int, default=0)
@@ -97,11 +111,19 @@ def main() -> None:
     args = parser.parse_args()
     seeds = range(args.first_seed, args.first_seed + args.seeds)
     with ProcessPoolExecutor(args.jobs) as pool:
-        for case in itertools.product(args.learner, args.trainer, args.variant):
+        for case in itertools.product(args.learner, args.trainer, args.variant, args.without):
             scores = list(pool.map(partial(trial, args, *case), seeds))
             error = statistics.stdev(scores) / len(scores) ** 0.5
             figures = f"{statistics.fmean(scores):.1f} ± {error:.1f} (worst {min(scores):.1f})"
-            print(*case, figures, "|", *(f"{score:.0f}" for score in scores), flush=True)
+            print(
+                *case[:-1],
+                "without",
+                case[-1],
+                figures,
+                "|",
+                *(f"{score:.0f}" for score in scores),
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -30,20 +31,35 @@ RSS_BYTES = 1 if sys.platform == "darwin" else 1024
 
 
 class Meter(Watcher):
-    """Times whole turns of the loop: task, trainer, agent and log."""
+    """Times whole turns of the loop: task, trainer, agent and log. Also the agent's part."""
 
     def __init__(self, steps: int, results: Connection) -> None:
         self._left, self._results = steps, results
         self._times: list[float] = []
+        self._parts: list[float] = []
+        self._part = 0.0
+
+    def timed(self, method: Callable) -> Callable:
+        def call(*args):
+            start = time.perf_counter()
+            result = method(*args)
+            self._part += time.perf_counter() - start
+            return result
+
+        return call
 
     def on_step(self, step: Step) -> None:
         self._left -= 1
         if self._left <= TIMED_STEPS:
             self._times.append(time.perf_counter())
+            self._parts.append(self._part * 1000)
+        self._part = 0.0
         if not self._left:
             turns = np.diff(self._times) * 1000
             peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * RSS_BYTES
-            self._results.send((turns.mean(), np.percentile(turns, 99), peak))
+            self._results.send(
+                (turns.mean(), *np.percentile([turns, self._parts[1:]], 99, 1), peak)
+            )
             os._exit(0)
 
 
@@ -51,6 +67,7 @@ def teach(run: Path, env: str, learner: str, minutes: float, results: Connection
     task = open_task(env, 0)
     agent = Agent(defaults.default_encoder(task.name), task.actions, learner=learner)
     meter = Meter(round(minutes * 60 / STEP_SECONDS), results)
+    agent.act, agent.feedback = meter.timed(agent.act), meter.timed(agent.feedback)
     session.teach(run, task, agent, session.Sitting(minutes, ["simulated"], True), [meter])
 
 
@@ -61,7 +78,7 @@ def measure(env: str, learner: str, minutes: float) -> dict[str, float]:
         process = context.Process(target=teach, args=(run, env, learner, minutes, theirs))
         process.start()
         theirs.close()
-        mean, slow, peak = ours.recv()
+        mean, slow, slow_agent, peak = ours.recv()
         process.join()
         program = [sys.executable, "-c", "from dtamer.cli.main import main; main()"]
         start = time.perf_counter()
@@ -75,6 +92,7 @@ def measure(env: str, learner: str, minutes: float) -> dict[str, float]:
         return {
             "Mean step, last 5 minutes (ms)": mean,
             "99th percentile of those (ms)": slow,
+            "The same, for the agent with its updates alone (ms)": slow_agent,
             "Peak resident memory (MB)": peak / 1e6,
             "Log a quarter hour (MB)": (run / "log.sqlite").stat().st_size / 1e6 * 15 / minutes,
             "Agent file (MB)": (run / "agent.npz").stat().st_size / 1e6,

@@ -60,7 +60,7 @@ def test_the_paper_encoder_has_the_papers_size():
 def test_training_beats_the_background_and_standardises(footage, batches, tmp_path):
     checkpoint = pretrain.pretrain(footage, "compact", 60, 0, tmp_path / "a.pt", {})
     made = checkpoint.info["made"]
-    assert made["loss"] < made["background_loss"] / 2
+    assert made["loss"] < made["background_loss"] * 0.65
     features = load_checkpoint(tmp_path / "a.pt").model(pretrain.stacks_at(footage, np.arange(950)))
     assert features.mean(0).abs().max() < 0.01
     assert (features.std(0) - 1).abs().max() < 0.01

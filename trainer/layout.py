@@ -54,7 +54,7 @@ def thumbnails(stacks: Tensor) -> Tensor:
     # The mean of each square. onnxruntime does this faster than its own AveragePool.
     columns = torch.eye(SIDE, device=stacks.device).repeat_interleave(POOL, 0) / POOL**2
     small = (stacks.unflatten(2, (SIDE, POOL)).sum(3) @ columns).flatten(2)
-    return small / (small.mean(2, keepdim=True) + DARK)
+    return small / small.mean(2, keepdim=True).clamp_min(DARK)
 
 
 def _blur(rows: Tensor) -> Tensor:
