@@ -48,6 +48,7 @@ PARTS = {
     "forgetting": (kernel.ledger, "MEMORY", 1),
     "ruts": (kernel.ruts, "SAME", 0),
     "objection": (kernel.objection, "PENALTY", 0),
+    "zoom": (kernel.zoom, "RARE", 0),
 }
 
 

@@ -1,10 +1,11 @@
-"""A simulated two-wheeled robot in MuJoCo, to be taught to drive to a ball. See docs/robots.md.
+"""A simulated two-wheeled robot in MuJoCo, to be taught to follow a line. See docs/robots.md.
 
 `make` gives it the interface of a real robot, so it runs in real time, behind dtamer's camera
 thread and watchdog. `make_fast` gives the same world as a Gymnasium task, which has a score and
 can run in virtual time.
 """
 
+import cmath
 import math
 import os
 import sys
@@ -29,24 +30,35 @@ import mujoco
 # Radians a second. The robot drives at about 0.25 m/s, and turns at about 30 degrees a second.
 WHEELS = {"stop": (0, 0), "forward": (7, 7), "left": (-1, 1), "right": (1, -1)}
 HEIGHT, WIDTH = 120, 160
-HALF_VIEW = math.radians(43)
-REACHED = 0.4  # metres between the centres of robot and ball; the ball is then put elsewhere
 NOISE = 5.0  # grey levels
 STEP_SECONDS, GAME_STEPS = 0.05, 2400
 FRAME_SECONDS = 0.035  # about 30 frames a second, out of step with dtamer's 20
 
 
+# A loop of tape, 6.6 m long, which bends both ways. A flag stands at every 20th of its points.
+_ANGLES = np.linspace(0, math.tau, 120, endpoint=False)
+TAPE = (1 + 0.15 * np.cos(3 * _ANGLES)) * np.exp(1j * _ANGLES)  # x + iy, in metres
+FLAG_EVERY, AHEAD = 20, 5  # points
+ASTRAY = 0.15  # metres. Further off, or facing back, the robot is carried to the last flag
+
+
 class Scene(NamedTuple):
-    balls: int  # reached so far
-    distance: float  # to the ball
-    bearing: float  # of the ball, in radians to the left of straight ahead
+    flags: int  # passed so far
+    rescues: int
+    place: complex
+    bearing: float  # of the tape a little way ahead, in radians to the left
 
 
 class Room:
     """The physics and the camera. Only the thread that made it may take pictures."""
 
     def __init__(self) -> None:
-        self._model = mujoco.MjModel.from_xml_path(str(Path(__file__).with_name("sim_rover.xml")))
+        spec = mujoco.MjSpec.from_file(str(Path(__file__).with_name("sim_rover.xml")))
+        for a, b in zip(TAPE, np.roll(TAPE, -1), strict=True):
+            strip = spec.worldbody.add_geom(spec.find_default("furnishing"))
+            strip.pos, strip.quat = (a.real, a.imag, 0), _facing(cmath.phase(b - a))
+            strip.size, strip.rgba = (0.6 * abs(b - a), 0.025, 0.001), (0.95, 0.95, 0.9, 1)
+        self._model = spec.compile()
         self._data = mujoco.MjData(self._model)
         try:
             self._renderer = mujoco.Renderer(self._model, HEIGHT, WIDTH)
@@ -57,26 +69,30 @@ class Room:
             ) from error
 
     def reset(self, rng: np.random.Generator) -> None:
-        self._rng, self._balls = rng, 0
+        self._rng, self._flags, self._rescues = rng, 0, 0
         self._phases = rng.uniform(0, math.tau, 3)
+        self._route = np.roll(TAPE[:: rng.choice([1, -1])], rng.integers(len(TAPE)))
         mujoco.mj_resetData(self._model, self._data)
-        pose, half_turn = self._data.joint("rover").qpos, rng.uniform(0, math.pi)
-        pose[:2] = rng.uniform(-1, 1, 2)
-        pose[3:] = math.cos(half_turn), 0, 0, math.sin(half_turn)
-        self._place_ball()
+        self._put_down()
 
     def advance(self, action: str, seconds: float) -> None:
         self._data.ctrl[:] = WHEELS[action]
         mujoco.mj_step(self._model, self._data, round(seconds / self._model.opt.timestep))
-        if self.scene().distance < REACHED:
-            self._balls += 1
-            self._place_ball()
+        scene = self.scene()
+        gaps = abs(self._route - scene.place)
+        if gaps.min() > ASTRAY or abs(scene.bearing) > math.pi / 2:
+            self._rescues += 1
+            self._put_down()
+        elif gaps.argmin() == FLAG_EVERY:
+            self._flags += 1
+            self._route = np.roll(self._route, -FLAG_EVERY)  # so that it starts at the last flag
 
     def scene(self) -> Scene:
         x, y, _, w, _, _, z = self._data.joint("rover").qpos
-        across, along = self._data.joint("ball").qpos[:2] - (x, y)
-        bearing = math.remainder(math.atan2(along, across) - 2 * math.atan2(z, w), math.tau)
-        return Scene(self._balls, math.hypot(across, along), bearing)
+        place = complex(x, y)
+        ahead = self._route.take(abs(self._route - place).argmin() + AHEAD, mode="wrap")
+        bearing = math.remainder(cmath.phase(ahead - place) - 2 * math.atan2(z, w), math.tau)
+        return Scene(self._flags, self._rescues, place, bearing)
 
     def picture(self) -> NDArray[np.uint8]:
         """The lamp circles and dims, the exposure drifts by a quarter, and the sensor has noise."""
@@ -93,19 +109,23 @@ class Room:
     def close(self) -> None:
         self._renderer.close()
 
-    def _place_ball(self) -> None:
-        ball = self._data.joint("ball")
-        ball.qpos[:2] = self._data.joint("rover").qpos[:2]
-        while not 0.9 < self.scene().distance < 2:
-            ball.qpos[:2] = self._rng.uniform(-1.1, 1.1, 2)
-        ball.qvel[:] = 0
+    def _put_down(self) -> None:
+        """At the last flag, facing roughly the right way."""
+        start, ahead = self._route[[0, AHEAD]]
+        heading = cmath.phase(ahead - start) + self._rng.uniform(-0.5, 0.5)
+        self._data.joint("rover").qpos[:] = start.real, start.imag, 0.035, *_facing(heading)
+        self._data.qvel[:] = 0
         mujoco.mj_forward(self._model, self._data)
+
+
+def _facing(heading: float) -> tuple[float, ...]:
+    return math.cos(heading / 2), 0, 0, math.sin(heading / 2)
 
 
 class Onlooker(Glancer):
     """A simulated person. About once a second they judge the last quarter second of movement.
 
-    They want the robot to turn left until it can see the ball, then face it, then drive to it.
+    They want the robot to drive while it faces along the tape, and otherwise to turn towards it.
     Their presses come about 0.6 s late; 15% are skipped, and 5% are the wrong key.
     """
 
@@ -113,17 +133,13 @@ class Onlooker(Glancer):
         return game.scene
 
     def judge(self, before: Scene, after: Scene) -> int:
-        if after.balls != before.balls:
-            return 1
-        turned_left = math.remainder(before.bearing - after.bearing, math.tau)
-        approached = before.distance - after.distance > 0.02
+        if after.rescues != before.rescues:
+            return -1
         off = abs(after.bearing)
-        if off > HALF_VIEW:
-            good = turned_left > 0.05 and abs(after.distance - before.distance) < 0.02
-        elif approached:
-            good = off < math.radians(25)
+        if abs(after.place - before.place) > 0.02:
+            good = off < math.radians(20)
         else:
-            good = off > math.radians(10) and abs(before.bearing) - off > 0.05
+            good = off > math.radians(5) and abs(before.bearing) - off > 0.05
         return 1 if good else -1
 
 
@@ -134,7 +150,7 @@ class Rover:
     simulated_trainer = Onlooker
 
     def __init__(self) -> None:
-        self.scene = Scene(0, 0.0, 0.0)
+        self.scene = Scene(0, 0, 0j, 0.0)
         self._action, self._closed = "stop", threading.Event()
         self._frame: NDArray[np.uint8] | None = None
         self._error: Exception | None = None
@@ -158,7 +174,7 @@ class Rover:
         self._thread.join()
         if self._error is None:
             minutes = (time.monotonic() - self._started) / 60
-            print(f"Balls reached by the simulated rover: {self.scene.balls} in {minutes:.1f} min.")
+            print(f"Flags passed by the simulated rover: {self.scene.flags} in {minutes:.1f} min.")
 
     def _simulate(self) -> None:
         try:
@@ -174,7 +190,7 @@ class Rover:
 
 
 class FastRover(gymnasium.Env):
-    """A game is two minutes, and scores 1 for each ball reached."""
+    """A game is two minutes, and scores 1 for each flag passed."""
 
     simulated_trainer = Onlooker
 
@@ -198,8 +214,8 @@ class FastRover(gymnasium.Env):
         self._room.advance(list(WHEELS)[action], STEP_SECONDS)
         before, self.scene = self.scene, self._room.scene()
         self._steps += 1
-        reached = self.scene.balls - before.balls
-        return self._room.picture(), reached, False, self._steps == GAME_STEPS, {}
+        passed = self.scene.flags - before.flags
+        return self._room.picture(), passed, False, self._steps == GAME_STEPS, {}
 
     def close(self) -> None:
         self._room.close()

@@ -1,4 +1,4 @@
-<!-- A simulated two-wheeled robot and a ball, in a furnished room three metres square. -->
+<!-- A simulated two-wheeled robot, in a furnished room three metres square. sim_rover.py lays the tape. -->
 <mujoco model="simulated rover">
   <option timestep="0.005" integrator="implicitfast"/>
   <visual>
@@ -40,17 +40,12 @@
     <geom class="furnishing" pos=".3 -1.5 .2" size=".45 .01 .12" rgba=".6 .6 .6 1"/>
     <geom class="furnishing" pos="-.7 -1.5 .75" size=".2 .01 .2" rgba=".2 .35 .3 1"/>
 
-    <body name="ball" pos="1 0 .15">
-      <freejoint name="ball"/>
-      <geom type="sphere" size=".15" mass=".2" rgba="1 1 .95 1"/>
-    </body>
-
     <body name="rover" pos="0 0 .035">
       <freejoint name="rover"/>
       <geom type="cylinder" pos="-.01 0 .02" size=".1 .02" mass=".6" rgba=".2 .3 .8 1"/>
       <geom type="sphere" pos="-.08 0 -.02" size=".015" priority="1" condim="1"/>
       <geom type="sphere" pos=".07 0 -.019" size=".015" priority="1" condim="1"/>
-      <camera name="eye" pos=".04 0 .1" xyaxes="0 -1 0 0 0 1" fovy="70"/>
+      <camera name="eye" pos=".04 0 .1" xyaxes="0 -1 0 .5 0 .87" fovy="70"/>
       <body pos="0 .065 0" childclass="wheel"><joint name="left"/><geom/></body>
       <body pos="0 -.065 0" childclass="wheel"><joint name="right"/><geom/></body>
     </body>

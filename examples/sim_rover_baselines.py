@@ -1,4 +1,4 @@
-"""Scores to set a taught simulated rover beside: random actions, and a script that obeys.
+"""Scores to set a taught simulated rover beside: random, straight ahead, and an obeying script.
 
 python examples/sim_rover_baselines.py [--games N]
 """
@@ -9,7 +9,7 @@ from contextlib import closing
 
 import click
 import numpy as np
-from sim_rover import GAME_STEPS, HALF_VIEW, STEP_SECONDS, WHEELS, Onlooker, Room, Scene
+from sim_rover import GAME_STEPS, STEP_SECONDS, WHEELS, Onlooker, Room, Scene
 
 from dtamer.runtime.actor import RandomActor
 
@@ -17,10 +17,10 @@ Policy = Callable[[Scene], str]
 
 
 def obedient(scene: Scene) -> str:
-    """What the simulated trainer wants. It reads the ball's true place, which no agent can."""
+    """What the simulated trainer wants. It reads the tape's true place, which no agent can."""
     if abs(scene.bearing) < math.radians(15):
         return "forward"
-    return "right" if -HALF_VIEW < scene.bearing < 0 else "left"
+    return "right" if scene.bearing < 0 else "left"
 
 
 def random_actions(seed: int) -> Policy:
@@ -30,7 +30,7 @@ def random_actions(seed: int) -> Policy:
 
 
 def play(room: Room, policy: Policy, seed: int) -> tuple[int, float]:
-    """The balls reached in one game, and the share of the trainer's presses that were praise."""
+    """The flags passed in one game, and the share of the trainer's presses that were praise."""
     room.reset(np.random.default_rng(seed))
     trainer = Onlooker(seed)
     trainer.see = Room.scene
@@ -38,17 +38,22 @@ def play(room: Room, policy: Policy, seed: int) -> tuple[int, float]:
         room.advance(policy(room.scene()), STEP_SECONDS)
         trainer.look(room, step * STEP_SECONDS)
     praise = [value > 0 for _, value in trainer.presses_until(math.inf)]
-    return room.scene().balls, float(np.mean(praise))
+    return room.scene().flags, float(np.mean(praise))
 
 
 @click.command()
 @click.option("--games", type=click.IntRange(1), default=20, show_default=True)
 def main(games: int) -> None:
+    policies: dict[str, Policy] = {
+        "Random actions": random_actions(0),
+        "Always forward": lambda scene: "forward",
+        "The script": obedient,
+    }
     with closing(Room()) as room:
-        for name, policy in {"Random actions": random_actions(0), "The script": obedient}.items():
-            balls, praise = np.transpose([play(room, policy, seed) for seed in range(games)])
+        for name, policy in policies.items():
+            flags, praise = np.transpose([play(room, policy, seed) for seed in range(games)])
             print(
-                f"{name}: {balls.mean():.2f} balls a game ({balls.min():g} to {balls.max():g}) "
+                f"{name}: {flags.mean():.2f} flags a game ({flags.min():g} to {flags.max():g}) "
                 f"in {games} games; {praise.mean():.0%} of presses were praise"
             )
 

@@ -65,7 +65,7 @@ def test_the_manual_shows_the_pi_rover_as_it_is():
 @needs_opengl
 def test_obeying_the_simulated_trainer_clearly_beats_random():
     output = python(EXAMPLES / "sim_rover_baselines.py", "--games", 2)
-    random, script = (re.findall(r"([\d.]+)(?: balls|%)", line) for line in output.splitlines())
+    random, _, script = (re.findall(r"([\d.]+)(?: flags|%)", line) for line in output.splitlines())
     assert float(random[0]) <= 2 and float(script[0]) >= 9
     assert float(random[1]) < 50 and float(script[1]) > 85
 
@@ -83,4 +83,4 @@ def test_the_simulated_rover_goes_from_record_to_run(dtamer):
     output = apart("train", "--feedback", "simulated", "--headless", "--minutes", 0.2)
     assert re.search(r"240 steps, [1-9]\d* presses", output)
     output = apart("run", "runs/sim_rover-1/agent.npz", "--env", SIM_ROVER, "--minutes", 0.02)
-    assert re.search(r"Balls reached by the simulated rover.*\nRan [1-9]\d* steps", output)
+    assert re.search(r"Flags passed by the simulated rover.*\nRan [1-9]\d* steps", output)

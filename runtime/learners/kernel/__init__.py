@@ -13,6 +13,7 @@ from dtamer.runtime.learners.kernel.head import KernelHead
 from dtamer.runtime.learners.kernel.ledger import Ledger
 from dtamer.runtime.learners.kernel.objection import Objection
 from dtamer.runtime.learners.kernel.ruts import Ruts
+from dtamer.runtime.learners.kernel.zoom import Zoom
 
 DELAY = "uniform:0.3,0.8"
 SOLVE_EVERY = 5  # steps
@@ -37,6 +38,8 @@ class Kernel:
         self._ledger = Ledger(setup.delay or parse_delay(DELAY))
         self._ruts = Ruts(setup.inputs, setup.actions)
         self._objection = Objection(setup.inputs, setup.actions)
+        self._zoom = Zoom()
+        self._parts = self.head, self._ledger, self._ruts, self._objection, self._zoom
         # Until it has been taught anything, it acts like any head with random weights.
         self._untaught = setup.rng.normal(0, 0.1, (setup.actions, setup.inputs))
         self._whims = np.zeros(setup.actions)
@@ -65,6 +68,7 @@ class Kernel:
         if learn:
             self._ledger.add_step(t, *self._cell(x, distances, nearness))
             self._steps += 1
+            self._rescale(self._zoom.review(self._steps, distances))
             if self._steps % SOLVE_EVERY == 0:
                 self._ledger.listen()
                 self._update()
@@ -99,19 +103,25 @@ class Kernel:
             "untaught": self._untaught,
             "whims": self._whims.copy(),
         }
-        for part in (self.head, self._ledger, self._ruts, self._objection):
+        for part in self._parts:
             own |= part.state()
         return own
 
     def restore(self, state: dict[str, Array]) -> None:
         self._steps, self._before, self._last, self._calm = state["mind"].item()
         self._untaught[:], self._whims[:] = state["untaught"], state["whims"]
-        for part in (self.head, self._ledger, self._ruts, self._objection):
+        for part in self._parts:
             part.restore(state)
 
     def _point(self, state: Array) -> Array:
         x = state.astype(np.float32)
-        return x * min(self._scale, MAX_LENGTH / (math.sqrt(x @ x) or 1))
+        return x * (self._zoom.factor * min(self._scale, MAX_LENGTH / (math.sqrt(x @ x) or 1)))
+
+    def _rescale(self, change: float) -> None:
+        if change != 1:
+            self.head.rescale(change)
+            self._ruts.states *= change
+            self._objection.withdraw()
 
     def _daring(self, expected: float) -> Array:
         """What each action gains for its doubt. It dares more where it expects to do badly."""
@@ -132,6 +142,7 @@ class Kernel:
             return cell, False
         cell = self._ledger.spare_cell(self.head.switches)
         self.head.place(cell, x, nearness, self._before, self._last)
+        self._zoom.born[cell] = self._steps
         return cell, True
 
     def _update(self) -> None:

@@ -87,6 +87,12 @@ class KernelHead:
         self._columns[..., cell] = self._tables[..., pair]
         self.size = max(n, cell + 1)
 
+    def rescale(self, change: float) -> None:
+        """Multiply all distances. The targets stand, and `improve` solves for them afresh."""
+        self.centres *= change
+        self.lengths *= change**2
+        self.weights[:] = self.fitted[:] = 0
+
     def improve(self, targets: Array, counts: Array) -> None:
         """One step of block Gauss-Seidel: solve exactly for the cells that are most wrong."""
         n = self.size
