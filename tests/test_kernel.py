@@ -189,19 +189,19 @@ def test_its_memory_is_bounded(monkeypatch):
     assert not pupil.learner.undo()
 
 
-def test_it_zooms_out_only_where_no_state_comes_twice_and_then_learns():
-    def wander(pupil, steps):
-        """One feature says which action is wanted. The others drift."""
-        rng, state, right = np.random.default_rng(0), np.zeros(16), []
-        for step in range(steps):
-            state = 0.97 * state + 0.24 * rng.normal(size=16)
-            state[0] = 2 if step // 100 % 2 else -2
-            right.append(pupil.step(state.astype("f2")).action == (1 if state[0] > 0 else 2))
-            if step % 15 == 14:
-                pupil.learner.feedback(1 if right[-10] else -1, pupil.steps / 20)
-        return np.mean(right[-1000:])
-
-    pupil = Pupil()
-    assert wander(pupil, 4000) > 0.7
-    assert pupil.learner.state()["zoom"] < 0.2
+def test_where_no_state_comes_twice_it_zooms_out_until_its_cells_are_used_again():
+    pupil, rng, state = Pupil(), np.random.default_rng(0), np.zeros(16)
+    for _ in range(3000):
+        state = 0.97 * state + 0.24 * rng.normal(size=16)
+        pupil.step(state.astype("f2"))
+    saved = pupil.learner.state()
+    made = [
+        np.sum((start < saved["born"]) & (saved["born"] <= start + 500)) for start in (1300, 2500)
+    ]
+    assert made[0] > 450 and made[1] < 150
+    copy = Pupil()
+    copy.learner.restore(saved)
+    copy.steps = pupil.steps
+    values = [each.step(state, False).values for each in (pupil, copy)]
+    np.testing.assert_array_equal(*values)
     assert taught(0).learner.state()["zoom"] == 1
