@@ -25,7 +25,7 @@ from dtamer.cli.plugins import import_learners
     "--learner",
     metavar="NAME",
     callback=import_learners,
-    help="paper, linear or my_module:Class, in place of dtamer's own.",
+    help="kernel (the default), paper, linear or my_module:Class.",
 )
 @click.option(
     "--delay",

@@ -189,19 +189,52 @@ def test_its_memory_is_bounded(monkeypatch):
     assert not pupil.learner.undo()
 
 
-def test_where_no_state_comes_twice_it_zooms_out_until_its_cells_are_used_again():
+def wanderer(steps, still=0, pressing=True):
+    """Taught in states that never recur, after a still start. Also gives the last state."""
     pupil, rng, state = Pupil(), np.random.default_rng(0), np.zeros(16)
-    for _ in range(3000):
-        state = 0.97 * state + 0.24 * rng.normal(size=16)
+    for step in range(steps):
+        if step >= still:
+            state = 0.97 * state + 0.24 * rng.normal(size=16)
         pupil.step(state.astype("f2"))
-    saved = pupil.learner.state()
-    made = [
-        np.sum((start < saved["born"]) & (saved["born"] <= start + 500)) for start in (1300, 2500)
-    ]
-    assert made[0] > 450 and made[1] < 150
-    copy = Pupil()
-    copy.learner.restore(saved)
-    copy.steps = pupil.steps
-    values = [each.step(state, False).values for each in (pupil, copy)]
-    np.testing.assert_array_equal(*values)
+        if pressing and step % 20 == 0:
+            pupil.learner.feedback(np.sign(state[0]), pupil.steps / 20)
+    return pupil, state
+
+
+def test_where_no_state_comes_twice_it_zooms_out_until_its_cells_are_used_again():
+    born = wanderer(3000)[0].learner.state()["born"]
+    before, after = (np.sum((start < born) & (born <= start + 500)) for start in (1300, 2500))
+    assert before > 450 and after < 150
+    assert wanderer(4200, still=600)[0].learner.state()["zoom"] < 0.3
+    assert wanderer(1800, pressing=False)[0].learner.state()["zoom"] == 1
     assert taught(0).learner.state()["zoom"] == 1
+
+
+def test_an_agent_saved_as_it_zooms_solves_its_head_when_deployed():
+    pupil, state = wanderer(1800)
+    copy = Pupil()
+    copy.learner.restore(pupil.learner.state())
+    assert np.count_nonzero(copy.learner.head.weights) <= head.BLOCK
+    for _ in range(100):
+        np.testing.assert_array_equal(*(p.step(state, False).values for p in (pupil, copy)))
+    assert np.count_nonzero(copy.learner.head.weights) > 200
+
+
+def test_an_objection_crosses_the_end_of_an_episode_and_outlasts_another_presss_undo():
+    pupil = taught(0)
+    pupil.explore = False
+    for state in LAP[:65]:
+        pupil.step(state)
+    pupil.learner.new_episode()
+    for value in (-1, -1, -1, 1):
+        pupil.learner.feedback(value, pupil.steps / 20)
+    pupil.learner.undo()
+    assert pupil.lap() != 2
+
+
+@pytest.mark.parametrize("name, value", [("objected_actions", 9), ("zoom", 0)])
+def test_a_saved_number_out_of_range_is_refused(name, value):
+    state = Pupil().learner.state()
+    state[name][...] = value
+    with pytest.raises(ValueError, match="out of range"):
+        Pupil().learner.restore(state)

@@ -19,7 +19,7 @@ SIGN_SECONDS, NOTICE_SECONDS = 0.3, 1.0  # for a press, and for an undo
 IDLE_REDRAW_SECONDS = 0.1
 INVISIBLE_DRIVERS = ("offscreen", "dummy", "evdev")  # SDL falls back on these without a word
 WITHOUT_A_WINDOW = (
-    ", or use --feedback terminal, web or gamepad, or --feedback simulated --headless"
+    ", or add --headless and, to teach, --feedback terminal, web, gamepad or simulated"
 )
 
 

@@ -48,6 +48,9 @@ class Kernel:
 
     def act(self, state: Array, t: float, learn: bool, explore: bool) -> Choice:
         x, last = self._point(state), self._last
+        if self._zoom.unsettled:
+            self._zoom.unsettled -= 1
+            self._update()
         distances, nearness = self.head.compare(x)
         values, doubt = self.head.predict(nearness, last)
         if not self._ledger.taught:
@@ -68,7 +71,7 @@ class Kernel:
         if learn:
             self._ledger.add_step(t, *self._cell(x, distances, nearness))
             self._steps += 1
-            self._rescale(self._zoom.review(self._steps, distances))
+            self._rescale(self._zoom.review(self._steps, distances, self._ledger.watched))
             if self._steps % SOLVE_EVERY == 0:
                 self._ledger.listen()
                 self._update()
@@ -90,7 +93,7 @@ class Kernel:
     def undo(self) -> bool:
         undone = self._ledger.undo()
         if undone:
-            self._objection.withdraw()
+            self._objection.undo()
             self._update()
         return undone
 
@@ -112,6 +115,15 @@ class Kernel:
         self._untaught[:], self._whims[:] = state["untaught"], state["whims"]
         for part in self._parts:
             part.restore(state)
+        # Loading tries a few steps, which would not reach these.
+        actions = np.append(state["recent_actions"], state["objected_actions"])
+        if not (
+            np.isin(actions, range(len(self._whims) + 1)).all()
+            and np.isin(state["steps"]["cell"], range(self.head.size)).all()
+            and np.isfinite(state["presses"]["value"]).all()
+            and 0 < self._zoom.factor <= 1
+        ):
+            raise ValueError("a number is out of range")
 
     def _point(self, state: Array) -> Array:
         x = state.astype(np.float32)

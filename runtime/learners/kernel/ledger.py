@@ -51,6 +51,10 @@ class Ledger:
     def taught(self) -> bool:
         return self._lessons > 0
 
+    @property
+    def watched(self) -> bool:
+        return self.now - self._heard < PRESENCE
+
     def add_step(self, t: float, cell: int, is_new: bool) -> None:
         if is_new:
             self.sums[cell] = self.counts[cell] = 0
@@ -93,14 +97,14 @@ class Ledger:
             return False  # its steps are no longer kept
         self._presses.pop()
         self._spread(self.sums, -value, t, known)
-        self._lessons -= 1
+        self._lessons -= value != 0
         self._loudness -= abs(value)
         return True
 
     def listen(self) -> None:
         """Credit the time since the last call, if the trainer is present."""
         now = self.now
-        if now - self._heard < PRESENCE:
+        if self.watched:
             seconds = min(now - self._listened, ARRIVAL)
             pieces = int(seconds / 0.5) + 1
             for piece in range(pieces):
@@ -121,7 +125,8 @@ class Ledger:
             return len(switches)
         worth = self.visited + TENURE * (np.minimum(self.counts, 30) / 10 + switches)
         worth[self.counts == 0] -= 1e6  # made in the trainer's absence
-        worth[self.visited > self.now - self._lags[-1]] += 2e6  # its presses may yet come
+        awaited = self._lags[-1] if self.watched else ARRIVAL
+        worth[self.visited > self.now - awaited] += 2e6  # its presses may yet come
         return int(worth.argmin())
 
     def state(self) -> dict[str, Array]:
@@ -148,7 +153,7 @@ class Ledger:
         return max(self._loudness / self._lessons, 1e-6) if self._lessons else 1.0
 
     def _add_lesson(self, size: float) -> None:
-        self._lessons += 1
+        self._lessons += size != 0
         self._loudness += size
         self._heard = self.now
 

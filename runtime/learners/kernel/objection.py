@@ -22,16 +22,24 @@ class Objection:
         self._actions = np.full(len(REACH), actions)  # which marks an empty place
         self._burst = np.zeros(0)  # the times of the last bad presses
         self._left = 0  # steps
+        self._later = 0  # presses since it was made
 
     def hear(self, value: float, t: float, now: float, states: Array, actions: Array) -> None:
         """Take a press, given the recent steps, newest first."""
         self._burst = np.append(self._burst[1 - PRESSES :], t) if value < 0 else np.zeros(0)
+        self._later += 1
         if len(self._burst) == PRESSES and np.ptp(self._burst) <= BURST:
             since = round(np.clip((now - self._burst.min()) * STEPS_A_SECOND, 0, len(states)))
             steps = np.add(REACH, since)
             self._states[:] = states.take(steps, 0, mode="clip")
             self._actions[:] = np.append(actions, self._choices).take(steps, mode="clip")
-            self._burst, self._left = np.zeros(0), PATIENCE
+            self._burst, self._left, self._later = np.zeros(0), PATIENCE, 0
+
+    def undo(self) -> None:
+        if self._later:
+            self._burst, self._later = self._burst[:-1], self._later - 1
+        else:
+            self.withdraw()
 
     def withdraw(self) -> None:
         self._burst, self._left = np.zeros(0), 0
@@ -52,10 +60,10 @@ class Objection:
         return {
             "objected_states": self._states.copy(),
             "objected_actions": self._actions.copy(),
-            "objection_left": np.array(self._left),
+            "objection": np.array([self._left, self._later]),
             "burst": self._burst,
         }
 
     def restore(self, state: dict[str, Array]) -> None:
         self._states[:], self._actions[:] = state["objected_states"], state["objected_actions"]
-        self._left, self._burst = int(state["objection_left"]), state["burst"]
+        (self._left, self._later), self._burst = state["objection"].tolist(), state["burst"]

@@ -18,16 +18,19 @@ class Ruts:
         self._choices = actions
         self.states = np.zeros((WINDOW, inputs), np.float32)  # newest first
         self.actions = np.full(WINDOW, actions)  # which marks an empty place
+        self._fresh = 0  # how many of them are of this episode
 
     def penalties(self, x: Array) -> Array:
-        gaps = self.states[LAG - 1 :] - x
+        steps = slice(LAG - 1, self._fresh)
+        gaps = self.states[steps] - x
         same = np.vecdot(gaps, gaps) < SAME**2
-        times = np.bincount(self.actions[LAG - 1 :][same], minlength=self._choices + 1)
+        times = np.bincount(self.actions[steps][same], minlength=self._choices + 1)
         return _COSTS[times[:-1]]
 
     def add(self, x: Array, action: int) -> None:
         self.states[1:], self.actions[1:] = self.states[:-1], self.actions[:-1]
         self.states[0], self.actions[0] = x, action
+        self._fresh = min(self._fresh + 1, WINDOW)
 
     def amend(self, action: int) -> Array:
         """Change the last action, and return the state that it was taken in."""
@@ -35,10 +38,12 @@ class Ruts:
         return self.states[0]
 
     def clear(self) -> None:
-        self.actions[:] = self._choices
+        self._fresh = 0
 
     def state(self) -> dict[str, Array]:
-        return {"recent_states": self.states.copy(), "recent_actions": self.actions.copy()}
+        recent = {"recent_states": self.states.copy(), "recent_actions": self.actions.copy()}
+        return recent | {"fresh": np.array(self._fresh)}
 
     def restore(self, state: dict[str, Array]) -> None:
         self.states[:], self.actions[:] = state["recent_states"], state["recent_actions"]
+        self._fresh = int(state["fresh"])

@@ -12,7 +12,9 @@ from dtamer.runtime.learners.kernel.head import CELLS
 
 REVIEW = 1200  # steps
 OLD = 40  # steps. A newer cell is near only because the picture has not moved on
-AGAIN, RARE = 0.3, 0.06  # a state this near an old cell recurs; a share of all steps
+AGAIN, RARE = 0.3, 0.06  # a state this near an old cell recurs; a share of recent steps
+FADE = 1 - 1 / 1800  # of that share at each step, so that a still start is soon forgotten
+SETTLING = 100  # steps of extra solving after a change, with learning on or off
 TOO_FAR, WANTED = 1.5, 0.65  # the last minute's median distance to the nearest old cell
 
 
@@ -21,24 +23,30 @@ class Zoom:
         self.factor = 1.0
         self.born = np.zeros(CELLS, np.int64)  # the step at which each cell was made
         self._gaps = np.zeros(REVIEW, np.float32)  # squared
-        self._recurred = 0
+        self._recurred = 0.0
+        self.unsettled = 0  # steps
 
-    def review(self, step: int, distances: Array) -> float:
+    def review(self, step: int, distances: Array, watched: bool) -> float:
         """Take a step's squared distance to each cell. Return the change of scale, mostly 1."""
         old = self.born[: len(distances)] < step - OLD
         self._gaps[step % REVIEW] = gap = distances[old].min(initial=1e4)
-        self._recurred += int(gap < AGAIN**2)
+        self._recurred = FADE * self._recurred + (1 - FADE) * int(gap < AGAIN**2)
         # Half-way through a minute, so that the head has settled when a lesson ends.
-        due = step > REVIEW and step % REVIEW == REVIEW // 2 and self._recurred < RARE * step
-        if not due or (median := float(np.median(self._gaps))) < TOO_FAR**2:
+        if not watched or step < REVIEW or step % REVIEW != REVIEW // 2:
+            return 1.0
+        recurring = self._recurred / (1 - FADE**step) >= RARE
+        if recurring or (median := float(np.median(self._gaps))) < TOO_FAR**2:
             return 1.0
         self.factor *= (change := WANTED / median**0.5)
+        self.unsettled = SETTLING
         return change
 
     def state(self) -> dict[str, Array]:
-        numbers = {"zoom": np.array(self.factor), "recurred": np.array(self._recurred)}
-        return numbers | {"born": self.born.copy(), "gaps": self._gaps.copy()}
+        numbers = {"zoom": self.factor, "recurred": self._recurred, "unsettled": self.unsettled}
+        arrays = {"born": self.born, "gaps": self._gaps}
+        return {name: np.array(value) for name, value in (numbers | arrays).items()}
 
     def restore(self, state: dict[str, Array]) -> None:
-        self.factor, self._recurred = float(state["zoom"]), int(state["recurred"])
+        self.factor, self._recurred = float(state["zoom"]), float(state["recurred"])
+        self.unsettled = int(state["unsettled"])
         self.born[:], self._gaps[:] = state["born"], state["gaps"]
