@@ -8,7 +8,7 @@ import pytest
 
 from dtamer.runtime.credit import parse_delay
 from dtamer.runtime.learners.interface import Setup
-from dtamer.runtime.learners.kernel import Kernel, head, ledger
+from dtamer.runtime.learners.kernel import Kernel, head, ledger, ruts
 from dtamer.runtime.learners.kernel.head import KernelHead
 from dtamer.runtime.learners.kernel.ledger import Ledger
 
@@ -170,6 +170,14 @@ def test_before_a_still_picture_it_mostly_does_what_was_praised_but_never_for_fi
     actions = [pupil.step(LAP[0], False).action for _ in range(400)]
     assert actions.count(0) > 300
     assert max(len(list(run)) for _, run in itertools.groupby(actions)) < 100
+
+
+@pytest.mark.parametrize("between, exits", [(80, [3, 1, 2, 3]), (300, [3, 3, 3, 3])])
+def test_a_way_out_that_soon_leads_back_is_not_taken_again(between, exits):
+    memory, scores = ruts.Ruts(16, 4), np.array([4.0, 2, 1, 3])
+    for expected in exits:
+        assert {memory.choose(scores) for _ in range(between)} == {0}
+        assert memory.choose(scores - [ruts.STUCK_PENALTY, 0, 0, 0]) == expected
 
 
 def test_it_says_when_it_explores_and_stops_when_told():

@@ -59,9 +59,11 @@ class Kernel:
         scores[last] += HABIT
         if learn:
             scores -= self._objection.penalties(x)
-        action = best = int(scores.argmax())
         if explore:
+            best = int(scores.argmax())
             action = int((scores + self._daring(values[best]) * doubt).argmax())
+        else:
+            action = best = self._ruts.choose(scores)
         if last != self._before:  # one step is too short for many tasks to notice
             action = last
         if action not in (best, last, 0) and not self._calm:
