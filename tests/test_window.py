@@ -123,7 +123,8 @@ def test_a_missing_display_gets_one_line(tmp_path):
     result = subprocess.run(TRAIN, cwd=tmp_path, env=env, capture_output=True, text=True)
     [line] = result.stderr.splitlines()
     assert result.returncode == 1
-    assert "no display" in line and "--headless" in line
+    assert "no display" in line
+    assert "add --headless and, to teach, --feedback terminal, web, gamepad or simulated" in line
     assert not (tmp_path / "run").exists()
 
 
