@@ -46,8 +46,8 @@ PARTS = {
     "sharing": (kernel.head, "SHARED", 0),
     "horizon": (kernel.ledger, "HORIZON", 0.5),
     "forgetting": (kernel.ledger, "MEMORY", 1),
-    "ruts": (kernel.ruts, "SAME", 0),
-    "objection": (kernel.objection, "PENALTY", 0),
+    "ruts": (kernel.ruts, "SAME", float("nan")),
+    "objection": (kernel, "OBJECTED", 0),
     "zoom": (kernel.zoom, "RARE", 0),
 }
 

@@ -61,6 +61,7 @@ class Agent:
         inputs = STACK * SIZE * SIZE if self.sees_pixels else len(self.features)
         self._rng = np.random.default_rng(seed)
         self.learner = make_learner(Setup(inputs, len(actions), parsed_delay, self._rng))
+        self._bound = self.encoder.bind()
         self._previous: Frame | None = None
         self._last_time: float | None = None  # on the caller's clock
         self._offset = 0.0  # the learner's clock less the caller's
@@ -72,15 +73,16 @@ class Agent:
         """Return the index of the action to take on this frame, seen at `t` seconds."""
         now = self._step_time(t)
         grey = self.encoder.prepare(frame)
-        stack = np.empty((1, STACK, SIZE, SIZE), np.uint8)
-        stack[0, 0], stack[0, 1] = grey if self._previous is None else self._previous, grey
-        features = self.encoder.encode(stack)[0]
-        if not np.isfinite(features).all():
-            raise InputError(f"encoder {self.encoder.name} gives NaN or infinity: export it again")
+        features = self._bound.encode(grey if self._previous is None else self._previous, grey)
+        if not np.vdot(features, features) < MAX_FEATURE**2:  # one quick test for both troubles
+            if not np.isfinite(features).all():
+                name = self.encoder.name
+                raise InputError(f"encoder {name} gives NaN or infinity: export it again")
+            features = features.clip(-MAX_FEATURE, MAX_FEATURE)
         self._previous = grey
         # Learners get exactly what the run log keeps, so that a replay is exact.
-        self.features = features.clip(-MAX_FEATURE, MAX_FEATURE).astype(np.float16)
-        return self._choose(stack.reshape(-1) if self.sees_pixels else self.features, now)
+        self.features = features.astype(np.float16)
+        return self._choose(self._bound.stack.flatten() if self.sees_pixels else self.features, now)
 
     def act_on_features(self, features: Features, t: float) -> int:
         """Take a logged step again. Not for a learner that `sees_pixels`."""
@@ -230,7 +232,7 @@ class Agent:
 
 def _finite(number: object, what: str) -> float:
     try:
-        if isinstance(number, numbers.Real) and math.isfinite(number):
+        if isinstance(number, (float, numbers.Real)) and math.isfinite(number):
             return float(number)
     except OverflowError:
         pass

@@ -1,9 +1,9 @@
 """The one clock of a run: monotonic seconds of teaching, which stand still during a pause."""
 
+import select
 import time
+from collections.abc import Sequence
 from typing import Protocol
-
-POLL_SECONDS = 0.01  # SDL stamps a key when it is polled, so this is the error of a press's time
 
 
 class Clock(Protocol):
@@ -11,8 +11,8 @@ class Clock(Protocol):
 
     def set_paused(self, paused: bool) -> None: ...
 
-    def nap(self, until: float) -> None:
-        """Let time pass towards `until`, but return soon enough to poll the inputs."""
+    def nap(self, until: float, longest: float, files: Sequence[int] = ()) -> None:
+        """Let time pass towards `until`: for `longest` real seconds, or until a file has input."""
 
 
 class RealClock:
@@ -28,9 +28,13 @@ class RealClock:
     def set_paused(self, paused: bool) -> None:
         self._state = (self.now(), None if paused else time.monotonic())
 
-    def nap(self, until: float) -> None:
+    def nap(self, until: float, longest: float, files: Sequence[int] = ()) -> None:
         paused = self._state[1] is None
-        time.sleep(POLL_SECONDS if paused else min(POLL_SECONDS, max(0.0, until - self.now())))
+        seconds = longest if paused else min(longest, max(0.0, until - self.now()))
+        if files:
+            select.select(files, (), (), seconds)
+        else:
+            time.sleep(seconds)
 
 
 class VirtualClock:
@@ -45,6 +49,6 @@ class VirtualClock:
     def set_paused(self, paused: bool) -> None:
         self._paused = paused
 
-    def nap(self, until: float) -> None:
+    def nap(self, until: float, longest: float, files: Sequence[int] = ()) -> None:
         if not self._paused:
             self._now = max(self._now, until)

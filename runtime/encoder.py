@@ -105,6 +105,9 @@ class Encoder:
         """N×2×160×160 prepared frames, the older first, to N×100 features."""
         return self._session.run([OUTPUT], {INPUT: stacks})[0]
 
+    def bind(self) -> "BoundEncoder":
+        return BoundEncoder(self._session, self.info["features"])
+
     def _check(self) -> None:
         """Raise unless the metadata describes our preprocessing and the network's real output."""
         info = self.info
@@ -125,6 +128,24 @@ class Encoder:
             raise ValueError("an output of another shape or type")
         if not np.isfinite(features).all():
             raise ValueError("an output that is not finite")
+
+
+class BoundEncoder:
+    """`encode` for one stack at a time, on fixed buffers, which spares onnxruntime its set-up."""
+
+    def __init__(self, session: onnxruntime.InferenceSession, features: int) -> None:
+        self.stack = np.zeros((STACK, SIZE, SIZE), np.uint8)
+        self._features = np.zeros(features, np.float32)
+        self._session, self._binding = session, session.io_binding()
+        share = onnxruntime.OrtValue.ortvalue_from_numpy
+        self._binding.bind_ortvalue_input(INPUT, share(self.stack[None]))
+        self._binding.bind_ortvalue_output(OUTPUT, share(self._features[None]))
+
+    def encode(self, older: Frame, newer: Frame) -> NDArray[np.float32]:
+        """The next call overwrites the result, and `stack`."""
+        self.stack[0], self.stack[1] = older, newer
+        self._session.run_with_iobinding(self._binding)
+        return self._features
 
 
 def _check_size(size: int, name: str) -> None:

@@ -79,10 +79,16 @@ class Watcher:
 
     When a watcher hears of a step or an event, the agent has already taken it in, along with
     the end of the episode if the step was `done`.
+
+    Waking costs a small board more than most polls do, so the loop sleeps from step to step unless
+    a watcher gives it a reason not to.
     """
 
+    restless = False  # whether it must be polled, or the inbox read, every POLL_SECONDS
+    wakes_on: int | None = None  # a file descriptor whose input calls for a poll at once
+
     def poll(self) -> None:
-        """Called every few milliseconds between steps, and during a pause."""
+        """Called before each step, and at least as often during a pause."""
 
     def on_step(self, step: Step) -> None:
         pass

@@ -9,12 +9,14 @@ from dtamer.runtime.events import Event, Inbox, Kind, Step, Watcher
 from dtamer.runtime.tasks.interface import Task
 
 STEP_SECONDS = 0.05
+POLL_SECONDS = 0.01  # SDL stamps a key when it is polled, so this is the error of a press's time
 
 
 class Loop:
     def __init__(self, agent: Actor, task: Task, inbox: Inbox, watchers: Sequence[Watcher]) -> None:
         self._agent, self._task, self._inbox, self._watchers = agent, task, inbox, watchers
         self._clock = inbox.clock
+        self._nap = POLL_SECONDS if any(watcher.restless for watcher in watchers) else STEP_SECONDS
         self._paused = self._stopped = self._quit = False
         self._guide: int | None = None
         self._score = 0.0
@@ -69,7 +71,8 @@ class Loop:
 
     def _wait(self, due: float) -> None:
         while True:
-            self._clock.nap(due)
+            files = [watcher.wakes_on for watcher in self._watchers if watcher.wakes_on is not None]
+            self._clock.nap(due, self._nap, files)
             for watcher in self._watchers:
                 watcher.poll()
             for event in self._inbox.drain():

@@ -15,6 +15,7 @@ STACK = 2
 MAX_SIDE = 8192
 GREY = "(77 R + 150 G + 29 B) // 256"
 _LUMA = np.array([77, 150, 29], np.float32) / 256  # exact in float32, so all CPUs agree
+_PIECE = 16_000  # pixels; a whole frame's product was measured at thrice the time
 
 
 def check_frame(frame: object) -> None:
@@ -37,12 +38,20 @@ def preprocess(frame: Frame, crop: Crop | None = None) -> Frame:
     for axis in (0, 1):
         if frame.shape[axis] > SIZE:
             frame = frame.take(_nearest(frame.shape[axis]), axis)
-    grey = frame if frame.ndim == 2 else frame.reshape(-1, 3).astype(np.float32) @ _LUMA
-    frame = grey.astype(np.uint8).reshape(frame.shape[:2])
+    frame = frame.copy() if frame.ndim == 2 else _grey(frame)
     for axis in (0, 1):
         if frame.shape[axis] < SIZE:
             frame = frame.take(_nearest(frame.shape[axis]), axis)
     return frame
+
+
+def _grey(frame: Frame) -> Frame:
+    pixels = frame.reshape(-1, 3)
+    grey = np.empty(len(pixels), np.uint8)
+    for start in range(0, len(pixels), _PIECE):
+        piece = slice(start, start + _PIECE)
+        grey[piece] = pixels[piece].astype(np.float32).dot(_LUMA)
+    return grey.reshape(frame.shape[:2])
 
 
 @lru_cache(maxsize=8)

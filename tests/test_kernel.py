@@ -11,6 +11,7 @@ from dtamer.runtime.learners.interface import Setup
 from dtamer.runtime.learners.kernel import Kernel, head, ledger, ruts
 from dtamer.runtime.learners.kernel.head import KernelHead
 from dtamer.runtime.learners.kernel.ledger import Ledger
+from dtamer.runtime.learners.kernel.points import Point
 
 # A lap of five seconds, through 100 states. The trainer cares only about one stretch of it.
 ANGLES = np.linspace(0, 2 * np.pi, 100, endpoint=False)[:, None]
@@ -57,7 +58,8 @@ def test_the_head_converges_to_the_gaussian_process_mean_even_after_a_cell_is_re
     states, pairs = rng.normal(0, 2, (41, 4)).astype("f4"), rng.integers(2, size=(41, 2))
     targets, counts = rng.normal(size=40), rng.uniform(0.1, 9, 40)
     for index, cell in enumerate([*range(40), 7]):
-        model.place(cell, states[index], model.compare(states[index])[1], *pairs[index])
+        point = Point(states[index])
+        model.place(cell, point, model.compare(point)[1], *pairs[index])
         for _ in range(1 if index < 40 else 200):
             model.improve(targets[: model.size], counts[: model.size])
     states[7], pairs[7] = states[40], pairs[40]
@@ -77,7 +79,8 @@ def test_the_head_converges_to_the_gaussian_process_mean_even_after_a_cell_is_re
     weights = np.linalg.solve(gram + np.diag(noise), targets + head.EFFORT * pairs[:40, 1])
     x = np.ones(4, "f4")
     expected = [kernel(x, 1, action) @ weights - head.EFFORT * action for action in (0, 1)]
-    np.testing.assert_allclose(model.predict(model.compare(x)[1], 1)[0], expected, atol=2e-3)
+    values, _ = model.predict(model.compare(Point(x))[1], 1)
+    np.testing.assert_allclose(values, expected, atol=2e-3)
 
 
 @pytest.mark.parametrize(
@@ -174,10 +177,10 @@ def test_before_a_still_picture_it_mostly_does_what_was_praised_but_never_for_fi
 
 @pytest.mark.parametrize("between, exits", [(80, [3, 1, 2, 3]), (300, [3, 3, 3, 3])])
 def test_a_way_out_that_soon_leads_back_is_not_taken_again(between, exits):
-    memory, scores = ruts.Ruts(16, 4), np.array([4.0, 2, 1, 3])
+    memory, scores = ruts.Ruts(16, 4), [4.0, 2, 1, 3]
     for expected in exits:
         assert {memory.choose(scores) for _ in range(between)} == {0}
-        assert memory.choose(scores - [ruts.STUCK_PENALTY, 0, 0, 0]) == expected
+        assert memory.choose([4 - ruts.STUCK_PENALTY, *scores[1:]]) == expected
 
 
 def test_it_says_when_it_explores_and_stops_when_told():

@@ -121,7 +121,7 @@ def test_watchers_are_told_which_presses_the_agent_ignored(rig):
 
 
 def test_steps_missed_in_a_stall_are_dropped(rig):
-    rig.run({2: lambda: rig.inbox.clock.nap(1.0)}, until=1.15)
+    rig.run({2: lambda: rig.inbox.clock.nap(1.0, 1.0)}, until=1.15)
     assert rig.times == [0, 0.05, 1.0, 1.05, 1.1]
 
 

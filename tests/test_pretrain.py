@@ -87,9 +87,13 @@ def test_layout_distance_grows_past_a_things_width_and_hardly_with_exposure():
     torch.manual_seed(0)
     layout = Layout()
     layout.fit([dot(x) for x in range(152)])
-    distances = [(layout(dot(40 + move)) - layout(dot(40))).norm() for move in (2, 8, 16, 32)]
+
+    def distance(stacks):
+        return (layout(layout.shrink(stacks)) - layout(layout.shrink(dot(40)))).norm()
+
+    distances = [distance(dot(40 + move)) for move in (2, 8, 16, 32)]
     assert distances == sorted(distances) and distances[2] > 1.3 * distances[1]
-    assert (layout(dot(40, gain=1.3)) - layout(dot(40))).norm() < distances[0]
+    assert distance(dot(40, gain=1.3)) < distances[0]
 
 
 def test_the_three_commands_follow_from_one_another(dtamer):

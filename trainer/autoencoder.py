@@ -13,6 +13,7 @@ FEATURES = 100
 DETAILS = FEATURES - PLACES - MOTIONS  # the compact encoder's convolutional features
 DETAIL_SHARE = 0.01  # their variance, as a share of the places'
 CONTRAST = 32  # grey levels to one unit of input and of loss
+GAIN = 8  # brings a thumbnail, which is in units of its brightness, to about that scale
 
 
 class Autoencoder(nn.Module):
@@ -36,22 +37,28 @@ class Autoencoder(nn.Module):
         return (stacks.float() - self.background) / CONTRAST
 
     def code(self, stacks: Tensor) -> Tensor:
-        pixels = stacks.float()
-        if self.layout is None:
-            return self.encoder(self.foreground(pixels))
-        # The foreground's first layer, as the frame's plus a map that export makes constant.
-        first, rest = cast(nn.Conv2d, self.encoder[0]), self.encoder[1:]
-        offset = first(-self.background.expand(1, STACK, -1, -1) / CONTRAST)
-        details = rest(conv2d(pixels, first.weight / CONTRAST, stride=first.stride) + offset)
-        return torch.cat([self.layout(pixels), details], 1)
+        parts, join = self._parts(stacks)
+        return parts @ join
 
     def rebuild(self, stacks: Tensor) -> Tensor:
         """The decoder's version of the foreground."""
         return self.decoder(self.code(stacks) / self.spread)
 
     def forward(self, stacks: Tensor) -> Tensor:
-        """The standardised features, as they are exported."""
-        return (self.code(stacks) - self.mean) @ self.mix
+        """(code − mean) @ mix: the standardised features, in an order that exports as one layer."""
+        parts, join = self._parts(stacks)
+        return torch.addmm(-self.mean @ self.mix, parts, join @ self.mix)
+
+    def _parts(self, stacks: Tensor) -> tuple[Tensor, Tensor]:
+        """What the paths give, and the constant matrix that makes the code of it."""
+        join = torch.eye(FEATURES, device=stacks.device)
+        if self.layout is None:
+            return self.encoder(self.foreground(stacks)), join
+        small = self.layout.shrink(stacks)
+        first, rest = cast(nn.Conv2d, self.encoder[0]), self.encoder[1:]
+        details = rest(conv2d(small, GAIN * first.weight, first.bias, first.stride, first.padding))
+        join = torch.cat([self.layout.combine @ join[:-DETAILS], join[-DETAILS:]])
+        return torch.cat([self.layout(small), details], 1), join
 
     @torch.no_grad()
     def prepare(self, sample: list[Tensor]) -> None:
@@ -59,7 +66,7 @@ class Autoencoder(nn.Module):
         self.background[:] = torch.cat([batch[::8, 1] for batch in sample]).cpu().median(0).values
         if self.layout is not None:
             self.layout.fit(sample)
-            layouts = torch.cat([self.layout(batch.float()) for batch in sample])
+            layouts = torch.cat([self.code(batch)[:, :-DETAILS] for batch in sample])
             self.spread[:-DETAILS] = layouts.std(0).clamp_min(3e-3)
 
     @torch.no_grad()
@@ -80,10 +87,9 @@ class Autoencoder(nn.Module):
 
 def _compact() -> tuple[nn.Sequential, nn.Sequential]:
     encoder = nn.Sequential(
-        *(nn.Conv2d(STACK, 8, 4, 4), nn.ReLU()),
-        *(nn.Conv2d(8, 8, 4, 2, 1), nn.ReLU()),
-        *(nn.Conv2d(8, 16, 4, 2, 1), nn.ReLU()),
-        *(nn.Flatten(), nn.Linear(1600, DETAILS)),
+        *(nn.Conv2d(STACK, 16, 4, 2, 1), nn.ReLU()),
+        *(nn.Conv2d(16, 16, 4, 4), nn.ReLU()),
+        *(nn.Flatten(), nn.Linear(400, DETAILS)),
     )
     decoder = nn.Sequential(
         *(nn.Linear(FEATURES, 1600), nn.ReLU(), nn.Unflatten(1, (16, 10, 10))),

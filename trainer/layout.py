@@ -15,6 +15,7 @@ POOL = 4
 SIDE = SIZE // POOL
 DARK = 16.0  # grey levels; keeps the noise of a dark frame from being amplified
 KNEE, ROLL_OFF = 3.0, 1.5  # the blur keeps (1 + (k / KNEE)²)^(−ROLL_OFF / 2) of cosine number k
+COSINES = 20  # kept along each side; the blur leaves little of the rest
 WHITENING = 0.2  # 0 leaves the components their variances, and 1 makes them equal
 MOTION_WEIGHT = 0.7
 
@@ -25,43 +26,52 @@ class Layout(nn.Module):
     centre: Tensor
     basis: Tensor
     combine: Tensor
+    cosines: Tensor
 
     def __init__(self) -> None:
         super().__init__()
-        self.register_buffer("centre", torch.zeros(SIDE * SIDE))
-        self.register_buffer("basis", torch.zeros(SIDE * SIDE, PLACES))
+        self.register_buffer("centre", torch.zeros(SIDE, SIDE))
+        self.register_buffer("basis", torch.zeros(COSINES**2, PLACES))
         places, motions = torch.eye(PLACES) / 2, torch.eye(PLACES, MOTIONS) * MOTION_WEIGHT
         older, newer = torch.cat([places, -motions], 1), torch.cat([places, motions], 1)
         self.register_buffer("combine", torch.cat([older, newer]))
+        phases = torch.pi * torch.arange(COSINES)[:, None] * (torch.arange(SIDE) + 0.5) / SIDE
+        self.register_buffer("cosines", nn.functional.normalize(phases.cos()))
 
-    def forward(self, stacks: Tensor) -> Tensor:
-        return ((thumbnails(stacks) - self.centre) @ self.basis).flatten(1) @ self.combine
+    def shrink(self, stacks: Tensor) -> Tensor:
+        """Each frame's thumbnail, less the mean one."""
+        return _thumbnails(stacks) - self.centre
+
+    def forward(self, small: Tensor) -> Tensor:
+        """Each shrunk frame's components. Times `combine`, they are places and motions."""
+        return (self._spectra(small) @ self.basis).flatten(1)
 
     @torch.no_grad()
     def fit(self, stacks: list[Tensor]) -> None:
         """Set the basis, so that the places' variances on these batches sum to 1."""
-        small = torch.cat([thumbnails(batch.float())[:, 1] for batch in stacks])
+        small = torch.cat([_thumbnails(batch)[:, 1] for batch in stacks])
         self.centre = small.mean(0)
-        blurred = _blur(small - self.centre)
+        k = torch.arange(COSINES, device=small.device)
+        blur = (1 + (k[:, None] ** 2 + k**2).flatten() / KNEE**2) ** (-ROLL_OFF / 2)
+        blurred = blur * self._spectra(small - self.centre)
         _, singular, components = torch.svd_lowrank(blurred, min(2 * PLACES, len(small)), niter=4)
         deviations = (singular[:PLACES] / len(small) ** 0.5).clamp_min(1e-5)
         gains = deviations**-WHITENING
-        self.basis = _blur(components[:, :PLACES].T).T * gains / (deviations * gains).norm()
+        self.basis = blur[:, None] * components[:, :PLACES] * gains / (deviations * gains).norm()
+
+    def _spectra(self, small: Tensor) -> Tensor:
+        return (self.cosines @ (small @ self.cosines.T)).flatten(-2)
 
 
-def thumbnails(stacks: Tensor) -> Tensor:
+def _thumbnails(stacks: Tensor) -> Tensor:
     """Each frame, shrunk and divided by its brightness, so that exposure hardly matters."""
-    # The mean of each square. onnxruntime does this faster than its own AveragePool.
-    columns = torch.eye(SIDE, device=stacks.device).repeat_interleave(POOL, 0) / POOL**2
-    small = (stacks.unflatten(2, (SIDE, POOL)).sum(3) @ columns).flatten(2)
-    return small / small.mean(2, keepdim=True).clamp_min(DARK)
-
-
-def _blur(rows: Tensor) -> Tensor:
-    """Filter flattened thumbnails through the cosine transform. The operator is symmetric."""
-    k = torch.arange(SIDE, device=rows.device)
-    cosines = torch.cos(torch.pi * k[:, None] * (k + 0.5) / SIDE)
-    cosines /= cosines.norm(dim=1, keepdim=True)
-    gain = (1 + (k[:, None] ** 2 + k**2) / KNEE**2) ** (-ROLL_OFF / 2)
-    spectra = cosines @ rows.unflatten(1, (SIDE, SIDE)) @ cosines.T
-    return (cosines.T @ (gain * spectra) @ cosines).flatten(1)
+    # The sum of each square, as a product of integers: onnxruntime's pooling is much slower.
+    bands = stacks.reshape(-1, stacks.shape[1], SIDE, POOL * SIZE)
+    squares = torch.eye(SIDE, device=stacks.device).repeat_interleave(POOL, 0).repeat(POOL, 1)
+    if torch.onnx.is_in_onnx_export():
+        factors, shape = (bands, squares.to(torch.int8)), (*bands.shape[:3], SIDE)
+        small = torch.onnx.ops.symbolic("MatMulInteger", factors, dtype=torch.int32, shape=shape)
+        small = small.float()
+    else:
+        small = bands.float() @ squares
+    return small / small.mean((2, 3), keepdim=True).clamp_min(DARK * POOL**2)

@@ -38,6 +38,8 @@ GOOD, BAD, STOPPED, OTHER = (0.0, 1.0, 90), (1.0, 0.0, 220), (1.0, 1.0, 600), (0
 class Gamepad(Watcher):
     """Every pad that is plugged in, now or later. Unless `alone`, a window shares SDL's queue."""
 
+    restless = True
+
     def __init__(self, inbox: Inbox, actions: Sequence[str], alone: bool) -> None:
         self._inbox, self._wanted = inbox, None if alone else EVENTS
         self.guides = assign_directions(actions)

@@ -24,6 +24,8 @@ DIGITS = {
 class Keyboard(Watcher):
     """Without `teaching`, there are no presses or guidance. pygame drops a held key's repeats."""
 
+    restless = True
+
     def __init__(self, inbox: Inbox, actions: int, teaching: bool) -> None:
         self._inbox, self._actions, self._teaching = inbox, actions, teaching
         self._held: list[int] = []  # scancodes of digits; the last one guides

@@ -36,6 +36,7 @@ class StatusLine(Watcher):
 
     def on_event(self, event: Event) -> None:
         self._redraw_at = 0.0
+        self.poll()
 
     def poll(self) -> None:
         if (now := monotonic()) < self._redraw_at:

@@ -39,6 +39,7 @@ ASK_SECONDS, LOST_SECONDS = 0.25, 1.0
 class Terminal(Watcher):
     def __init__(self, terminal: int, inbox: Inbox, actions: int) -> None:
         self._terminal, self._inbox = terminal, inbox
+        self.wakes_on = terminal
         self._digits = {str(action + 1): action for action in range(min(actions, 9))}
         self._repeats = Repeats()
         self._unfinished, self._read_at = "", 0.0
@@ -85,7 +86,7 @@ class Terminal(Watcher):
         with suppress(OSError):
             data = os.read(self._terminal, 1024)
         if not data:
-            self._hung_up = True
+            self._hung_up, self.wakes_on = True, None  # it would now be ready for ever
             self._lose()
         text, self._read_at = self._unfinished + data.decode("latin-1"), now
         cut = unfinished.start() if (unfinished := UNFINISHED.search(text)) else len(text)

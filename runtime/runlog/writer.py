@@ -10,7 +10,8 @@ from pathlib import Path
 from dtamer.runtime.agentfile import Snapshot
 from dtamer.runtime.runlog.format import AGENT, LOG, Position, Row, StepRow
 
-COMMIT_SECONDS = 0.2
+COMMIT_SECONDS = 0.2  # the least between commits, and so the longest that an event waits
+QUIET_SECONDS = 0.8  # steps alone wait this much longer, which spares the CPU and an SD card
 BATCH_ROWS = 512  # commit sooner with this many waiting, as in virtual time
 MAX_WAITING_ROWS = 2 * BATCH_ROWS
 STALL_SECONDS = 0.8  # hold the loop while a commit takes longer
@@ -30,7 +31,7 @@ class Writer:
         self._changed = threading.Condition()
         self._rows: list[Row] = []
         self._snapshot: Snapshot | None = None
-        self._closing = self._ended = False
+        self._closing = self._ended = self._has_event = False
         self._busy_since: float | None = None
         self._saver = ThreadPoolExecutor(1, "dtamer-save")
         self._save: Future[None] | None = None
@@ -44,7 +45,8 @@ class Writer:
         with self._changed:
             self._rows.append(row)
             self.position = Position(steps + is_step, events + (not is_step))
-            if len(self._rows) == BATCH_ROWS:
+            if len(self._rows) == BATCH_ROWS or not (is_step or self._has_event):
+                self._has_event |= not is_step
                 self._changed.notify_all()
             self._changed.wait_for(self._keeping_up)
 
@@ -71,6 +73,9 @@ class Writer:
         stalled = since is not None and time.monotonic() - since > STALL_SECONDS
         return self._ended or (len(self._rows) < MAX_WAITING_ROWS and not stalled)
 
+    def _due(self) -> bool:
+        return self._closing or len(self._rows) >= BATCH_ROWS
+
     def _work(self) -> None:
         try:
             with closing(sqlite3.connect(self._folder / LOG)) as database:
@@ -89,11 +94,10 @@ class Writer:
         with self._changed:
             self._busy_since = None
             self._changed.notify_all()
-            self._changed.wait_for(
-                lambda: self._closing or len(self._rows) >= BATCH_ROWS, COMMIT_SECONDS
-            )
+            self._changed.wait_for(self._due, COMMIT_SECONDS)
+            self._changed.wait_for(lambda: self._due() or self._has_event, QUIET_SECONDS)
             rows, snapshot, last = self._rows, self._snapshot, self._closing
-            self._rows, self._busy_since = [], time.monotonic()
+            self._rows, self._has_event, self._busy_since = [], False, time.monotonic()
             self._changed.notify_all()
         self._commit(database, rows)
         if snapshot is not None:

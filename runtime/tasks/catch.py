@@ -19,6 +19,9 @@ SKY, BEAM, BALL, BASKET = (22, 30, 52), (62, 76, 116), (255, 206, 84), (110, 200
 _SPAN = np.arange(-RADIUS, RADIUS) + 0.5
 _DISC = np.hypot(_SPAN[:, None], _SPAN) <= RADIUS
 _EMPTY = np.full((SIDE, SIDE, 3), SKY, np.uint8)
+_LIT = np.full((2 * HALF_BASKET, 3), BEAM, np.uint8)  # rows, as numpy is slow to spread a colour
+_WICKER = np.full_like(_LIT, BASKET)
+_BALL = np.where(_DISC[..., None], BALL, BEAM).astype(np.uint8)
 
 
 class Catch(gymnasium.Env):
@@ -59,10 +62,10 @@ class Catch(gymnasium.Env):
 
     def render(self) -> Any:
         frame, x, y = _EMPTY.copy(), self.ball_x, self.ball_y
-        frame[:, x - HALF_BASKET : x + HALF_BASKET] = BEAM
-        frame[y - RADIUS : y + RADIUS, x - RADIUS : x + RADIUS][_DISC] = BALL
+        frame[:, x - HALF_BASKET : x + HALF_BASKET] = _LIT
+        frame[y - RADIUS : y + RADIUS, x - RADIUS : x + RADIUS] = _BALL
         left, right = self.basket_x - HALF_BASKET, self.basket_x + HALF_BASKET
-        frame[BASKET_TOP:BASKET_BOTTOM, left:right] = BASKET
+        frame[BASKET_TOP:BASKET_BOTTOM, left:right] = _WICKER
         return frame
 
     def _drop(self) -> None:

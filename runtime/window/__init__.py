@@ -49,6 +49,8 @@ def open_display(title: str, otherwise: str = WITHOUT_A_WINDOW) -> Iterator[pyga
 class Window(Watcher):
     """Keeps the `Status` of a run, and has it drawn when it changes."""
 
+    restless = True
+
     def __init__(
         self,
         screen: pygame.Surface,

@@ -143,7 +143,7 @@ class Phone:
     def wait(self, seconds):
         for _ in range(round(seconds * 20)):
             self.wall += 0.05
-            self.inbox.clock.nap(self.inbox.clock.now() + 0.05)
+            self.inbox.clock.nap(self.inbox.clock.now() + 0.05, 0.05)
             self.history.on_step(None)
 
     def say(self, what, made):

@@ -30,6 +30,8 @@ TRANSITS = 1000  # about a minute's
 class History(Watcher):
     """What the run's clock read at each recent moment, as it may have been paused since."""
 
+    restless = True  # the server's thread may put a stop in the inbox at any time
+
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self._readings: deque[tuple[float, float]] = deque(maxlen=400)

@@ -12,6 +12,7 @@ from dtamer.runtime.learners.interface import Array, Choice, Setup
 from dtamer.runtime.learners.kernel.head import KernelHead
 from dtamer.runtime.learners.kernel.ledger import Ledger
 from dtamer.runtime.learners.kernel.objection import Objection
+from dtamer.runtime.learners.kernel.points import Point
 from dtamer.runtime.learners.kernel.ruts import Ruts
 from dtamer.runtime.learners.kernel.zoom import Zoom
 
@@ -21,6 +22,7 @@ MAX_LENGTH = 200.0  # of a state, 20 times the usual; float32 distances fail far
 
 HABIT = 0.26  # the bonus for going on with the last action
 CAUTION, CAUTION_DEPLOYED = 0.32, 0.95  # the cost of doubt, with learning on and off
+OBJECTED = 3.0  # the cost of an action that the trainer has objected to
 
 DARING = 0.45  # the gain from doubt, at a whim of 1
 WHIM_STEPS, WHIM_TAIL = 15, 1.5  # how long a whim lasts; it is an exponential draw to this power
@@ -42,26 +44,31 @@ class Kernel:
         self._parts = self.head, self._ledger, self._ruts, self._objection, self._zoom
         # Until it has been taught anything, it acts like any head with random weights.
         self._untaught = setup.rng.normal(0, 0.1, (setup.actions, setup.inputs))
-        self._whims = np.zeros(setup.actions)
+        self._whims = [0.0] * setup.actions
         self._steps = self._calm = 0
         self._before = self._last = 0  # the last two actions
 
     def act(self, state: Array, t: float, learn: bool, explore: bool) -> Choice:
-        x, last = self._point(state), self._last
+        point, last = self._point(state), self._last
         if self._zoom.unsettled:
             self._zoom.unsettled -= 1
             self._update()
-        distances, nearness = self.head.compare(x)
-        values, doubt = self.head.predict(nearness, last)
+        distances, nearness = self.head.compare(point)
+        # What is one number an action is a list: on so few, Python is faster than numpy.
+        values, doubts = self.head.predict(nearness, last)
         if not self._ledger.taught:
-            values = self._untaught @ x
-        scores = values - self._ruts.penalties(x) - (CAUTION if learn else CAUTION_DEPLOYED) * doubt
+            values = (self._untaught @ point.x).tolist()
+        caution = CAUTION if learn else CAUTION_DEPLOYED
+        terms = zip(values, self._ruts.penalties(point), doubts, strict=True)
+        scores = [value - rut - caution * doubt for value, rut, doubt in terms]
         scores[last] += HABIT
-        if learn:
-            scores -= self._objection.penalties(x)
+        for objected in self._objection.against(point.x) if learn else ():
+            scores[objected] -= OBJECTED
         if explore:
-            best = int(scores.argmax())
-            action = int((scores + self._daring(values[best]) * doubt).argmax())
+            best = scores.index(max(scores))
+            terms = zip(scores, self._daring(values[best]), doubts, strict=True)
+            scores = [score + daring * doubt for score, daring, doubt in terms]
+            action = scores.index(max(scores))
         else:
             action = best = self._ruts.choose(scores)
         if last != self._before:  # one step is too short for many tasks to notice
@@ -69,21 +76,22 @@ class Kernel:
         if action not in (best, last, 0) and not self._calm:
             self._calm = CALM_STEPS
         self._before, self._last = last, action
-        self._ruts.add(x, action)
+        self._ruts.add(point, action)
         if learn:
-            self._ledger.add_step(t, *self._cell(x, distances, nearness))
+            self._ledger.add_step(t, *self._cell(point, distances, nearness))
             self._steps += 1
             self._rescale(self._zoom.review(self._steps, distances, self._ledger.watched))
             if self._steps % SOLVE_EVERY == 0:
                 self._ledger.listen()
                 self._update()
-        return Choice(action, values + self._ledger.average, explore and action != best)
+        predicted = np.array([value + self._ledger.average for value in values])
+        return Choice(action, predicted, explore and action != best)
 
     def applied(self, action: int, guided: bool) -> None:
         if action != self._last:
             self._last = action
-            x = self._ruts.amend(action)
-            self._ledger.amend_step(*self._cell(x, *self.head.compare(x)))
+            point = self._ruts.amend(action)
+            self._ledger.amend_step(*self._cell(point, *self.head.compare(point)))
         if guided:
             self._ledger.add_example()
 
@@ -106,7 +114,7 @@ class Kernel:
         own = {
             "mind": np.array((self._steps, self._before, self._last, self._calm), MIND),
             "untaught": self._untaught,
-            "whims": self._whims.copy(),
+            "whims": np.array(self._whims),
         }
         for part in self._parts:
             own |= part.state()
@@ -114,48 +122,42 @@ class Kernel:
 
     def restore(self, state: dict[str, Array]) -> None:
         self._steps, self._before, self._last, self._calm = state["mind"].item()
-        self._untaught[:], self._whims[:] = state["untaught"], state["whims"]
+        self._untaught[:], self._whims = state["untaught"], state["whims"].tolist()
         for part in self._parts:
             part.restore(state)
-        # Loading tries a few steps, which would not reach these.
-        actions = np.append(state["recent_actions"], state["objected_actions"])
-        if not (
-            np.isin(actions, range(len(self._whims) + 1)).all()
-            and np.isin(state["steps"]["cell"], range(self.head.size)).all()
-            and np.isfinite(state["presses"]["value"]).all()
-            and 0 < self._zoom.factor <= 1
-        ):
-            raise ValueError("a number is out of range")
+        if not np.isin(state["steps"]["cell"], range(self.head.size)).all():
+            raise ValueError("a step's cell is out of range")
 
-    def _point(self, state: Array) -> Array:
+    def _point(self, state: Array) -> Point:
         x = state.astype(np.float32)
-        return x * (self._zoom.factor * min(self._scale, MAX_LENGTH / (math.sqrt(x @ x) or 1)))
+        scale = min(self._scale, MAX_LENGTH / (math.sqrt(x.dot(x)) or 1))
+        return Point(x * (self._zoom.factor * scale))
 
     def _rescale(self, change: float) -> None:
         if change != 1:
             self.head.rescale(change)
-            self._ruts.states *= change
+            self._ruts.rescale(change)
             self._objection.withdraw()
 
-    def _daring(self, expected: float) -> Array:
+    def _daring(self, expected: float) -> list[float]:
         """What each action gains for its doubt. It dares more where it expects to do badly."""
-        changed = self._rng.random(len(self._whims)) < 1 / WHIM_STEPS
-        if changed.any():
-            self._whims[changed] = self._rng.exponential(size=changed.sum()) ** WHIM_TAIL
+        for action, chance in enumerate(self._rng.random(len(self._whims)).tolist()):
+            if chance < 1 / WHIM_STEPS:
+                self._whims[action] = self._rng.exponential() ** WHIM_TAIL
         fade = max(1 - self._ledger.attention / FADE_SECONDS, FADE_FLOOR)
         daring = DARING * fade * math.exp(min(max(-expected, -1.5), 1))
         if self._calm:
             self._calm -= 1
             daring *= CALM
-        return daring * self._whims
+        return [daring * whim for whim in self._whims]
 
-    def _cell(self, x: Array, distances: Array, nearness: Array) -> tuple[int, bool]:
+    def _cell(self, point: Point, distances: Array, nearness: Array) -> tuple[int, bool]:
         """The cell of the step just taken, and whether it had to be made."""
         cell = self.head.find(distances, self._before, self._last)
         if cell is not None:
             return cell, False
         cell = self._ledger.spare_cell(self.head.switches)
-        self.head.place(cell, x, nearness, self._before, self._last)
+        self.head.place(cell, point, nearness, self._before, self._last)
         self._zoom.born[cell] = self._steps
         return cell, True
 

@@ -10,6 +10,7 @@ A cell j is a state x_j, the action p_j taken just before it and the action a_j 
 import numpy as np
 
 from dtamer.runtime.learners.interface import Array
+from dtamer.runtime.learners.kernel.points import Point
 
 CELLS = 1200
 RADIUS, SWITCH_RADIUS = 1.25, 0.55  # of a cell that goes on with an action, and one that changes it
@@ -24,16 +25,22 @@ SURENESS, FIRST_SIGHT = 1.1, 0.3  # how fast doubt falls, and what a try counts 
 BLOCK = 16  # cells solved for at a time
 
 _RATES = -0.5 / np.square(WIDTHS, dtype=np.float32)[:, None]
+_LEAST = -30  # exponent, as denormal numbers are slow
+_ALL_LEAST = np.full((len(WIDTHS), CELLS), _LEAST, np.float32)  # thrice as fast to compare with
+_UNUSED = 1e9  # the squared distance to a cell that is not in use
 _HEIGHTS = np.array(HEIGHTS, np.float32)
 _PEAK = sum(HEIGHTS) + EVERYWHERE
 _ARRAYS = ("centres", "lengths", "pairs", "weights", "fitted", "evidence")
 
 
 class KernelHead:
+    """A step works on all CELLS, in use or not: numpy's cost is by the call more than the size."""
+
     def __init__(self, inputs: int, actions: int) -> None:
         self.size, self._actions = 0, actions
-        self.centres = np.zeros((CELLS, inputs), np.float32)
-        self.lengths = np.zeros(CELLS, np.float32)  # squared
+        self._points = np.zeros((inputs + 2, CELLS), np.float32)  # a column is a Point's `kept`
+        self._points[-2], self._points[-1] = _UNUSED, 1
+        self.centres, self.lengths = self._points[:-2].T, self._points[-2]
         self.pairs = np.zeros(CELLS, np.int64)  # p_j × actions + a_j
         self.weights = np.zeros(CELLS, np.float32)  # α
         self.fitted = np.zeros(CELLS)  # K α
@@ -44,53 +51,54 @@ class KernelHead:
         same = before[:, None] == before
         own = np.where(same, 1, OWN_ACROSS) * (action[:, None] == action)
         coupling = own + SHARED * np.where(same, 1, SHARED_ACROSS)
-        self._tables = np.array([coupling, SURENESS * own**2 / _PEAK**4], np.float32)
-        self._columns = np.zeros((2, actions**2, CELLS), np.float32)
+        apart = _UNUSED * (1 - np.eye(actions**2))
+        self._tables = np.array([coupling, SURENESS * own**2 / _PEAK**4, apart], np.float32)
+        self._columns = np.zeros((3, actions**2, CELLS), np.float32)
 
     @property
     def switches(self) -> Array:
         """Whether each cell changes the action."""
         return self._is_switch[self.pairs[: self.size]]
 
-    def compare(self, x: Array) -> tuple[Array, Array]:
-        """The squared distance from x to each cell, and κ of it."""
-        n = self.size
-        distances = self.centres[:n] @ (-2 * x)
-        distances += self.lengths[:n]
-        distances += x @ x
-        return distances, _kappa(distances)
+    def compare(self, point: Point) -> tuple[Array, Array]:
+        """The squared distance to each cell, and κ of it."""
+        distances = point.probe.dot(self._points)
+        return distances, _kappa(distances, _ALL_LEAST)
 
-    def predict(self, nearness: Array, before: int) -> tuple[Array, Array]:
+    def predict(self, nearness: Array, before: int) -> tuple[list[float], list[float]]:
         """Each action's value, and the doubt about it: 1 where it is untried, falling to 0."""
-        n, pairs = self.size, slice(before * self._actions, (before + 1) * self._actions)
-        values = self._columns[0, pairs, :n] @ (nearness * self.weights[:n])
-        overlap = np.square(np.square(nearness))
-        tries = self._columns[1, pairs, :n] @ (overlap * self.evidence[:n])
-        return values + self._prior[pairs], (1 + tries) ** -0.5
+        pairs = slice(before * self._actions, (before + 1) * self._actions)
+        values = self._columns[0, pairs].dot(nearness * self.weights)
+        overlap = nearness * nearness
+        tries = self._columns[1, pairs].dot(overlap * overlap * self.evidence)
+        idle, *others = values.tolist()
+        doubts = [(1 + count) ** -0.5 for count in tries.tolist()]
+        return [idle] + [value - EFFORT for value in others], doubts
 
     def find(self, distances: Array, before: int, action: int) -> int | None:
         """The cell that a step falls in, if any."""
         radius = RADIUS if action == before else SWITCH_RADIUS
-        pair = before * self._actions + action
-        [inside] = np.nonzero((distances < radius**2) & (self.pairs[: self.size] == pair))
-        return int(inside[distances[inside].argmin()]) if len(inside) else None
+        alike = distances + self._columns[2, before * self._actions + action]
+        cell = int(alike.argmin())
+        return cell if alike[cell] < radius**2 else None
 
-    def place(self, cell: int, x: Array, nearness: Array, before: int, action: int) -> None:
+    def place(self, cell: int, point: Point, nearness: Array, before: int, action: int) -> None:
         """Make a cell, as a new last one or in place of an old one."""
-        n, pair = self.size, before * self._actions + action
+        pair = before * self._actions + action
         if self.weights[cell]:
-            self.fitted[:n] -= self.weights[cell] * self._rows(np.array([cell]))[0]
+            row = self.compare(Point(self.centres[cell]))[1] * self._columns[0, self.pairs[cell]]
+            self.fitted -= self.weights[cell] * row
             self.weights[cell] = 0
-        self.fitted[cell] = (nearness * self._columns[0, pair, :n]) @ self.weights[:n]
-        self.centres[cell], self.lengths[cell] = x, x @ x
+        self.fitted[cell] = (nearness * self._columns[0, pair]).dot(self.weights)
+        self._points[:, cell] = point.kept
         self.pairs[cell], self.evidence[cell] = pair, FIRST_SIGHT
         self._columns[..., cell] = self._tables[..., pair]
-        self.size = max(n, cell + 1)
+        self.size = max(self.size, cell + 1)
 
     def rescale(self, change: float) -> None:
         """Multiply all distances. The targets stand, and `improve` solves for them afresh."""
         self.centres *= change
-        self.lengths *= change**2
+        self.lengths[: self.size] *= change**2
         self.weights[:] = self.fitted[:] = 0
 
     def improve(self, targets: Array, counts: Array) -> None:
@@ -121,14 +129,13 @@ class KernelHead:
 
     def _rows(self, cells: Array) -> Array:
         """These rows of K, which is never stored."""
-        n = self.size
-        distances = (-2 * self.centres[cells]) @ self.centres[:n].T
-        distances += self.lengths[:n]
-        distances += self.lengths[cells, None]
-        return _kappa(distances.ravel()).reshape(-1, n) * self._columns[0, self.pairs[cells], :n]
+        n, probes = self.size, -2 * self._points[:, cells]
+        probes[-2], probes[-1] = 1, self.lengths[cells]
+        nearness = _kappa((probes.T @ self._points[:, :n]).ravel(), _LEAST).reshape(-1, n)
+        return nearness * self._columns[0, self.pairs[cells], :n]
 
 
-def _kappa(distances: Array) -> Array:
-    exponents = _RATES * distances
-    np.maximum(exponents, -30, out=exponents)  # denormal numbers are slow
-    return _HEIGHTS @ np.exp(exponents, out=exponents) + EVERYWHERE
+def _kappa(distances: Array, least: Array | float) -> Array:
+    exponents = _RATES.dot(distances[None])
+    np.maximum(exponents, least, out=exponents)
+    return _HEIGHTS.dot(np.exp(exponents, out=exponents)) + EVERYWHERE

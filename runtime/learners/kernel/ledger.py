@@ -42,6 +42,7 @@ class Ledger:
         self.sums, self.counts = np.zeros(CELLS), np.zeros(CELLS)
         self.visits, self.visited = np.zeros(CELLS, np.int64), np.zeros(CELLS)
         self._steps, self._presses = Table((), STEP), Table((), PRESS)
+        self.now = -np.inf  # the last step's time
         self.average = 0.0  # the feedback that follows a step
         self.attention = 0.0  # seconds for which the trainer has been present
         self._listened = self._heard = -np.inf  # when time was last credited; the last lesson
@@ -66,14 +67,14 @@ class Ledger:
                 self.visits[cell] += 1
                 self.sums[cell] *= MEMORY
                 self.counts[cell] *= MEMORY
+        self.now = t
         self._steps.append((t, cell, self.visits[cell]))
         if len(self._steps) >= 2 * TRAIL:
             self._steps.replace(self._steps.rows[-TRAIL:].copy())
 
     def amend_step(self, cell: int, is_new: bool) -> None:
-        t = self.now
         self._steps.pop()
-        self.add_step(t, cell, is_new)
+        self.add_step(self.now, cell, is_new)
 
     def add_example(self) -> None:
         """Count the last step as one that the trainer wanted."""
@@ -142,10 +143,9 @@ class Ledger:
             setattr(self, name, float(state[name.lstrip("_")]))
         self._steps.replace(state["steps"])
         self._presses.replace(state["presses"])
-
-    @property
-    def now(self) -> float:
-        return float(self._steps.rows["t"][-1]) if len(self._steps) else -np.inf
+        if not np.isfinite(self._presses.rows["value"]).all():
+            raise ValueError("a press is out of range")
+        self.now = float(self._steps.rows["t"][-1]) if len(self._steps) else -np.inf
 
     @property
     def _unit(self) -> float:

@@ -11,7 +11,7 @@ from dtamer.runtime.learners.interface import Array
 PRESSES, BURST = 3, 1.5  # this many in a row, within these seconds
 REACH = range(4, 30)  # the steps objected to, counted back from the first press
 STEPS_A_SECOND = 20
-NEAR, PENALTY = 1.25, 3.0
+NEAR = 1.25
 PATIENCE, HEED = 1200, 40  # steps for which it waits to be needed, and for which it then holds
 
 
@@ -24,7 +24,7 @@ class Objection:
         self._left = 0  # steps
         self._later = 0  # presses since it was made
 
-    def hear(self, value: float, t: float, now: float, states: Array, actions: Array) -> None:
+    def hear(self, value: float, t: float, now: float, states: Array, actions: list[int]) -> None:
         """Take a press, given the recent steps, newest first."""
         self._burst = np.append(self._burst[1 - PRESSES :], t) if value < 0 else np.zeros(0)
         self._later += 1
@@ -44,17 +44,16 @@ class Objection:
     def withdraw(self) -> None:
         self._burst, self._left = np.zeros(0), 0
 
-    def penalties(self, x: Array) -> Array | float:
-        """What each action loses in this step."""
+    def against(self, x: Array) -> set[int]:
+        """The actions objected to in this step."""
         if not self._left:
-            return 0.0
+            return set()
         self._left -= 1
         gaps = self._states - x
-        near = self._actions[np.vecdot(gaps, gaps) < NEAR**2]
-        objected = np.bincount(near, minlength=self._choices + 1)[:-1] > 0
-        if objected.any():
+        objected = set(self._actions[np.vecdot(gaps, gaps) < NEAR**2].tolist()) - {self._choices}
+        if objected:
             self._left = min(self._left, HEED)
-        return PENALTY * objected
+        return objected
 
     def state(self) -> dict[str, Array]:
         return {
@@ -67,3 +66,5 @@ class Objection:
     def restore(self, state: dict[str, Array]) -> None:
         self._states[:], self._actions[:] = state["objected_states"], state["objected_actions"]
         (self._left, self._later), self._burst = state["objection"].tolist(), state["burst"]
+        if not np.isin(self._actions, range(self._choices + 1)).all():
+            raise ValueError("an objected action is out of range")

@@ -28,8 +28,8 @@ class Zoom:
 
     def review(self, step: int, distances: Array, watched: bool) -> float:
         """Take a step's squared distance to each cell. Return the change of scale, mostly 1."""
-        old = self.born[: len(distances)] < step - OLD
-        self._gaps[step % REVIEW] = gap = distances[old].min(initial=1e4)
+        old = distances[self.born < step - OLD]
+        self._gaps[step % REVIEW] = gap = min(float(old[old.argmin()]), 1e4) if len(old) else 1e4
         self._recurred = FADE * self._recurred + (1 - FADE) * int(gap < AGAIN**2)
         # Half-way through a minute, so that the head has settled when a lesson ends.
         if not watched or step < REVIEW or step % REVIEW != REVIEW // 2:
@@ -50,3 +50,5 @@ class Zoom:
         self.factor, self._recurred = float(state["zoom"]), float(state["recurred"])
         self.unsettled = int(state["unsettled"])
         self.born[:], self._gaps[:] = state["born"], state["gaps"]
+        if not 0 < self.factor <= 1:
+            raise ValueError("the zoom is out of range")
