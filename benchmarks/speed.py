@@ -38,14 +38,19 @@ from dtamer.runtime import Agent
 from dtamer.runtime.clock import VirtualClock
 from dtamer.runtime.events import Event, Inbox, Kind, Step, Watcher
 from dtamer.runtime.feedback.simulated import Simulated
+from dtamer.runtime.feedback.terminal import ANSWER, QUESTION
 from dtamer.runtime.loop import STEP_SECONDS, Loop
 from dtamer.runtime.tasks import DEFAULT_TASK, open_task
 from dtamer.trainer.autoencoder import Autoencoder
 from dtamer.trainer.checkpoint import Checkpoint
 from dtamer.trainer.export import export
 
-ACT_ROUNDS, ACT_STEPS, START_ROUNDS = 7, 200, 3
-CPU_SECONDS = 20
+ACT_ROUNDS, ACT_STEPS, START_ROUNDS = 21, 200, 3
+CPU_SECONDS = 40  # which takes in a save of the agent
+TRAINED = [
+    ("dtamer/Catch-v0", "catch", "Catch"),
+    (DEFAULT_TASK, "bowling", "Bowling, with its emulator"),
+]
 TORCH_STEPS = 400  # its steps all cost the same and its memory only grows, so few flatter it
 # By default glibc hands torch's activations back to the kernel after each frame, and faults them in
 # again for the next. This stops that.
@@ -135,28 +140,40 @@ def start_rows() -> Iterator[Row]:
     yield faster("Process start to first action", slow, fast, 10)
 
 
-def cpu_rows(lesson: Path) -> Iterator[Row]:
+def cpu_rows(lesson: Path, taught: Agent, minutes: float) -> Iterator[Row]:
+    taught.save(ours := lesson.with_name("taught.npz"))
     [slow] = contend("paced", "torch", lesson, TORCH_STEPS // 2)
-    fast = train_share(lesson.with_name("run"))
-    target = verdict("under 5%", fast < 0.05)
-    what = "Share of a core at 20 steps a second"
-    yield what, f"{slow:.1%}", f"{fast:.1%}", f"{slow / fast:.3g}×", target
+    [fast] = contend("paced", ours, lesson, round(CPU_SECONDS / STEP_SECONDS))
+    what = "Share of a core at 20 steps a second, the agent alone"
+    yield what, f"{slow:.0%}", f"{fast:.1%}", f"{slow / fast:.3g}×", ""
+    for task, encoder, name in TRAINED:
+        share = train_share(lesson.with_name(encoder), task, encoder, minutes)
+        target = verdict("under 5%", share < 0.05)
+        yield f"The same, all of `dtamer train` on {name}", "", f"{share:.1%}", "", target
 
 
-def train_share(run: Path) -> float:
-    """All of dtamer train in real time: emulator, agent, log and a terminal's status line."""
+def train_share(run: Path, task: str, encoder: str, minutes: float) -> float:
+    """Teach at full speed, as a full head costs the most. Then go on in real time, and measure."""
     command = [sys.executable, "-c", "from dtamer.cli.main import main; main()", "train"]
-    command += ["--env", DEFAULT_TASK, "--encoder", "bowling", "--out", str(run), "--headless"]
-    command += ["--feedback", "simulated", "--feedback", "terminal"]
+    command += ["--headless", "--feedback", "simulated"]
+    first = ["--env", task, "--encoder", encoder, "--out", str(run), "--minutes", str(minutes)]
+    subprocess.run(command + first, check=True, capture_output=True)
+    command += ["--resume", str(run), "--feedback", "terminal"]
     ours, theirs = pty.openpty()
     train = psutil.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs)
     os.close(theirs)
+
+    def show() -> bytes:
+        if QUESTION.encode() in (text := os.read(ours, 4096)):
+            os.write(ours, ANSWER.encode())  # as a real terminal does
+        return text
+
     try:
-        while b" left" not in os.read(ours, 4096):  # the status line, so it has started
+        while b" left" not in show():  # the status line, so it has started
             pass
         began, before = time.monotonic(), sum(train.cpu_times()[:2])
         while time.monotonic() < began + CPU_SECONDS:
-            os.read(ours, 4096)
+            show()
         return (sum(train.cpu_times()[:2]) - before) / (time.monotonic() - began)
     finally:
         train.kill()
@@ -233,7 +250,7 @@ def main() -> None:
             "act": lambda: act_rows(lesson, taught),
             "teach": lambda: teach_rows(lesson, args.minutes),
             "start": start_rows,
-            "cpu": lambda: cpu_rows(lesson),
+            "cpu": lambda: cpu_rows(lesson, taught, args.minutes),
             "disk": disk_rows,
         }
         for part in args.only:
