@@ -183,6 +183,23 @@ def test_a_way_out_that_soon_leads_back_is_not_taken_again(between, exits):
         assert memory.choose([4 - ruts.STUCK_PENALTY, *scores[1:]]) == expected
 
 
+def test_ruts_count_the_last_four_seconds_alone_and_survive_a_save():
+    rng, memory, history = np.random.default_rng(0), ruts.Ruts(16, 3), []
+    for step in range(300):
+        place, action = rng.integers(12), int(rng.integers(3))
+        earlier = history[-ruts.WINDOW : 1 - ruts.LAG]
+        expected = [
+            min(ruts.PENALTY * earlier.count((place, a)), ruts.MAX_PENALTY) for a in range(3)
+        ]
+        point = Point(LAP[8 * place])
+        assert memory.penalties(point) == expected
+        memory.add(point, action)
+        history.append((place, action))
+        if step == 100:
+            saved, memory = memory.state(), ruts.Ruts(16, 3)
+            memory.restore(saved)
+
+
 def test_it_says_when_it_explores_and_stops_when_told():
     learner = taught(0).learner
     for explore, start in ((True, 1000), (False, 2000)):

@@ -160,3 +160,23 @@ def test_the_real_clock_stands_still_while_paused(monkeypatch):
         wall[0] += 2
         readings.append(clock.now())
     assert readings == [9, 9, 11]
+
+
+@pytest.mark.parametrize("restless, naps", [(False, 1), (True, 5)])
+@pytest.mark.parametrize("file", [None, 7])
+def test_in_real_time_it_wakes_between_steps_only_for_a_reason(
+    rig, monkeypatch, restless, naps, file
+):
+    wall, waits = [0.0], []
+
+    def wait(files, seconds):
+        waits.append(list(files))
+        wall[0] += seconds + 1e-6
+
+    monkeypatch.setattr("time.monotonic", lambda: wall[0])
+    monkeypatch.setattr("time.sleep", lambda seconds: wait([], seconds))
+    monkeypatch.setattr("select.select", lambda files, _, __, seconds: wait(files, seconds))
+    rig.inbox, rig.restless, rig.wakes_on = Inbox(RealClock()), restless, file
+    rig.run(until=0.5)
+    assert len(rig.steps) == 10
+    assert waits == [[file] if file else []] * (1 + 10 * naps)

@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import queue
 import shutil
 import signal
 import sqlite3
@@ -307,6 +308,23 @@ def test_no_press_is_acknowledged_once_the_log_has_failed(tmp_path, monkeypatch)
     log.release()
     with pytest.raises(InputError, match="cannot write"):
         log.on_event(Event(Kind.PRESS, 1.0, "keyboard", 1.0))
+
+
+def test_steps_wait_to_be_committed_but_a_press_does_not(tmp_path, monkeypatch):
+    batches, commit = queue.SimpleQueue(), writer.Writer._commit
+    monkeypatch.setattr(writer, "COMMIT_SECONDS", 0)
+    monkeypatch.setattr(writer, "QUIET_SECONDS", 1000)
+    monkeypatch.setattr(writer.Writer, "_commit", lambda *a: (commit(*a), batches.put(a[2])))
+    log = Recorder.create(tmp_path / "run", {"task": CATCH, "actions": ["a", "b"]}, None)
+    step = StepRow(0.0, b"", 0, 0, False, False, 0.0, 0.0, False)
+    given = [step, step, EventRow(0.0, "press", "keyboard", 1.0)]
+    try:
+        for _ in range(2):
+            for row in given:
+                log.add(row)
+            assert batches.get(timeout=60) == given
+    finally:
+        log.release()
 
 
 @pytest.mark.parametrize("limit", ["rows", "seconds"])

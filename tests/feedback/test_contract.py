@@ -120,3 +120,11 @@ def test_all_work_at_once_and_any_releases_the_stop_of_another(rig, hands):
 
     rig.run(script())
     assert [event.source for event in rig.events if event.kind == Kind.PRESS] == SOURCES
+
+
+@pytest.mark.parametrize("name", SOURCES)
+def test_it_does_not_let_the_loop_sleep_through_a_press(name, rig, hands):
+    [hand] = hands(name)
+    wakers = [source.wakes_on for source in rig.sources if source.wakes_on is not None]
+    assert wakers == ([hand.near] if name == "terminal" else [])
+    assert any(source.restless for source in rig.sources) == (name != "terminal")

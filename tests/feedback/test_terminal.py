@@ -83,6 +83,13 @@ def test_a_link_that_falls_silent_is_lost_and_its_late_keys_are_dropped(rig, han
     assert rig.said == [("lost", 1), (Kind.STOP, 1), ("lost", 0)]
 
 
+def test_a_terminal_that_has_hung_up_no_longer_wakes_the_loop(rig, hands):
+    [hand] = hands("terminal")
+    hand.vanish()
+    rig.run(iter([rig.hears(Kind.LOST, 1)]))
+    assert {source.wakes_on for source in rig.sources} == {None}
+
+
 def test_the_line_fits_a_narrow_terminal_and_a_name_stays_text(rig, hands):
     rig.robot.actions[:] = [f"\x1b]0;{name}\a" * 9 for name in rig.robot.actions]
     [hand] = hands("terminal")
