@@ -46,7 +46,7 @@ PARTS = {
     "sharing": (kernel.head, "SHARED", 0),
     "horizon": (kernel.ledger, "HORIZON", 0.5),
     "forgetting": (kernel.ledger, "MEMORY", 1),
-    "ruts": (kernel.ruts, "SAME", float("nan")),
+    "ruts": (kernel.ruts, "SAME", float("nan")),  # not 0, as a distance can round below it
     "objection": (kernel, "OBJECTED", 0),
     "zoom": (kernel.zoom, "RARE", 0),
 }

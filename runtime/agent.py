@@ -232,6 +232,7 @@ class Agent:
 
 def _finite(number: object, what: str) -> float:
     try:
+        # float is named too, because the test for an abstract class is slow
         if isinstance(number, (float, numbers.Real)) and math.isfinite(number):
             return float(number)
     except OverflowError:

@@ -1,5 +1,6 @@
 """Ctrl-C and other signals, turned into an orderly quit."""
 
+import os
 import signal
 import threading
 import time
@@ -27,8 +28,12 @@ class Ending(Watcher):
         self._heard = False
         self._asked_at: float | None = None
         self._earlier: dict[int, Any] = {}
+        self._pipe: tuple[int, ...] = ()  # by which a signal wakes the loop
 
     def __enter__(self) -> Self:
+        if os.name == "posix":  # Windows cannot wait on a pipe
+            self._pipe = os.pipe()
+            self.wakes_on = self._pipe[0]
         if threading.current_thread() is threading.main_thread():
             for number, handler in _handlers(SIGNALS):
                 if handler not in (signal.SIG_IGN, None):  # as under nohup
@@ -41,6 +46,8 @@ class Ending(Watcher):
     def __exit__(self, *exception: object) -> None:
         for number, handler in self._earlier.items():
             signal.signal(number, handler)
+        for end in self._pipe:
+            os.close(end)
 
     def on_event(self, event: Event) -> None:
         if event.kind == Kind.QUIT:
@@ -50,6 +57,8 @@ class Ending(Watcher):
         if self._asked_at is None:
             self._asked_at = time.monotonic()
             self._inbox.put(Kind.QUIT, signal.Signals(number).name)
+            if self._pipe:
+                os.write(self._pipe[1], b"!")
         elif not self._heard and time.monotonic() - self._asked_at >= PATIENCE_SECONDS:
             self._heard = True
             raise KeyboardInterrupt

@@ -88,7 +88,7 @@ class Watcher:
     wakes_on: int | None = None  # a file descriptor whose input calls for a poll at once
 
     def poll(self) -> None:
-        """Called before each step, and at least as often during a pause."""
+        """Called before each step, and at least every 50 ms of a pause."""
 
     def on_step(self, step: Step) -> None:
         pass

@@ -260,9 +260,19 @@ def test_an_objection_crosses_the_end_of_an_episode_and_outlasts_another_presss_
     assert pupil.lap() != 2
 
 
-@pytest.mark.parametrize("name, value", [("objected_actions", 9), ("zoom", 0)])
+@pytest.mark.parametrize(
+    "name, value", [("objected_actions", 9), ("recent_actions", 9), ("zoom", 0), ("evidence", -9)]
+)
 def test_a_saved_number_out_of_range_is_refused(name, value):
-    state = Pupil().learner.state()
+    (pupil := Pupil()).lap()
+    state = pupil.learner.state()
     state[name][...] = value
     with pytest.raises(ValueError, match="out of range"):
         Pupil().learner.restore(state)
+
+
+@pytest.mark.parametrize("name", ["exits", "whims", "recent_actions"])
+def test_a_saved_list_of_another_length_is_refused(name):
+    state = Pupil().learner.state()
+    with pytest.raises(ValueError, match="reshape"):
+        Pupil().learner.restore(state | {name: state[name][1:]})

@@ -1,8 +1,12 @@
+import select
+import signal
+
 import numpy as np
 import pytest
 
 from dtamer.runtime import Agent
 from dtamer.runtime.clock import RealClock, VirtualClock
+from dtamer.runtime.ending import Ending
 from dtamer.runtime.events import Inbox, Kind, Watcher
 from dtamer.runtime.loop import Loop
 from dtamer.runtime.tasks.interface import Outcome
@@ -180,3 +184,10 @@ def test_in_real_time_it_wakes_between_steps_only_for_a_reason(
     rig.run(until=0.5)
     assert len(rig.steps) == 10
     assert waits == [[file] if file else []] * (1 + 10 * naps)
+
+
+def test_a_signal_wakes_the_loop(rig):
+    with Ending(rig.inbox) as ending:
+        assert not select.select([ending.wakes_on], [], [], 0)[0]
+        signal.raise_signal(signal.SIGINT)
+        assert select.select([ending.wakes_on], [], [], 0)[0]

@@ -10,7 +10,7 @@ from pathlib import Path
 from dtamer.runtime.agentfile import Snapshot
 from dtamer.runtime.runlog.format import AGENT, LOG, Position, Row, StepRow
 
-COMMIT_SECONDS = 0.2  # the least between commits, and so the longest that an event waits
+COMMIT_SECONDS = 0.2  # after a commit, rows gather for this long
 QUIET_SECONDS = 0.8  # steps alone wait this much longer, which spares the CPU and an SD card
 BATCH_ROWS = 512  # commit sooner with this many waiting, as in virtual time
 MAX_WAITING_ROWS = 2 * BATCH_ROWS

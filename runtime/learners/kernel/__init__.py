@@ -54,7 +54,7 @@ class Kernel:
             self._zoom.unsettled -= 1
             self._update()
         distances, nearness = self.head.compare(point)
-        # What is one number an action is a list: on so few, Python is faster than numpy.
+        # Each action's numbers are in lists: on so few, Python is faster than numpy.
         values, doubts = self.head.predict(nearness, last)
         if not self._ledger.taught:
             values = (self._untaught @ point.x).tolist()
@@ -122,7 +122,8 @@ class Kernel:
 
     def restore(self, state: dict[str, Array]) -> None:
         self._steps, self._before, self._last, self._calm = state["mind"].item()
-        self._untaught[:], self._whims = state["untaught"], state["whims"].tolist()
+        self._untaught[:] = state["untaught"]
+        self._whims = state["whims"].astype(float).reshape(len(self._whims)).tolist()
         for part in self._parts:
             part.restore(state)
         if not np.isin(state["steps"]["cell"], range(self.head.size)).all():

@@ -126,6 +126,8 @@ class KernelHead:
         for name in _ARRAYS:
             getattr(self, name)[: self.size] = state[name]
         self._columns[:] = self._tables[..., self.pairs]
+        if (self.evidence < 0).any():
+            raise ValueError("a cell's evidence is out of range")
 
     def _rows(self, cells: Array) -> Array:
         """These rows of K, which is never stored."""

@@ -73,8 +73,11 @@ class Ruts:
 
     def restore(self, state: dict[str, Array]) -> None:
         self._set(state["recent_states"])
-        self.actions = state["recent_actions"].tolist()
-        self._fresh, self._exits = int(state["fresh"]), state["exits"].tolist()
+        self.actions = state["recent_actions"].reshape(WINDOW).tolist()
+        self._fresh, self._exits = (
+            int(state["fresh"]),
+            state["exits"].astype(int).reshape(self._choices).tolist(),
+        )
         if not np.isin(self.actions, range(self._choices + 1)).all():
             raise ValueError("a recent action is out of range")
 
