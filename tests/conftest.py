@@ -1,11 +1,15 @@
 import os
 import shutil
+import signal
 import subprocess
 
 import pytest
 from click.testing import CliRunner
 
 from dtamer.cli.main import main
+
+# A shell's background job ignores Ctrl-C, and dtamer then leaves it so.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
