@@ -45,8 +45,9 @@ class Writer:
         with self._changed:
             self._rows.append(row)
             self.position = Position(steps + is_step, events + (not is_step))
-            if len(self._rows) == BATCH_ROWS or not (is_step or self._has_event):
-                self._has_event |= not is_step
+            first_event = not is_step and not self._has_event
+            self._has_event |= first_event
+            if first_event or len(self._rows) == BATCH_ROWS:
                 self._changed.notify_all()
             self._changed.wait_for(self._keeping_up)
 

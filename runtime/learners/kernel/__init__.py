@@ -126,6 +126,7 @@ class Kernel:
         self._whims = state["whims"].astype(float).reshape(len(self._whims)).tolist()
         for part in self._parts:
             part.restore(state)
+        # Loading tries a few steps, which would not reach this or the parts' own checks.
         if not np.isin(state["steps"]["cell"], range(self.head.size)).all():
             raise ValueError("a step's cell is out of range")
 

@@ -51,7 +51,7 @@ class KernelHead:
         same = before[:, None] == before
         own = np.where(same, 1, OWN_ACROSS) * (action[:, None] == action)
         coupling = own + SHARED * np.where(same, 1, SHARED_ACROSS)
-        apart = _UNUSED * (1 - np.eye(actions**2))
+        apart = _UNUSED * (1 - np.eye(actions**2))  # puts another pair's cells out of `find`'s way
         self._tables = np.array([coupling, SURENESS * own**2 / _PEAK**4, apart], np.float32)
         self._columns = np.zeros((3, actions**2, CELLS), np.float32)
 
@@ -71,9 +71,8 @@ class KernelHead:
         values = self._columns[0, pairs].dot(nearness * self.weights)
         overlap = nearness * nearness
         tries = self._columns[1, pairs].dot(overlap * overlap * self.evidence)
-        idle, *others = values.tolist()
         doubts = [(1 + count) ** -0.5 for count in tries.tolist()]
-        return [idle] + [value - EFFORT for value in others], doubts
+        return (values + self._prior[pairs]).tolist(), doubts
 
     def find(self, distances: Array, before: int, action: int) -> int | None:
         """The cell that a step falls in, if any."""
