@@ -17,11 +17,11 @@ from functools import partial
 from unittest.mock import patch
 
 from dtamer.runtime import Agent
-from dtamer.runtime.defaults import short_name
-from dtamer.runtime.evaluation import evaluate
+from dtamer.runtime.activities.defaults import short_name
+from dtamer.runtime.activities.evaluate import evaluate
+from dtamer.runtime.control.loop import STEP_SECONDS
 from dtamer.runtime.feedback.simulated import TRAINERS
 from dtamer.runtime.learners import DEFAULT_LEARNER, kernel
-from dtamer.runtime.loop import STEP_SECONDS
 from dtamer.runtime.tasks import DEFAULT_TASK, open_task
 
 VARIANTS = {

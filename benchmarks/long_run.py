@@ -20,10 +20,12 @@ from pathlib import Path
 
 import numpy as np
 
-from dtamer.runtime import Agent, defaults, session
-from dtamer.runtime.events import Step, Watcher
+from dtamer.runtime import Agent
+from dtamer.runtime.activities import defaults
+from dtamer.runtime.activities.teach import Sitting, teach
+from dtamer.runtime.control.events import Step, Watcher
+from dtamer.runtime.control.loop import STEP_SECONDS
 from dtamer.runtime.learners import DEFAULT_LEARNER
-from dtamer.runtime.loop import STEP_SECONDS
 from dtamer.runtime.tasks import DEFAULT_TASK, open_task
 
 TIMED_STEPS = 6000  # the last five minutes
@@ -63,19 +65,19 @@ class Meter(Watcher):
             os._exit(0)
 
 
-def teach(run: Path, env: str, learner: str, minutes: float, results: Connection) -> None:
+def teach_and_crash(run: Path, env: str, learner: str, minutes: float, results: Connection) -> None:
     task = open_task(env, 0)
     agent = Agent(defaults.default_encoder(task.name), task.actions, learner=learner)
     meter = Meter(round(minutes * 60 / STEP_SECONDS), results)
     agent.act, agent.feedback = meter.timed(agent.act), meter.timed(agent.feedback)
-    session.teach(run, task, agent, session.Sitting(minutes, ["simulated"], True), [meter])
+    teach(run, task, agent, Sitting(minutes, ["simulated"], True), [meter])
 
 
 def measure(env: str, learner: str, minutes: float) -> dict[str, float]:
     context = multiprocessing.get_context("spawn")
     with tempfile.TemporaryDirectory() as folder:
         run, (ours, theirs) = Path(folder, "run"), context.Pipe()
-        process = context.Process(target=teach, args=(run, env, learner, minutes, theirs))
+        process = context.Process(target=teach_and_crash, args=(run, env, learner, minutes, theirs))
         process.start()
         theirs.close()
         mean, slow, slow_agent, peak = ours.recv()

@@ -15,11 +15,11 @@ from itertools import product
 from pathlib import Path
 
 from dtamer.runtime import InputError
-from dtamer.runtime.encoder import Encoder
+from dtamer.runtime.encoders.encoder import Encoder
 from dtamer.runtime.learners import DEFAULT_LEARNER
 from dtamer.runtime.tasks import DEFAULT_TASK, open_task
-from dtamer.trainer import cluster, sweep
-from dtamer.trainer.baseline import ALGORITHMS, Baseline
+from dtamer.trainer.experiments import cluster, sweep
+from dtamer.trainer.experiments.baseline import ALGORITHMS, Baseline
 from dtamer.trainer.report import write_report
 from dtamer.trainer.report.records import read_records
 

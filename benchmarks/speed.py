@@ -35,15 +35,15 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from dtamer.runtime import Agent
-from dtamer.runtime.clock import VirtualClock
-from dtamer.runtime.events import Event, Inbox, Kind, Step, Watcher
+from dtamer.runtime.control.clock import VirtualClock
+from dtamer.runtime.control.events import Event, Inbox, Kind, Step, Watcher
+from dtamer.runtime.control.loop import STEP_SECONDS, Loop
 from dtamer.runtime.feedback.simulated import Simulated
 from dtamer.runtime.feedback.terminal import ANSWER, QUESTION
-from dtamer.runtime.loop import STEP_SECONDS, Loop
 from dtamer.runtime.tasks import DEFAULT_TASK, open_task
-from dtamer.trainer.autoencoder import Autoencoder
-from dtamer.trainer.checkpoint import Checkpoint
-from dtamer.trainer.export import export
+from dtamer.trainer.encoders.autoencoder import Autoencoder
+from dtamer.trainer.encoders.checkpoint import Checkpoint
+from dtamer.trainer.export.encoder import export
 
 ACT_ROUNDS, ACT_STEPS, START_ROUNDS = 21, 200, 3
 CPU_SECONDS = 40  # which takes in a save of the agent

@@ -12,7 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from dtamer.runtime.runlog import Run
+from dtamer.runtime.storage.runlog import Run
 
 SWEEP = [sys.executable, "-c", "from dtamer.cli.main import main; main()", "sweep"]
 SWEEP += ["--env", "ALE/Bowling-v5", "--learner", "paper", "--trainer", "novice"]

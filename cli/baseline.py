@@ -19,13 +19,13 @@ import click
 def command(algorithm: str, env: str | None, minutes: float, seed: int, out: Path | None) -> None:
     """Train DQN or A2C on the game's own reward, for comparison."""
     from dtamer.cli.teaching import quote
-    from dtamer.runtime.defaults import default_run
+    from dtamer.runtime.activities.defaults import default_run
     from dtamer.runtime.errors import require
-    from dtamer.runtime.runlog import Run
+    from dtamer.runtime.storage.runlog import Run
     from dtamer.runtime.tasks import DEFAULT_TASK
 
     require("stable_baselines3", "trainer")
-    from dtamer.trainer.baseline import Baseline
+    from dtamer.trainer.experiments.baseline import Baseline
 
     baseline = Baseline(algorithm, env or DEFAULT_TASK, seed, minutes)
     out = out or default_run(algorithm)

@@ -21,7 +21,7 @@ FAILS = (
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def command(as_json: bool) -> None:
     """Say whether this computer holds 20 steps a second."""
-    from dtamer.runtime.bench import bench
+    from dtamer.runtime.activities.bench import bench
 
     if as_json:
         click.echo(json.dumps(bench()))

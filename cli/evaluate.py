@@ -24,14 +24,18 @@ def command(
 ) -> None:
     """Score a taught agent, with learning off."""
     from dtamer.runtime import Agent
-    from dtamer.runtime.evaluation import evaluate, taught_task
+    from dtamer.runtime.activities.evaluate import evaluate, taught_task
+    from dtamer.runtime.display.video import Video
+    from dtamer.runtime.storage.files import atomic_write
     from dtamer.runtime.tasks import open_task
-    from dtamer.runtime.video import Video
 
     agent = Agent.load(path)
     watchers = [Video(video)] if video else []
     with closing(open_task(taught_task(path, agent) if env is None else env, seed)) as task:
         scores = evaluate(agent, task, games, watchers)
+    if video:
+        with atomic_write(video) as file:
+            watchers[0].write(file)
     mean = sum(scores) / games
     if as_json:
         click.echo(json.dumps({"task": task.name, "seed": seed, "scores": scores, "mean": mean}))

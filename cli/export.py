@@ -31,8 +31,8 @@ def command(checkpoint: Path | None, out: Path | None) -> None:
         raise InputError(f"{out} is not named like an encoder: end --out in .onnx")
     for module in ("torch", "onnx", "onnxscript"):
         require(module, "trainer")
-    from dtamer.trainer.checkpoint import load_checkpoint
-    from dtamer.trainer.export import export
+    from dtamer.trainer.encoders.checkpoint import load_checkpoint
+    from dtamer.trainer.export.encoder import export
 
     loaded = load_checkpoint(source)
     click.echo(f"Read {source}, trained on {loaded.info['task'] or 'your own frames'}.")

@@ -23,18 +23,18 @@ MAX_LISTED = 20
 )
 def command(name: str, as_json: bool, tables: Path | None) -> None:
     """Say what a file is and what is in it."""
-    from dtamer.runtime import InputError
-    from dtamer.runtime.describe import describe_run
-    from dtamer.runtime.runlog import Run
-    from dtamer.runtime.runlog.format import LOG
-    from dtamer.runtime.runlog.tables import write_tables
+    from dtamer.runtime import Agent, InputError
+    from dtamer.runtime.storage.describe import describe_run
+    from dtamer.runtime.storage.runlog import Run
+    from dtamer.runtime.storage.runlog.format import LOG
+    from dtamer.runtime.storage.runlog.tables import write_tables
 
     path, written = Path(name), []
     if path.is_dir() or path.name == LOG:
         with Run(path if path.is_dir() else path.parent) as run:
             agent = run.settings["agent"]
             if path.is_dir() and agent and ":" not in agent["learner"]:  # which needs its module
-                run.agent()  # to find out that it is damaged now, and not when it is needed
+                run.agent(Agent)  # to find out that it is damaged now, and not when it is needed
             found = describe_run(run)
             written = write_tables(run, tables) if tables else []
     else:
@@ -49,9 +49,9 @@ def command(name: str, as_json: bool, tables: Path | None) -> None:
 def _describe_file(name: str) -> dict[str, Any]:
     """Go by what a file starts with, as its name may be anything."""
     from dtamer.runtime import InputError
-    from dtamer.runtime.describe import describe_agent, describe_encoder
-    from dtamer.runtime.encoder import Encoder, packaged_encoders
+    from dtamer.runtime.encoders.encoder import Encoder, packaged_encoders
     from dtamer.runtime.errors import require
+    from dtamer.runtime.storage.describe import describe_agent, describe_encoder
 
     if name in packaged_encoders():
         return describe_encoder(Encoder.open(name))
@@ -61,7 +61,7 @@ def _describe_file(name: str) -> dict[str, Any]:
             start = file.read(400)
         if start.startswith(b"PK") and b"/data.pkl" in start:
             require("torch", "trainer")
-            from dtamer.trainer.checkpoint import describe_checkpoint
+            from dtamer.trainer.encoders.checkpoint import describe_checkpoint
 
             return describe_checkpoint(path)
         if start.startswith(b"PK"):

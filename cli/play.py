@@ -20,9 +20,9 @@ def command(env: str | None, games: int, out: Path | None) -> None:
     import secrets
 
     from dtamer.cli.teaching import quote
-    from dtamer.runtime.defaults import default_run
-    from dtamer.runtime.play import play
-    from dtamer.runtime.runlog import Run
+    from dtamer.runtime.activities.defaults import default_run
+    from dtamer.runtime.activities.play import play
+    from dtamer.runtime.storage.runlog import Run
     from dtamer.runtime.tasks import DEFAULT_TASK, open_task
 
     out = out or default_run("play")

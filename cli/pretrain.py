@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from dtamer.trainer.collect import Footage
+    from dtamer.trainer.data.collect import Footage
 
 CHECKPOINTS = Path("checkpoints")
 FRAMES_A_MINUTE, MIN_FRAMES, MAX_FRAMES = 10_000, 200, 40_000  # 40,000 frames take 1 GB
@@ -44,7 +44,7 @@ def command(
 ) -> None:
     """Train an autoencoder on frames from random play, or on your own."""
     from dtamer.cli.teaching import quote
-    from dtamer.runtime.defaults import short_name
+    from dtamer.runtime.activities.defaults import short_name
     from dtamer.runtime.errors import InputError, require
     from dtamer.runtime.tasks import DEFAULT_TASK
 
@@ -55,7 +55,7 @@ def command(
         raise InputError("--env and --frames both say where the frames come from: give one")
     for module in ("torch", "tqdm", "PIL", "natsort", "pi_heif"):
         require(module, "trainer")
-    from dtamer.trainer.pretrain import draw_reconstructions, pretrain
+    from dtamer.trainer.encoders.pretrain import draw_reconstructions, pretrain
 
     if frames is None:
         footage = _collect(env or DEFAULT_TASK, minutes, seed)
@@ -75,7 +75,7 @@ def command(
 
 def _collect(env: str, minutes: float, seed: int) -> "Footage":
     from dtamer.runtime.tasks import open_task
-    from dtamer.trainer.collect import collect
+    from dtamer.trainer.data.collect import collect
 
     count = min(max(round(minutes * FRAMES_A_MINUTE), MIN_FRAMES), MAX_FRAMES)
     with closing(open_task(env, seed)) as task:
@@ -85,7 +85,7 @@ def _collect(env: str, minutes: float, seed: int) -> "Footage":
 
 
 def _read(path: Path, scratch: Path) -> "Footage":
-    from dtamer.trainer.frames import read_frames
+    from dtamer.trainer.data.frames import read_frames
 
     footage, skipped = read_frames(path, scratch)
     for cause, names in skipped.items():

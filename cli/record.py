@@ -34,10 +34,11 @@ def command(
 ) -> None:
     """Gather frames to pretrain on. This needs no torch."""
     from dtamer.cli.teaching import Commentary, quote
-    from dtamer.runtime import InputError, defaults
-    from dtamer.runtime.driving import open_camera, record
-    from dtamer.runtime.recording import PREVIEW, Recording
-    from dtamer.runtime.runlog.folder import refuse_existing
+    from dtamer.runtime import InputError
+    from dtamer.runtime.activities import defaults
+    from dtamer.runtime.activities.driving import open_camera, record
+    from dtamer.runtime.storage.recording import PREVIEW, Recording
+    from dtamer.runtime.storage.runlog.folder import refuse_existing
     from dtamer.runtime.tasks import is_robot, open_task
 
     if (env is None) == (camera is None):

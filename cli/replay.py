@@ -23,9 +23,9 @@ def command(
 ) -> None:
     """Teach a fresh agent from a run's logged steps and presses."""
     from dtamer.cli.teaching import print_outcome
-    from dtamer.runtime.runlog import Run
-    from dtamer.runtime.runlog.folder import fresh_name
-    from dtamer.runtime.runlog.replay import replay
+    from dtamer.runtime.activities.replay import replay
+    from dtamer.runtime.storage.runlog import Run
+    from dtamer.runtime.storage.runlog.folder import fresh_name
 
     with Run(path) as run:
         beside = path.resolve() if path.name in ("", "..") else path

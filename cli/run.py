@@ -21,8 +21,8 @@ def command(
     """Deploy a taught agent, with learning off."""
     from dtamer.cli.teaching import Commentary
     from dtamer.runtime import Agent, InputError
-    from dtamer.runtime.driving import deploy
-    from dtamer.runtime.evaluation import taught_task
+    from dtamer.runtime.activities.driving import deploy
+    from dtamer.runtime.activities.evaluate import taught_task
     from dtamer.runtime.tasks import is_robot, open_task
 
     if headless and "keyboard" in feedback:

@@ -30,10 +30,10 @@ def command(path: Path, typed: str | None, feedback: tuple[str, ...], headless: 
     """
     from dtamer.cli.teaching import quote
     from dtamer.runtime.errors import InputError
-    from dtamer.runtime.sdl import quieten_sdl
     from dtamer.runtime.study.participants import enrol, results_folder
     from dtamer.runtime.study.phases import Visit, check_feedback, is_rehearsal
     from dtamer.runtime.study.protocol import read_protocol
+    from dtamer.runtime.tasks.sdl import quieten_sdl
 
     rehearsal = is_rehearsal(feedback)
     if typed is None and not rehearsal:
@@ -46,14 +46,14 @@ def command(path: Path, typed: str | None, feedback: tuple[str, ...], headless: 
         click.echo(f"  {title}")
         if rehearsal:
             return True
-        from dtamer.runtime.window.page import show_page
+        from dtamer.runtime.display.window.page import show_page
 
         return show_page(title, text)
 
     with ExitStack() as stack:
         if not headless:  # one window for all phases, so that it keeps the keyboard's focus
             quieten_sdl()
-            from dtamer.runtime.window import open_display
+            from dtamer.runtime.display.window import open_display
 
             otherwise = ", or rehearse with --feedback simulated --headless"
             stack.enter_context(open_display(protocol.task, otherwise))

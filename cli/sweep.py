@@ -64,8 +64,8 @@ def command(
 ) -> None:
     """Run learners × simulated trainers × delays × seeds, on Dask."""
     from dtamer.cli.teaching import quote
-    from dtamer.runtime import defaults
-    from dtamer.runtime.encoder import Encoder
+    from dtamer.runtime.activities import defaults
+    from dtamer.runtime.encoders.encoder import Encoder
     from dtamer.runtime.errors import InputError, require
     from dtamer.runtime.learners import DEFAULT_LEARNER
     from dtamer.runtime.tasks import open_task
@@ -74,7 +74,7 @@ def command(
         raise InputError("a scheduler brings its own workers: leave out --workers")
     for module in ("distributed", "tqdm"):
         require(module, "study")
-    from dtamer.trainer import cluster, sweep
+    from dtamer.trainer.experiments import cluster, sweep
 
     named = None if encoder is None else Encoder.open(encoder)
     with closing(open_task(defaults.default_task(named) if env is None else env, 0)) as task:

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import click
 
-from dtamer.runtime.events import Event, Kind, Step, Watcher
-from dtamer.runtime.meter import Meter
-from dtamer.runtime.runlog import Run
-from dtamer.runtime.session import Sitting
+from dtamer.runtime.activities.teach import Sitting
+from dtamer.runtime.control.events import Event, Kind, Step, Watcher
+from dtamer.runtime.control.meter import Meter
+from dtamer.runtime.storage.runlog import Run
 
 
 class Commentary(Watcher):

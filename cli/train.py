@@ -82,8 +82,10 @@ def _start(
     **options: str,
 ) -> None:
     from dtamer.cli.teaching import Progress, print_outcome
-    from dtamer.runtime import Agent, defaults, session
-    from dtamer.runtime.encoder import Encoder
+    from dtamer.runtime import Agent
+    from dtamer.runtime.activities import defaults
+    from dtamer.runtime.activities import teach as session
+    from dtamer.runtime.encoders.encoder import Encoder
     from dtamer.runtime.tasks import open_task
 
     sitting = session.Sitting(**changes)
@@ -99,8 +101,9 @@ def _start(
 
 def _resume(path: Path, changes: dict[str, Any], given: dict[str, Any]) -> None:
     from dtamer.cli.teaching import Progress, print_outcome
-    from dtamer.runtime import InputError, session
-    from dtamer.runtime.runlog import Run
+    from dtamer.runtime import InputError
+    from dtamer.runtime.activities import teach as session
+    from dtamer.runtime.storage.runlog import Run
 
     with Run(path) as run:
         kept: dict[str, Any] = run.described_agent() | {"env": run.settings["task"], "out": path}

@@ -1,6 +1,6 @@
 """All that runs while a person teaches. Only the names exported here are public."""
 
-from dtamer.runtime.agent import Agent
+from dtamer.runtime.api import Agent
 from dtamer.runtime.errors import InputError
 
 __all__ = ["Agent", "InputError"]

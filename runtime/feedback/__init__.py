@@ -4,13 +4,13 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 
-from dtamer.runtime.actor import Actor
+from dtamer.runtime.agent.actor import Actor
+from dtamer.runtime.control.events import Inbox, Watcher
+from dtamer.runtime.display.status import Status
+from dtamer.runtime.display.statusline import StatusLine
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.events import Inbox, Watcher
-from dtamer.runtime.feedback.status import Status
-from dtamer.runtime.feedback.statusline import StatusLine
-from dtamer.runtime.sdl import quieten_sdl
 from dtamer.runtime.tasks.interface import Task
+from dtamer.runtime.tasks.sdl import quieten_sdl
 
 STDIN, STDOUT = 0, 1
 
@@ -55,8 +55,8 @@ def open_sources(
     with ExitStack() as stack:
         if not headless:
             quieten_sdl()
+            from dtamer.runtime.display.window import Window, open_display
             from dtamer.runtime.feedback.keyboard import Keyboard
-            from dtamer.runtime.window import Window, open_display
 
             try:
                 screen = stack.enter_context(open_display(task.name))

@@ -7,9 +7,9 @@ from contextlib import ExitStack, contextmanager
 import pygame
 from pygame._sdl2 import controller
 
+from dtamer.runtime.control.events import Event, Inbox, Kind, Watcher
+from dtamer.runtime.display.status import Status
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.events import Event, Inbox, Kind, Watcher
-from dtamer.runtime.feedback.status import Status
 
 SOURCE = "gamepad"
 RELEASE_KEY = "Back"

@@ -2,7 +2,7 @@
 
 import pygame
 
-from dtamer.runtime.events import Inbox, Kind, Watcher
+from dtamer.runtime.control.events import Inbox, Kind, Watcher
 from dtamer.runtime.feedback import gamepad
 
 SOURCE = "keyboard"

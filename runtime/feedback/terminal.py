@@ -10,10 +10,10 @@ from contextlib import contextmanager, suppress
 from itertools import pairwise
 from time import monotonic
 
-from dtamer.runtime.events import Inbox, Kind, Watcher
+from dtamer.runtime.control.events import Inbox, Kind, Watcher
+from dtamer.runtime.display.status import Status
+from dtamer.runtime.display.statusline import send
 from dtamer.runtime.feedback.repeats import FIRST_REPEAT, SLACK, Repeats
-from dtamer.runtime.feedback.status import Status
-from dtamer.runtime.feedback.statusline import send
 
 SOURCE = "terminal"
 ESCAPE = "\x1b"

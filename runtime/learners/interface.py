@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from dtamer.runtime.credit import Delay
+from dtamer.runtime.learners.credit import Delay
 
 Array = NDArray[Any]
 

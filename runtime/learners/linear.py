@@ -4,7 +4,7 @@ from collections import deque
 
 import numpy as np
 
-from dtamer.runtime.credit import parse_delay
+from dtamer.runtime.learners.credit import parse_delay
 from dtamer.runtime.learners.interface import Array, Choice, Setup
 from dtamer.runtime.learners.timeline import Timeline
 

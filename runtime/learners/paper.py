@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dtamer.runtime.credit import parse_delay
+from dtamer.runtime.learners.credit import parse_delay
 from dtamer.runtime.learners.head import Head
 from dtamer.runtime.learners.interface import Array, Choice, Setup
 from dtamer.runtime.learners.table import Table

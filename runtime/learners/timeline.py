@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dtamer.runtime.credit import Delay
+from dtamer.runtime.learners.credit import Delay
 from dtamer.runtime.learners.interface import Array
 from dtamer.runtime.learners.table import Table
 

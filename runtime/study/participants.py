@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.files import atomic_write, partial_name, sync_folder
+from dtamer.runtime.storage.files import atomic_write, partial_name, sync_folder
 from dtamer.runtime.study.protocol import Protocol
 
 FORMAT_VERSION = 1

@@ -6,16 +6,16 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from dtamer.runtime import session
-from dtamer.runtime.actor import IdleActor
-from dtamer.runtime.agent import Agent
-from dtamer.runtime.clock import VirtualClock
+from dtamer.runtime.activities.play import play
+from dtamer.runtime.activities.teach import Sitting, resume, teach
+from dtamer.runtime.agent.actor import IdleActor
+from dtamer.runtime.agent.core import Agent
+from dtamer.runtime.control.clock import VirtualClock
+from dtamer.runtime.control.events import Inbox
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.events import Inbox
 from dtamer.runtime.feedback import open_sources
-from dtamer.runtime.play import play
-from dtamer.runtime.runlog import Run
-from dtamer.runtime.runlog.folder import fresh_name
+from dtamer.runtime.storage.runlog import Run
+from dtamer.runtime.storage.runlog.folder import fresh_name
 from dtamer.runtime.study.participants import Participant
 from dtamer.runtime.study.protocol import Protocol
 from dtamer.runtime.tasks import open_task
@@ -33,7 +33,7 @@ def is_rehearsal(feedback: Sequence[str]) -> bool:
 
 def check_feedback(protocol: Protocol, feedback: Sequence[str], headless: bool) -> None:
     """Refuse now what would be refused only after the games played by hand."""
-    if headless and not session.Sitting(1, feedback, headless).virtual:
+    if headless and not Sitting(1, feedback, headless).virtual:
         raise InputError(
             "a participant needs the window: drop --headless, or use --feedback simulated"
         )
@@ -104,13 +104,13 @@ class Visit:
             path, sitting = self._folder / name, self._sitting(left)
             if path.exists():
                 with Run(path) as run:
-                    session.resume(run, sitting)
+                    resume(run, sitting)
             else:
                 seed = self._seed(name == PRACTICE)
                 condition = self.protocol.conditions[self.participant.condition]
                 with closing(open_task(self.protocol.task, seed)) as task:
                     agent = Agent(self.protocol.encoder, task.actions, seed, *condition)
-                    session.teach(path, task, agent, sitting, study=self._labels())
+                    teach(path, task, agent, sitting, study=self._labels())
         return not self._minutes_left(name, minutes)
 
     @property
@@ -130,8 +130,8 @@ class Visit:
         with Run(self._folder / name) as run:
             return minutes - run.seconds / 60 if 60 * minutes - run.seconds > DONE_SECONDS else 0
 
-    def _sitting(self, minutes: float) -> session.Sitting:
-        return session.Sitting(minutes, self.feedback, self.headless, presses_only=True)
+    def _sitting(self, minutes: float) -> Sitting:
+        return Sitting(minutes, self.feedback, self.headless, presses_only=True)
 
     def _seed(self, offset: int) -> int:
         return self.protocol.seed * SEEDS + 10 * self.participant.number + offset

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from dtamer.runtime import defaults, session
-from dtamer.runtime.agent import Agent
-from dtamer.runtime.encoder import Encoder, packaged_encoders
+from dtamer.runtime.activities import defaults
+from dtamer.runtime.activities.teach import check_encoder
+from dtamer.runtime.agent.core import Agent
+from dtamer.runtime.encoders.encoder import Encoder, packaged_encoders
 from dtamer.runtime.errors import InputError, require
 from dtamer.runtime.learners import DEFAULT_LEARNER
 from dtamer.runtime.learners.plugin import import_learner
-from dtamer.runtime.runlog.format import MAX_MINUTES
+from dtamer.runtime.storage.runlog.format import MAX_MINUTES
 from dtamer.runtime.tasks import DEFAULT_TASK, is_robot, open_task
 
 FORMAT_VERSION = 1
@@ -109,7 +110,7 @@ def _read(path: Path) -> Protocol:
             encoder = defaults.default_encoder(task.name)
         else:
             encoder = Encoder.open(name if name in packaged_encoders() else path.parent / name)
-        session.check_encoder(encoder, task)
+        check_encoder(encoder, task)
         for learner, delay in conditions.values():
             import_learner(learner)
             Agent(encoder, task.actions, 0, learner, delay)

@@ -30,6 +30,6 @@ def _open_made(name: str, made: Any, seed: int) -> Task:
         from dtamer.runtime.tasks.gym import adopt_gym
 
         return adopt_gym(name, made, seed)
-    from dtamer.runtime.robot import RobotTask
+    from dtamer.runtime.tasks.robot import RobotTask
 
     return RobotTask(name, made)

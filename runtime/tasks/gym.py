@@ -7,10 +7,10 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.spaces import Box, Discrete
 
+from dtamer.runtime.encoders.preprocess import Crop, Frame
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.preprocess import Crop, Frame
-from dtamer.runtime.sdl import quieten_sdl
 from dtamer.runtime.tasks.interface import Outcome
+from dtamer.runtime.tasks.sdl import quieten_sdl
 
 GAME_STEPS = 4500  # ends a game that has no limit of its own, even if the agent stands still
 

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple, Protocol
 
-from dtamer.runtime.preprocess import Crop, Frame
+from dtamer.runtime.encoders.preprocess import Crop, Frame
 
 
 class Outcome(NamedTuple):

@@ -15,12 +15,15 @@ import numpy as np
 import torch
 from onnx import TensorProto, helper, numpy_helper
 
-from dtamer.runtime import Agent, agentfile, encoder, preprocess, session
+from dtamer.runtime import Agent
+from dtamer.runtime.activities import teach as session
+from dtamer.runtime.encoders import encoder, preprocess
 from dtamer.runtime.learners import LEARNERS, find_learner
-from dtamer.runtime.runlog import format as runformat
+from dtamer.runtime.storage import agentfile
+from dtamer.runtime.storage.runlog import format as runformat
 from dtamer.runtime.tasks import open_task
-from dtamer.trainer import checkpoint
-from dtamer.trainer.autoencoder import Autoencoder
+from dtamer.trainer.encoders import checkpoint
+from dtamer.trainer.encoders.autoencoder import Autoencoder
 
 HERE = Path(__file__).parent
 TASK = "dtamer/Catch-v0"

@@ -9,15 +9,15 @@ import shutil
 from contextlib import closing
 from pathlib import Path
 
-from dtamer.runtime.encoder import Encoder
-from dtamer.runtime.play import play
-from dtamer.runtime.runlog import format as runformat
+from dtamer.runtime.activities.play import play
+from dtamer.runtime.encoders.encoder import Encoder
+from dtamer.runtime.storage.runlog import format as runformat
 from dtamer.runtime.study import participants
 from dtamer.runtime.study.phases import Visit
 from dtamer.runtime.study.protocol import read_protocol
 from dtamer.runtime.tasks import catch, open_task
-from dtamer.trainer import sweep
-from dtamer.trainer.baseline import Baseline
+from dtamer.trainer.experiments import sweep
+from dtamer.trainer.experiments.baseline import Baseline
 
 HERE = Path(__file__).parent
 TASK, ENCODER = "dtamer/Catch-v0", HERE / "encoder-v1.onnx"

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import jinja2
 
-from dtamer.runtime.files import atomic_write
-from dtamer.runtime.runlog.tables import write_csv
+from dtamer.runtime.storage.files import atomic_write
+from dtamer.runtime.storage.runlog.tables import write_csv
 from dtamer.trainer.report.figures import draw_figures
 from dtamer.trainer.report.records import Record
 from dtamer.trainer.report.results import Results

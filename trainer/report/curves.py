@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from dtamer.runtime.credit import Floats
+from dtamer.runtime.learners.credit import Floats
 from dtamer.trainer.report.records import Record
 
 POINTS = 60

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from dtamer.runtime.credit import Floats, parse_delay
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.learners import kernel
-from dtamer.runtime.runlog import Run
-from dtamer.runtime.runlog.format import LOG, MAX_MINUTES
+from dtamer.runtime.learners.credit import Floats, parse_delay
+from dtamer.runtime.storage.runlog import Run
+from dtamer.runtime.storage.runlog.format import LOG, MAX_MINUTES
 from dtamer.runtime.study.participants import results_folder
 
 MAX_RUNS = 10_000

@@ -1,13 +1,13 @@
 """Simulated trainers, which stand in for a person. No learner may import them."""
 
+from dtamer.runtime.control.events import Inbox, Kind, Step, Watcher
+from dtamer.runtime.control.loop import STEP_SECONDS
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.events import Inbox, Kind, Step, Watcher
 from dtamer.runtime.feedback.simulated.bowling import Coach, Judge, Novice
 from dtamer.runtime.feedback.simulated.catch import CatchTrainer
 from dtamer.runtime.feedback.simulated.freeway import FreewayTrainer
 from dtamer.runtime.feedback.simulated.mountaincar import MountainCarTrainer
 from dtamer.runtime.feedback.simulated.trainer import Trainer
-from dtamer.runtime.loop import STEP_SECONDS
 from dtamer.runtime.tasks.gym import GymTask
 from dtamer.runtime.tasks.interface import Task
 

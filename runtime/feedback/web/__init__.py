@@ -7,9 +7,9 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from dtamer.runtime.control.events import Inbox, Kind, Watcher
+from dtamer.runtime.display.status import Status
 from dtamer.runtime.errors import InputError, require
-from dtamer.runtime.events import Inbox, Kind, Watcher
-from dtamer.runtime.feedback.status import Status
 from dtamer.runtime.feedback.web.remote import SOURCE, History
 
 LOOPBACK, EVERYWHERE = "127.0.0.1", "0.0.0.0"

@@ -7,8 +7,8 @@ from time import monotonic
 
 import numpy as np
 
-from dtamer.runtime.clock import Clock
-from dtamer.runtime.events import Event, Inbox, Kind, Step, Watcher
+from dtamer.runtime.control.clock import Clock
+from dtamer.runtime.control.events import Event, Inbox, Kind, Step, Watcher
 
 SOURCE = "web"
 BUTTONS = {

@@ -13,8 +13,8 @@ from typing import Self
 from aiohttp import WSCloseCode, WSMsgType, web
 from PIL import Image
 
-from dtamer.runtime.events import Inbox, Step
-from dtamer.runtime.feedback.status import Status
+from dtamer.runtime.control.events import Inbox, Step
+from dtamer.runtime.display.status import Status
 from dtamer.runtime.feedback.web.remote import History, Remote
 
 MAX_MESSAGE_BYTES, MAX_PAGES = 256, 8

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from dtamer.runtime.credit import parse_delay
+from dtamer.runtime.learners.credit import parse_delay
 from dtamer.runtime.learners.interface import Array, Choice, Setup
 from dtamer.runtime.learners.kernel.head import KernelHead
 from dtamer.runtime.learners.kernel.ledger import Ledger

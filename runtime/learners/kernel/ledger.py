@@ -13,7 +13,7 @@ from bisect import bisect
 
 import numpy as np
 
-from dtamer.runtime.credit import Delay
+from dtamer.runtime.learners.credit import Delay
 from dtamer.runtime.learners.interface import Array
 from dtamer.runtime.learners.kernel.head import CELLS
 from dtamer.runtime.learners.table import Table

@@ -1,0 +1,1 @@
+"""What a user does, one a file. Each only wires parts together."""

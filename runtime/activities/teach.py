@@ -1,0 +1,160 @@
+"""One sitting: a task, an agent, the feedback sources and a run's log, joined by the loop."""
+
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NoReturn
+
+from dtamer.runtime.activities.defaults import how_to_make, suits
+from dtamer.runtime.agent.core import Agent
+from dtamer.runtime.control.clock import RealClock, VirtualClock
+from dtamer.runtime.control.ending import Ending
+from dtamer.runtime.control.events import Inbox, Watcher
+from dtamer.runtime.control.loop import Loop
+from dtamer.runtime.control.meter import Meter
+from dtamer.runtime.encoders.encoder import Encoder
+from dtamer.runtime.errors import InputError
+from dtamer.runtime.feedback import open_sources
+from dtamer.runtime.storage.runlog import Recorder, Run
+from dtamer.runtime.storage.runlog.folder import refuse_existing
+from dtamer.runtime.storage.runlog.format import MAX_MINUTES
+from dtamer.runtime.tasks import is_robot, open_task
+from dtamer.runtime.tasks.interface import Task
+
+DEFAULT_MINUTES = 15.0
+
+
+@dataclass(frozen=True)
+class Sitting:
+    minutes: float = DEFAULT_MINUTES
+    feedback: Sequence[str] = ("keyboard",)
+    headless: bool = False
+    presses_only: bool = False  # see Inbox
+
+    def __post_init__(self) -> None:
+        if not 0 < self.minutes <= MAX_MINUTES:
+            raise InputError(
+                f"cannot teach for {self.minutes:g} minutes: give over 0 and up to {MAX_MINUTES}"
+            )
+
+    @property
+    def virtual(self) -> bool:
+        """Whether nobody is there to be waited for."""
+        return self.headless and {name.split(":")[0] for name in self.feedback} == {"simulated"}
+
+
+def teach(
+    out: Path,
+    task: Task,
+    agent: Agent,
+    sitting: Sitting,
+    watchers: Sequence[Watcher] = (),
+    **settings: Any,
+) -> Meter:
+    """Teach an untaught agent into a new run. `settings` are logged with the usual ones."""
+    refuse_existing(out)
+    check_encoder(agent.encoder, task)
+    settings |= {"task": task.name, "task_settings": task.settings, "actions": agent.actions}
+    with _prepare(task, agent, sitting, agent.settings["seed"], 0.0, ()) as perform:
+        return perform(Recorder.create(out, settings, agent), watchers)
+
+
+def check_encoder(encoder: Encoder, task: Task) -> None:
+    made_for = encoder.info["task"]
+    if not suits(encoder, task.name):
+        raise InputError(
+            f"encoder {encoder.name} was made for {made_for}, not {task.name}: "
+            f"{how_to_make(task.name)}"
+        )
+
+
+def next_sitting(run: Run) -> Sitting:
+    """The rest of the run's last sitting, or one of the usual length if that was finished."""
+    try:
+        last = run.sittings()[-1]
+        left = (last["until"] - run.seconds) / 60
+        minutes = left if left > 1e-6 else DEFAULT_MINUTES
+        return Sitting(minutes, [str(name) for name in last["feedback"]], bool(last["headless"]))
+    except (LookupError, TypeError):  # it crashed as it began
+        return Sitting()
+
+
+def resume(run: Run, sitting: Sitting, watchers: Sequence[Watcher] = ()) -> Meter:
+    """Go on with a run's agent and clock, in a new game. This closes `run`."""
+    recorder = Recorder.reopen(run)
+    try:
+        agent = recorder.agent
+        assert agent is not None
+        if run.seconds / 60 + sitting.minutes > MAX_MINUTES + 1e-6:
+            raise InputError(
+                f"{run.path} has {run.seconds / 60:.1f} minutes, and a run holds {MAX_MINUTES}: "
+                "give fewer --minutes, or start another"
+            )
+        # Another seed for each sitting, or its games and simulated presses would repeat the last.
+        seed = agent.settings["seed"] + 1_000_003 * len(run.sittings())
+        scores = [game.score for game in run.games()]
+        run.close()  # SQLite folds its -wal file into the log only if the writer closes last
+        with closing(open_task(run.settings["task"], seed)) as task:
+            if list(task.actions) != agent.actions:
+                raise InputError(
+                    f"{task.name} no longer has the actions of {run.path} "
+                    f"({', '.join(agent.actions)}): put them back, or start another run"
+                )
+            with _prepare(task, agent, sitting, seed, run.seconds, scores) as perform:
+                return perform(recorder, watchers)
+    finally:
+        recorder.release()
+
+
+@contextmanager
+def _prepare(
+    task: Task, agent: Agent, sitting: Sitting, seed: int, start: float, scores: Sequence[float]
+) -> Iterator[Callable[[Recorder, Sequence[Watcher]], Meter]]:
+    """Open all that might refuse, before anything is written, and yield the sitting to perform."""
+    virtual = sitting.virtual and not is_robot(task)
+    inbox = Inbox(VirtualClock(start) if virtual else RealClock(start), sitting.presses_only)
+    meter = Meter(inbox.clock)
+    until, headless = start + 60 * sitting.minutes, sitting.headless
+
+    def perform(recorder: Recorder, watchers: Sequence[Watcher]) -> Meter:
+        timed = [] if virtual else [meter]
+        try:
+            recorder.start(start, until=until, feedback=list(sitting.feedback), headless=headless)
+            Loop(agent, task, inbox, [recorder, *timed, ending, *sources, *watchers]).run(until)
+        except BaseException as error:
+            _end_badly(recorder, inbox.clock.now(), error)
+        recorder.stop(min(inbox.clock.now(), until), ending.reason)
+        recorder.close(save=True)
+        return meter
+
+    with (
+        Ending(inbox, is_robot(task)) as ending,
+        open_sources(
+            sitting.feedback,
+            inbox,
+            task,
+            agent,
+            seed=seed,
+            until=until,
+            headless=headless,
+            scores=scores,
+        ) as sources,
+    ):
+        yield perform
+
+
+def _end_badly(recorder: Recorder, t: float, error: BaseException) -> NoReturn:
+    cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+    if isinstance(error, KeyboardInterrupt):
+        cause = "the loop hung and was interrupted"
+    if recorder.is_new and not recorder.position.steps:
+        recorder.discard()
+        raise InputError(f"{cause}; nothing was taught, and no run was written") from error
+    recorder.stop(t, "error", traceback="".join(traceback.format_exception(error))[-20_000:])
+    recorder.close(save=False)
+    raise InputError(
+        f"{cause}; {recorder.path} is saved with every step and press: "
+        "dtamer inspect shows the traceback, and dtamer train --resume goes on"
+    ) from error

@@ -1,0 +1,1 @@
+"""Checks what it is given, and joins an encoder to a learner."""

@@ -1,0 +1,1 @@
+"""The loop, its clock, its events and its meters."""

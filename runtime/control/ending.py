@@ -1,0 +1,70 @@
+"""Ctrl-C and other signals, turned into an orderly quit."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Sequence
+from typing import Any, Self
+
+from dtamer.runtime.control.events import Event, Inbox, Kind, Watcher
+
+SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")
+# Left unhandled, these freeze or kill the process, and the watchdog with it, as the motors run.
+ROBOT_SIGNALS = ("SIGTSTP", "SIGUSR1", "SIGUSR2", "SIGALRM", "SIGXCPU", "SIGPWR")
+PATIENCE_SECONDS = 1.0
+
+
+class Ending(Watcher):
+    """While open, a signal asks the loop to quit between two steps. `reason` says why it ended.
+
+    If the loop has still not heard a second later, as in a task that hangs, another signal raises
+    KeyboardInterrupt. Once it has heard, none interrupts the saving.
+    """
+
+    def __init__(self, inbox: Inbox, robot: bool = False) -> None:
+        self.reason = "finished"
+        self._inbox, self._robot = inbox, robot
+        self._heard = False
+        self._asked_at: float | None = None
+        self._earlier: dict[int, Any] = {}
+        self._pipe: tuple[int, ...] = ()  # by which a signal wakes the loop
+
+    def __enter__(self) -> Self:
+        if os.name == "posix":  # Windows cannot wait on a pipe
+            self._pipe = os.pipe()
+            self.wakes_on = self._pipe[0]
+        if threading.current_thread() is threading.main_thread():
+            for number, handler in _handlers(SIGNALS):
+                if handler not in (signal.SIG_IGN, None):  # as under nohup
+                    self._earlier[number] = signal.signal(number, self._handle)
+            for number, handler in _handlers(ROBOT_SIGNALS if self._robot else ()):
+                if handler == signal.SIG_DFL:  # else the robot's own code has a use for it
+                    self._earlier[number] = signal.signal(number, self._handle)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        for number, handler in self._earlier.items():
+            signal.signal(number, handler)
+        for end in self._pipe:
+            os.close(end)
+
+    def on_event(self, event: Event) -> None:
+        if event.kind == Kind.QUIT:
+            self.reason, self._heard = f"quit by {event.source}", True
+
+    def _handle(self, number: int, frame: object) -> None:
+        if self._asked_at is None:
+            self._asked_at = time.monotonic()
+            self._inbox.put(Kind.QUIT, signal.Signals(number).name)
+            if self._pipe:
+                os.write(self._pipe[1], b"!")
+        elif not self._heard and time.monotonic() - self._asked_at >= PATIENCE_SECONDS:
+            self._heard = True
+            raise KeyboardInterrupt
+
+
+def _handlers(names: Sequence[str]) -> list[tuple[int, Any]]:
+    """Each of these signals that the system has, with its present handler."""
+    numbers = (getattr(signal, name) for name in names if hasattr(signal, name))
+    return [(number, signal.getsignal(number)) for number in numbers]

@@ -1,0 +1,97 @@
+"""What passes between the loop and all that is around it."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from queue import SimpleQueue
+
+from dtamer.runtime.control.clock import Clock
+from dtamer.runtime.encoders.encoder import Features
+from dtamer.runtime.encoders.preprocess import Frame
+from dtamer.runtime.learners.interface import Choice
+
+
+class Kind(StrEnum):
+    """What a source can say. Each name's text is what the run log keeps.
+
+    STOP with value 1 latches the safety stop: the task goes idle, the clock stands still, and no
+    step is taken until a STOP with value 0 from any source. Ending a pause does not release it.
+    Presses and undos still count, for the steps before it.
+
+    LOST with value 1 says that a source's remote (a phone, a pad, a terminal) has gone, and its
+    stop key with it. That latches the stop: watchers hear the LOST, then a STOP from the same
+    source. Value 0 says that the remote is back, which releases nothing: a person must. So to
+    show whether the task is stopped, a watcher need only follow STOP.
+    """
+
+    PRESS = "press"  # value: the feedback
+    IGNORED = "ignored"  # watchers see this for a PRESS past the rate limit, or with learning off
+    STOP = "halt"  # value: 1 latches the safety stop, 0 releases it
+    LOST = "lost"  # value: 1 if the source's remote has gone, 0 if it is back
+    UNDO = "undo"  # as watchers see it, value: 1 if a press was taken back, else 0
+    PAUSE = "pause"  # a toggle; as watchers see it, value: 1 if now paused, else 0
+    EXPLORE = "explore"  # a toggle; as watchers see it, value: 1 if now allowed, else 0
+    GUIDE = "guide"  # value: the action that a person holds, or -1 once they let go
+    QUIT = "quit"
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    kind: Kind
+    t: float  # when it happened, which may be well before the loop hears of it
+    source: str
+    value: float = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    t: float
+    frame: Frame  # what the agent saw
+    features: Features
+    choice: Choice
+    applied: int
+    guided: bool
+    reward: float  # for the log and the display, never for the agent
+    score: float  # of this game so far
+    done: bool  # the game ended with this step
+    stale: bool = False  # the camera gave no new frame, so the robot was kept idle
+
+
+class Inbox:
+    """Where feedback sources, on any thread, leave events for the loop.
+
+    With `presses_only`, as in a study, nobody can guide the agent or switch its exploring.
+    """
+
+    def __init__(self, clock: Clock, presses_only: bool = False) -> None:
+        self.clock, self.presses_only = clock, presses_only
+        self._queue: SimpleQueue[Event] = SimpleQueue()
+
+    def put(self, kind: Kind, source: str, value: float = 0.0, t: float | None = None) -> None:
+        if not (self.presses_only and kind in (Kind.GUIDE, Kind.EXPLORE)):
+            self._queue.put(Event(kind, self.clock.now() if t is None else t, source, value))
+
+    def drain(self) -> list[Event]:
+        return [self._queue.get() for _ in range(self._queue.qsize())]
+
+
+class Watcher:
+    """A window, log, meter or feedback source. All three calls come on the loop's thread.
+
+    When a watcher hears of a step or an event, the agent has already taken it in, along with
+    the end of the episode if the step was `done`.
+
+    Waking costs a small board more than most polls do, so the loop sleeps from step to step unless
+    a watcher gives it a reason not to.
+    """
+
+    restless = False  # whether it must be polled, or the inbox read, every POLL_SECONDS
+    wakes_on: int | None = None  # a file descriptor whose input calls for a poll at once
+
+    def poll(self) -> None:
+        """Called before each step, and at least every 50 ms of a pause."""
+
+    def on_step(self, step: Step) -> None:
+        pass
+
+    def on_event(self, event: Event) -> None:
+        """The moment to acknowledge a press."""

@@ -1,0 +1,1 @@
+"""The window, the status line and video."""

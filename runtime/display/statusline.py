@@ -1,0 +1,78 @@
+"""The live line at the foot of a terminal."""
+
+import os
+import select
+from contextlib import suppress
+from time import monotonic
+
+from dtamer.runtime.control.events import Event, Step, Watcher
+from dtamer.runtime.display.status import Status
+
+REDRAW_SECONDS, NOTICE_SECONDS = 0.2, 0.6
+PLAIN, ERASE = "\x1b[0m", "\x1b[K"
+RED, GREEN, AMBER, INVERSE = "\x1b[1;97;41m", "\x1b[1;30;42m", "\x1b[1;30;43m", "\x1b[7m"
+NOTICE_STYLES = {"Good": GREEN, "Bad": RED}
+
+
+def send(terminal: int, text: str) -> None:
+    """Write unless the terminal has gone or is not keeping up: neither may hold the loop."""
+    with suppress(OSError):
+        if select.select([], [terminal], [], 0)[1]:
+            os.write(terminal, text.encode())
+
+
+class StatusLine(Watcher):
+    """`release` names the key that releases the safety stop."""
+
+    def __init__(self, terminal: int, status: Status, release: str) -> None:
+        self._terminal, self._status, self._release = terminal, status, release
+        self._redraw_at = float("inf")  # not before the lines that a command prints as it starts
+        self._notices, self._notice_ends = 0, 0.0
+        self._shown = ""
+
+    def on_step(self, step: Step) -> None:
+        if not self._shown:
+            self._redraw_at = 0.0
+
+    def on_event(self, event: Event) -> None:
+        self._redraw_at = 0.0
+        self.poll()
+
+    def poll(self) -> None:
+        if (now := monotonic()) < self._redraw_at:
+            return
+        self._redraw_at = now + REDRAW_SECONDS
+        if self._status.notice[0] > self._notices:
+            self._notices, self._notice_ends = self._status.notice[0], now + NOTICE_SECONDS
+        line = self._compose(self._status.notice[1] if now < self._notice_ends else "")
+        if line != self._shown:
+            self._shown = line
+            send(self._terminal, f"\r{line}{ERASE}\r")
+
+    def close(self) -> None:
+        if self._shown:
+            send(self._terminal, f"\r{ERASE}")
+
+    def _compose(self, notice: str) -> str:
+        """What matters most comes first, as a narrow terminal cuts the rest."""
+        status = self._status
+        doing = "".join(char for char in status.doing if char.isprintable())
+        if status.stopped:
+            doing += f": {self._release} releases"
+        counts = f"good {status.good}, bad {status.bad}" if status.teaching else ""
+        parts = [
+            (f" {notice:4} ", NOTICE_STYLES.get(notice, INVERSE) if notice else ""),
+            (f" {doing:20}", RED if status.stopped else AMBER if status.paused else ""),
+            *((f" | {text}", "") for text in (counts, status.time_left, status.score) if text),
+        ]
+        line, room = "", self._columns() - 1
+        for text, style in parts:
+            line += f"{style}{text[:room]}{PLAIN}" if style else text[:room]
+            room = max(0, room - len(text))
+        return line
+
+    def _columns(self) -> int:
+        try:
+            return os.get_terminal_size(self._terminal).columns or 80  # a serial line says 0
+        except OSError:  # it has hung up
+            return 80

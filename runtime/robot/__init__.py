@@ -1,5 +1,0 @@
-"""A real robot as a task: its camera, and what keeps it from running away."""
-
-from dtamer.runtime.robot.task import Robot, RobotTask
-
-__all__ = ["Robot", "RobotTask"]

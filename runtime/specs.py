@@ -1,0 +1,3 @@
+"""What a task offers."""
+
+MAX_ACTIONS = 32

@@ -1,0 +1,54 @@
+"""What a run, an agent file or an encoder holds, as plain values."""
+
+from pathlib import Path
+from typing import Any
+
+from dtamer.runtime.agent.core import Agent
+from dtamer.runtime.control.events import Kind
+from dtamer.runtime.encoders.encoder import Encoder
+from dtamer.runtime.storage import agentfile
+from dtamer.runtime.storage.runlog import Run
+
+
+def describe_run(run: Run) -> dict[str, Any]:
+    presses = run.presses()
+    standing = [press.value for press in presses if not press.undone]
+    events = [row for _, row in run.events() if row.kind in (Kind.IGNORED, Kind.PAUSE)]
+    scores = [game.score for game in run.games()]
+    found = {
+        "kind": "run",
+        "version": run.version,
+        "task": run.settings["task"],
+        "minutes": round(run.seconds / 60, 6),
+        "steps": run.end.steps,
+        "presses": len(presses),
+        "good": sum(value > 0 for value in standing),
+        "bad": sum(value < 0 for value in standing),
+        "undone": len(presses) - len(standing),
+        "ignored": sum(row.kind == Kind.IGNORED for row in events),
+        "pauses": sum(row.kind == Kind.PAUSE and row.value == 1 for row in events),
+        "games": len(scores),
+        "scores": scores,
+    }
+    return found | run.settings | found | {"sittings": run.sittings()}
+
+
+def describe_agent(path: Path) -> dict[str, Any]:
+    snapshot = agentfile.load_snapshot(path)
+    agent = Agent.from_snapshot(snapshot, str(path))
+    return {
+        "kind": "agent",
+        "version": snapshot.version,
+        "task": agent.encoder.info["task"],
+        "actions": agent.actions,
+        **agent.settings,
+        "learning": agent.learning,
+        "explore": agent.explore,
+        "encoder": agent.encoder.name,
+        "encoder_sha256": agent.encoder.sha256,
+    }
+
+
+def describe_encoder(encoder: Encoder) -> dict[str, Any]:
+    found = {"kind": "encoder", "bytes": len(encoder.data), "sha256": encoder.sha256}
+    return found | encoder.info | found

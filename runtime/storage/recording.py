@@ -1,0 +1,142 @@
+"""A recording: a folder of frames to pretrain on, as the encoder will see them.
+
+`recording.json` describes it. `CLIP-PART.npy` holds up to five seconds of preprocessed frames, and
+motion is unbroken within a clip. Each file is whole or absent, so a crash costs only the last.
+"""
+
+import json
+import os
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from dtamer.runtime.control.events import Event, Kind, Step, Watcher
+from dtamer.runtime.encoders.preprocess import (
+    GREY,
+    MAX_SIDE,
+    SIZE,
+    Crop,
+    Frame,
+    check_frame,
+    preprocess,
+)
+from dtamer.runtime.errors import InputError
+from dtamer.runtime.storage.files import atomic_write
+from dtamer.runtime.tasks.sdl import quieten_sdl
+
+FORMAT_VERSION = 1
+HEADER, PREVIEW = "recording.json", "preview.png"
+MAX_HEADER_BYTES = 10**5
+PART_FRAMES = 100
+MAX_WAITING_PARTS = 8  # past this, the loop waits for the disk
+
+
+class Origin(NamedTuple):
+    """What an encoder must know of the frames that it was made from."""
+
+    task: str | None = None
+    frame_shape: tuple[int, int] | None = None
+    crop: Crop | None = None
+
+
+class Recording(Watcher):
+    """Writes each step's frame, off the loop's thread. The folder appears with the first frame."""
+
+    def __init__(self, folder: Path, task: str | None, crop: Crop | None) -> None:
+        if os.path.lexists(folder):
+            raise InputError(f"{folder} exists already: choose another --out")
+        self.folder, self.saved = folder, 0  # the frames on disk
+        self._task, self._crop = task, crop
+        self._frames: list[Frame] = []
+        self._last: Frame | None = None
+        self._clip = self._part = 0
+        self._writer = ThreadPoolExecutor(1, "dtamer-record")
+        self._writes: deque[Future[None]] = deque()
+
+    def on_step(self, step: Step) -> None:
+        if not step.stale:
+            check_frame(step.frame)
+            if self._last is None:
+                origin = Origin(self._task, (step.frame.shape[0], step.frame.shape[1]), self._crop)
+                self._writes.append(self._writer.submit(self._write_header, origin))
+            self._last = step.frame
+            self._frames.append(preprocess(step.frame, self._crop))
+        if step.stale or step.done:
+            self._cut()
+        elif len(self._frames) == PART_FRAMES:
+            self._flush()
+
+    def on_event(self, event: Event) -> None:
+        if event.kind in (Kind.PAUSE, Kind.STOP) and event.value:
+            self._cut()
+
+    def poll(self) -> None:
+        while self._writes and (self._writes[0].done() or len(self._writes) > MAX_WAITING_PARTS):
+            self._writes.popleft().result()
+
+    def close(self) -> None:
+        """Write the last frames, and the very last as a picture, to show what the camera saw."""
+        self._flush()
+        self._writer.shutdown()
+        self.poll()
+        if self._last is not None:
+            _write_preview(self._last, self.folder / PREVIEW)
+
+    def _cut(self) -> None:
+        self._flush()
+        if self._part:
+            self._clip, self._part = self._clip + 1, 0
+
+    def _flush(self) -> None:
+        if self._frames:
+            path = self.folder / f"{self._clip:05}-{self._part:05}.npy"
+            self._writes.append(self._writer.submit(self._write_part, path, self._frames))
+            self._frames, self._part = [], self._part + 1
+
+    def _write_header(self, origin: Origin) -> None:
+        header = {"kind": "recording", "version": FORMAT_VERSION, "size": SIZE, "grey": GREY}
+        with atomic_write(self.folder / HEADER) as file:
+            file.write(json.dumps(header | origin._asdict(), indent=1).encode())
+
+    def _write_part(self, path: Path, frames: list[Frame]) -> None:
+        with atomic_write(path) as file:
+            np.save(file, np.stack(frames), allow_pickle=False)
+        self.saved += len(frames)
+
+
+def read_origin(folder: Path) -> Origin:
+    path = folder / HEADER
+    with path.open("rb") as file:
+        text = file.read(MAX_HEADER_BYTES)
+    try:
+        header = json.loads(text)
+        if header["kind"] != "recording":
+            raise ValueError("another kind of file")
+        if header["version"] > FORMAT_VERSION:
+            raise InputError(f"{path} was written by a newer dtamer: upgrade dtamer")
+        task, (height, width), crop = (header[field] for field in Origin._fields)
+        if (header["size"], header["grey"]) != (SIZE, GREY) or not isinstance(task, str | None):
+            raise ValueError("another preprocessing, or a task that is not a name")
+        if crop is not None:
+            top, bottom, left, right = crop = tuple(map(int, crop))
+            if not (0 <= top < bottom <= height <= MAX_SIDE and 0 <= left < right <= width):
+                raise ValueError("a crop outside the frame")
+        return Origin(task, (int(height), int(width)), crop)
+    except InputError:
+        raise
+    except (ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
+        raise InputError(
+            f"{path} is empty, damaged or not a recording's: delete it to use the frames alone"
+        ) from error
+
+
+def _write_preview(frame: Frame, path: Path) -> None:
+    quieten_sdl()
+    import pygame
+
+    rgb = frame if frame.ndim == 3 else np.dstack([frame] * 3)
+    with atomic_write(path) as file:
+        pygame.image.save(pygame.surfarray.make_surface(rgb.swapaxes(0, 1)), file, PREVIEW)

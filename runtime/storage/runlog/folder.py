@@ -1,0 +1,83 @@
+"""Making a run's folder, and keeping a second writer out of it."""
+
+import itertools
+import json
+import os
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from dtamer.runtime.agent.core import Agent
+from dtamer.runtime.agent.snapshot import Snapshot
+from dtamer.runtime.errors import InputError
+from dtamer.runtime.storage.agentfile import save_snapshot
+from dtamer.runtime.storage.files import partial_name, sync_folder
+from dtamer.runtime.storage.runlog.format import AGENT, LOCK, LOG, SCHEMA, Position
+
+
+def fresh_name(stem: Path) -> Path:
+    """The first of STEM-1, STEM-2 and so on that does not exist."""
+    names = (stem.with_name(f"{stem.name}-{number}") for number in itertools.count(1))
+    return next(name for name in names if not os.path.lexists(name))
+
+
+def refuse_existing(path: Path) -> None:
+    if os.path.lexists(path):
+        resume = ", or go on with it by dtamer train --resume" if (path / LOG).is_file() else ""
+        raise InputError(f"{path} exists already: choose another --out{resume}")
+
+
+def create(path: Path, settings: dict[str, Any], agent: Agent | None) -> None:
+    """Build the run beside `path` and rename it, so that it is whole or absent."""
+    refuse_existing(path)
+    partial = partial_name(path)
+    try:
+        partial.mkdir(parents=True)
+        with closing(sqlite3.connect(partial / LOG)) as database:
+            database.executescript(f"PRAGMA journal_mode = WAL; BEGIN; {SCHEMA}")
+            with database:
+                row = json.dumps(settings), agent and agent.encoder.data
+                database.execute("INSERT INTO run VALUES (?, ?)", row)
+        if agent is not None:
+            snapshot = agent.snapshot()
+            header = snapshot.header | {"log": Position(), "task": settings["task"]}
+            save_snapshot(Snapshot(header, snapshot.arrays), partial / AGENT)
+        partial.rename(path)
+        sync_folder(path.parent)
+    except (OSError, sqlite3.Error) as error:
+        refuse_existing(path)  # another process was quicker
+        raise InputError(f"cannot create {path} ({why(error)}): choose another --out") from error
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+
+
+def is_writable(path: Path) -> bool:
+    return os.access(path, os.W_OK) and os.access(path / LOG, os.W_OK)
+
+
+def lock(path: Path) -> sqlite3.Connection:
+    """Hold the run until the result is closed or the process dies.
+
+    SQLite's lock on an empty file does that alike on every system.
+    """
+    if not is_writable(path):
+        raise InputError(f"{path} is read-only: copy it to where you may write")
+    holder = None
+    try:
+        holder = sqlite3.connect(path / LOCK, timeout=0)
+        holder.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+    except sqlite3.Error as error:
+        if holder is not None:
+            holder.close()
+        if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+            raise InputError(
+                f"{path} is being taught by another process: stop that first"
+            ) from None
+        raise InputError(f"cannot write in {path} ({error}): copy it to another disk") from error
+    return holder
+
+
+def why(error: BaseException) -> str:
+    return getattr(error, "strerror", None) or str(error)

@@ -1,0 +1,186 @@
+"""The watcher that logs a run."""
+
+import json
+import platform
+import shutil
+import sqlite3
+import time
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Self
+
+from dtamer.runtime.agent.core import Agent
+from dtamer.runtime.control.events import Event, Step, Watcher
+from dtamer.runtime.control.loop import STEP_SECONDS
+from dtamer.runtime.errors import InputError
+from dtamer.runtime.storage.runlog import folder
+from dtamer.runtime.storage.runlog.format import (
+    AGENT,
+    FEATURE,
+    MAX_EVENTS,
+    MAX_STEPS,
+    START,
+    STOP,
+    EventRow,
+    Position,
+    Row,
+    StepRow,
+)
+from dtamer.runtime.storage.runlog.reader import Run
+from dtamer.runtime.storage.runlog.writer import Writer
+
+# The agent is saved when both have passed. The seconds are real ones, and matter in virtual time.
+SAVE_STEPS, SAVE_SECONDS = 600, 2.0
+
+
+class Recorder(Watcher):
+    """Holds a run for writing. Put it first among the watchers.
+
+    It raises once the disk has failed, before a later watcher can acknowledge another press.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        task: str,
+        agent: Agent | None,
+        position: Position,
+        lock: sqlite3.Connection,
+    ) -> None:
+        self.path, self.agent, self._lock = path, agent, lock
+        self.is_new = False  # made by `create`
+        self._writer = Writer(path, position, task)
+        self._saved_step = position.steps
+
+    @classmethod
+    def create(cls, path: Path, settings: dict[str, Any], agent: Agent | None) -> Self:
+        """Start a run with an untaught agent, or none. `settings` needs `task` and `actions`."""
+        described = agent and {
+            **agent.settings,
+            "encoder": Path(agent.encoder.name).name,
+            "encoder_sha256": agent.encoder.sha256,
+            "features": len(agent.features),
+        }
+        settings = {"step_seconds": STEP_SECONDS, **settings, "agent": described}
+        folder.create(path, settings | _circumstances(), agent)
+        recorder = cls(path, settings["task"], agent, Position(), folder.lock(path))
+        recorder.is_new = True
+        return recorder
+
+    @classmethod
+    def reopen(cls, run: Run) -> Self:
+        """Go on with a run. `run` is brought up to date, as it now cannot change under us."""
+        lock = folder.lock(run.path)
+        try:
+            agent = run.agent(Agent)
+            for leftover in run.path.glob(f".{AGENT}.*.partial"):
+                leftover.unlink()
+        except BaseException:
+            lock.close()
+            raise
+        return cls(run.path, run.settings["task"], agent, run.end, lock)
+
+    @property
+    def position(self) -> Position:
+        return self._writer.position
+
+    @property
+    def error(self) -> Exception | None:
+        """Why the run can no longer be written."""
+        return self._writer.error
+
+    def start(self, t: float, **detail: Any) -> None:
+        """Begin a sitting, and with it a game."""
+        if self.agent is not None:
+            self.agent.new_episode()
+        self.add(EventRow(t, START, "dtamer", 0.0, json.dumps(detail | _circumstances())))
+
+    def stop(self, t: float, reason: str, **detail: Any) -> None:
+        self._writer.add(EventRow(t, STOP, "dtamer", 0.0, json.dumps({"reason": reason} | detail)))
+
+    def add(self, row: Row) -> None:
+        """Log what the agent has just taken in."""
+        self.poll()
+        writer = self._writer
+        steps, events = writer.position
+        if steps >= MAX_STEPS or events >= MAX_EVENTS - 1:  # the last one is for the stop
+            raise InputError(
+                f"a run holds at most {MAX_STEPS:,} steps and {MAX_EVENTS:,} events: start another"
+            )
+        writer.add(row)
+        if (
+            self.agent is not None
+            and steps - self._saved_step >= SAVE_STEPS
+            and time.monotonic() - writer.saved_at >= SAVE_SECONDS
+            and not writer.saving
+        ):
+            self._saved_step = steps
+            writer.save(self.agent.snapshot())
+
+    def poll(self) -> None:
+        if self.error is not None:
+            raise self._failure(self.error) from self.error
+
+    def on_step(self, step: Step) -> None:
+        features = b"" if self.agent is None else step.features.astype(FEATURE).tobytes()
+        self.add(
+            StepRow(
+                step.t,
+                features,
+                int(step.choice.action),
+                int(step.applied),
+                bool(step.guided),
+                bool(step.choice.exploring),
+                float(step.reward),
+                float(step.score),
+                bool(step.done),
+            )
+        )
+
+    def on_event(self, event: Event) -> None:
+        self.add(EventRow(float(event.t), str(event.kind), event.source, float(event.value)))
+
+    def close(self, save: bool) -> None:
+        """Wait for the disk, and raise if it has failed.
+
+        Pass `save` only if the agent has taken in exactly what was logged. After an exception it
+        may be half a step ahead, and the last save with the log after it is the truer record.
+        """
+        try:
+            if self.agent is not None and (save or self.agent.sees_pixels):
+                self._writer.save(self.agent.snapshot())
+        finally:
+            self.release()
+        self.poll()
+
+    def release(self) -> None:
+        """Finish writing and let go of the run, if that has not been done."""
+        self._writer.close()
+        self._lock.close()
+
+    def discard(self) -> None:
+        """Delete a run that `create` made and that is not worth keeping."""
+        self.release()
+        shutil.rmtree(self.path)
+
+    def _failure(self, error: Exception) -> InputError:
+        given, safe = self._writer.position, self._writer.committed
+        lost = "but any later steps and presses are lost"
+        if given == safe:
+            lost = "with every press"
+        if self.agent is not None and self.agent.sees_pixels:
+            lost += ", and the agent is as at its last save"
+        return InputError(
+            f"cannot write {self.path} ({folder.why(error)}); "
+            f"its first {safe.steps} steps are safe, {lost}: "
+            "free some disk space, then go on with dtamer train --resume"
+        )
+
+
+def _circumstances() -> dict[str, Any]:
+    versions = {name: version(name) for name in ("dtamer", "numpy", "onnxruntime", "gymnasium")}
+    return {
+        "date": datetime.now(UTC).isoformat(timespec="seconds"),
+        "versions": versions | {"python": platform.python_version()},
+    }

@@ -1,0 +1,133 @@
+"""The threads that put a run on disk, so that the loop need not wait for it."""
+
+import sqlite3
+import threading
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, suppress
+from pathlib import Path
+
+from dtamer.runtime.agent.snapshot import Snapshot
+from dtamer.runtime.storage.agentfile import save_snapshot
+from dtamer.runtime.storage.runlog.format import AGENT, LOG, Position, Row, StepRow
+
+COMMIT_SECONDS = 0.2  # after a commit, rows gather for this long
+QUIET_SECONDS = 0.8  # steps alone wait this much longer, which spares the CPU and an SD card
+BATCH_ROWS = 512  # commit sooner with this many waiting, as in virtual time
+MAX_WAITING_ROWS = 2 * BATCH_ROWS
+STALL_SECONDS = 0.8  # hold the loop while a commit takes longer
+
+
+class Writer:
+    """Appends rows after `position`, and saves the agent once the rows before it are safe.
+
+    Saves have their own thread, so a slow one delays no press. `error` is the first failure.
+    """
+
+    def __init__(self, folder: Path, position: Position, task: str) -> None:
+        self.error: Exception | None = None
+        self.position = self.committed = position  # of the rows given, and of those on disk
+        self.saved_at = time.monotonic()
+        self._folder, self._task = folder, task
+        self._changed = threading.Condition()
+        self._rows: list[Row] = []
+        self._snapshot: Snapshot | None = None
+        self._closing = self._ended = self._has_event = False
+        self._busy_since: float | None = None
+        self._saver = ThreadPoolExecutor(1, "dtamer-save")
+        self._save: Future[None] | None = None
+        self._thread = threading.Thread(target=self._work, name="dtamer-log", daemon=True)
+        self._thread.start()
+
+    def add(self, row: Row) -> None:
+        """Queue a row. This waits only if the disk has fallen behind."""
+        steps, events = self.position
+        is_step = isinstance(row, StepRow)
+        with self._changed:
+            self._rows.append(row)
+            self.position = Position(steps + is_step, events + (not is_step))
+            first_event = not is_step and not self._has_event
+            self._has_event |= first_event
+            if first_event or len(self._rows) == BATCH_ROWS:
+                self._changed.notify_all()
+            self._changed.wait_for(self._keeping_up)
+
+    @property
+    def saving(self) -> bool:
+        with self._changed:
+            return self._snapshot is not None or not (self._save is None or self._save.done())
+
+    def save(self, snapshot: Snapshot) -> None:
+        """Queue the agent as it is after all rows given so far."""
+        with self._changed:
+            header = snapshot.header | {"log": self.position, "task": self._task}
+            self._snapshot = Snapshot(header, snapshot.arrays)
+
+    def close(self) -> None:
+        with self._changed:
+            self._closing = True
+            self._changed.notify_all()
+        self._thread.join()
+        self._saver.shutdown()
+
+    def _keeping_up(self) -> bool:
+        since = self._busy_since
+        stalled = since is not None and time.monotonic() - since > STALL_SECONDS
+        return self._ended or (len(self._rows) < MAX_WAITING_ROWS and not stalled)
+
+    def _due(self) -> bool:
+        return self._closing or len(self._rows) >= BATCH_ROWS
+
+    def _work(self) -> None:
+        try:
+            with closing(sqlite3.connect(self._folder / LOG)) as database:
+                database.execute("PRAGMA synchronous = FULL")
+                database.execute("PRAGMA fullfsync = ON")  # macOS's plain fsync stops at the cache
+                while self._write_batch(database):
+                    pass
+        except Exception as error:  # whatever it is, the loop must hear of it
+            self.error = self.error or error
+        finally:
+            with self._changed:
+                self._ended = True
+                self._changed.notify_all()
+
+    def _write_batch(self, database: sqlite3.Connection) -> bool:
+        with self._changed:
+            self._busy_since = None
+            self._changed.notify_all()
+            self._changed.wait_for(self._due, COMMIT_SECONDS)
+            self._changed.wait_for(lambda: self._due() or self._has_event, QUIET_SECONDS)
+            rows, snapshot, last = self._rows, self._snapshot, self._closing
+            self._rows, self._has_event, self._busy_since = [], False, time.monotonic()
+            self._changed.notify_all()
+        self._commit(database, rows)
+        if snapshot is not None:
+            with self._changed:
+                self._save = self._saver.submit(self._write_agent, snapshot, last)
+                if self._snapshot is snapshot:
+                    self._snapshot = None
+        return not last
+
+    def _commit(self, database: sqlite3.Connection, rows: list[Row]) -> None:
+        step, event = self.committed
+        steps, events = [], []
+        for row in rows:
+            if isinstance(row, StepRow):
+                steps.append((step := step + 1, *row))
+            else:
+                events.append((event := event + 1, step, *row))
+        if rows:
+            with database:
+                database.executemany("INSERT INTO steps VALUES (?,?,?,?,?,?,?,?,?,?)", steps)
+                database.executemany("INSERT INTO events VALUES (?,?,?,?,?,?,?)", events)
+        self.committed = Position(step, event)
+
+    def _write_agent(self, snapshot: Snapshot, last: bool) -> None:
+        try:
+            # Windows cannot replace a file that a reader has open; the next save will do.
+            with suppress(*() if last else (PermissionError,)):
+                save_snapshot(snapshot, self._folder / AGENT)
+        except Exception as error:
+            self.error = self.error or error
+        self.saved_at = time.monotonic()

@@ -1,0 +1,42 @@
+"""Cameras, streams and video files, through OpenCV."""
+
+import math
+import os
+
+from dtamer.runtime.encoders.preprocess import Frame
+from dtamer.runtime.errors import InputError, require
+
+USUAL_RATE = 30.0  # frames a second, for a file that does not say
+
+
+class Capture:
+    """`source` is a camera's number, a device, a stream's URL or a video file."""
+
+    def __init__(self, source: int | str) -> None:
+        if not can_name(source):
+            raise InputError(
+                f"OpenCV cannot take the name {source!a}, which is not UTF-8: rename it"
+            )
+        # OpenCV and its FFmpeg print lines of their own about what dtamer reports in one.
+        os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
+        os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+        self._cv2 = cv2 = require("cv2", "camera")
+        self._capture = cv2.VideoCapture(source)
+        self._capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)  # phones film sideways, and say so
+        self.opened: bool = self._capture.isOpened()
+        rate = self._capture.get(cv2.CAP_PROP_FPS)
+        self.rate: float = rate if 0 < rate < math.inf else USUAL_RATE
+        self.length: float = self._capture.get(cv2.CAP_PROP_FRAME_COUNT)  # a guess for some kinds
+
+    def read(self) -> Frame | None:
+        """The next frame as RGB, or None at the end or after a failure."""
+        success, frame = self._capture.read()
+        return self._cv2.cvtColor(frame, self._cv2.COLOR_BGR2RGB) if success else None
+
+    def close(self) -> None:
+        self._capture.release()
+
+
+def can_name(source: int | str) -> bool:
+    """OpenCV crashes the process on a file name that is not UTF-8."""
+    return not any("\ud800" <= char <= "\udfff" for char in str(source))

@@ -1,0 +1,5 @@
+"""A real robot as a task: its camera, and what keeps it from running away."""
+
+from dtamer.runtime.tasks.robot.task import Robot, RobotTask
+
+__all__ = ["Robot", "RobotTask"]

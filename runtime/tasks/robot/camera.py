@@ -1,0 +1,106 @@
+"""The newest frame of a camera, and how old it is."""
+
+import os
+import threading
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from dtamer.runtime.encoders.preprocess import Frame, check_frame
+from dtamer.runtime.errors import InputError
+from dtamer.runtime.tasks.opencv import Capture
+
+Source = int | str | os.PathLike[str] | Callable[[], Frame | None]
+
+FIRST_FRAME_SECONDS = 10.0
+CALL_SECONDS = 1 / 60  # the least between calls of a callable, or tries of a failing camera
+
+
+class VideoEnded(InputError):
+    """A video file that stood in for the camera has been played through."""
+
+
+class Shot(NamedTuple):
+    frame: Frame
+    taken: float  # by time.monotonic
+
+
+class Camera:
+    """Reads in a thread and keeps only the newest frame, as a driver queues seconds of old ones.
+
+    A frame equal to the last is not a new one. A live sensor has noise; a dead one repeats itself.
+    """
+
+    def __init__(self, source: Source) -> None:
+        self._shot: Shot | None = None
+        self._error: Exception | None = None
+        self._ready, self._closed = threading.Event(), threading.Event()
+        self._capture: Capture | None = None
+        self._video: str | None = None
+        if callable(source):
+            self._read, self._pace = source, CALL_SECONDS
+        elif not isinstance(source, int | str | os.PathLike):
+            raise InputError(
+                f"the camera is a {type(source).__name__}: give an OpenCV source or a callable, "
+                "such as 0 or a function that returns an RGB frame"
+            )
+        else:
+            source = source if isinstance(source, int) else os.fspath(source)
+            self._capture = _open(source)
+            self._read, self._pace = self._capture.read, 0.0
+            if isinstance(source, str) and os.path.isfile(source):
+                self._video, self._pace = source, 1 / self._capture.rate
+        self._thread = threading.Thread(target=self._work, name="dtamer-camera", daemon=True)
+        self._thread.start()
+
+    def newest(self) -> Shot:
+        """This waits for the first frame only, and raises whatever the camera has raised."""
+        self._ready.wait(FIRST_FRAME_SECONDS)
+        if self._error is not None:
+            raise self._error
+        if self._shot is None:
+            raise InputError(
+                f"the camera gave no frame in {FIRST_FRAME_SECONDS:g} s: check its cable, "
+                "and that no other program is using it"
+            )
+        return self._shot
+
+    def close(self) -> None:
+        self._closed.set()
+        self._thread.join(1.0)  # an unplugged camera may never return
+
+    def _work(self) -> None:
+        try:
+            wait = 0.0
+            while not self._closed.wait(wait):
+                began, frame = time.monotonic(), self._read()
+                if frame is not None:
+                    self._keep(frame)
+                elif self._video is not None:
+                    raise VideoEnded(f"the video {self._video} has ended: give a live camera")
+                pace = CALL_SECONDS if frame is None else self._pace
+                wait = max(0.0, began + pace - time.monotonic())
+        except Exception as error:  # it is the user's code, and the loop must hear of it
+            self._error = error
+        finally:
+            self._ready.set()
+            if self._capture is not None:
+                self._capture.close()
+
+    def _keep(self, frame: Frame) -> None:
+        check_frame(frame)
+        if self._shot is None or not np.array_equal(frame, self._shot.frame):
+            self._shot = Shot(frame.copy(), time.monotonic())  # a driver may reuse its buffer
+            self._ready.set()
+
+
+def _open(source: int | str) -> Capture:
+    capture = Capture(int(source) if str(source).isdecimal() else source)
+    if not capture.opened:
+        raise InputError(
+            f"OpenCV cannot open the camera {source}: give its number (usually 0), a device, "
+            "a stream's URL or a video file; a Pi's ribbon camera needs picamera2 (docs/robots.md)"
+        )
+    return capture

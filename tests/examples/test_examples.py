@@ -1,0 +1,86 @@
+import ctypes.util
+import re
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from gpiozero import Device
+from gpiozero.pins.mock import MockFactory, MockPWMPin
+
+from dtamer.runtime import Agent
+from dtamer.runtime.control.events import Kind
+from dtamer.runtime.tasks import open_task
+from dtamer.runtime.tasks.robot import camera
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+PI_ROVER, SIM_ROVER = EXAMPLES / "pi_rover.py", EXAMPLES / "sim_rover.py"
+IDLE, FORWARD, LEFT, RIGHT = [0, 0, 0, 0], [0.4, 0, 0.4, 0], [0, 0.4, 0.4, 0], [0.4, 0, 0, 0.4]
+
+needs_opengl = pytest.mark.skipif(
+    sys.platform == "linux" and not ctypes.util.find_library("EGL"), reason="needs libegl1"
+)
+
+
+@pytest.fixture
+def pins(bench, monkeypatch):
+    """Reads the power on each mock pin. The bench's camera stands in for camera 0."""
+    start = camera.Camera.__init__
+    monkeypatch.setattr(camera.Camera, "__init__", lambda self, _: start(self, bench.robot.camera))
+    with closing(MockFactory(pin_class=MockPWMPin)) as factory:
+        monkeypatch.setattr(Device, "pin_factory", factory)
+        yield lambda: [factory.pin(number).state for number in (17, 18, 22, 23)]
+
+
+def python(*arguments):
+    """In a process of its own, as OpenGL may not share one with torch and SDL."""
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.check_output(command, text=True, timeout=300)
+
+
+def test_the_pi_rover_drives_its_pins(pins):
+    with closing(open_task(str(PI_ROVER), 0)) as task:
+        for action, power in enumerate([IDLE, FORWARD, LEFT, RIGHT]):
+            task.apply(action)
+            assert pins() == power
+    assert pins() == IDLE
+
+
+def test_the_stop_key_cuts_the_pi_rovers_pins(pins, bench, dtamer):
+    Agent("encoders/any.onnx", ["stop", "forward", "left", "right"]).save("rover.npz")
+    seen = []
+    bench.script = {poll: lambda: seen.append(pins()) for poll in (2, 4, 9, 11)}
+    bench.script |= {1: bench.send(Kind.GUIDE, 1), 3: bench.send(Kind.STOP, 1)}
+    bench.script |= {10: bench.send(Kind.STOP, 0), 12: bench.send(Kind.QUIT)}
+    dtamer("run", "rover.npz", "--env", PI_ROVER)
+    assert seen == [FORWARD, IDLE, IDLE, FORWARD] and pins() == IDLE
+
+
+def test_the_manual_shows_the_pi_rover_as_it_is():
+    code = PI_ROVER.read_text("utf-8").split('"""')[2].strip()
+    assert code in (EXAMPLES.parent / "docs" / "robots.md").read_text("utf-8")
+
+
+@needs_opengl
+def test_obeying_the_simulated_trainer_clearly_beats_random():
+    output = python(EXAMPLES / "sim_rover_baselines.py", "--games", 2)
+    random, _, script = (re.findall(r"([\d.]+)(?: flags|%)", line) for line in output.splitlines())
+    assert float(random[0]) <= 2 and float(script[0]) >= 9
+    assert float(random[1]) < 50 and float(script[1]) > 85
+
+
+@needs_opengl
+def test_the_simulated_rover_goes_from_record_to_run(dtamer):
+    def apart(*arguments):
+        return python("-c", "from dtamer.cli.main import main; main()", *arguments)
+
+    apart("record", "--env", f"{SIM_ROVER}:make_fast", "--minutes", 0.2, "--out", "rover")
+    Path("rover/notes.txt").write_text("words")
+    output = dtamer("pretrain", "--frames", "rover", "--minutes", 0.005)
+    assert "Skipped (not an image, video or array): notes.txt\nRead 240 frames" in output
+    dtamer("export")
+    output = apart("train", "--feedback", "simulated", "--headless", "--minutes", 0.2)
+    assert re.search(r"240 steps, [1-9]\d* presses", output)
+    output = apart("run", "runs/sim_rover-1/agent.npz", "--env", SIM_ROVER, "--minutes", 0.02)
+    assert re.search(r"Flags passed by the simulated rover.*\nRan [1-9]\d* steps", output)

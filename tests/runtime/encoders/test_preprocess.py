@@ -1,0 +1,15 @@
+import numpy as np
+import pytest
+
+from dtamer.runtime.encoders.preprocess import preprocess
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (96, 160), (160, 160), (161, 101), (480, 640)])
+def test_any_frame_gives_the_grey_formula_at_the_middle_of_each_pixel(shape):
+    frame = np.random.default_rng(0).integers(256, size=(*shape, 3), dtype=np.uint8)
+    grey = (frame @ [77, 150, 29] // 256).astype(np.uint8)
+    rows, columns = (((np.arange(160) + 0.5) * side / 160).astype(int) for side in shape)
+    for given in (frame, np.asfortranarray(frame), grey):
+        result = preprocess(given)
+        np.testing.assert_array_equal(result, grey[np.ix_(rows, columns)], strict=True)
+        assert not np.shares_memory(result, given)

@@ -1,0 +1,334 @@
+"""A loop in virtual time with real sources on it, and a hand to work each source as a person would.
+
+A test is a generator: `yield condition` lets the loop run until the condition holds.
+"""
+
+import ctypes
+import math
+import os
+import pty
+import re
+import select
+import shutil
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pygame
+import pytest
+from selenium import webdriver
+
+from dtamer.runtime import Agent, feedback
+from dtamer.runtime.control.clock import VirtualClock
+from dtamer.runtime.control.events import Inbox, Kind, Watcher
+from dtamer.runtime.control.loop import Loop
+from dtamer.runtime.display.window import Window
+from dtamer.runtime.tasks.interface import Outcome
+
+PATIENCE_SECONDS = 30
+
+
+class Robot:
+    name = "robot"
+
+    def __init__(self):
+        self.actions, self.settings = ["idle", "left", "right"], {}
+        self.moving, self.applied = False, []
+
+    def reset(self):
+        pass
+
+    def observe(self):
+        return np.full((120, 160, 3), (200, 40, 90), np.uint8)
+
+    def apply(self, action):
+        self.moving = True
+        self.applied.append(action)
+        return Outcome(action)
+
+    def stop(self):
+        self.moving = False
+
+
+class Rig(Watcher):
+    def __init__(self, stack, capsys, monkeypatch):
+        self.stack, self.capsys, self.monkeypatch = stack, capsys, monkeypatch
+        self.robot, self.inbox = Robot(), Inbox(VirtualClock())
+        self.agent = Agent("catch", self.robot.actions)
+        self.events, self.steps = [], []
+
+    def open(self, *names):
+        options = {"seed": 0, "until": math.inf, "headless": "keyboard" not in names}
+        sources = feedback.open_sources(names, self.inbox, self.robot, self.agent, **options)
+        self.sources = self.stack.enter_context(sources)
+        self.printed = self.capsys.readouterr().out
+        self.url = next(iter(re.findall(r"http://\S+", self.printed)), None)
+
+    def run(self, script):
+        self._script, self._finished = script, False
+        self._condition, self._deadline = lambda: True, math.inf
+        Loop(self.agent, self.robot, self.inbox, [*self.sources, self]).run()
+        assert self._finished, "the loop ended before the test"
+
+    def poll(self):
+        if self._condition():
+            self._condition = next(self._script, None)
+            self._deadline = time.monotonic() + PATIENCE_SECONDS
+            if self._condition is None:
+                self._condition, self._finished = lambda: False, True
+                self.inbox.put(Kind.QUIT, "test")
+        elif time.monotonic() > self._deadline:
+            self._script.throw(TimeoutError(f"still waiting, after {self.events}"))
+        else:
+            time.sleep(0.002)
+
+    def on_step(self, step):
+        self.steps.append(step)
+
+    def on_event(self, event):
+        if event.source != "test":
+            self.events.append(event)
+
+    @property
+    def said(self):
+        return [(event.kind, event.value) for event in self.events]
+
+    def hears(self, kind, value):
+        """A condition: that event comes, from now on."""
+        start = len(self.events)
+        return lambda: (kind, value) in self.said[start:]
+
+    def turns(self, count):
+        """A condition: the loop goes round that many times."""
+        left = iter(range(count))
+        return lambda: next(left, None) is None
+
+
+@pytest.fixture
+def rig(capsys, monkeypatch):
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    with ExitStack() as stack:
+        yield Rig(stack, capsys, monkeypatch)
+
+
+class KeyboardHand:
+    """Posts to SDL's queue. test_window.py presses real keys."""
+
+    KEYS = {"good": "UP", "bad": "DOWN", "undo": "BACKSPACE", "pause": "SPACE"}  # noqa: RUF012
+
+    def __init__(self, rig):
+        self._rig = rig
+
+    def pick_up(self):
+        [self._window] = [source for source in self._rig.sources if isinstance(source, Window)]
+
+    def press(self, button):
+        key = getattr(pygame, f"K_{self.KEYS.get(button, button[0])}")
+        pygame.event.post(pygame.Event(pygame.KEYDOWN, key=key, scancode=0, unicode=""))
+
+    def hold(self, action, kind=pygame.KEYDOWN):
+        pygame.event.post(pygame.Event(kind, key=0, scancode=pygame.KSCAN_1 + action, unicode=""))
+
+    def let_go(self, action):
+        self.hold(action, pygame.KEYUP)
+
+    def shows(self, word):
+        status = self._window.status
+        return status.stopped if word == "Stopped" else status.sign and status.sign.value[0] == word
+
+
+class TerminalHand:
+    """The far end of a pseudo-terminal, with a wall clock that moves only when told to."""
+
+    KEYS = {"good": "\x1b[A", "bad": "\x1b[B", "undo": "\x7f", "pause": " "}  # noqa: RUF012
+
+    def __init__(self, rig):
+        self.far, self.near = pty.openpty()
+        self.wall, self._screen = 0.0, b""
+        rig.stack.callback(os.close, self.near)
+        rig.stack.callback(self.vanish)
+        rig.monkeypatch.setattr(feedback, "STDIN", self.near)
+        for module in ("terminal", "statusline"):
+            name = f"dtamer.runtime.feedback.{module}.monotonic"
+            rig.monkeypatch.setattr(name, lambda: self.wall)
+
+    def pick_up(self):
+        pass
+
+    def type(self, text, after=1.0):
+        self.wall += after
+        os.write(self.far, text.encode())
+        select.select([self.near], [], [], PATIENCE_SECONDS)
+
+    def press(self, button):
+        self.type(self.KEYS.get(button, button[0]))
+
+    def hold(self, action):
+        self.type(str(action + 1))
+
+    def let_go(self, action):
+        self.wall += 1
+
+    @property
+    def screen(self):
+        while select.select([self.far], [], [], 0)[0]:
+            self._screen += os.read(self.far, 4096)
+        return self._screen.decode()
+
+    def shows(self, word):
+        return word in self.screen.rpartition("\x1b[K")[0].rpartition("\r")[2]
+
+    def vanish(self):
+        if self.far is not None:
+            os.close(self.far)
+            self.far = None
+
+
+class GamepadHand:
+    """A virtual pad inside SDL, which passes through its drivers' layer as a real one does."""
+
+    BUTTONS = SimpleNamespace(good="A", bad="B", undo="X", pause="START", explore="Y")
+    BUTTONS.stop, BUTTONS.release = "LEFTSHOULDER", "BACK"
+    RUMBLE = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_uint16, ctypes.c_uint16)
+    MOTORS = {(False, True): "Good", (True, False): "Bad", (True, True): "Stopped"}  # noqa: RUF012
+
+    class Description(ctypes.Structure):  # SDL_VirtualJoystickDesc
+        _fields_ = (
+            ("version_type_axes_buttons", ctypes.c_uint16 * 4),
+            ("unused", ctypes.c_uint16 * 8),
+            ("name_data_update_player", ctypes.c_void_p * 4),
+            ("rumble", ctypes.c_void_p),
+            ("other_calls", ctypes.c_void_p * 3),
+        )
+
+    def __init__(self, rig):
+        libraries = Path(pygame.__file__).parent.with_name("pygame_ce.libs").glob("libSDL2-2*")
+        self._sdl = ctypes.CDLL(next(libraries, None) or pytest.skip("needs pygame's Linux wheel"))
+        self._sdl.SDL_JoystickOpen.restype = ctypes.c_void_p
+        self._felt, self._rumble = None, self.RUMBLE(self._feel)
+        rig.monkeypatch.setenv("SDL_JOYSTICK_ALLOW_BACKGROUND_EVENTS", "1")
+        pygame.joystick.init()
+        rig.stack.callback(pygame.joystick.quit)
+        self.come_back()
+
+    def _feel(self, _, heavy, light):
+        if heavy or light:
+            self._felt = self.MOTORS.get((heavy == 0xFFFF, light == 0xFFFF))
+        return 0
+
+    def pick_up(self):
+        pass
+
+    def come_back(self):
+        description = self.Description((1, 1, 6, 15))
+        description.rumble = ctypes.cast(self._rumble, ctypes.c_void_p)
+        self._device = self._sdl.SDL_JoystickAttachVirtualEx(ctypes.byref(description))
+        self._pad = ctypes.c_void_p(self._sdl.SDL_JoystickOpen(self._device))
+
+    def vanish(self):
+        self._sdl.SDL_JoystickDetachVirtual(self._device)
+
+    def _set(self, name, down):
+        button = getattr(pygame, f"CONTROLLER_BUTTON_{name}")
+        self._sdl.SDL_JoystickSetVirtualButton(self._pad, button, down)
+        self._sdl.SDL_JoystickUpdate()
+
+    def press(self, button):
+        for down in (1, 0):
+            self._set(getattr(self.BUTTONS, button), down)
+
+    def hold(self, action, down=1):
+        self._set(["DPAD_UP", "DPAD_LEFT", "DPAD_RIGHT"][action], down)
+
+    def let_go(self, action):
+        self.hold(action, 0)
+
+    def shows(self, word):
+        return self._felt == word
+
+
+class WebHand:
+    """A finger on the real page, in Chromium at a phone's size."""
+
+    def __init__(self, rig, browser):
+        self._rig, self.browser = rig, browser
+        rig.stack.callback(self.vanish)
+        # A busy test machine can silence a browser for longer than the real limit.
+        rig.monkeypatch.setattr("dtamer.runtime.feedback.web.server.LOST_SECONDS", PATIENCE_SECONDS)
+        rig.monkeypatch.setattr("dtamer.runtime.feedback.web.remote.STALE_SECONDS", math.inf)
+
+    def pick_up(self):
+        self.browser.get(self._rig.url)
+
+    come_back = pick_up
+
+    def vanish(self):
+        self.browser.get("about:blank")
+
+    def ask(self, expression):
+        return self.browser.execute_script(f"return {expression}")
+
+    def box(self, selector):
+        """Where that element is, once the page shows it."""
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while time.monotonic() < deadline:
+            box = self.ask(f"$('body:not(.offline) {selector}')?.getBoundingClientRect().toJSON()")
+            if box and box["width"]:
+                return box
+            time.sleep(0.01)
+        raise TimeoutError(f"{selector} is not shown")
+
+    def _touch(self, kind, selector=None):
+        boxes = [self.box(selector)] if selector else []
+        points = [{"x": b["x"] + b["width"] / 2, "y": b["y"] + b["height"] / 2} for b in boxes]
+        touch = {"type": kind, "touchPoints": points}
+        self.browser.execute_cdp_cmd("Input.dispatchTouchEvent", touch)
+
+    def press(self, button):
+        self._touch("touchStart", f"#{button}")
+        self._touch("touchEnd")
+
+    def hold(self, action):
+        self._touch("touchStart", f"#guides button:nth-of-type({action + 1})")
+
+    def let_go(self, action):
+        self._touch("touchEnd")
+
+    def shows(self, word):
+        return word in self.ask("$('#notice').textContent + $('#why').textContent")
+
+
+@pytest.fixture(scope="session")
+def browser():
+    chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
+    if not (chromium and driver):
+        pytest.skip("needs chromium and chromedriver")
+    options = webdriver.ChromeOptions()
+    options.binary_location = chromium
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
+    flags += " disable-component-update disable-sync" + " no-sandbox" * (os.geteuid() == 0)
+    for flag in flags.split():
+        options.add_argument(f"--{flag}")
+    phone = {"width": 360, "height": 640, "pixelRatio": 2, "touch": True}
+    options.add_experimental_option("mobileEmulation", {"deviceMetrics": phone})
+    options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as chrome:
+        yield chrome
+
+
+@pytest.fixture
+def hands(rig, request):
+    """Open the named sources together, and return a hand for each."""
+
+    def open_with_hands(*names):
+        kinds = {"keyboard": KeyboardHand, "terminal": TerminalHand, "gamepad": GamepadHand}
+        kinds["web"] = lambda rig: WebHand(rig, request.getfixturevalue("browser"))
+        made = [kinds[name](rig) for name in names]
+        rig.open(*names)
+        for hand in made:
+            hand.pick_up()
+        return made
+
+    return open_with_hands

@@ -1,0 +1,130 @@
+"""What every source that a person can use must do."""
+
+import pytest
+
+from dtamer.runtime.control.events import Kind
+
+SOURCES = ["keyboard", "terminal", "gamepad", "web"]
+
+
+@pytest.mark.parametrize("name", SOURCES)
+def test_each_press_counts_once_is_acknowledged_and_can_be_undone(name, rig, hands):
+    [hand] = hands(name)
+
+    def script():
+        yield lambda: len(rig.steps) > 5
+        for button, value, word in [("good", 1, "Good"), ("bad", -1, "Bad"), ("good", 1, "Good")]:
+            assert not hand.shows(word)
+            earliest = rig.inbox.clock.now()
+            hand.press(button)
+            yield rig.hears(Kind.PRESS, value)
+            assert earliest - 1 <= rig.events[-1].t <= rig.inbox.clock.now()
+            yield lambda word=word: hand.shows(word)
+        hand.press("undo")
+        yield rig.hears(Kind.UNDO, 1)
+        yield rig.turns(10)
+
+    rig.run(script())
+    assert rig.said == [("press", 1), ("press", -1), ("press", 1), ("undo", 1)]
+    assert {event.source for event in rig.events} == {name}
+
+
+@pytest.mark.parametrize("name", SOURCES)
+def test_the_stop_holds_until_it_is_released(name, rig, hands):
+    [hand] = hands(name)
+
+    def script():
+        yield lambda: rig.robot.moving
+        for _ in range(2):  # a second stab must not release it
+            hand.press("stop")
+            yield rig.hears(Kind.STOP, 1)
+            assert not rig.robot.moving
+        yield lambda: hand.shows("Stopped")
+        steps = len(rig.steps)
+        for paused in (1, 0):  # nor must the end of a pause
+            hand.press("pause")
+            yield rig.hears(Kind.PAUSE, paused)
+        yield rig.turns(10)
+        assert len(rig.steps) == steps and not rig.robot.moving
+        hand.press("release")
+        yield lambda: rig.robot.moving
+
+    rig.run(script())
+    assert rig.said == [(Kind.STOP, 1), (Kind.STOP, 1), ("pause", 1), ("pause", 0), (Kind.STOP, 0)]
+
+
+@pytest.mark.parametrize("name", SOURCES)
+def test_it_pauses_guides_and_turns_exploring_off(name, rig, hands):
+    [hand] = hands(name)
+
+    def script():
+        yield lambda: rig.robot.moving
+        hand.press("pause")
+        yield lambda: not rig.robot.moving
+        hand.press("pause")
+        yield lambda: rig.robot.moving
+        for action in (1, 2):
+            hand.hold(action)
+            yield rig.hears(Kind.GUIDE, action)
+            yield rig.turns(5)
+            assert rig.robot.applied[-3:] == [action] * 3 and rig.steps[-1].guided
+            hand.let_go(action)
+            yield lambda: not rig.steps[-1].guided
+        hand.press("explore")
+        yield lambda: not rig.agent.explore
+
+    rig.run(script())
+
+
+@pytest.mark.parametrize("name", SOURCES[1:])
+def test_a_lost_remote_stops_the_robot_and_ends_its_guidance(name, rig, hands):
+    [hand] = hands(name)
+
+    def script():
+        hand.hold(1)
+        yield lambda: rig.steps and rig.steps[-1].guided
+        hand.vanish()
+        yield rig.hears(Kind.LOST, 1)
+        if name == "web":
+            hand.let_go(1)  # too late for the page to see
+        yield rig.turns(10)
+        assert not rig.robot.moving
+        if name == "terminal":  # one that has hung up cannot come back
+            rig.inbox.put(Kind.STOP, "test", 0)
+        else:
+            hand.come_back()
+            yield rig.hears(Kind.LOST, 0)
+            yield rig.turns(10)
+            assert not rig.robot.moving
+            hand.press("release")
+        yield lambda: rig.robot.moving
+        assert not rig.steps[-1].guided
+
+    rig.run(script())
+
+
+def test_all_work_at_once_and_any_releases_the_stop_of_another(rig, hands):
+    everyone = hands(*SOURCES)
+
+    def script():
+        yield lambda: rig.robot.moving
+        for hand, other in zip(everyone, everyone[1:] + everyone[:1], strict=True):
+            hand.press("good")
+            yield rig.hears(Kind.PRESS, 1)
+            hand.press("stop")
+            yield lambda: all(each.shows("Stopped") for each in everyone)
+            assert not rig.robot.moving
+            other.press("release")
+            yield lambda: rig.robot.moving
+            yield lambda: not everyone[-1].shows("Stopped")
+
+    rig.run(script())
+    assert [event.source for event in rig.events if event.kind == Kind.PRESS] == SOURCES
+
+
+@pytest.mark.parametrize("name", SOURCES)
+def test_it_does_not_let_the_loop_sleep_through_a_press(name, rig, hands):
+    [hand] = hands(name)
+    wakers = [source.wakes_on for source in rig.sources if source.wakes_on is not None]
+    assert wakers == ([hand.near] if name == "terminal" else [])
+    assert any(source.restless for source in rig.sources) == (name != "terminal")

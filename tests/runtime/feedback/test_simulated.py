@@ -1,0 +1,89 @@
+import random
+
+import pytest
+
+from dtamer.runtime import InputError
+from dtamer.runtime.control.clock import VirtualClock
+from dtamer.runtime.control.events import Inbox
+from dtamer.runtime.feedback import open_sources
+from dtamer.runtime.feedback.simulated import TRAINERS
+from dtamer.runtime.feedback.simulated.trainer import Trainer
+from dtamer.runtime.tasks import open_task
+
+
+def watched(name, policy, steps):
+    """The presses of each of the task's trainers, who watch `policy(game, step)` play."""
+    task = open_task(name, 0)
+    task.reset()
+    game, trainers = task.env.unwrapped, {style: new(0) for style, new in TRAINERS[name].items()}
+    for step in range(steps):
+        done = task.apply(policy(game, step)).done
+        for trainer in trainers.values():
+            trainer.look(game, (step + 1) * 0.05)
+        if done:
+            task.reset()
+    return {style: list(trainer.presses_until(1e9)) for style, trainer in trainers.items()}
+
+
+def test_the_bowling_trainers_do_not_drift():
+    """Published scores depend on these three, so the count, sum and timing of presses are fixed."""
+    rng = random.Random(0)
+    actions = [rng.randrange(4) for _ in range(250)]
+    presses = watched("ALE/Bowling-v5", lambda game, step: actions[step // 12], 3000)
+    assert {
+        style: (len(made), sum(value for _, value in made), round(sum(t for t, _ in made), 2))
+        for style, made in presses.items()
+    } == {"novice": (107, -61, 8013.76), "coach": (135, -71, 10103.25), "judge": (65, -61, 4818.13)}
+
+
+def chase(game, step):
+    return 0 if game.ball_x == game.basket_x else 1 if game.ball_x < game.basket_x else 2
+
+
+@pytest.mark.parametrize(
+    ("name", "good", "bad"),
+    [
+        ("dtamer/Catch-v0", chase, lambda game, step: 1 if game.ball_x > 70 else 2),
+        ("ALE/Freeway-v5", lambda game, step: 1, lambda game, step: 0),
+        ("MountainCar-v0", lambda game, step: 2 if game.state[1] > 0 else 1, lambda game, step: 0),
+    ],
+)
+def test_a_trainer_prefers_good_play_and_presses_at_a_persons_rate(name, good, bad):
+    shares = []
+    for policy in (good, bad):
+        values = [value for _, value in watched(name, policy, 1200)["novice"]]
+        assert 15 <= len(values) <= 65  # in a minute
+        shares.append(values.count(1) / len(values))
+    assert shares[0] > 0.55
+    assert shares[1] < 0.2
+
+
+def test_a_trainer_is_late_skips_and_errs():
+    class Pleased(Trainer):
+        def look(self, game, t):
+            self._react(t, 1)
+
+    trainer = Pleased(0)
+    for _ in range(4000):
+        trainer.look(None, 0.0)
+    assert list(trainer.presses_until(0.1)) == []
+    times, values = zip(*trainer.presses_until(10), strict=True)
+    assert len(values) / 4000 == pytest.approx(0.85, abs=0.02)
+    assert values.count(-1) / len(values) == pytest.approx(0.05, abs=0.015)
+    assert times[len(times) // 2] == pytest.approx(0.6, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("task", "source", "remedy"),
+    [
+        ("dtamer/Catch-v0", "keyboard", "drop --headless"),
+        ("dtamer/Catch-v0", "keybord", "choose keyboard, terminal, gamepad"),
+        ("ALE/Bowling-v5", "simulated:couch", "simulated:coach"),
+        ("CartPole-v1", "simulated", "no simulated trainer: use --feedback keyboard"),
+    ],
+)
+def test_a_source_that_cannot_work_names_the_remedy(task, source, remedy):
+    inbox, task = Inbox(VirtualClock()), open_task(task, 0)
+    sources = open_sources([source], inbox, task, None, seed=0, until=1, headless=True)
+    with pytest.raises(InputError, match=remedy), sources:
+        pass

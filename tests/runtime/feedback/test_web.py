@@ -1,0 +1,224 @@
+import http.client
+import io
+import json
+import socket
+from contextlib import closing, redirect_stdout, suppress
+from urllib.parse import urlsplit
+
+import cv2
+import ifaddr
+import numpy as np
+import pytest
+import websocket
+
+from dtamer.runtime import InputError
+from dtamer.runtime.control.clock import VirtualClock
+from dtamer.runtime.control.events import Event, Inbox, Kind
+from dtamer.runtime.feedback import web
+from dtamer.runtime.feedback.web import remote, server
+
+
+def link(rig, url=None, **options):
+    address = (url or rig.url).replace("http", "ws").replace("/?", "/link?")
+    options |= {"timeout": 30, "http_no_proxy": ["127.0.0.1"]}
+    return rig.stack.enter_context(closing(websocket.create_connection(address, **options)))
+
+
+def message(say, at=0.0):
+    return json.dumps({"say": say, "at": at})
+
+
+def get(url):
+    parts = urlsplit(url)
+    with closing(http.client.HTTPConnection(parts.netloc, timeout=30)) as connection:
+        connection.request("GET", f"{parts.path}?{parts.query}")
+        response = connection.getresponse()
+        return response.status, response.read().decode()
+
+
+def test_it_serves_on_loopback_and_the_qr_code_holds_the_address(rig):
+    rig.open("web")
+    assert urlsplit(rig.url).hostname == "127.0.0.1"
+    rows = [row for row in rig.printed.splitlines() if row.startswith("█")]
+    light = [[char in half for char in row] for row in rows for half in ("█▀", "█▄")]
+    picture = np.pad(np.kron(light, np.full((8, 8), 255)), 32, constant_values=255)
+    assert cv2.QRCodeDetector().detectAndDecode(picture.astype(np.uint8))[0] == rig.url
+
+
+def test_a_terminal_that_is_not_utf_8_gets_the_code_and_the_address_too(rig):
+    with redirect_stdout(io.TextIOWrapper(io.BytesIO(), "latin-1")) as screen:
+        rig.open("web")
+    code, _, rest = screen.buffer.getvalue().partition(b"Open ")
+    assert len(code.splitlines()) == 33 and get(rest.split()[0].decode())[0] == 200
+
+
+def test_on_every_network_it_offers_the_addresses_that_a_phone_can_reach(monkeypatch):
+    addresses = ["127.0.0.1", "169.254.3.4", ("fe80::1", 0, 2), "192.168.1.7"]
+    card = ifaddr.Adapter("wlan0", "wlan0", [ifaddr.IP(ip, 24, "wlan0") for ip in addresses])
+    monkeypatch.setattr(ifaddr, "get_adapters", lambda: [card])
+    assert web._reachable(web.EVERYWHERE) == ["192.168.1.7"]
+
+
+def test_the_page_and_the_link_need_the_token_and_the_link_its_own_origin(rig):
+    rig.open("web")
+    status, page = get(rig.url)
+    assert status == 200 and "STOP" in page and "://" not in page
+    base = rig.url.partition("?")[0]
+    for url in (f"{base}?", f"{base}?token=", rig.url[:-1], f"{base}?token=%C3%A9"):
+        assert get(url)[0] == 403
+        with pytest.raises(websocket.WebSocketBadStatusException, match="403"):
+            link(rig, url)
+    for origin in ({"origin": "http://127.0.0.1:1"}, {"origin": "null"}, {"suppress_origin": True}):
+        with pytest.raises(websocket.WebSocketBadStatusException, match="403"):
+            link(rig, **origin)
+
+
+def test_one_page_too_many_is_refused(rig, monkeypatch):
+    monkeypatch.setattr(server, "GIVE_UP_SECONDS", 60)
+    rig.open("web")
+    for _ in range(server.MAX_PAGES):
+        link(rig)
+    with pytest.raises(websocket.WebSocketBadStatusException, match="503"):
+        link(rig)
+
+
+BAD_MESSAGES = [
+    message("good") + " " * server.MAX_MESSAGE_BYTES,
+    *("{", "[]", '{"say": "good"}', '{"say": "good", "at": NaN}', '{"say": [], "at": 0}'),
+    *(message(say) for say in ("better", 3, 0.5, True)),
+]
+
+
+@pytest.mark.parametrize("text", BAD_MESSAGES, ids=range(len(BAD_MESSAGES)))
+def test_a_bad_message_teaches_nothing_and_stops_the_robot(rig, monkeypatch, text):
+    monkeypatch.setattr(server, "LOST_SECONDS", 60)
+    rig.open("web")
+    page = link(rig)
+    page.send(message("beat"))
+    page.send(text)
+    rig.run(iter([lambda: (Kind.STOP, 1) in rig.said]))
+    assert rig.said == [("lost", 1), (Kind.STOP, 1)]
+
+
+def test_a_flood_is_cut_off(rig, monkeypatch):
+    monkeypatch.setattr(server, "LOST_SECONDS", 60)
+    monkeypatch.setattr(remote, "monotonic", lambda: 0.0)
+    rig.open("web")
+    page = link(rig)
+    with suppress(OSError):
+        for _ in range(3 * remote.MAX_RATE):
+            page.send(message("good"))
+    rig.run(iter([lambda: (Kind.STOP, 1) in rig.said]))
+    assert rig.said == [("press", 1)] * remote.MAX_RATE + [("lost", 1), (Kind.STOP, 1)]
+
+
+def test_a_page_that_falls_silent_stops_the_robot_and_is_still_heard(rig, monkeypatch):
+    monkeypatch.setattr(server, "LOST_SECONDS", 0.05)
+    rig.open("web")
+    page = link(rig)
+
+    def script():
+        page.send(message("undo"))
+        yield lambda: (Kind.STOP, 1) in rig.said
+        assert not rig.robot.moving
+        page.send(message("good"))
+        yield rig.hears(Kind.PRESS, 1)
+
+    rig.run(script())
+    assert ("lost", 1) in rig.said
+
+
+class Phone:
+    """Its clock is 5000 s ahead of the wall's, and its quickest message takes 10 ms."""
+
+    def __init__(self, monkeypatch):
+        self.wall, self.inbox = 0.0, Inbox(VirtualClock())
+        monkeypatch.setattr(remote, "monotonic", lambda: self.wall)
+        self.history = remote.History(self.inbox.clock)
+        self.remote = remote.Remote(self.inbox, self.history, 3, set())
+        self.inbox.clock.set_paused(False)
+        self.wait(10)
+        self.say("beat", made=9.99)
+
+    def wait(self, seconds):
+        for _ in range(round(seconds * 20)):
+            self.wall += 0.05
+            self.inbox.clock.nap(self.inbox.clock.now() + 0.05, 0.05)
+            self.history.on_step(None)
+
+    def say(self, what, made):
+        self.remote.hear(message(what, 1000 * (made + 5000)))
+        return self.inbox.drain()
+
+
+def test_a_late_press_keeps_the_time_at_which_it_was_made(monkeypatch):
+    phone = Phone(monkeypatch)
+    phone.wait(3)
+    assert phone.say("good", made=10.5)[0].t == pytest.approx(10.51)
+    assert phone.say("bad", made=99)[0].t == pytest.approx(13)  # and never one to come
+
+
+def test_it_keeps_it_when_the_clock_has_been_stopped_since(monkeypatch):
+    phone = Phone(monkeypatch)
+    phone.wait(1)
+    phone.inbox.clock.set_paused(True)
+    phone.history.on_event(Event(Kind.STOP, 11, "web", 1))
+    phone.wall += 4
+    assert phone.say("good", made=10.5)[0].t == pytest.approx(10.51)
+    assert phone.say("good", made=13)[0].t == pytest.approx(11)
+
+
+def test_a_late_message_may_stop_the_robot_but_not_start_it(monkeypatch):
+    phone = Phone(monkeypatch)
+    phone.wait(3)
+    heard = [event for say in ("release", "pause", 1, -1, "stop") for event in phone.say(say, 11)]
+    assert [(event.kind, event.value) for event in heard] == [("guide", -1), (Kind.STOP, 1)]
+
+
+@pytest.mark.parametrize("place", ["99999", "1:2:3", "1.2", "two words"])
+def test_a_bad_address_gets_one_line(rig, place):
+    with pytest.raises(InputError, match="web:HOST:PORT"):
+        rig.open(f"web:{place}")
+
+
+def test_a_port_in_use_gets_one_line(refused, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        source = f"web:127.0.0.1:{other.getsockname()[1]}"
+        line = refused("train", "--env", "dtamer/Catch-v0", "--feedback", source, "--headless")
+    assert "in use" in line and "another port" in line
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_robot_waits_for_the_page_which_fits_a_phone_and_shows_the_view(rig, hands):
+    rig.robot.settings["robot"] = True
+    rig.robot.actions[1] = name = "<img src=x onerror='document.title=1'>"
+    [hand] = hands("web")
+    middle = "[...$('canvas').getContext('2d').getImageData(80, 60, 1, 1).data].slice(0, 3)"
+
+    def script():
+        yield lambda: hand.shows("Stopped")
+        assert not rig.robot.applied
+        for button in ("good", "bad", "undo", "pause", "stop", "release"):
+            box = hand.box(f"#{button}")
+            assert min(box["width"], box["height"]) >= (100 if button in ("good", "bad") else 48)
+            assert min(box["left"], box["top"], 360 - box["right"], 640 - box["bottom"]) >= 0
+        hand.press("release")
+        yield lambda: hand.ask(middle) == pytest.approx([200, 40, 90], abs=4)
+        hand.hold(1)
+        yield lambda: hand.ask("$('#doing').textContent") == f"Guided: {name}"
+        hand.let_go(1)
+        assert hand.ask("$('#guides button + button').textContent") == name
+        assert hand.ask("[document.title, document.images.length]") == ["dtamer", 0]
+        assert hand.ask("performance.getEntriesByType('resource').length") == 0
+
+    hand.browser.get_log("browser")
+    rig.run(script())
+    assert hand.browser.get_log("browser") == []
+
+
+def test_with_learning_off_the_page_keeps_only_what_works(rig, hands):
+    rig.agent.learning = False
+    [hand] = hands("web")
+    hand.box("#stop")
+    shown = "[...document.querySelectorAll('button[id]')].filter(b => b.offsetWidth).map(b => b.id)"
+    assert hand.ask(shown) == ["pause", "stop"]

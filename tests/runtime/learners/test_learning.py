@@ -1,0 +1,38 @@
+"""The whole path, from pixels and late presses to a score, on the built-in task."""
+
+import random
+from statistics import fmean
+
+import pytest
+
+from dtamer.runtime import Agent
+from dtamer.runtime.activities.evaluate import evaluate
+from dtamer.runtime.control.clock import VirtualClock
+from dtamer.runtime.control.events import Inbox
+from dtamer.runtime.control.loop import Loop
+from dtamer.runtime.feedback.simulated import Simulated
+from dtamer.runtime.tasks import open_task
+
+
+def taught(seed, alter, options):
+    """The balls caught out of 10, after teaching with each press's value put through `alter`."""
+    task, inbox = open_task("dtamer/Catch-v0", seed), Inbox(VirtualClock())
+    agent = Agent("catch", task.actions, seed, **options)
+    feedback = agent.feedback
+    agent.feedback = lambda value, t: feedback(alter(value), t)
+    Loop(agent, task, inbox, [Simulated(inbox, task, seed)]).run(180)
+    return evaluate(agent, task, games=1)[0]
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"learner": "paper", "delay": "gamma"}], ids=["default", "paper"]
+)
+def test_it_learns_catch_but_not_from_the_same_presses_shuffled(options):
+    true, shuffled, values = [], [], []
+    for seed in range(4):
+        true.append(taught(seed, lambda value: values.append(value) or value, options))
+        random.Random(seed).shuffle(values)
+        # The trainer's glances do not depend on the play, so there are as many presses again.
+        shuffled.append(taught(seed, lambda value: values.pop(), options))
+    assert fmean(true) >= 7
+    assert fmean(shuffled) <= 6  # standing still catches 3.3

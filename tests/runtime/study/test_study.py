@@ -1,0 +1,189 @@
+import json
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from dtamer.runtime import InputError
+from dtamer.runtime.learners import DEFAULT_LEARNER
+from dtamer.runtime.storage.runlog import Run
+from dtamer.runtime.study.participants import enrol
+from dtamer.runtime.study.phases import Visit
+from dtamer.runtime.study.protocol import read_protocol
+
+CATCH = 'task = "dtamer/Catch-v0"\n'
+SHORT = CATCH + "practice_minutes = 0.05\nminutes = 0.1\n"
+TWO = '[conditions.alpha]\nlearner = "paper"\n[conditions.beta]\nlearner = "paper"\ndelay = "gamma"'
+REHEARSE = "study", "study.toml", "--feedback", "simulated", "--headless"
+PAGES = ["Welcome", "Play by hand", "Practise teaching", "Teach", "Thank you"]
+FIRST = Path("study-rehearsal/participant-001")
+
+
+@pytest.fixture
+def study(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def write(text, encoding="utf-8"):
+        (path := Path("study.toml")).write_bytes(text.encode(encoding))
+        return path
+
+    return write
+
+
+def pages(said):
+    return [line.strip() for line in said.splitlines() if line.startswith("  ")]
+
+
+def test_the_defaults_are_the_papers_protocol(study, documented):
+    default, manual = read_protocol(study(CATCH)), read_protocol(study(documented("toml")))
+    for protocol in default, manual:
+        assert (protocol.games, protocol.practice_minutes, protocol.minutes) == (2, 10, 15)
+    assert list(default.conditions.values()) == [(DEFAULT_LEARNER, None)]
+    assert manual.conditions["gamma"] == ("paper", "gamma")
+
+
+def test_a_rehearsal_takes_each_condition_through_every_phase(study, dtamer, short_games):
+    study(SHORT + TWO)
+    said = dtamer(*REHEARSE)
+    assert pages(said) == PAGES * 2
+    assert "alpha" not in said and "beta" not in said
+    delays = {}
+    for folder in Path("study-rehearsal").iterdir():
+        assert {path.name for path in folder.iterdir()} == {
+            "participant.json",
+            "play-1",
+            "teaching",
+        }
+        with Run(folder / "play-1") as play, Run(folder / "teaching") as teaching:
+            assert len(play.games()) == 2
+            assert teaching.end.steps == 120 and len(teaching.sittings()) == 1
+            delays[teaching.settings["study"]["condition"]] = teaching.settings["agent"]["delay"]
+    assert delays == {"alpha": None, "beta": "gamma"}
+    assert pages(dtamer(*REHEARSE)) == ["has finished already."] * 2
+    assert not Path("study-results").exists()
+
+
+@pytest.mark.parametrize("left_at", PAGES[:4])
+def test_one_who_leaves_at_a_page_comes_back_to_it(left_at, study, dtamer, short_games):
+    protocol = read_protocol(study(SHORT))
+    participant = enrol(protocol, FIRST.parent, "P1")
+    visit = Visit(protocol, participant, ["simulated"], True, lambda title, _: title != left_at)
+    assert not visit.conduct()
+    again = pages(dtamer(*REHEARSE, "--participant", "P1"))
+    assert again == PAGES[PAGES.index(left_at) if left_at != "Play by hand" else 0 :]
+
+
+MORTAL = """
+import os, signal, time
+class Mortal(Simple):
+    def act(self, state, t, learn, explore):
+        if t >= float(os.environ.get("DIE_AT", "inf")):
+            time.sleep(1)  # the log promises what is a second old
+            os.kill(os.getpid(), signal.SIGKILL)
+        return super().act(state, t, learn, explore)
+"""
+
+
+@pytest.mark.parametrize(("second", "phase"), [(2, "Practise teaching"), (4, "Teach")])
+def test_a_killed_study_goes_on_in_its_phase(second, phase, study, my_learner, dtamer, monkeypatch):
+    my_learner(MORTAL)
+    study(SHORT + 'games = 0\n[conditions.mine]\nlearner = "my_learner:Mortal"')
+    with monkeypatch.context() as patch:
+        patch.setenv("DIE_AT", str(second))
+        command = [sys.executable, "-c", "from dtamer.cli.main import main; main()", *REHEARSE]
+        assert subprocess.run(command).returncode == -signal.SIGKILL
+    assert pages(dtamer(*REHEARSE)) == PAGES[PAGES.index(phase) :]
+    with Run(FIRST / "teaching") as run:
+        assert run.end.steps == 120
+        assert len(run.sittings()) == 1 + (phase == "Teach")
+    assert not (FIRST / ".practice").exists()
+
+
+def test_conditions_come_in_shuffled_rounds_and_a_withdrawal_is_replaced(study):
+    protocol = read_protocol(study(CATCH + "[conditions.a]\n[conditions.b]\n[conditions.c]"))
+    people = [enrol(protocol, Path("results"), f"P{number}") for number in range(12)]
+    rounds = [[person.condition for person in people[at : at + 3]] for at in range(0, 12, 3)]
+    assert all(sorted(dealt) == ["a", "b", "c"] for dealt in rounds)
+    assert any(dealt != rounds[0] for dealt in rounds)
+    shutil.rmtree(people[4].folder)
+    assert enrol(protocol, Path("results"), "new").condition == people[4].condition
+    assert enrol(protocol, Path("results"), " P7 ") == people[7]
+
+
+def test_an_id_is_text_and_never_a_path(study):
+    protocol, results = read_protocol(study(CATCH)), Path("results")
+    for number, name in enumerate(["../x", "CON", "007", "Zoë"], 1):
+        person = enrol(protocol, results, name)
+        assert (person.id, person.folder) == (name, results / f"participant-00{number}")
+    assert enrol(protocol, results, "Zoe\u0308") == person
+    for name, cause in [("con", "CON already"), (" ", "1 to 100"), ("a\nb", "printable")]:
+        with pytest.raises(InputError, match=cause):
+            enrol(protocol, results, name)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16-le", "utf-16-be", "cp1252"])
+def test_the_file_as_notepad_saves_it(encoding, study):
+    text = CATCH + 'instructions = "Grüß dich, “Zoë”"\n[conditions."früh"]\n'
+    mark = "\ufeff" * encoding.startswith("utf-16")
+    protocol = read_protocol(study(mark + text.replace("\n", "\r\n"), encoding))
+    assert (protocol.instructions, *protocol.conditions) == ("Grüß dich, “Zoë”", "früh")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("minuts = 5", "no key 'minuts': did you mean minutes?"),
+        ("[conditions.a]\nlerner = 'paper'", "no key 'lerner' in condition 'a'"),
+        ("[conditions.a]\nminutes = 5", "move it above"),
+        ("learner = 'paper'", "move it under"),
+        ("minutes = 7,5", "not TOML"),
+        ("minutes = nan", "minutes is nan"),
+        ("games = true", "write a whole number"),
+        ("version = 2", "newer dtamer"),
+        ("encoder = 'bowling'", "made for ALE/Bowling-v5"),
+        ("[conditions]", "1 to 100 conditions"),
+        ("[conditions.a]\n[conditions.b]\nlearner = 'papr'", "no learner 'papr'"),
+        ("[conditions.a]\n[conditions.b]\ndelay = 'soon'", "delay 'soon'"),
+    ],
+)
+def test_a_mistake_is_named_before_anyone_is_enrolled(text, cause, study, refused):
+    study(CATCH + text)
+    assert cause in refused(*REHEARSE)
+    assert not FIRST.parent.exists()
+
+
+def test_other_refusals(study, refused, robot):
+    assert "no study file" in refused(*REHEARSE)
+    study(f'task = "{robot}"')
+    assert "write games = 0" in refused(*REHEARSE)
+    study(CATCH)
+    assert "give --participant" in refused("study", "study.toml")
+    assert "needs the window" in refused("study", "study.toml", "--participant", "P", "--headless")
+    assert not list(Path().glob("study-*"))
+
+
+def test_a_kept_study_goes_on(kept, dtamer, monkeypatch):
+    monkeypatch.chdir(kept("study-v1"))
+    assert pages(dtamer(*REHEARSE, "--participant", "Zoë")) == ["Teach", "Thank you"]
+    with Run(FIRST / "teaching") as run:
+        assert run.settings["agent"]["delay"] == "gamma"
+
+
+def test_a_begun_study_refuses_a_changed_file_and_a_bad_record(kept, refused, monkeypatch):
+    monkeypatch.chdir(kept("study-v1"))
+    toml, record = Path("study.toml"), FIRST / "participant.json"
+    good = json.loads(record.read_text())
+    toml.write_text(toml.read_text().replace("games = 1", "games = 3"))
+    assert "was begun (games)" in refused(*REHEARSE)
+    for text, cause in [
+        ("", "cut short"),
+        ("[]", "damaged"),
+        (json.dumps(good | {"condition": "other"}), "damaged"),
+        (json.dumps(good | {"version": 2}), "newer dtamer"),
+    ]:
+        record.write_text(text)
+        assert cause in refused(*REHEARSE)
+        assert record.read_text() == text

@@ -1,0 +1,103 @@
+"""A robot on the bench: the real camera thread, watchdog and loop, under clocks that tests turn."""
+
+import sys
+import threading
+from contextlib import nullcontext
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from dtamer.runtime import Agent
+from dtamer.runtime.activities import driving
+from dtamer.runtime.activities import teach as session
+from dtamer.runtime.control.clock import VirtualClock
+from dtamer.runtime.control.events import Watcher
+from dtamer.runtime.tasks.robot import camera, task, watchdog
+
+PATIENCE = 60  # real seconds, for another thread to get its turn
+
+
+class Robot:
+    actions = ("idle", "left", "right")
+
+    def __init__(self):
+        self.calls, self.stopped = [], threading.Event()
+        self.on_apply = lambda action: None
+        self.on_read = lambda: self.rng.integers(0, 256, (48, 64, 3), np.uint8)
+        self.rng, self._reads = np.random.default_rng(0), threading.Semaphore(0)
+
+    def camera(self):
+        self._reads.release()
+        return self.on_read()
+
+    def apply(self, action):
+        self.calls.append("apply")
+        self.stopped.clear()
+        return self.on_apply(action)
+
+    def stop(self):
+        self.calls.append("stop")
+        self.stopped.set()
+
+    def close(self):
+        self.calls.append("close")
+
+    def await_read(self):
+        """Return once a read that began after this call has been dealt with."""
+        while self._reads.acquire(blocking=False):
+            pass
+        assert self._reads.acquire(timeout=PATIENCE) and self._reads.acquire(timeout=PATIENCE)
+
+    def await_stop(self):
+        assert self.stopped.wait(PATIENCE)
+
+
+class Bench(Watcher):
+    """Stands in for the feedback sources. At its nth poll, it calls `script[n]`."""
+
+    def __init__(self):
+        self.robot, self.now = Robot(), 100.0  # the camera's and the watchdog's time
+        self.script, self.steps, self.polls = {}, [], 0
+
+    def open(self, names, inbox, *args, **options):
+        self.inbox = inbox
+        return nullcontext([self])
+
+    def send(self, kind, value=0.0):
+        return lambda: self.inbox.put(kind, "test", value)
+
+    def poll(self):
+        self.polls += 1
+        assert self.polls < 10_000, "the loop is held for ever"
+        self.script.get(self.polls, lambda: None)()
+
+    def on_step(self, step):
+        self.steps.append(step)
+
+
+@pytest.fixture
+def files(tmp_path, monkeypatch):
+    """A folder with an encoder for no particular task, and an untaught agent."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [*sys.path])  # opening a robot's file adds its folder
+    encoder = (Path(__file__).parents[3] / "formats" / "encoder-v1.onnx").read_bytes()
+    made_for = b'"dtamer/Catch-v0"'
+    Path("encoders").mkdir()
+    Path("encoders/any.onnx").write_bytes(encoder.replace(made_for, b"null".ljust(len(made_for))))
+    Agent("encoders/any.onnx", Robot.actions, learner="paper").save("agent.npz")
+
+
+@pytest.fixture
+def bench(files, monkeypatch):
+    """`--env robot.py:make` opens `bench.robot`."""
+    bench = Bench()
+    monkeypatch.setitem(sys.modules, "workbench", bench)
+    Path("robot.py").write_text("import workbench\n\ndef make():\n    return workbench.robot\n")
+    for module in (camera, task, watchdog):
+        monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: bench.now))
+    for module in (driving, session):
+        monkeypatch.setattr(module, "RealClock", VirtualClock)
+        monkeypatch.setattr(module, "open_sources", bench.open)
+    return bench

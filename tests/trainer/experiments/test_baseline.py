@@ -1,0 +1,60 @@
+import itertools
+import signal
+
+import numpy as np
+import pytest
+
+from dtamer.runtime.storage.runlog import Run
+from dtamer.trainer.experiments import baseline
+
+CATCH = "--env", "dtamer/Catch-v0", "--out", "run"
+
+
+@pytest.mark.parametrize(("name", "copies"), [("dqn", 1), ("a2c", 16)])
+def test_it_trains_until_the_clock_says(name, copies, dtamer, short_games, monkeypatch):
+    algorithm, _, options = baseline.ALGORITHMS[name]
+    if name == "dqn":
+        monkeypatch.setitem(options, "learning_starts", 20)
+    updates, train = [], algorithm.train
+    monkeypatch.setattr(algorithm, "train", lambda *a, **k: updates.append(train(*a, **k)))
+    monkeypatch.setattr(baseline, "monotonic", itertools.count().__next__)  # a second a step
+    said = dtamer("baseline", name, *CATCH, "--minutes", 0.6)
+    assert updates
+    assert f"{name.upper()} (Stable-Baselines3 " in said
+    with Run("run") as run:
+        assert run.seconds == 36 and run.sittings()[0]["steps"] == 36 * copies
+        assert [game.t for game in run.games()] == [30] * copies
+
+
+def test_ctrl_c_keeps_the_games_so_far(dtamer, short_games, monkeypatch):
+    def clock():
+        yield from range(40)
+        signal.raise_signal(signal.SIGINT)
+        yield from itertools.count(40)
+
+    monkeypatch.setattr(baseline, "monotonic", clock().__next__)
+    dtamer("baseline", "dqn", *CATCH)
+    with Run("run") as run:
+        assert len(run.games()) == 1
+        assert run.sittings()[0]["reason"] == "quit by SIGINT"
+
+
+def test_the_network_sees_the_last_four_frames():
+    pixels = baseline.Pixels("dtamer/Catch-v0", 0)
+    first, _ = pixels.reset()
+    second, *_ = pixels.step(1)
+    assert second in pixels.observation_space
+    assert np.array_equal(second[:3], first[1:]) and not np.array_equal(second[3], first[3])
+
+
+def test_refusals(refused, robot, tmp_path):
+    assert "is a robot" in refused("baseline", "dqn", "--env", robot)
+    assert "give over 0" in refused("baseline", "dqn", *CATCH, "--minutes", "nan")
+    assert "'dqn', 'a2c'" in refused("baseline", "a3c")
+    assert not list(tmp_path.glob("run*"))
+
+
+def test_a_kept_baseline_opens(kept):
+    with Run(kept("baseline-v1")) as run:
+        assert [game.score for game in run.games()[:3]] == [5, 4, 3]
+        assert run.settings["baseline"]["label"] == "DQN (Stable-Baselines3 2.9.2)"

@@ -1,0 +1,155 @@
+import os
+import runpy
+import signal
+import socket
+import subprocess
+import sys
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from distributed import LocalCluster
+
+from dtamer.cli.main import main
+from dtamer.runtime.storage.runlog import Run
+from dtamer.trainer.experiments import cluster
+
+ROOT = Path(__file__).parents[3]
+SWEEP = "sweep", "--env", "dtamer/Catch-v0", "--minutes", "0.1"
+LOOPBACK = "127.0.0.1:0"
+MORE = """
+import os, signal
+class Mortal(Simple):
+    def feedback(self, value, t):
+        if "DOOMED" in os.environ:
+            os.kill(os.getpid(), signal.SIGKILL)
+        super().feedback(value, t)
+class Faulty(Simple):
+    def feedback(self, value, t):
+        raise KeyError("oops")
+"""
+
+
+@pytest.fixture
+def scheduler():
+    """A real one on loopback, with no workers."""
+    options = {"dashboard_address": None, "scheduler_kwargs": {"dashboard_address": LOOPBACK}}
+    with LocalCluster(n_workers=0, host="127.0.0.1", **options) as started:
+        yield started
+
+
+@pytest.fixture
+def start_worker(scheduler, tmp_path_factory):
+    """Start `dask worker` in an empty folder, where it cannot find the user's files."""
+    command = [sys.executable, "-m", "distributed.cli.dask_worker", scheduler.scheduler_address]
+    command += ["--host", "127.0.0.1", "--nthreads", "1", "--no-nanny", "--no-dashboard"]
+    command += ["--dashboard-address", LOOPBACK, "--local-directory", "."]
+    with ExitStack() as stack:
+
+        def start(**variables):
+            folder = tmp_path_factory.mktemp("worker")
+            worker = subprocess.Popen(command, cwd=folder, env=os.environ | variables)
+            stack.enter_context(worker)
+            stack.callback(worker.kill)
+            return worker
+
+        yield start
+
+
+def numbers(folder):
+    found = {}
+    for path in Path(folder).iterdir():
+        with Run(path) as run:
+            head = {
+                name: array.tobytes() for name, array in run.agent(Agent).learner.state().items()
+            }
+            found[path.name] = list(run.steps()), run.presses(), head
+    return found
+
+
+def test_a_scheduler_that_loses_a_worker_gives_the_numbers_of_a_local_sweep(
+    my_learner, dtamer, scheduler, start_worker, monkeypatch
+):
+    my_learner(MORE)
+    monkeypatch.setattr(cluster, "WAITING", 1)
+    grid = *SWEEP, "--learner", "my_learner:Mortal", "--learner", "paper"
+    grid += "--delay", "uniform", "--delay", "gamma"
+    doomed = start_worker(DOOMED="1")
+
+    def replace():
+        status = doomed.wait(120)
+        start_worker(), start_worker()
+        return status
+
+    with ThreadPoolExecutor() as pool:
+        died = pool.submit(replace)
+        dtamer(*grid, "--seeds", 2, "--scheduler", scheduler.scheduler_address, "--out", "far")
+    assert died.result() == -signal.SIGKILL
+
+    dtamer(*grid, "--seeds", 2, "--workers", 1, "--out", "near")
+    far = numbers("far")
+    assert len(far) == 8 and far == numbers("near")
+    assert far["paper_gamma_novice_seed0"] != far["paper_gamma_novice_seed1"]
+    assert far["paper_gamma_novice_seed0"] != far["paper_uniform_novice_seed0"]
+
+    # A failure spares the other runs, and those that are finished are left alone.
+    before = {path: path.stat().st_mtime_ns for path in Path("far").glob("*/*")}
+    more = "--learner", "my_learner:Faulty", "--seeds", "3", "--out", "far"
+    result = CliRunner().invoke(main, [*grid, *more, "--scheduler", scheduler.scheduler_address])
+    assert result.exit_code == 1 and "18 runs of 0.1 min, 8 finished already" in result.stdout
+    assert "10/10" in result.stderr
+    line = result.stderr.splitlines()[-1]
+    assert "6 of 10 runs failed" in line and "KeyError" in line and "--resume" not in line
+    assert len(list(Path("far").iterdir())) == 12
+    assert before == {path: path.stat().st_mtime_ns for path in before}
+
+
+def test_a_scheduler_that_goes_or_is_not_there(scheduler, refused, monkeypatch):
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 1)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
+        assert "cannot reach a Dask scheduler" in refused(*SWEEP, "--scheduler", address)
+
+    def close_then_wait(finished, wait=cluster.as_completed.__next__):
+        scheduler.close()
+        return wait(finished)
+
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 10)
+    monkeypatch.setattr(cluster.as_completed, "__next__", close_then_wait)
+    result = CliRunner().invoke(main, [*SWEEP, "--scheduler", scheduler.scheduler_address])
+    assert result.exit_code == 1 and "the scheduler has gone" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--learner papr", "no learner 'papr'"),
+        ("--trainer coach", "no simulated trainer 'coach'"),
+        ("--delay soon", "delay 'soon'"),
+        ("--minutes 0", "give over 0"),
+        ("--encoder bowling", "made for ALE/Bowling-v5"),
+        ("--seeds 10000 --delay uniform --delay gamma", "split it"),
+    ],
+)
+def test_a_mistake_is_refused_before_any_run(options, cause, refused):
+    assert cause in refused(*SWEEP, *options.split())
+    assert not Path("sweep").exists()
+
+
+def test_a_kept_sweep_is_finished_unless_the_settings_differ(kept, dtamer, refused):
+    same = *SWEEP, "--encoder", ROOT / "tests/formats/encoder-v1.onnx", "--learner", "paper"
+    same += "--seeds", 1, "--out", kept("sweep-v1")
+    assert "1 runs of 0.05 min, 1 finished already" in dtamer(*same, "--minutes", 0.05)
+    assert "other settings (minutes)" in refused(*same)
+
+
+def test_the_reproduction_gives_each_condition_the_same_nine_trainers():
+    script = runpy.run_path(str(ROOT / "benchmarks/reproduce.py"))
+    trials = dict(script["trials"](9, 15)).values()
+    assert Counter(trial.trainer for trial in trials) == {"coach": 12, "novice": 12, "judge": 12}
+    assert set(Counter((trial.trainer, trial.seed) for trial in trials).values()) == {4}
+    assert list(dict(script["baselines"](1, 15))) == ["dqn_seed0", "a2c_seed0"]

@@ -1,0 +1,49 @@
+"""Image files, as people have them, to frames."""
+
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from pi_heif import register_heif_opener
+from PIL import Image, ImageOps, ImageSequence
+
+from dtamer.runtime.encoders.preprocess import Frame
+from dtamer.trainer.data.arrays import Unreadable, to_frame
+
+register_heif_opener()  # what an iPhone takes
+
+# Found by content, whatever the name. Not all of Pillow's: for EPS it would run Ghostscript.
+FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "HEIF", "AVIF")
+SEQUENCES = ("GIF", "TIFF")  # further pictures in the others are previews and depth maps
+DRAFT_SIZE = (640, 480)  # a larger JPEG is decoded at a fraction of its size, much faster
+
+
+def read_image(path: Path) -> Iterator[Frame]:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of odd EXIF, and of large pictures
+            image = Image.open(path, formats=FORMATS)
+        with image:
+            image.draft(None, DRAFT_SIZE)
+            for page in ImageSequence.Iterator(image) if image.format in SEQUENCES else [image]:
+                yield _upright_frame(page)
+    except Image.UnidentifiedImageError as error:
+        raise Unreadable("not an image, video or array") from error
+    except Image.DecompressionBombError as error:
+        raise Unreadable("over 178 million pixels") from error
+    except PermissionError:
+        raise
+    except Exception as error:  # Pillow's decoders raise many kinds
+        raise Unreadable("cut short or damaged") from error
+
+
+def _upright_frame(image: Image.Image) -> Frame:
+    with warnings.catch_warnings(action="ignore"):
+        image = ImageOps.exif_transpose(image)
+    if image.mode == "F":
+        return to_frame(np.asarray(image), None)
+    if image.mode.startswith("I"):  # 16-bit grey, which Pillow's own conversion turns white
+        return to_frame(np.asarray(image), 65535)
+    return to_frame(
+        np.asarray(image.convert("RGBA" if image.has_transparency_data else "RGB")), 255
+    )

@@ -1,0 +1,160 @@
+"""The paper's reward-driven comparisons, as near as Stable-Baselines3 has them.
+
+It has no Double DQN and no A3C, so these are plain DQN and the synchronous A2C. Both learn from
+the sign of the game's reward, as fast as the machine allows, for a span of wall-clock time.
+"""
+
+from collections import deque
+from contextlib import closing
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+from time import monotonic, process_time
+from typing import Any
+
+import gymnasium
+import numpy as np
+import stable_baselines3
+import torch
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.vec_env import DummyVecEnv
+
+from dtamer.runtime.activities.teach import Sitting
+from dtamer.runtime.control.clock import VirtualClock
+from dtamer.runtime.control.ending import Ending
+from dtamer.runtime.control.events import Inbox
+from dtamer.runtime.encoders.preprocess import SIZE, Frame, preprocess
+from dtamer.runtime.errors import InputError
+from dtamer.runtime.storage.runlog import Recorder
+from dtamer.runtime.storage.runlog.folder import refuse_existing
+from dtamer.runtime.storage.runlog.format import StepRow
+from dtamer.runtime.tasks import is_robot, open_task
+
+FRAMES, SIDE = 4, SIZE // 2
+ENDLESS = 10**9  # steps; the clock ends the training
+
+# Each has the library's class, the copies of the task that it plays at once, and its settings.
+ALGORITHMS: dict[str, tuple[Any, int, dict[str, Any]]] = {
+    "dqn": (
+        stable_baselines3.DQN,
+        1,
+        {
+            "buffer_size": 10_000,
+            "learning_starts": 1_000,
+            "target_update_interval": 1_000,
+            "exploration_fraction": 20_000 / ENDLESS,
+            "exploration_final_eps": 0.01,
+        },
+    ),
+    "a2c": (stable_baselines3.A2C, 16, {"ent_coef": 0.01, "vf_coef": 0.25}),
+}
+
+
+@dataclass(frozen=True)
+class Baseline:
+    algorithm: str
+    task: str
+    seed: int
+    minutes: float
+
+    def __post_init__(self) -> None:
+        Sitting(self.minutes)
+        with closing(open_task(self.task, self.seed)) as task:
+            if is_robot(task):
+                raise InputError(f"{task.name} is a robot, which gives no reward: choose a game")
+
+    @property
+    def label(self) -> str:
+        made_by = f"Stable-Baselines3 {stable_baselines3.__version__}"
+        return f"{ALGORITHMS[self.algorithm][0].__name__} ({made_by})"
+
+    def recipe(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def __call__(self, out: Path) -> None:
+        """Train, and log the step that ends each game: there are too many to log them all."""
+        until = 60 * self.minutes
+        refuse_existing(out)
+        algorithm, copies, options = ALGORITHMS[self.algorithm]
+        seeds = range(self.seed * copies, (self.seed + 1) * copies)
+        with closing(DummyVecEnv([partial(Pixels, self.task, seed) for seed in seeds])) as envs:
+            model = algorithm("CnnPolicy", envs, seed=self.seed, **options)
+            model.set_logger(Logger(None, []))
+            task = envs.get_attr("task")[0]
+            ran = {"label": self.label, "copies": copies, "options": options}
+            ran |= {"device": str(model.device), "threads": torch.get_num_threads()}
+            settings = {"task": task.name, "task_settings": task.settings, "actions": task.actions}
+            settings |= {"baseline": ran, "recipe": self.recipe(), "step_seconds": 0.0}
+            inbox = Inbox(VirtualClock())
+            with Ending(inbox) as ending:
+                recorder = Recorder.create(out, settings, None)
+                log, reason, cpu = _Log(recorder, inbox, ending, until), "error", process_time()
+                try:
+                    recorder.start(0.0, until=until)
+                    model.learn(ENDLESS, log)
+                    reason = ending.reason
+                finally:
+                    spent = {"steps": model.num_timesteps, "cpu_seconds": process_time() - cpu}
+                    recorder.stop(min(log.now(), until), reason, **spent)
+                    recorder.close(save=False)
+
+
+class Pixels(gymnasium.Env):
+    """A task as the library's convolutional network takes it: the last four small grey frames."""
+
+    observation_space = gymnasium.spaces.Box(0, 255, (FRAMES, SIDE, SIDE), np.uint8)
+
+    def __init__(self, name: str, seed: int) -> None:
+        self.task = open_task(name, seed)
+        self.action_space = gymnasium.spaces.Discrete(len(self.task.actions))
+        self._frames: deque[Frame] = deque(maxlen=FRAMES)
+        self._score = 0.0
+
+    def reset(self, **unused: Any) -> tuple[Frame, dict[str, Any]]:
+        self.task.reset()
+        self._frames.extend([self._see()] * FRAMES)
+        self._score = 0.0
+        return np.array(self._frames), {}
+
+    def step(self, action: int) -> tuple[Frame, float, bool, bool, dict[str, Any]]:
+        outcome = self.task.apply(int(action))
+        self._frames.append(self._see())
+        self._score += outcome.reward
+        info = {"outcome": outcome, "score": self._score}
+        return np.array(self._frames), float(np.sign(outcome.reward)), outcome.done, False, info
+
+    def close(self) -> None:
+        self.task.close()
+
+    def _see(self) -> Frame:
+        grey = preprocess(self.task.observe(), self.task.crop).astype(np.uint16)
+        rows = grey[::2] + grey[1::2]
+        return ((rows[:, ::2] + rows[:, 1::2]) // 4).astype(np.uint8)
+
+
+class _Log(BaseCallback):
+    def __init__(self, recorder: Recorder, inbox: Inbox, ending: Ending, until: float) -> None:
+        super().__init__()
+        self._recorder, self._inbox, self._ending, self._until = recorder, inbox, ending, until
+        self._began = monotonic()
+
+    def now(self) -> float:
+        return monotonic() - self._began
+
+    def _on_training_start(self) -> None:
+        """Loading the games is not charged to the training."""
+        self._began = monotonic()
+
+    def _on_step(self) -> bool:
+        for event in self._inbox.drain():  # a signal
+            self._ending.on_event(event)
+            return False
+        if (t := self.now()) >= self._until:
+            return False
+        for info in self.locals["infos"]:
+            if (outcome := info["outcome"]).done:
+                action, score = outcome.applied, info["score"]
+                row = StepRow(t, b"", action, action, False, False, outcome.reward, score, True)
+                self._recorder.add(row)
+        return True

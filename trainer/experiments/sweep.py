@@ -1,0 +1,108 @@
+"""A sweep: a folder with a run for each learner, delay, simulated trainer and seed."""
+
+import hashlib
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import asdict, dataclass, field
+from itertools import product
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+
+from dtamer.runtime import Agent, InputError
+from dtamer.runtime.activities.teach import Sitting, check_encoder, teach
+from dtamer.runtime.control.clock import VirtualClock
+from dtamer.runtime.control.events import Inbox
+from dtamer.runtime.encoders.encoder import Encoder
+from dtamer.runtime.feedback.simulated import TRAINERS, Simulated
+from dtamer.runtime.learners.plugin import import_learner
+from dtamer.runtime.storage.runlog import Run
+from dtamer.runtime.tasks import open_task
+from dtamer.runtime.tasks.interface import Task
+
+MAX_RUNS = 10_000
+
+
+class Planned(Protocol):
+    def recipe(self) -> dict[str, Any]:
+        """All that decides the run. It is logged, so that a finished run can be recognised."""
+
+
+P = TypeVar("P", bound=Planned)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One simulated trainer teaches one agent, in virtual time."""
+
+    task: str
+    encoder: str
+    encoder_data: bytes = field(repr=False)
+    learner: str
+    delay: str | None
+    trainer: str
+    seed: int
+    minutes: float
+
+    @property
+    def name(self) -> str:
+        parts = self.learner, self.delay, self.trainer, f"seed{self.seed}"
+        return "_".join(re.sub(r"[^\w.]+", "-", part) for part in parts if part)
+
+    def recipe(self) -> dict[str, Any]:
+        recipe = asdict(self)
+        return recipe | {"encoder": hashlib.sha256(recipe.pop("encoder_data")).hexdigest()}
+
+    def __call__(self, out: Path) -> None:
+        import_learner(self.learner)
+        encoder = Encoder(self.encoder_data, self.encoder)
+        sitting = Sitting(self.minutes, [f"simulated:{self.trainer}"], headless=True)
+        with closing(open_task(self.task, self.seed)) as task:
+            agent = Agent(encoder, task.actions, self.seed, self.learner, self.delay)
+            try:
+                teach(out, task, agent, sitting, recipe=self.recipe())
+            except InputError as error:  # which tells how to resume a run that will not be kept
+                raise error.__cause__ or error from None
+        with Run(out) as run:
+            if (reason := run.sittings()[-1]["reason"]) != "finished":
+                raise InputError(f"it ended early: {reason}")
+
+
+def plan(
+    task: Task,
+    encoder: Encoder,
+    learners: Sequence[str],
+    delays: Sequence[str | None],
+    trainers: Sequence[str],
+    seeds: range,
+    minutes: float,
+) -> list[Trial]:
+    """Every combination, once each has been found to be possible. No `trainers` means all."""
+    Simulated(Inbox(VirtualClock()), task, 0)
+    trainers = trainers or list(TRAINERS[task.name])
+    if (count := len(learners) * len(delays) * len(trainers) * len(seeds)) > MAX_RUNS:
+        raise InputError(f"that is {count:,} runs, and a sweep takes {MAX_RUNS:,}: split it")
+    Sitting(minutes)
+    check_encoder(encoder, task)
+    for trainer in trainers:
+        Simulated(Inbox(VirtualClock()), task, 0, trainer)
+    for learner, delay in product(learners, delays):
+        Agent(encoder, task.actions, 0, learner, delay)
+    name = Path(encoder.name).name
+    return [
+        Trial(task.name, name, encoder.data, learner, delay, trainer, seed, minutes)
+        for seed, trainer, learner, delay in product(seeds, trainers, learners, delays)
+    ]
+
+
+def unfinished(jobs: Mapping[Path, P]) -> dict[Path, P]:
+    """The jobs that have no run yet. A run from other settings is never taken for finished."""
+    for path in filter(Path.exists, jobs):
+        with Run(path) as run:
+            logged = run.settings.get("recipe") or {}
+        if other := [key for key, value in jobs[path].recipe().items() if logged.get(key) != value]:
+            raise InputError(
+                f"{path} was made with other settings ({', '.join(other)}): "
+                "choose another --out, or delete it"
+            )
+    return {path: job for path, job in jobs.items() if not path.exists()}
