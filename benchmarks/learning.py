@@ -19,9 +19,9 @@ from unittest.mock import patch
 from dtamer.runtime import Agent
 from dtamer.runtime.activities.defaults import short_name
 from dtamer.runtime.activities.evaluate import evaluate
-from dtamer.runtime.control.loop import STEP_SECONDS
 from dtamer.runtime.feedback.simulated import TRAINERS
-from dtamer.runtime.learners import DEFAULT_LEARNER, kernel
+from dtamer.runtime.learners import kernel
+from dtamer.runtime.specs import USUAL_RATE
 from dtamer.runtime.tasks import DEFAULT_TASK, open_task
 
 VARIANTS = {
@@ -69,18 +69,18 @@ def trial(args, learner: str, style: str, variant: str, without: str, seed: int)
         trainer.wrong *= 2 if variant == "wrong" else 1
         name, _, delay = learner.partition("/")
         encoder = args.encoder or short_name(task.name)
-        agent = Agent(encoder, task.actions, seed, name, delay or None)
+        agent = Agent(encoder, task.spec.actions, seed, name, delay or None)
         chance, values = random.Random(f"variant {seed}"), []
         task.reset()
-        for step in range(round(args.minutes * 60 / STEP_SECONDS)):
-            now = step * STEP_SECONDS
+        for step in range(round(args.minutes * 60 * USUAL_RATE)):
+            now = step / USUAL_RATE
             action = agent.act(task.observe(), now)
             if variant == "guided" and now < GUIDED_SECONDS:
                 action = guide(game.ale.getRAM())
                 agent.override(action, guided=True)
             done = task.apply(action).done
-            trainer.look(game, now + STEP_SECONDS)
-            for t, value in trainer.presses_until(now + STEP_SECONDS):
+            trainer.look(game, now + 1 / USUAL_RATE)
+            for t, value in trainer.presses_until(now + 1 / USUAL_RATE):
                 values.append(value)
                 made = {"none": 0, "fading": 0.5 ** (t / HALF_LIFE)}.get(variant, 1)
                 if chance.random() < made:
@@ -100,7 +100,7 @@ def main() -> None:
     )
     parser.add_argument("--env", default=DEFAULT_TASK)
     parser.add_argument("--encoder", help="left out: the task's packaged one")
-    parser.add_argument("--learner", nargs="+", default=[DEFAULT_LEARNER], metavar="NAME[/DELAY]")
+    parser.add_argument("--learner", nargs="+", default=["kernel"], metavar="NAME[/DELAY]")
     parser.add_argument("--trainer", nargs="+", default=["novice"])
     parser.add_argument("--variant", nargs="+", default=["plain"], choices=VARIANTS)
     parser.add_argument("--without", nargs="+", default=["nothing"], choices=PARTS)

@@ -24,8 +24,7 @@ from dtamer.runtime import Agent
 from dtamer.runtime.activities import defaults
 from dtamer.runtime.activities.teach import Sitting, teach
 from dtamer.runtime.control.events import Step, Watcher
-from dtamer.runtime.control.loop import STEP_SECONDS
-from dtamer.runtime.learners import DEFAULT_LEARNER
+from dtamer.runtime.specs import USUAL_RATE
 from dtamer.runtime.tasks import DEFAULT_TASK, open_task
 
 TIMED_STEPS = 6000  # the last five minutes
@@ -67,8 +66,8 @@ class Meter(Watcher):
 
 def teach_and_crash(run: Path, env: str, learner: str, minutes: float, results: Connection) -> None:
     task = open_task(env, 0)
-    agent = Agent(defaults.default_encoder(task.name), task.actions, learner=learner)
-    meter = Meter(round(minutes * 60 / STEP_SECONDS), results)
+    agent = Agent(defaults.default_encoder(task.name), task.spec.actions, learner=learner)
+    meter = Meter(round(minutes * 60 * USUAL_RATE), results)
     agent.act, agent.feedback = meter.timed(agent.act), meter.timed(agent.feedback)
     teach(run, task, agent, Sitting(minutes, ["simulated"], True), [meter])
 
@@ -106,7 +105,7 @@ def measure(env: str, learner: str, minutes: float) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--env", default=DEFAULT_TASK)
-    parser.add_argument("--learner", default=DEFAULT_LEARNER)
+    parser.add_argument("--learner", default="kernel")
     parser.add_argument("--minutes", type=float, nargs="+", default=[15, 150])
     args = parser.parse_args()
     columns = [measure(args.env, args.learner, minutes) for minutes in args.minutes]

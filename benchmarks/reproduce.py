@@ -16,7 +16,6 @@ from pathlib import Path
 
 from dtamer.runtime import InputError
 from dtamer.runtime.encoders.encoder import Encoder
-from dtamer.runtime.learners import DEFAULT_LEARNER
 from dtamer.runtime.tasks import DEFAULT_TASK, open_task
 from dtamer.trainer.experiments import cluster, sweep
 from dtamer.trainer.experiments.baseline import ALGORITHMS, Baseline
@@ -24,7 +23,7 @@ from dtamer.trainer.report import write_report
 from dtamer.trainer.report.records import read_records
 
 CONDITIONS = [
-    (DEFAULT_LEARNER, None),
+    ("kernel", None),
     ("paper", "uniform"),
     ("paper", "gamma"),
     ("linear", "uniform"),

@@ -37,9 +37,10 @@ from packaging.utils import canonicalize_name
 from dtamer.runtime import Agent
 from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.control.events import Event, Inbox, Kind, Step, Watcher
-from dtamer.runtime.control.loop import STEP_SECONDS, Loop
+from dtamer.runtime.control.loop import Loop
 from dtamer.runtime.feedback.simulated import Simulated
 from dtamer.runtime.feedback.terminal import ANSWER, QUESTION
+from dtamer.runtime.specs import USUAL_RATE
 from dtamer.runtime.tasks import DEFAULT_TASK, open_task
 from dtamer.trainer.encoders.autoencoder import Autoencoder
 from dtamer.trainer.encoders.checkpoint import Checkpoint
@@ -72,7 +73,7 @@ class Lesson(Watcher):
             self._presses.append((float(event.value), float(event.t)))
 
     def on_step(self, step: Step) -> None:
-        packed = zlib.compress(step.frame.tobytes(), 1)
+        packed = zlib.compress(step.observation.tobytes(), 1)
         header = json.dumps([len(packed), float(step.t), self._presses, bool(step.done)])
         self._file.write(f"{header}\n".encode() + packed)
         self._presses = []
@@ -126,7 +127,7 @@ def paper_agent(like: Agent, lesson: Path) -> Agent:
 def teach_rows(lesson: Path, minutes: float) -> Iterator[Row]:
     slow, large = contend("teach", "torch", lesson, TORCH_STEPS)
     kept, _ = contend("teach", "torch", lesson, TORCH_STEPS, **KEEP_MEMORY)
-    fast, small = contend("teach", "dtamer", lesson, round(minutes * 60 / STEP_SECONDS))
+    fast, small = contend("teach", "dtamer", lesson, round(minutes * 60 * USUAL_RATE))
     yield faster("Mean step while teaching", [slow], [fast], 30)
     yield faster("The same, torch with malloc tuned", [kept], [fast])
     target = verdict("a quarter", small <= large / 4)
@@ -143,7 +144,7 @@ def start_rows() -> Iterator[Row]:
 def cpu_rows(lesson: Path, taught: Agent, minutes: float) -> Iterator[Row]:
     taught.save(ours := lesson.with_name("taught.npz"))
     [slow] = contend("paced", "torch", lesson, TORCH_STEPS // 2)
-    [fast] = contend("paced", ours, lesson, round(CPU_SECONDS / STEP_SECONDS))
+    [fast] = contend("paced", ours, lesson, round(CPU_SECONDS * USUAL_RATE))
     what = "Share of a core at 20 steps a second, the agent alone"
     yield what, f"{slow:.0%}", f"{fast:.1%}", f"{slow / fast:.3g}×", ""
     for task, encoder, name in TRAINED:

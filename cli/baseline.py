@@ -1,8 +1,15 @@
 """dtamer baseline"""
 
+from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
+
+from dtamer.cli.tasks import observing, task_options
+
+if TYPE_CHECKING:
+    from dtamer.runtime.tasks.options import Options
 
 
 @click.command("baseline")
@@ -16,7 +23,10 @@ import click
     metavar="RUN",
     help="The folder to create. [default: a new one in runs/]",
 )
-def command(algorithm: str, env: str | None, minutes: float, seed: int, out: Path | None) -> None:
+@task_options("rate", "between-games", "idle")
+def command(
+    options: "Options", algorithm: str, env: str | None, minutes: float, seed: int, out: Path | None
+) -> None:
     """Train DQN or A2C on the game's own reward, for comparison."""
     from dtamer.cli.teaching import quote
     from dtamer.runtime.activities.defaults import default_run
@@ -27,10 +37,12 @@ def command(algorithm: str, env: str | None, minutes: float, seed: int, out: Pat
     require("stable_baselines3", "trainer")
     from dtamer.trainer.experiments.baseline import Baseline
 
-    baseline = Baseline(algorithm, env or DEFAULT_TASK, seed, minutes)
+    baseline = Baseline(algorithm, env or DEFAULT_TASK, seed, minutes, options.given() or None)
     out = out or default_run(algorithm)
     name = click.format_filename(out)
     click.echo(f"Training {baseline.label} on {baseline.task} for {minutes:g} min into {name}.")
+    with closing(baseline.open(seed)) as task:
+        click.echo(observing(task))
     baseline(out)
     with Run(out) as run:
         games, steps = run.games(), run.sittings()[-1]["steps"]

@@ -1,10 +1,15 @@
 """dtamer evaluate"""
 
 import json
-from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
+
+from dtamer.cli.tasks import task_options
+
+if TYPE_CHECKING:
+    from dtamer.runtime.tasks.options import Options
 
 
 @click.command("evaluate")
@@ -19,19 +24,26 @@ import click
     metavar="FILE.gif",
     help="Film the first game.",
 )
+@task_options("observe", "crop", "idle", "between-games")
 def command(
-    path: Path, games: int, env: str | None, seed: int, as_json: bool, video: Path | None
+    options: "Options",
+    path: Path,
+    games: int,
+    env: str | None,
+    seed: int,
+    as_json: bool,
+    video: Path | None,
 ) -> None:
     """Score a taught agent, with learning off."""
     from dtamer.runtime import Agent
-    from dtamer.runtime.activities.evaluate import evaluate, taught_task
+    from dtamer.runtime.activities.evaluate import evaluate
+    from dtamer.runtime.activities.matching import open_taught
     from dtamer.runtime.display.video import Video
     from dtamer.runtime.storage.files import atomic_write
-    from dtamer.runtime.tasks import open_task
 
     agent = Agent.load(path)
-    watchers = [Video(video)] if video else []
-    with closing(open_task(taught_task(path, agent) if env is None else env, seed)) as task:
+    with open_taught(agent, env, seed, options, by_name=False) as task:
+        watchers = [Video(video, task.spec)] if video else []
         scores = evaluate(agent, task, games, watchers)
     if video:
         with atomic_write(video) as file:

@@ -71,4 +71,4 @@ class Program(click.Group):
 )
 @click.version_option(package_name="dtamer")
 def main() -> None:
-    """Teach an agent from pixels by pressing good and bad. Start with: dtamer train"""
+    """Teach an agent by pressing good and bad. Start with: dtamer train"""

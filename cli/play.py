@@ -2,8 +2,14 @@
 
 from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
+
+from dtamer.cli.tasks import task_options
+
+if TYPE_CHECKING:
+    from dtamer.runtime.tasks.options import Options
 
 
 @click.command("play")
@@ -15,7 +21,8 @@ import click
     metavar="RUN",
     help="The folder to create. [default: a new one in runs/]",
 )
-def command(env: str | None, games: int, out: Path | None) -> None:
+@task_options("observe", "crop")
+def command(options: "Options", env: str | None, games: int, out: Path | None) -> None:
     """Play a task yourself, and log the scores."""
     import secrets
 
@@ -27,7 +34,7 @@ def command(env: str | None, games: int, out: Path | None) -> None:
 
     out = out or default_run("play")
     seed = secrets.randbits(31)  # a fixed one would give every visit the same games
-    with closing(open_task(env or DEFAULT_TASK, seed)) as task:
+    with closing(open_task(env or DEFAULT_TASK, seed, options)) as task:
         play(out, task, games, seed)
     with Run(out) as run:
         scores = " ".join(f"{game.score:g}" for game in run.games())

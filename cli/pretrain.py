@@ -7,7 +7,10 @@ from typing import TYPE_CHECKING
 
 import click
 
+from dtamer.cli.tasks import as_flags, observing, task_options
+
 if TYPE_CHECKING:
+    from dtamer.runtime.tasks.options import Options
     from dtamer.trainer.data.collect import Footage
 
 CHECKPOINTS = Path("checkpoints")
@@ -39,8 +42,15 @@ NAMED = 30  # of the files skipped for one cause
     type=click.Path(dir_okay=False, path_type=Path),
     help="[default: checkpoints/TASK.pt]",
 )
+@task_options("between-games")
 def command(
-    env: str | None, frames: Path | None, arch: str, minutes: float, seed: int, out: Path | None
+    options: "Options",
+    env: str | None,
+    frames: Path | None,
+    arch: str,
+    minutes: float,
+    seed: int,
+    out: Path | None,
 ) -> None:
     """Train an autoencoder on frames from random play, or on your own."""
     from dtamer.cli.teaching import quote
@@ -53,17 +63,21 @@ def command(
         raise InputError("--minutes is not a number: give one above 0")
     if env is not None and frames is not None:
         raise InputError("--env and --frames both say where the frames come from: give one")
+    flags, options = as_flags(options), options.for_frames()
+    if frames is not None and options.given().keys() - {"observe", "crop", "rate"}:
+        raise InputError("--frames opens no task: of a task's flags, give only --crop and --rate")
     for module in ("torch", "tqdm", "PIL", "natsort", "pi_heif"):
         require(module, "trainer")
     from dtamer.trainer.encoders.pretrain import draw_reconstructions, pretrain
 
     if frames is None:
-        footage = _collect(env or DEFAULT_TASK, minutes, seed)
+        footage = _collect(env or DEFAULT_TASK, minutes, seed, options)
         source, name = f"--env {quote(str(footage.task))}", short_name(str(footage.task))
     else:
-        footage = _read(frames, out.parent if out else CHECKPOINTS)
+        footage = _read(frames, out.parent if out else CHECKPOINTS, options)
         source, name = f"--frames {quote(str(frames))}", short_name(frames.resolve().stem)
     path = out or CHECKPOINTS / f"{name}.pt"
+    source = " ".join([source, *map(quote, flags)])
     typed = f"dtamer pretrain {source} --arch {arch} --minutes {minutes:g} --seed {seed}"
     seconds = max(deadline - time.monotonic(), 30 * minutes)
     checkpoint = pretrain(footage, arch, seconds, seed, path, {"command": typed})
@@ -73,21 +87,22 @@ def command(
     click.echo(f"Next: dtamer export {quote(str(out)) if out else ''}".rstrip())
 
 
-def _collect(env: str, minutes: float, seed: int) -> "Footage":
+def _collect(env: str, minutes: float, seed: int, options: "Options") -> "Footage":
     from dtamer.runtime.tasks import open_task
     from dtamer.trainer.data.collect import collect
 
     count = min(max(round(minutes * FRAMES_A_MINUTE), MIN_FRAMES), MAX_FRAMES)
-    with closing(open_task(env, seed)) as task:
+    with closing(open_task(env, seed, options)) as task:
         footage = collect(task, count, seed)
+    click.echo("\n".join([observing(task, choice=False), *task.notes]))
     click.echo(f"Read {count:,} frames of {task.name} under random actions.")
     return footage
 
 
-def _read(path: Path, scratch: Path) -> "Footage":
+def _read(path: Path, scratch: Path, options: "Options") -> "Footage":
     from dtamer.trainer.data.frames import read_frames
 
-    footage, skipped = read_frames(path, scratch)
+    footage, skipped = read_frames(path, scratch, crop=options.crop, rate=options.pace().rate)
     for cause, names in skipped.items():
         more = f" and {len(names) - NAMED:,} more" if len(names) > NAMED else ""
         click.echo(click.format_filename(f"Skipped ({cause}): {', '.join(names[:NAMED])}{more}"))

@@ -2,10 +2,15 @@
 
 from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from dtamer.cli.driving import at_hand, feedback_option
+from dtamer.cli.tasks import observing, task_options
+
+if TYPE_CHECKING:
+    from dtamer.runtime.tasks.options import Options
 
 
 @click.command("record")
@@ -21,10 +26,14 @@ from dtamer.cli.driving import at_hand, feedback_option
     metavar="DIR",
     help="The folder to create. [default: a new one in recordings/]",
 )
-@click.option("--minutes", type=float, default=10.0, help="A minute takes 31 MB. [default: 10]")
+@click.option(
+    "--minutes", type=float, default=10.0, help="A minute takes up to 92 MB. [default: 10]"
+)
 @click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="[default: 0]")
 @feedback_option
+@task_options("between-games")
 def command(
+    options: "Options",
     env: str | None,
     camera: str | None,
     out: Path | None,
@@ -36,21 +45,25 @@ def command(
     from dtamer.cli.teaching import Commentary, quote
     from dtamer.runtime import InputError
     from dtamer.runtime.activities import defaults
-    from dtamer.runtime.activities.driving import open_camera, record
+    from dtamer.runtime.activities.record import open_camera, record
     from dtamer.runtime.storage.recording import PREVIEW, Recording
     from dtamer.runtime.storage.runlog.folder import refuse_existing
-    from dtamer.runtime.tasks import is_robot, open_task
+    from dtamer.runtime.tasks import open_task
 
     if (env is None) == (camera is None):
         raise InputError("say what to record: give either --env ID or --camera SOURCE")
+    options = options.for_frames()
     if out is not None:
         refuse_existing(out)
-    with closing(open_camera(str(camera)) if env is None else open_task(env, seed)) as task:
+    with closing(
+        open_camera(str(camera), options) if env is None else open_task(env, seed, options)
+    ) as task:
         out = out or defaults.default_recording("camera" if env is None else task.name)
-        feedback = feedback or (at_hand() if env and is_robot(task) else ())
-        recording = Recording(out, env and task.name, task.crop)
+        feedback = feedback or (at_hand() if env and task.spec.robot else ())
+        recording = Recording(out, task, named=env is not None)
         doing = f"{task.name} under random actions" if env else "the camera"
-        opening = f"Recording {doing} for {minutes:g} min into {out}. Ctrl-C ends it sooner."
+        opening = f"{observing(task, choice=False)}\n"
+        opening += f"Recording {doing} for {minutes:g} min into {out}. Ctrl-C ends it sooner."
         record(recording, task, feedback, minutes, seed, [Commentary(opening, feedback)])
     if not recording.saved:
         raise InputError("it ended before the first frame, and nothing was written: record again")

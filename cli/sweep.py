@@ -1,12 +1,17 @@
 """dtamer sweep"""
 
 import os
-from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from dtamer.cli.plugins import import_learners
+from dtamer.cli.tasks import introduction, task_options
+
+if TYPE_CHECKING:
+    from dtamer.runtime.tasks.options import Options
 
 
 @click.command("sweep")
@@ -50,7 +55,9 @@ from dtamer.cli.plugins import import_learners
     metavar="DIR",
     help="Runs that are already there are skipped. [default: sweep]",
 )
+@task_options()
 def command(
+    options: "Options",
     env: str | None,
     encoder: str | None,
     learners: tuple[str, ...],
@@ -64,11 +71,8 @@ def command(
 ) -> None:
     """Run learners × simulated trainers × delays × seeds, on Dask."""
     from dtamer.cli.teaching import quote
-    from dtamer.runtime.activities import defaults
-    from dtamer.runtime.encoders.encoder import Encoder
+    from dtamer.runtime.activities.matching import open_to_teach
     from dtamer.runtime.errors import InputError, require
-    from dtamer.runtime.learners import DEFAULT_LEARNER
-    from dtamer.runtime.tasks import open_task
 
     if workers and scheduler:
         raise InputError("a scheduler brings its own workers: leave out --workers")
@@ -76,15 +80,15 @@ def command(
         require(module, "study")
     from dtamer.trainer.experiments import cluster, sweep
 
-    named = None if encoder is None else Encoder.open(encoder)
-    with closing(open_task(defaults.default_task(named) if env is None else env, 0)) as task:
-        named = named or defaults.default_encoder(task.name)
-        choices = learners or [DEFAULT_LEARNER], delays or [None], trainers
-        trials = sweep.plan(task, named, *choices, range(seeds), minutes)
+    with open_to_teach(env, encoder, 0, options) as (task, found):
+        choices = learners or [None], delays or [None], trainers
+        typed = options if env else replace(task.options, observe=options.observe, picture=None)
+        trials = sweep.plan(task, found, *choices, range(seeds), minutes, typed)
     planned = {out / trial.name: trial for trial in trials}
     jobs, folder = sweep.unfinished(planned), click.format_filename(out)
     click.echo(
-        f"Sweeping {task.name} with encoder {named.name} and simulated trainers: "
+        f"{introduction(task)}\n"
+        f"Sweeping {task.name} with encoder {trials[0].encoder} and simulated trainers: "
         f"{len(planned)} runs of {minutes:g} min, {len(planned) - len(jobs)} finished already."
     )
     if jobs:

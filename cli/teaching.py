@@ -47,9 +47,9 @@ class Commentary(Watcher):
 class Progress(Commentary):
     """Says what is taught once that has begun and, if nobody is watching, how it goes."""
 
-    def __init__(self, read: str, task: str, learner: str, sitting: Sitting, out: Path) -> None:
+    def __init__(self, opening: str, task: str, learner: str, sitting: Sitting, out: Path) -> None:
         super().__init__(
-            f"Read {read}.\nTeaching {task} to learner {learner} for {sitting.minutes:.4g} min "
+            f"{opening}\nTeaching {task} to learner {learner} for {sitting.minutes:.4g} min "
             f"({', '.join(sitting.feedback)}) into {out}.",
             sitting.feedback,
         )

@@ -1,13 +1,16 @@
 """dtamer train"""
 
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from dtamer.cli.plugins import import_learners
+from dtamer.cli.tasks import introduction, task_options
+
+if TYPE_CHECKING:
+    from dtamer.runtime.tasks.options import Options
 
 
 @click.command("train")
@@ -19,13 +22,13 @@ from dtamer.cli.plugins import import_learners
 @click.option(
     "--encoder",
     metavar="NAME|FILE",
-    help="[default: the last one exported for the task, or the packaged one]",
+    help="[default: the last one exported for the task, or the packaged one; with none, vector]",
 )
 @click.option(
     "--learner",
     metavar="NAME",
     callback=import_learners,
-    help="kernel (the default), paper, linear or my_module:Class.",
+    help="kernel, paper, linear or my_module:Class. [default: the one that suits the encoder]",
 )
 @click.option(
     "--delay",
@@ -53,7 +56,9 @@ from dtamer.cli.plugins import import_learners
     metavar="RUN",
     help="Go on with a run, after a stop or a crash.",
 )
+@task_options()
 def command(
+    options: "Options",
     resume: Path | None,
     minutes: float | None,
     feedback: tuple[str, ...],
@@ -68,53 +73,58 @@ def command(
         changes["feedback"] = feedback
     given = {name: value for name, value in fixed.items() if value is not None}
     if resume is None:
-        _start(changes, **given)
+        _start(changes, options, **given)
     else:
-        _resume(resume, changes, given)
+        _resume(resume, changes, options, given)
 
 
 def _start(
     changes: dict[str, Any],
+    options: "Options",
     env: str | None = None,
     encoder: str | None = None,
     seed: int = 0,
     out: Path | None = None,
-    **options: str,
+    **learning: str,
 ) -> None:
     from dtamer.cli.teaching import Progress, print_outcome
-    from dtamer.runtime import Agent
-    from dtamer.runtime.activities import defaults
-    from dtamer.runtime.activities import teach as session
-    from dtamer.runtime.encoders.encoder import Encoder
-    from dtamer.runtime.tasks import open_task
+    from dtamer.runtime.activities.defaults import default_run
+    from dtamer.runtime.activities.matching import new_agent, open_to_teach
+    from dtamer.runtime.activities.teach import Sitting, teach
 
-    sitting = session.Sitting(**changes)
-    named = None if encoder is None else Encoder.open(encoder)
-    with closing(open_task(defaults.default_task(named) if env is None else env, seed)) as task:
-        agent = Agent(named or defaults.default_encoder(task.name), task.actions, seed, **options)
-        out = out or defaults.default_run(task.name)
-        read = f"encoder {agent.encoder.name}"
-        progress = Progress(read, task.name, agent.settings["learner"], sitting, out)
-        meter = session.teach(out, task, agent, sitting, [progress])
+    sitting = Sitting(**changes)
+    with open_to_teach(env, encoder, seed, options) as (task, found):
+        agent = new_agent(task, found, seed, **learning)
+        out = out or default_run(task.name)
+        read = f"Read encoder {agent.encoder.name}.\n" if agent.encoder else ""
+        opening = read + introduction(task)
+        progress = Progress(opening, task.name, agent.settings["learner"], sitting, out)
+        meter = teach(out, task, agent, sitting, [progress])
     print_outcome(out, meter)
 
 
-def _resume(path: Path, changes: dict[str, Any], given: dict[str, Any]) -> None:
+def _resume(path: Path, changes: dict[str, Any], options: "Options", given: dict[str, Any]) -> None:
     from dtamer.cli.teaching import Progress, print_outcome
     from dtamer.runtime import InputError
-    from dtamer.runtime.activities import teach as session
+    from dtamer.runtime.activities.teach import next_sitting, resume
     from dtamer.runtime.storage.runlog import Run
+    from dtamer.runtime.tasks.interface import Task
+
+    def watch(task: Task) -> list[Progress]:
+        opening = f"Read {path}, {minutes:.1f} minutes in.\n{introduction(task, choice=False)}"
+        return [Progress(opening, task.name, kept["learner"], sitting, path)]
 
     with Run(path) as run:
-        kept: dict[str, Any] = run.described_agent() | {"env": run.settings["task"], "out": path}
-        for name, value in given.items():
-            if (Path(value).name if name == "encoder" else value) != kept[name]:
+        settings, minutes = run.settings, run.seconds / 60
+        kept: dict[str, Any] = settings | settings.get("options", {}) | run.described_agent()
+        kept |= {"env": settings["task"], "out": path}
+        for name, value in (given | replace(options, rate=None).given()).items():
+            if (Path(value).name if name == "encoder" else value) != kept.get(name):
+                flag = name.replace("_", "-").replace("args", "arg")
                 raise InputError(
-                    f"a resumed run keeps its own --{name}: leave that out "
+                    f"a resumed run keeps its own --{flag}: leave that out "
                     "(dtamer replay tries another learner, delay or seed)"
                 )
-        sitting = replace(session.next_sitting(run), **changes)
-        read = f"{path}, {run.seconds / 60:.1f} minutes in"
-        progress = Progress(read, kept["env"], kept["learner"], sitting, path)
-        meter = session.resume(run, sitting, [progress])
+        sitting = replace(next_sitting(run), **changes)
+        meter = resume(run, sitting, watch, options.rate)
     print_outcome(path, meter)

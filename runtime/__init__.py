@@ -2,5 +2,6 @@
 
 from dtamer.runtime.api import Agent
 from dtamer.runtime.errors import InputError
+from dtamer.runtime.specs import Axes
 
-__all__ = ["Agent", "InputError"]
+__all__ = ["Agent", "Axes", "InputError"]

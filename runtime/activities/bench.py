@@ -13,13 +13,16 @@ import numpy as np
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.control.clock import Clock, RealClock, VirtualClock
 from dtamer.runtime.control.events import Inbox, Kind, Step, Watcher
-from dtamer.runtime.control.loop import STEP_SECONDS, Loop
+from dtamer.runtime.control.loop import Loop
 from dtamer.runtime.feedback.simulated import Simulated
+from dtamer.runtime.specs import USUAL_RATE
 from dtamer.runtime.storage.runlog import Recorder
+from dtamer.runtime.storage.runlog.format import describe_task
 from dtamer.runtime.tasks import open_task
 from dtamer.runtime.tasks.interface import Task
 
 TASK, ENCODER = "dtamer/Catch-v0", "catch"
+STEP_SECONDS = 1 / USUAL_RATE
 RUSHED_STEPS, RUSHED_SECONDS = 3600, 10.0  # at full speed, whichever comes first
 PACED_SECONDS = 5.0
 MIN_SHARE = 0.97  # of the steps that are due; any desktop drops one now and then
@@ -41,10 +44,8 @@ class _Stopwatch(Watcher):
 def bench() -> dict[str, Any]:
     """Teach the built-in task into a run that is thrown away: at full speed, then in real time."""
     with closing(open_task(TASK, 0)) as task, TemporaryDirectory() as folder:
-        agent = Agent(ENCODER, task.actions)
-        recorder = Recorder.create(
-            Path(folder, "run"), {"task": TASK, "actions": task.actions}, agent
-        )
+        agent = Agent(ENCODER, task.spec.actions)
+        recorder = Recorder.create(Path(folder, "run"), describe_task(task), agent)
         try:
             virtual = VirtualClock()
             rushed = _gaps(agent, task, recorder, virtual, RUSHED_STEPS, RUSHED_SECONDS)

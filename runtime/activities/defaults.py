@@ -2,24 +2,29 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from dtamer.runtime.encoders.encoder import Encoder, packaged_encoders
-from dtamer.runtime.errors import InputError
+from dtamer.runtime.specs import Crop
 from dtamer.runtime.storage.runlog.folder import fresh_name
 from dtamer.runtime.tasks import DEFAULT_TASK
 from dtamer.runtime.tasks.factory import is_factory, split
+from dtamer.runtime.tasks.options import Options
 
 ENCODERS, RECORDINGS, RUNS = Path("encoders"), Path("recordings"), Path("runs")
 
 
-def default_task(encoder: Encoder | None) -> str:
-    """The task of this encoder, or else of the one last exported."""
+def default_task(encoder: Encoder | None, options: Options) -> tuple[str, Options]:
+    """The task of this encoder, or else of the one last exported, opened as it was then."""
     encoder = encoder or next(_exported(), None)
-    return (encoder and encoder.info["task"]) or DEFAULT_TASK
+    if encoder is None or not encoder.info["task"]:
+        return DEFAULT_TASK, options
+    saved = Options.read(encoder.info.get("options", {}))
+    return encoder.info["task"], options.over(replace(saved, observe=None, crop=None, picture=None))
 
 
-def default_encoder(task: str) -> Encoder:
+def default_encoder(task: str) -> Encoder | None:
     """The last exported for the task, else a packaged one, else the last that suits it."""
     general = None
     for encoder in _exported():
@@ -27,12 +32,8 @@ def default_encoder(task: str) -> Encoder:
             return encoder
         if suits(encoder, task):
             general = general or encoder
-    for encoder in map(Encoder.open, packaged_encoders()):
-        if encoder.info["task"] == task:
-            return encoder
-    if general is None:
-        raise InputError(f"there is no encoder for {task}: {how_to_make(task)}")
-    return general
+    packaged = map(Encoder.open, packaged_encoders())
+    return next((encoder for encoder in packaged if encoder.info["task"] == task), general)
 
 
 def suits(encoder: Encoder, task: str) -> bool:
@@ -41,10 +42,11 @@ def suits(encoder: Encoder, task: str) -> bool:
     return made_for in (None, task) or (is_factory(made_for) and is_factory(task))
 
 
-def how_to_make(task: str) -> str:
+def how_to_make(task: str, crop: Crop | None = None) -> str:
+    flags = f"--env {task}" + (f" --crop {','.join(map(str, crop))}" if crop else "")
     if is_factory(task):
-        return f"run dtamer record --env {task}, dtamer pretrain --frames DIR, then dtamer export"
-    return f"run dtamer pretrain --env {task}, then dtamer export"
+        return f"run dtamer record {flags}, dtamer pretrain --frames DIR, then dtamer export"
+    return f"run dtamer pretrain {flags}, then dtamer export"
 
 
 def default_run(task: str) -> Path:

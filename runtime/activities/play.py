@@ -1,5 +1,6 @@
 """A person plays the task by hand, and the games are logged as a run with no agent."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,30 +9,15 @@ from typing import Any
 from dtamer.runtime.agent.actor import IdleActor, RandomActor
 from dtamer.runtime.control.clock import RealClock, VirtualClock
 from dtamer.runtime.control.ending import Ending
-from dtamer.runtime.control.events import Event, Inbox, Kind, Watcher
+from dtamer.runtime.control.events import Inbox, Watcher
 from dtamer.runtime.control.loop import Loop
-from dtamer.runtime.encoders.preprocess import Frame
+from dtamer.runtime.display.status import Status
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.storage.runlog import Recorder
 from dtamer.runtime.storage.runlog.folder import refuse_existing
-from dtamer.runtime.tasks import is_robot
+from dtamer.runtime.storage.runlog.format import describe_task
 from dtamer.runtime.tasks.interface import Task
 from dtamer.runtime.tasks.sdl import quieten_sdl
-
-
-class Hands(IdleActor, Watcher):
-    """Takes the action whose key is held, or was tapped between this step and the last."""
-
-    _held = _tapped = 0
-
-    def on_event(self, event: Event) -> None:
-        if event.kind == Kind.GUIDE:
-            self._held = max(int(event.value), 0)
-            self._tapped = self._held or self._tapped
-
-    def act(self, frame: Frame, t: float) -> int:
-        self.choice, self._tapped = self.choice._replace(action=self._held or self._tapped), 0
-        return self.choice.action
 
 
 def play(
@@ -45,17 +31,21 @@ def play(
 ) -> None:
     """In a `rehearsal`, random keys stand in for the person. Only that can be `headless`."""
     refuse_existing(out)
-    if is_robot(task):
+    if task.spec.robot:
         raise InputError(f"{task.name} is a robot, which has no games to play: choose a game")
-    inbox, hands = Inbox(VirtualClock() if headless else RealClock()), Hands(task.actions)
-    actor = RandomActor(task.actions, seed) if rehearsal else hands
-    settings |= {"task": task.name, "task_settings": task.settings, "actions": task.actions}
+    inbox, spec = Inbox(VirtualClock() if headless else RealClock()), task.spec
+    actor = (
+        RandomActor(spec.actions, seed, spec.pace.rate) if rehearsal else IdleActor(spec.actions)
+    )
+    settings |= describe_task(task)
     with Ending(inbox) as ending, _window(inbox, task, games, headless) as window:
         recorder = Recorder.create(out, settings | {"seed": seed}, None)
         reason = "error"
         try:
             recorder.start(0.0, feedback=["simulated:random" if rehearsal else "keyboard"])
-            Loop(actor, task, inbox, [recorder, ending, hands, *window]).run(games=games)
+            Loop(actor, task, inbox, [recorder, ending, *window], by_hand=not rehearsal).run(
+                games=games
+            )
             reason = ending.reason
         finally:
             recorder.stop(inbox.clock.now(), reason)
@@ -68,9 +58,11 @@ def _window(inbox: Inbox, task: Task, games: int, headless: bool) -> Iterator[li
         yield []
         return
     quieten_sdl()
-    from dtamer.runtime.display.window import open_display
-    from dtamer.runtime.display.window.playing import PlayWindow
+    from dtamer.runtime.display.window import Window, open_display
+    from dtamer.runtime.display.window.playing import PlayView
     from dtamer.runtime.feedback.playkeys import PlayKeys
 
     with open_display(task.name, "") as screen:
-        yield [PlayKeys(inbox, task.actions), PlayWindow(screen, inbox.clock, task, games)]
+        status = Status(inbox, task, IdleActor(task.spec.actions), math.inf)
+        window = Window(status, PlayView(screen, status, games))
+        yield [status, PlayKeys(inbox, task.spec.actions), window]

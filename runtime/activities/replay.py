@@ -24,11 +24,14 @@ def replay(
     encoder, logged = run.encoder(), run.settings["agent"]
     agent = Agent(
         encoder,
-        run.settings["actions"],
+        run.actions,
         logged["seed"] if seed is None else seed,
         logged["learner"] if learner is None else learner,
         logged["delay"] if delay is None else delay,
+        rate=run.rates()[0][1],
+        _settings=logged.get("learner_settings") if learner in (None, logged["learner"]) else None,
     )
+    agent.policy.expect(len(run.sensors))
     if agent.sees_pixels:
         raise InputError(
             f"learner {agent.settings['learner']} needs frames, and a run keeps only features: "
@@ -40,7 +43,7 @@ def replay(
             reenact(row, agent)
             if isinstance(row, StepRow):
                 choice = agent.choice
-                row = row._replace(chosen=int(choice.action), exploring=bool(choice.exploring))
+                row = row._replace(chosen=choice.action, exploring=bool(choice.exploring))
             recorder.add(row)
         recorder.close(save=True)
     except BaseException as error:

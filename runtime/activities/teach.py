@@ -2,26 +2,25 @@
 
 import traceback
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
 
-from dtamer.runtime.activities.defaults import how_to_make, suits
+from dtamer.runtime.activities.matching import check_encoder, open_taught
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.control.clock import RealClock, VirtualClock
 from dtamer.runtime.control.ending import Ending
-from dtamer.runtime.control.events import Inbox, Watcher
+from dtamer.runtime.control.events import Inbox, Kind, Watcher
 from dtamer.runtime.control.loop import Loop
 from dtamer.runtime.control.meter import Meter
-from dtamer.runtime.encoders.encoder import Encoder
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.feedback import open_sources
 from dtamer.runtime.storage.runlog import Recorder, Run
 from dtamer.runtime.storage.runlog.folder import refuse_existing
-from dtamer.runtime.storage.runlog.format import MAX_MINUTES
-from dtamer.runtime.tasks import is_robot, open_task
+from dtamer.runtime.storage.runlog.format import MAX_MINUTES, EventRow, describe_task
 from dtamer.runtime.tasks.interface import Task
+from dtamer.runtime.tasks.options import Options
 
 DEFAULT_MINUTES = 15.0
 
@@ -56,18 +55,9 @@ def teach(
     """Teach an untaught agent into a new run. `settings` are logged with the usual ones."""
     refuse_existing(out)
     check_encoder(agent.encoder, task)
-    settings |= {"task": task.name, "task_settings": task.settings, "actions": agent.actions}
+    settings |= describe_task(task)
     with _prepare(task, agent, sitting, agent.settings["seed"], 0.0, ()) as perform:
         return perform(Recorder.create(out, settings, agent), watchers)
-
-
-def check_encoder(encoder: Encoder, task: Task) -> None:
-    made_for = encoder.info["task"]
-    if not suits(encoder, task.name):
-        raise InputError(
-            f"encoder {encoder.name} was made for {made_for}, not {task.name}: "
-            f"{how_to_make(task.name)}"
-        )
 
 
 def next_sitting(run: Run) -> Sitting:
@@ -81,8 +71,13 @@ def next_sitting(run: Run) -> Sitting:
         return Sitting()
 
 
-def resume(run: Run, sitting: Sitting, watchers: Sequence[Watcher] = ()) -> Meter:
-    """Go on with a run's agent and clock, in a new game. This closes `run`."""
+def resume(
+    run: Run,
+    sitting: Sitting,
+    watch: Callable[[Task], Sequence[Watcher]] = lambda task: (),
+    rate: float | None = None,
+) -> Meter:
+    """Go on with a run's agent, clock and last rate, in a new game. This closes `run`."""
     recorder = Recorder.reopen(run)
     try:
         agent = recorder.agent
@@ -95,15 +90,16 @@ def resume(run: Run, sitting: Sitting, watchers: Sequence[Watcher] = ()) -> Mete
         # Another seed for each sitting, or its games and simulated presses would repeat the last.
         seed = agent.settings["seed"] + 1_000_003 * len(run.sittings())
         scores = [game.score for game in run.games()]
+        last_rate = run.rates()[-1][1]
+        options = Options(rate=last_rate if rate is None else rate)
         run.close()  # SQLite folds its -wal file into the log only if the writer closes last
-        with closing(open_task(run.settings["task"], seed)) as task:
-            if list(task.actions) != agent.actions:
-                raise InputError(
-                    f"{task.name} no longer has the actions of {run.path} "
-                    f"({', '.join(agent.actions)}): put them back, or start another run"
-                )
-            with _prepare(task, agent, sitting, seed, run.seconds, scores) as perform:
-                return perform(recorder, watchers)
+        with (
+            open_taught(agent, run.settings["task"], seed, options) as task,
+            _prepare(task, agent, sitting, seed, run.seconds, scores) as perform,
+        ):
+            if options.rate != last_rate:
+                recorder.add(EventRow(run.seconds, Kind.RATE, "dtamer", task.spec.pace.rate))
+            return perform(recorder, watch(task))
     finally:
         recorder.release()
 
@@ -113,7 +109,7 @@ def _prepare(
     task: Task, agent: Agent, sitting: Sitting, seed: int, start: float, scores: Sequence[float]
 ) -> Iterator[Callable[[Recorder, Sequence[Watcher]], Meter]]:
     """Open all that might refuse, before anything is written, and yield the sitting to perform."""
-    virtual = sitting.virtual and not is_robot(task)
+    virtual = sitting.virtual and not task.spec.robot
     inbox = Inbox(VirtualClock(start) if virtual else RealClock(start), sitting.presses_only)
     meter = Meter(inbox.clock)
     until, headless = start + 60 * sitting.minutes, sitting.headless
@@ -130,7 +126,7 @@ def _prepare(
         return meter
 
     with (
-        Ending(inbox, is_robot(task)) as ending,
+        Ending(inbox, task.spec.robot) as ending,
         open_sources(
             sitting.feedback,
             inbox,

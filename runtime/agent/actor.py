@@ -1,29 +1,31 @@
 """What the loop asks of whoever chooses the actions: an Agent, or something that does not learn."""
 
-from typing import Protocol
+from collections.abc import Sequence
+from typing import Any, Protocol
 
 import numpy as np
 
+from dtamer.runtime.agent.policy import NO_SENSORS
 from dtamer.runtime.encoders.encoder import Features
-from dtamer.runtime.encoders.preprocess import Frame
 from dtamer.runtime.learners.interface import Choice
+from dtamer.runtime.specs import USUAL_RATE, Action, ActionSpec, Observation, Vector, action_spec
 
-MEAN_HOLD = 12  # steps; a fresh random action at each step only jitters about the start
+MEAN_HOLD = 0.6  # seconds; a fresh random action at each step only jitters about the start
 
 
 class Actor(Protocol):
     """Each part means what it does in Agent."""
 
-    actions: list[str]
     learning: bool
     explore: bool
     ignored_presses: int
     features: Features
+    sensors: Vector
     choice: Choice
 
-    def act(self, frame: Frame, t: float) -> int: ...
+    def act(self, frame: Observation, t: float) -> Any: ...
 
-    def override(self, action: int, guided: bool) -> None: ...
+    def override(self, action: Action, guided: bool) -> None: ...
 
     def feedback(self, value: float, t: float) -> None: ...
 
@@ -35,15 +37,18 @@ class Actor(Protocol):
 class IdleActor:
     """Takes the idle action, and learns nothing."""
 
-    def __init__(self, actions: list[str]) -> None:
-        self.actions, self.learning, self.explore, self.ignored_presses = actions, False, False, 0
+    def __init__(self, actions: Sequence[str] | ActionSpec) -> None:
+        self.spec = action_spec(actions)
+        self.actions = self.spec.names
+        self.learning, self.explore, self.ignored_presses = False, False, 0
         self.features: Features = np.zeros(0, np.float16)
-        self.choice = Choice(0, np.zeros(len(actions)))
+        self.sensors = NO_SENSORS
+        self.choice = Choice(self.spec.rest, np.zeros(len(self.actions)))
 
-    def act(self, frame: Frame, t: float) -> int:
+    def act(self, frame: Observation, t: float) -> Any:
         return self.choice.action
 
-    def override(self, action: int, guided: bool) -> None:
+    def override(self, action: Action, guided: bool) -> None:
         pass
 
     def feedback(self, value: float, t: float) -> None:
@@ -59,12 +64,14 @@ class IdleActor:
 class RandomActor(IdleActor):
     """Holds each random action for a random time."""
 
-    def __init__(self, actions: list[str], seed: int) -> None:
+    def __init__(
+        self, actions: Sequence[str] | ActionSpec, seed: int, rate: float = USUAL_RATE
+    ) -> None:
         super().__init__(actions)
         self.choice = self.choice._replace(exploring=True)
-        self._rng = np.random.default_rng(seed)
+        self._rng, self._hold = np.random.default_rng(seed), MEAN_HOLD * rate
 
-    def act(self, frame: Frame, t: float) -> int:
-        if self._rng.random() < 1 / MEAN_HOLD:
-            self.choice = self.choice._replace(action=int(self._rng.integers(len(self.actions))))
+    def act(self, frame: Observation, t: float) -> Any:
+        if self._rng.random() < 1 / self._hold:
+            self.choice = self.choice._replace(action=self.spec.sample(self._rng))
         return self.choice.action

@@ -1,104 +1,130 @@
-"""The Agent: frames and presses in, actions out."""
+"""The Agent: observations and presses in, actions out."""
 
 import math
 import numbers
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
+from dtamer.runtime.agent.policy import NO_SENSORS, Policy
 from dtamer.runtime.agent.snapshot import Snapshot
-from dtamer.runtime.encoders.encoder import Encoder, Features
-from dtamer.runtime.encoders.preprocess import SIZE, STACK, Frame
+from dtamer.runtime.encoders.encoder import VECTOR, Encoder, Features, open_encoder
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.learners import DEFAULT_LEARNER, find_learner
-from dtamer.runtime.learners.credit import parse_delay
-from dtamer.runtime.learners.interface import Array, Choice, Setup
-from dtamer.runtime.specs import MAX_ACTIONS
+from dtamer.runtime.learners import default_learner
+from dtamer.runtime.learners.interface import Array, Choice, Learner
+from dtamer.runtime.specs import (
+    MAX_ACTIONS,
+    USUAL_RATE,
+    ActionSpec,
+    Axes,
+    ContinuousActions,
+    Observation,
+    Pace,
+    Vector,
+    action_spec,
+    check_vector,
+    read_actions,
+)
 
 MAX_PRESS = 100.0  # a stronger press counts as this
 MAX_PRESS_RATE = 50.0  # presses a second, or one a step if that is more; the rest are ignored
 MAX_PRESS_BURST = 1000.0
 MAX_SECONDS = 1e12
-MAX_FEATURE = 1000.0  # standard deviations; keeps a frame unlike any in training within float16
 TRIAL_STEPS = 12
+ORIGIN = ("task", "options")  # the keys of a header that say where the agent was taught
 
 
 class Agent:
-    """Acts on frames and learns from presses. Use it from one thread.
+    """Acts on observations and learns from presses. Use it from one thread.
 
-    Public: the constructor, `act`, `feedback`, `undo`, `override`, `new_episode`, `save`, `load`,
-    and the attributes `actions`, `learning`, `explore` and `ignored_presses`. The rest serves
-    dtamer's own loop.
+    docs/api.md lists what is public. The rest serves dtamer's own loop.
     """
 
     def __init__(
         self,
         encoder: str | os.PathLike[str] | Encoder,
-        actions: Sequence[str],
+        actions: Sequence[str] | Axes | ActionSpec,
         seed: int = 0,
-        learner: str = DEFAULT_LEARNER,
+        learner: str | None = None,
         delay: str | None = None,
+        *,
+        rate: float = USUAL_RATE,
+        idle: int | str | Sequence[float] | None = 0,
+        _settings: Mapping[str, Any] | None = None,  # the learner's, as they were saved
     ) -> None:
-        if isinstance(actions, str) or not 2 <= len(actions) <= MAX_ACTIONS:
-            raise InputError(f"actions must list 2 to {MAX_ACTIONS} names, the idle one first")
+        self.spec = spec = action_spec(_check_actions(actions), idle)
+        if not spec.continuous:
+            _check_actions(spec.names)
         if not isinstance(seed, int | np.integer) or seed < 0:
             raise InputError(f"the seed is {seed!r}: pass a whole number, 0 or more")
-        make_learner = find_learner(learner)
-        parsed_delay = None if delay is None else parse_delay(delay)
-        self.encoder = encoder if isinstance(encoder, Encoder) else Encoder.open(encoder)
-        self.actions = [str(action) for action in actions]
+        self.rate = float(Pace(rate).rate)
+        self.encoder = open_encoder(encoder)
+        if learner is None:
+            learner = default_learner(bool(self.encoder and self.encoder.grey), spec.continuous)
+        self.actions = spec.axes if isinstance(spec, ContinuousActions) else list(spec.names)
         self.settings: dict[str, Any] = {"seed": int(seed), "learner": learner, "delay": delay}
+        self.origin: dict[str, Any] = {}  # saved with it, and never shown to the learner
         self.learning = True
         self.explore = True
         self.ignored_presses = 0  # those past MAX_PRESS_RATE
-        self.sees_pixels: bool = getattr(make_learner, "sees_pixels", False)
-        self.features: Features = np.zeros(self.encoder.info["features"], np.float16)
-        self.choice = Choice(0, np.zeros(len(actions)))  # both are of the last step
-        inputs = STACK * SIZE * SIZE if self.sees_pixels else len(self.features)
-        self._rng = np.random.default_rng(seed)
-        self.learner = make_learner(Setup(inputs, len(actions), parsed_delay, self._rng))
-        self._bound = self.encoder.bind()
-        self._previous: Frame | None = None
+        # These three are of the last step.
+        features = self.encoder.info["features"] if self.encoder else 0
+        self.features: Features = np.zeros(features, np.float16)
+        self.sensors: Vector = NO_SENSORS
+        self.choice = Choice(spec.rest, np.zeros(len(spec.names)))
+        self._stream = self.encoder.bind() if self.encoder else None
+        pixels = self._stream.pixels.size if self._stream else 0
+        self.policy = Policy(spec, self.rate, features, pixels, _settings, **self.settings)
+        self.sees_pixels = self.policy.sees_pixels
         self._last_time: float | None = None  # on the caller's clock
         self._offset = 0.0  # the learner's clock less the caller's
         self._allowance = MAX_PRESS_BURST  # presses; the steps' clock refills it
         self._clock_may_restart = False
         self._step_was_learned = False
 
-    def act(self, frame: Frame, t: float | None = None) -> int:
-        """Return the index of the action to take on this frame, seen at `t` seconds."""
-        now = self._step_time(t)
-        grey = self.encoder.prepare(frame)
-        features = self._bound.encode(grey if self._previous is None else self._previous, grey)
-        if not np.vdot(features, features) < MAX_FEATURE**2:  # one quick test for both troubles
-            if not np.isfinite(features).all():
-                name = self.encoder.name
-                raise InputError(f"encoder {name} gives NaN or infinity: export it again")
-            features = features.clip(-MAX_FEATURE, MAX_FEATURE)
-        self._previous = grey
-        # Learners get exactly what the run log keeps, so that a replay is exact.
-        self.features = features.astype(np.float16)
-        return self._choose(self._bound.stack.flatten() if self.sees_pixels else self.features, now)
+    @property
+    def learner(self) -> Learner:
+        return self.policy.learner
 
-    def act_on_features(self, features: Features, t: float) -> int:
+    @property
+    def has_acted(self) -> bool:
+        return self._last_time is not None
+
+    @property
+    def encoder_name(self) -> str:
+        return Path(self.encoder.name).name if self.encoder else VECTOR
+
+    def act(self, frame: Observation | Sequence[float], t: float | None = None) -> Any:
+        """Return the action for this observation, made at `t` seconds: an index, or a point.
+
+        `frame` is a picture, a vector, or {"image": picture, "sensors": vector}.
+        """
+        now, (image, sensors) = self._step_time(t), self._split(frame)
+        if self._stream is None:
+            return self._choose(self.features, sensors, now)
+        self.features = self._stream.encode(image)
+        seen = self._stream.pixels.flatten() if self.sees_pixels else self.features
+        return self._choose(seen, sensors, now)
+
+    def act_on_features(self, features: Features, sensors: Vector, t: float) -> Any:
         """Take a logged step again. Not for a learner that `sees_pixels`."""
-        now = self._step_time(t)
-        self._previous, self.features = None, features
-        return self._choose(features, now)
+        now, self.features = self._step_time(t), features
+        if self._stream:
+            self._stream.previous = None
+        return self._choose(features, sensors, now)
 
-    def override(self, action: int, guided: bool = False) -> None:
+    def override(self, action: int | Sequence[float] | Vector, guided: bool = False) -> None:
         """Say that `action` was applied in place of the last one chosen, and is due the credit.
 
         `guided` means that a person chose it, as an example to follow.
         """
-        if not isinstance(action, int | np.integer) or not 0 <= action < len(self.actions):
-            raise InputError(f"the action is {action!r}: pass 0 to {len(self.actions) - 1}")
+        checked = self.spec.check(action)
         if self._step_was_learned:
-            self.learner.applied(int(action), guided)
+            self.policy.applied(checked, guided)
 
     def feedback(self, value: float, t: float | None = None) -> None:
         """Learn from a press, positive for good, whose key went down at `t` on `act`'s clock."""
@@ -117,8 +143,9 @@ class Agent:
         return self.learning and self.learner.undo()
 
     def new_episode(self) -> None:
-        """Say that the next frame does not follow from the last."""
-        self._previous = None
+        """Say that the next observation does not follow from the last."""
+        if self._stream:
+            self._stream.previous = None
         self.learner.new_episode()
 
     def allow_new_clock(self) -> None:
@@ -127,20 +154,24 @@ class Agent:
 
     def snapshot(self) -> Snapshot:
         header = {
-            "encoder": Path(self.encoder.name).name,
-            "actions": list(self.actions),
+            **self.origin,
+            "encoder": self.encoder_name,
+            **self.spec.describe(),
+            "rate": self.rate,
             "settings": self.settings,
+            **self.policy.describe(),
             "learning": bool(self.learning),
             "explore": bool(self.explore),
-            "rng": self._rng.bit_generator.state,
+            "rng": self.policy.rng.bit_generator.state,
             "last_time": self._last_time,
             "offset": self._offset,
             "allowance": self._allowance,
         }
-        arrays = {f"learner.{name}": array for name, array in self.learner.state().items()}
-        arrays["encoder"] = np.frombuffer(self.encoder.data, np.uint8)
-        if self._previous is not None:
-            arrays["previous"] = self._previous
+        arrays = self.policy.state()
+        if self.encoder:
+            arrays["encoder"] = np.frombuffer(self.encoder.data, np.uint8)
+        if self._stream and self._stream.previous is not None:
+            arrays["previous"] = self._stream.previous
         return Snapshot(header, arrays)
 
     @classmethod
@@ -148,7 +179,9 @@ class Agent:
         """Rebuild an agent, after a trial on a copy has shown that it acts and learns."""
         header, arrays = snapshot.header, snapshot.arrays
         try:
-            encoder = Encoder(arrays["encoder"].tobytes(), str(header["encoder"]))
+            encoder: Encoder | str = VECTOR
+            if "encoder" in arrays or header["encoder"] != VECTOR:
+                encoder = Encoder(arrays["encoder"].tobytes(), str(header["encoder"]))
             copy = Snapshot(header, {key: array.copy() for key, array in arrays.items()})
             with np.errstate(all="ignore"):
                 cls._restore(encoder, copy)._trial(arrays)
@@ -160,19 +193,21 @@ class Agent:
             raise InputError(f"{name} is damaged ({error!r:.80}): use another copy") from error
 
     @classmethod
-    def _restore(cls, encoder: Encoder, snapshot: Snapshot) -> Self:
+    def _restore(cls, encoder: Encoder | str, snapshot: Snapshot) -> Self:
+        """What version 1 did not save was the same for all its agents."""
         header, arrays = snapshot.header, snapshot.arrays
-        agent = cls(encoder, header["actions"], **header["settings"])
-        learned = (name for name in arrays if name.startswith("learner."))
-        agent.learner.restore({name.removeprefix("learner."): arrays[name] for name in learned})
+        rate, saved = header.get("rate", USUAL_RATE), header.get("learner_settings")
+        agent = cls(encoder, read_actions(header), **header["settings"], rate=rate, _settings=saved)
+        agent.policy.restore(header.get("learner_version", 1), header.get("sensors", 0), arrays)
+        agent.origin = {key: header[key] for key in ORIGIN if key in header}
         agent.learning, agent.explore = bool(header["learning"]), bool(header["explore"])
-        agent._rng.bit_generator.state = header["rng"]
+        agent.policy.rng.bit_generator.state = header["rng"]
         if header["last_time"] is not None:
             agent._last_time = _seconds(header["last_time"])
         agent._offset = _finite(header["offset"], "the clock's offset")
         agent._allowance = _finite(header["allowance"], "the allowance of presses")
-        if "previous" in arrays:
-            agent._previous = arrays["previous"].astype(np.uint8, casting="no").reshape(SIZE, SIZE)
+        if agent._stream and "previous" in arrays:
+            agent._stream.restore(arrays["previous"])
         agent.allow_new_clock()
         return agent
 
@@ -185,14 +220,37 @@ class Agent:
             if any(np.isnan(column).any() for column in columns):
                 raise ValueError(f"{name} holds NaN")
         self.learning, start = True, self._last_time or 0.0
-        state = np.ones(STACK * SIZE * SIZE, np.uint8) if self.sees_pixels else self.features + 1
+        seen = self._stream.pixels.flatten() if self._stream and self.sees_pixels else self.features
+        sensors = np.ones(self.policy.sensors, np.float32)
         for step in range(1, TRIAL_STEPS + 1):
-            now = start + step / 20
+            now = start + step / self.rate
             if step == TRIAL_STEPS:
                 self.learner.feedback(1.0, now + self._offset)
-            self._choose(state, now)
-            if not np.isfinite(self.choice.values).all():
+            action = self._choose(seen + 1, sensors, now)
+            if not (np.isfinite(self.choice.values).all() and np.isfinite(action).all()):
                 raise ValueError("it predicts NaN or infinity")
+
+    def _split(self, observation: Any) -> tuple[Any, Vector]:
+        """The picture, unchecked, and the sensors. The first step fixes how many those are."""
+        image, sensors = (observation, None) if self.encoder else (None, observation)
+        if type(observation) is not np.ndarray and isinstance(observation, Mapping):
+            image, sensors = observation.get("image"), observation.get("sensors")
+            if observation.keys() - {"image", "sensors"} or (image is None) == bool(self.encoder):
+                form = '"image" and "sensors"' if self.encoder else "the vector alone"
+                raise InputError(
+                    f"the observation has the keys {[*observation]!r:.60}: pass {form}"
+                )
+        count = self.policy.sensors if self.has_acted else None
+        if self.encoder and sensors is None:
+            if count:
+                raise InputError(
+                    f"this agent also takes {count} sensors: "
+                    'pass {"image": frame, "sensors": numbers}'
+                )
+            return image, NO_SENSORS
+        if count == 0:
+            raise InputError("this agent began without sensors: pass the frame alone")
+        return image, check_vector(sensors, "the state vector", count)
 
     def _step_time(self, t: float | None) -> float:
         now = _seconds(t)
@@ -202,7 +260,9 @@ class Agent:
             )
         return now
 
-    def _choose(self, state: Array, now: float) -> int:
+    def _choose(self, seen: Array, sensors: Vector, now: float) -> Any:
+        if self._last_time is None:
+            self.policy.expect(len(sensors))
         passed = 0.0 if self._last_time is None else now - self._last_time
         if passed < 0:  # a loaded agent's new clock
             self._offset -= passed
@@ -210,10 +270,21 @@ class Agent:
         elif self._allowance < MAX_PRESS_BURST:
             earned = max(passed * MAX_PRESS_RATE, 1.0)
             self._allowance = min(self._allowance + earned, MAX_PRESS_BURST)
-        self._last_time, self._clock_may_restart = now, False
+        self._last_time, self._clock_may_restart, self.sensors = now, False, sensors
         learn = self._step_was_learned = bool(self.learning)
-        self.choice = self.learner.act(state, now + self._offset, learn, learn and self.explore)
-        return self.choice.action
+        self.choice = self.policy.act(
+            seen, sensors, now + self._offset, learn, learn and self.explore
+        )
+        return self.choice.action.copy() if self.spec.continuous else self.choice.action
+
+
+def _check_actions(actions: Any) -> Any:
+    named = not isinstance(actions, str) and hasattr(actions, "__len__")
+    if isinstance(actions, Axes | ActionSpec) or (named and 2 <= len(actions) <= MAX_ACTIONS):
+        return actions
+    raise InputError(
+        f"the actions are {actions!r:.40}: list 2 to {MAX_ACTIONS} names, or give Axes"
+    )
 
 
 def _finite(number: object, what: str) -> float:

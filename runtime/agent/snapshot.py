@@ -5,7 +5,7 @@ from typing import Any
 
 from dtamer.runtime.learners.interface import Array
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)

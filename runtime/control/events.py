@@ -6,8 +6,9 @@ from queue import SimpleQueue
 
 from dtamer.runtime.control.clock import Clock
 from dtamer.runtime.encoders.encoder import Features
-from dtamer.runtime.encoders.preprocess import Frame
 from dtamer.runtime.learners.interface import Choice
+from dtamer.runtime.specs import Action, Observation, Vector
+from dtamer.runtime.tasks.interface import View
 
 
 class Kind(StrEnum):
@@ -30,7 +31,8 @@ class Kind(StrEnum):
     UNDO = "undo"  # as watchers see it, value: 1 if a press was taken back, else 0
     PAUSE = "pause"  # a toggle; as watchers see it, value: 1 if now paused, else 0
     EXPLORE = "explore"  # a toggle; as watchers see it, value: 1 if now allowed, else 0
-    GUIDE = "guide"  # value: the action that a person holds, or -1 once they let go
+    GUIDE = "guide"  # value: which of the spec's guides a person holds, or -1 once they let go
+    RATE = "rate"  # value: -1 for slower, 1 for faster; as watchers see it, decisions a second
     QUIT = "quit"
 
 
@@ -40,42 +42,53 @@ class Event:
     t: float  # when it happened, which may be well before the loop hears of it
     source: str
     value: float = 0.0
+    point: Vector | None = None  # for GUIDE on axes: the action, as sticks or several keys give it
 
 
 @dataclass(frozen=True, slots=True)
 class Step:
     t: float
-    frame: Frame  # what the agent saw
+    observation: Observation
     features: Features
+    sensors: Vector
     choice: Choice
-    applied: int
+    applied: Action | None  # None if it was stale with no idle action: the agent took no step
     guided: bool
     reward: float  # for the log and the display, never for the agent
     score: float  # of this game so far
     done: bool  # the game ended with this step
     stale: bool = False  # the camera gave no new frame, so the robot was kept idle
+    period: float | None = None  # the seconds due since the last step, if it was on that beat
 
 
 class Inbox:
     """Where feedback sources, on any thread, leave events for the loop.
 
-    With `presses_only`, as in a study, nobody can guide the agent or switch its exploring.
+    With `presses_only`, as in a study, nobody can guide the agent, switch its exploring or
+    change the pace.
     """
 
     def __init__(self, clock: Clock, presses_only: bool = False) -> None:
         self.clock, self.presses_only = clock, presses_only
         self._queue: SimpleQueue[Event] = SimpleQueue()
 
-    def put(self, kind: Kind, source: str, value: float = 0.0, t: float | None = None) -> None:
-        if not (self.presses_only and kind in (Kind.GUIDE, Kind.EXPLORE)):
-            self._queue.put(Event(kind, self.clock.now() if t is None else t, source, value))
+    def put(
+        self,
+        kind: Kind,
+        source: str,
+        value: float = 0.0,
+        t: float | None = None,
+        point: Vector | None = None,
+    ) -> None:
+        if not (self.presses_only and kind in (Kind.GUIDE, Kind.EXPLORE, Kind.RATE)):
+            self._queue.put(Event(kind, self.clock.now() if t is None else t, source, value, point))
 
     def drain(self) -> list[Event]:
         return [self._queue.get() for _ in range(self._queue.qsize())]
 
 
 class Watcher:
-    """A window, log, meter or feedback source. All three calls come on the loop's thread.
+    """A window, log, meter or feedback source. All calls come on the loop's thread.
 
     When a watcher hears of a step or an event, the agent has already taken it in, along with
     the end of the episode if the step was `done`.
@@ -85,6 +98,7 @@ class Watcher:
     """
 
     restless = False  # whether it must be polled, or the inbox read, every POLL_SECONDS
+    shows = False  # whether it wants `on_view`; with none that does, the task draws nothing
     wakes_on: int | None = None  # a file descriptor whose input calls for a poll at once
 
     def poll(self) -> None:
@@ -92,6 +106,9 @@ class Watcher:
 
     def on_step(self, step: Step) -> None:
         pass
+
+    def on_view(self, view: View, t: float, opening: bool) -> None:
+        """What the person is to see from now on: a game's `opening`, or an action's outcome."""
 
     def on_event(self, event: Event) -> None:
         """The moment to acknowledge a press."""

@@ -5,7 +5,6 @@ from itertools import accumulate
 
 from dtamer.runtime.control.clock import Clock
 from dtamer.runtime.control.events import Event, Kind, Step, Watcher
-from dtamer.runtime.control.loop import STEP_SECONDS
 
 BIN_SECONDS = 1e-4  # times are counted in bins, so that a robot can run for months
 
@@ -13,7 +12,7 @@ BIN_SECONDS = 1e-4  # times are counted in bins, so that a robot can run for mon
 class Meter(Watcher):
     """Put it early among the watchers, or their time counts as the agent's.
 
-    Jitter is how far the time from one step to the next is from 50 ms. Latency is from when a
+    Jitter is how far the time from one step to the next is from the period. Latency is from when a
     press was made until the agent has taken it in.
     """
 
@@ -26,10 +25,10 @@ class Meter(Watcher):
         self._held: set[Kind] = set()
 
     def on_step(self, step: Step) -> None:
-        if self._last is not None:
+        if self._last is not None and step.period:
             gap = step.t - self._last
-            self._jitter[round(abs(gap - STEP_SECONDS) / BIN_SECONDS)] += 1
-            self._dropped += round(step.t / STEP_SECONDS) - round(self._last / STEP_SECONDS) - 1
+            self._jitter[round(abs(gap - step.period) / BIN_SECONDS)] += 1
+            self._dropped += max(round(gap / step.period) - 1, 0)
         self._last = step.t
 
     def on_event(self, event: Event) -> None:

@@ -1,58 +1,87 @@
-"""How a run stands, in the words that a terminal or a phone shows."""
+"""How a run stands. The window, the status line and the phone page are all drawn from this."""
 
 import math
 from collections.abc import Sequence
 
+from dtamer.runtime.agent.actor import Actor
 from dtamer.runtime.control.events import Event, Inbox, Kind, Step, Watcher
+from dtamer.runtime.display.picture import Picture
+from dtamer.runtime.specs import Frame
+from dtamer.runtime.tasks.interface import Task, View
+
+# The key that is held for each guide: digits, then the letters that are not commands.
+GUIDE_KEYS = "1234567890abcdfghijklmnoptuvwxyz"
+GOOD, BAD, UNDONE, NOTHING_TO_UNDO = "Good", "Bad", "Undone", "Nothing to undo"
 
 
 class Status(Watcher):
-    """Follows the loop, so it tells only what the agent has taken in. Any thread may read it."""
+    """Follows the loop, so it tells only what the agent has taken in. Any thread may read it.
 
-    def __init__(self, inbox: Inbox, actions: Sequence[str], until: float, teaching: bool) -> None:
-        self.actions, self.teaching = list(actions), teaching
+    `until` is the clock's reading at the end, and `scores` are of a resumed run's games.
+    """
+
+    def __init__(
+        self, inbox: Inbox, task: Task, agent: Actor, until: float, scores: Sequence[float] = ()
+    ) -> None:
+        self.task, self.actions, self.robot = task.name, task.spec.actions, task.spec.robot
+        self.guides, self.rate = self.actions.guides, task.spec.pace.rate
+        self.teaching, self.may_explore = agent.learning, agent.explore
         self.presses_only = inbox.presses_only
+        self.paced = not (self.robot or self.presses_only)  # whether a person may change the rate
         self._clock, self._until = inbox.clock, until
         self.step: Step | None = None
+        self.picture: Frame | None = None  # if `shows` is set
+        self.scores = list(scores)  # of finished games
         self.good = self.bad = 0
         self.paused = self.stopped = False
+        self.lost: set[str] = set()  # remotes
         self.notice = (0, "")  # how many there have been, and the last
-        self._lost: str | None = None
-        self._last_score: float | None = None
+        self._stopped_by: str | None = None  # a lost remote
         self._presses: list[float] = []
+        self._draw = Picture(task.spec.observation.sensors)
 
     def on_step(self, step: Step) -> None:
         self.step = step
         if step.done:
-            self._last_score = step.score
+            self.scores.append(step.score)
+
+    def on_view(self, view: View, t: float, opening: bool) -> None:
+        self.picture = self._draw(view)
 
     def on_event(self, event: Event) -> None:
         match event.kind:
             case Kind.PRESS:
                 self._presses.append(event.value)
                 self._count(event.value, +1)
-                self._say("Good" if event.value > 0 else "Bad")
+                self._say(GOOD if event.value > 0 else BAD)
             case Kind.IGNORED:
                 self._say("Too many presses" if self.teaching else "Not learning")
             case Kind.UNDO:
                 if event.value and self._presses:  # a resumed run has presses from before
                     self._count(self._presses.pop(), -1)
-                self._say("Undone" if event.value else "Nothing to undo")
+                self._say(UNDONE if event.value else NOTHING_TO_UNDO)
             case Kind.EXPLORE:
+                self.may_explore = bool(event.value)
                 self._say("Exploring is on" if event.value else "Exploring is off")
+            case Kind.RATE:
+                self.rate = event.value
+                self._say(self.pace)
             case Kind.PAUSE:
                 self.paused = bool(event.value)
             case Kind.STOP:
                 self.stopped = bool(event.value)
-                self._lost = self._lost if self.stopped else None
+                self._stopped_by = self._stopped_by if self.stopped else None
             case Kind.LOST if event.value:
-                self._lost = event.source
+                self._stopped_by = event.source
+                self.lost.add(event.source)
+            case Kind.LOST:
+                self.lost.discard(event.source)
 
     @property
     def doing(self) -> str:
         step = self.step
         if self.stopped:
-            return f"Stopped ({self._lost} was lost)" if self._lost else "Stopped"
+            return f"Stopped ({self._stopped_by} was lost)" if self._stopped_by else "Stopped"
         if self.paused:
             return "Paused"
         if step is None:
@@ -60,15 +89,19 @@ class Status(Watcher):
         if step.stale:
             return "No picture"
         how = "Guided" if step.guided else "Exploring" if step.choice.exploring else "Doing"
-        return f"{how}: {self.actions[step.applied]}"
+        return f"{how}: {self.actions.label(step.applied)}"
 
     @property
     def score(self) -> str:
         """Empty for a task that has never scored, as a robot does not."""
         now = self.step.score if self.step else 0.0
-        if self._last_score is None:
+        if not self.scores:
             return f"score {now:.4g}" if now else ""
-        return f"score {now:.4g}, last {self._last_score:.4g}"
+        return f"score {now:.4g}, last {self.scores[-1]:.4g}"
+
+    @property
+    def pace(self) -> str:
+        return f"{self.rate:g} a second"
 
     @property
     def time_left(self) -> str:

@@ -6,12 +6,12 @@ from contextlib import suppress
 from time import monotonic
 
 from dtamer.runtime.control.events import Event, Step, Watcher
-from dtamer.runtime.display.status import Status
+from dtamer.runtime.display.status import BAD, GOOD, Status
 
 REDRAW_SECONDS, NOTICE_SECONDS = 0.2, 0.6
 PLAIN, ERASE = "\x1b[0m", "\x1b[K"
 RED, GREEN, AMBER, INVERSE = "\x1b[1;97;41m", "\x1b[1;30;42m", "\x1b[1;30;43m", "\x1b[7m"
-NOTICE_STYLES = {"Good": GREEN, "Bad": RED}
+NOTICE_STYLES = {GOOD: GREEN, BAD: RED}
 
 
 def send(terminal: int, text: str) -> None:
@@ -63,7 +63,11 @@ class StatusLine(Watcher):
         parts = [
             (f" {notice:4} ", NOTICE_STYLES.get(notice, INVERSE) if notice else ""),
             (f" {doing:20}", RED if status.stopped else AMBER if status.paused else ""),
-            *((f" | {text}", "") for text in (counts, status.time_left, status.score) if text),
+            *(
+                (f" | {text}", "")
+                for text in (counts, status.time_left, status.score, status.pace)
+                if text
+            ),
         ]
         line, room = "", self._columns() - 1
         for text, style in parts:

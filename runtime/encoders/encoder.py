@@ -1,4 +1,8 @@
-"""The frozen encoder f(s): a self-describing ONNX file, run by onnxruntime."""
+"""The frozen encoder f(s): a self-describing ONNX file, run by onnxruntime.
+
+Version 1 takes the last two frames, 160×160 and grey. Version 2 takes one frame in colour, at a
+size of its own, and a memory that it gave with the frame before.
+"""
 
 import hashlib
 import json
@@ -10,17 +14,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dtamer.runtime.encoders.preprocess import (
-    GREY,
-    MAX_SIDE,
-    SIZE,
-    STACK,
-    Crop,
-    Frame,
-    check_frame,
-    preprocess,
-)
+from dtamer.runtime.encoders.preprocess import GREY, SIZE, STACK, preprocess, sample
 from dtamer.runtime.errors import InputError
+from dtamer.runtime.specs import MAX_SIDE, Crop, Frame, check_frame
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read when onnxruntime is imported
 
@@ -28,11 +24,14 @@ import onnxruntime
 
 Features = NDArray[np.float16]
 
-FORMAT_VERSION = 1
+FORMAT_VERSION, GREY_VERSION = 2, 1
 METADATA_KEY = "dtamer"
 INPUT, OUTPUT = "frames", "features"
+MEMORY, NEXT_MEMORY = "memory", "next_memory"
+VECTOR = "vector"  # the name for no encoder at all
 MAX_BYTES = 32 * 10**6
 MAX_FEATURES = 1024
+MAX_FEATURE = 1000.0  # standard deviations; keeps a frame unlike any in training within float16
 _EXTERNAL_DATA = b"\n\x08location\x12"  # how ONNX writes the name of another file to read
 
 
@@ -42,10 +41,11 @@ def packaged_encoders() -> list[str]:
 
 
 class Encoder:
-    """Maps a stack of grey frames to standardised features.
+    """Maps frames to standardised features.
 
-    `info` is the file's metadata: version, task, frame_shape, crop, size, grey, stack, features,
-    arch, and `made`, which says how it was trained.
+    `info` is the file's metadata: version, task, frame_shape, crop, size, features, arch, and
+    `made`, which says how it was trained. Version 1 adds grey and stack, and version 2 memory.
+    `options`, if it is there, says how the task was opened.
     """
 
     def __init__(self, data: bytes, name: str) -> None:
@@ -63,6 +63,7 @@ class Encoder:
             self.info: dict[str, Any] = json.loads(metadata[METADATA_KEY])
             if self.info["version"] > FORMAT_VERSION:
                 raise InputError(f"{name} was written by a newer dtamer: upgrade dtamer")
+            self.grey: bool = self.info["version"] == GREY_VERSION
             self._check()
         except InputError:
             raise
@@ -81,7 +82,7 @@ class Encoder:
         if not Path(name).is_file():
             raise InputError(
                 f"there is no encoder {name!r}: give an .onnx file from dtamer export, "
-                f"or one of {', '.join(packaged_encoders())}"
+                f"or one of {', '.join([*packaged_encoders(), VECTOR])}"
             )
         _check_size(Path(name).stat().st_size, name)
         return cls(Path(name).read_bytes(), name)
@@ -99,22 +100,32 @@ class Encoder:
                 f"the frame has shape {frame.shape}, but encoder {self.name} takes "
                 f"{height}×{width}: pass whole frames of {self.info['task']}, or another encoder"
             )
-        return preprocess(frame, self.crop)
+        if self.grey:
+            return preprocess(frame, self.crop)
+        return sample(frame, tuple(self.info["size"]), self.crop)
 
     def encode(self, stacks: Frame) -> NDArray[np.float32]:
-        """N×2×160×160 prepared frames, the older first, to N×100 features."""
+        """Version 1: N×2×160×160 prepared frames, the older first, to N×100 features."""
         return self._session.run([OUTPUT], {INPUT: stacks})[0]
 
-    def bind(self) -> "BoundEncoder":
-        return BoundEncoder(self._session, self.info["features"])
+    def advance(self, frames: Frame, memory: NDArray[np.float32]) -> list[NDArray[np.float32]]:
+        """Version 2: N prepared frames and N memories to their features and next memories."""
+        return self._session.run([OUTPUT, NEXT_MEMORY], {INPUT: frames, MEMORY: memory})
+
+    def bind(self) -> "Stream":
+        return Stream(self, self._session)
 
     def _check(self) -> None:
         """Raise unless the metadata describes our preprocessing and the network's real output."""
         info = self.info
-        if (info["size"], info["stack"], info["grey"]) != (SIZE, STACK, GREY):
+        if self.grey and (info["size"], info["stack"], info["grey"]) != (SIZE, STACK, GREY):
             raise ValueError("another preprocessing")
+        if not self.grey and not all(1 <= side <= SIZE for side in info["size"]):
+            raise ValueError("a size out of range")
         if not isinstance(info["task"], str | None):
             raise ValueError("a task that is not a name")
+        if not isinstance(info.get("options", {}), dict):
+            raise ValueError("options that are not a table")
         if info["crop"] is not None:
             (top, bottom, left, right), (height, width) = info["crop"], info["frame_shape"]
             if any(type(side) is not int for side in (top, bottom, left, right, height, width)):
@@ -123,29 +134,72 @@ class Encoder:
                 raise ValueError("a crop outside the frame")
         if type(info["features"]) is not int or not 1 <= info["features"] <= MAX_FEATURES:
             raise ValueError("too few or too many features")
-        features = self.encode(np.zeros((1, STACK, SIZE, SIZE), np.uint8))
+        if self.grey:
+            features = self.encode(np.zeros((1, STACK, SIZE, SIZE), np.uint8))
+        elif not 1 <= info["memory"] <= MAX_FEATURES:
+            raise ValueError("too little or too much memory")
+        else:
+            memory = np.zeros((1, info["memory"]), np.float32)
+            features, after = self.advance(np.zeros((1, *info["size"], 3), np.uint8), memory)
+            if (after.shape, after.dtype) != (memory.shape, memory.dtype):
+                raise ValueError("a next memory of another shape or type")
         if features.shape != (1, info["features"]) or features.dtype != np.float32:
             raise ValueError("an output of another shape or type")
         if not np.isfinite(features).all():
             raise ValueError("an output that is not finite")
 
 
-class BoundEncoder:
-    """`encode` for one stack at a time, on fixed buffers, which spares onnxruntime its set-up."""
+class Stream:
+    """Encodes one frame after another, on fixed buffers, which spares onnxruntime its set-up.
 
-    def __init__(self, session: onnxruntime.InferenceSession, features: int) -> None:
-        self.stack = np.zeros((STACK, SIZE, SIZE), np.uint8)
-        self._features = np.zeros(features, np.float32)
-        self._session, self._binding = session, session.io_binding()
-        share = onnxruntime.OrtValue.ortvalue_from_numpy
-        self._binding.bind_ortvalue_input(INPUT, share(self.stack[None]))
+    `previous` is what is kept from frame to frame: the last grey frame, or the encoder's memory.
+    It is None at the start of a game. `pixels` is the last input, until the next overwrites it.
+    """
+
+    def __init__(self, encoder: Encoder, session: onnxruntime.InferenceSession) -> None:
+        self._encoder, self._session, self._binding = encoder, session, session.io_binding()
+        info, share = encoder.info, onnxruntime.OrtValue.ortvalue_from_numpy
+        self.previous: NDArray[Any] | None = None
+        self.pixels = np.zeros(
+            (STACK, SIZE, SIZE) if encoder.grey else (*info["size"], 3), np.uint8
+        )
+        self._features = np.zeros(info["features"], np.float32)
+        self._binding.bind_ortvalue_input(INPUT, share(self.pixels[None]))
         self._binding.bind_ortvalue_output(OUTPUT, share(self._features[None]))
+        if not encoder.grey:
+            self._memory, self._next_memory = np.zeros((2, info["memory"]), np.float32)
+            self._binding.bind_ortvalue_input(MEMORY, share(self._memory[None]))
+            self._binding.bind_ortvalue_output(NEXT_MEMORY, share(self._next_memory[None]))
 
-    def encode(self, older: Frame, newer: Frame) -> NDArray[np.float32]:
-        """The next call overwrites the result, and `stack`."""
-        self.stack[0], self.stack[1] = older, newer
+    def encode(self, frame: Frame) -> Features:
+        """Learners get exactly what the run log keeps, float16, so that a replay is exact."""
+        prepared, previous, grey = self._encoder.prepare(frame), self.previous, self._encoder.grey
+        if grey:
+            self.pixels[0], self.pixels[1] = prepared if previous is None else previous, prepared
+        else:
+            self.pixels[:], self._memory[:] = prepared, 0 if previous is None else previous
         self._session.run_with_iobinding(self._binding)
-        return self._features
+        features = self._features
+        if not np.vdot(features, features) < MAX_FEATURE**2:  # one quick test for both troubles
+            if not np.isfinite(features).all():
+                name = self._encoder.name
+                raise InputError(f"encoder {name} gives NaN or infinity: export it again")
+            features = features.clip(-MAX_FEATURE, MAX_FEATURE)
+        self.previous = prepared if grey else self._next_memory.copy()
+        return features.astype(np.float16)
+
+    def restore(self, previous: NDArray[Any]) -> None:
+        like = self.pixels[0] if self._encoder.grey else self._memory
+        self.previous = previous.astype(like.dtype, casting="no").reshape(like.shape)
+
+
+def open_encoder(source: str | os.PathLike[str] | Encoder) -> Encoder | None:
+    """A packaged name or a file; None for "vector"."""
+    if isinstance(source, Encoder):
+        return source
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f'the encoder is {source!r:.40}: give a name, an .onnx file or "{VECTOR}"')
+    return None if source == VECTOR else Encoder.open(source)
 
 
 def _check_size(size: int, name: str) -> None:

@@ -1,48 +1,50 @@
-"""Frame to encoder input. The trainer and the runtime both go through `preprocess`."""
+"""Frame to encoder input. The trainer and the runtime both go through these functions."""
 
 from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dtamer.runtime.errors import InputError
+from dtamer.runtime.specs import Crop, Frame
 
-Frame = NDArray[np.uint8]
-Crop = tuple[int, int, int, int]  # top, bottom, left, right; bottom and right are exclusive
-
-SIZE = 160
-STACK = 2
-MAX_SIDE = 8192
+SIZE = 160  # pixels: the side of a grey encoder's input, and the most of any other's
+STACK = 2  # the frames that a grey encoder takes at once
 GREY = "(77 R + 150 G + 29 B) // 256"
 _LUMA = np.array([77, 150, 29], np.float32) / 256  # exact in float32, so all CPUs agree
 _PIECE = 16_000  # pixels; a whole frame's product was measured at thrice the time
 
 
-def check_frame(frame: object) -> None:
-    if not isinstance(frame, np.ndarray) or frame.dtype != np.uint8:
-        kind = frame.dtype if isinstance(frame, np.ndarray) else type(frame).__name__
-        raise InputError(f"the frame is {kind}: pass a numpy array of uint8")
-    if frame.ndim < 2 or frame.shape[2:] not in ((), (3,)) or frame.size == 0:
-        raise InputError(f"the frame has shape {frame.shape}: pass H×W×3 RGB or H×W grey")
-    if max(frame.shape) > MAX_SIDE:
-        raise InputError(
-            f"the frame has shape {frame.shape}: scale it to {MAX_SIDE} a side or less"
-        )
+def reduce(frame: Frame, crop: Crop | None = None) -> Frame:
+    """Crop, and thin each side to SIZE at most. The result may be a view.
+
+    This is what recordings keep: `preprocess` and `sample` give the same of it as of the frame.
+    """
+    if crop:
+        frame = frame[crop[0] : crop[1], crop[2] : crop[3]]
+    for axis in (0, 1):
+        if frame.shape[axis] > SIZE:
+            frame = frame.take(_nearest(frame.shape[axis], SIZE), axis)
+    return frame
 
 
 def preprocess(frame: Frame, crop: Crop | None = None) -> Frame:
     """Crop, resize to SIZE×SIZE by nearest neighbour, and turn grey. The result is a new array."""
-    if crop:
-        frame = frame[crop[0] : crop[1], crop[2] : crop[3]]
-    # Turning grey costs the most, so it is done where the frame is smallest.
-    for axis in (0, 1):
-        if frame.shape[axis] > SIZE:
-            frame = frame.take(_nearest(frame.shape[axis]), axis)
+    frame = reduce(frame, crop)  # turning grey costs the most, so it is done on the fewest pixels
     frame = frame.copy() if frame.ndim == 2 else _grey(frame)
     for axis in (0, 1):
         if frame.shape[axis] < SIZE:
-            frame = frame.take(_nearest(frame.shape[axis]), axis)
+            frame = frame.take(_nearest(frame.shape[axis], SIZE), axis)
     return frame
+
+
+def sample(frame: Frame, size: tuple[int, int], crop: Crop | None = None) -> Frame:
+    """Crop, and resize to height×width×3 by nearest neighbour. The result is a new array."""
+    pixels = _pixels(frame.shape[:2], size, crop)
+    if frame.ndim == 2:
+        return frame.take(pixels)[..., None].repeat(3, 2)
+    if frame.flags.c_contiguous:
+        return frame.reshape(-1, 3).take(pixels, 0)
+    return frame[np.divmod(pixels, frame.shape[1])]
 
 
 def _grey(frame: Frame) -> Frame:
@@ -55,5 +57,18 @@ def _grey(frame: Frame) -> Frame:
 
 
 @lru_cache(maxsize=8)
-def _nearest(length: int) -> NDArray[np.intp]:
-    return (2 * np.arange(SIZE, dtype=np.intp) + 1) * length // (2 * SIZE)
+def _pixels(shape: tuple[int, int], size: tuple[int, int], crop: Crop | None) -> NDArray[np.intp]:
+    """The number of each pixel to take, chosen from among those that `reduce` keeps."""
+    top, bottom, left, right = crop or (0, shape[0], 0, shape[1])
+    rows, columns = _lines(bottom - top, size[0]), _lines(right - left, size[1])
+    return (top + rows[:, None]) * shape[1] + left + columns
+
+
+def _lines(length: int, size: int) -> NDArray[np.intp]:
+    kept = min(length, SIZE)
+    return _nearest(length, kept)[_nearest(kept, size)]
+
+
+@lru_cache(maxsize=16)
+def _nearest(length: int, size: int) -> NDArray[np.intp]:
+    return (2 * np.arange(size, dtype=np.intp) + 1) * length // (2 * size)

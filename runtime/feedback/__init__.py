@@ -52,10 +52,14 @@ def open_sources(
                     f"there is no feedback source {name!r}: "
                     "choose keyboard, terminal, gamepad, web or simulated"
                 )
+    status = Status(inbox, task, agent, until, scores)
+    if remotes or not headless:
+        watchers.append(status)
     with ExitStack() as stack:
         if not headless:
             quieten_sdl()
             from dtamer.runtime.display.window import Window, open_display
+            from dtamer.runtime.display.window.view import View
             from dtamer.runtime.feedback.keyboard import Keyboard
 
             try:
@@ -66,15 +70,13 @@ def open_sources(
                 headless = True
             else:
                 teaching = "keyboard" in names or bool(remotes)
-                watchers.append(Keyboard(inbox, len(task.actions), teaching))
-                shown = until, scores, teaching, inbox.presses_only
-                watchers.append(Window(screen, inbox.clock, task, agent, *shown))
+                watchers.append(Keyboard(inbox, status.actions, teaching))
+                watchers.append(Window(status, View(screen, status, teaching)))
         if remotes:
-            status = Status(inbox, task.actions, until, agent.learning)
             # A robot must not move before someone has a stop key in hand.
-            wait = headless and bool(task.settings.get("robot"))
+            wait = headless and task.spec.robot
             wait &= not {"terminal", "gamepad"} & set(remotes)
-            watchers += [status, *_open_remotes(stack, remotes, inbox, status, wait)]
+            watchers += _open_remotes(stack, remotes, inbox, status, wait)
         yield watchers
 
 

@@ -1,18 +1,22 @@
 """Gamepads, through SDL, which gives every make the buttons of an Xbox pad."""
 
+import math
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
+import numpy as np
 import pygame
 from pygame._sdl2 import controller
 
 from dtamer.runtime.control.events import Event, Inbox, Kind, Watcher
 from dtamer.runtime.display.status import Status
 from dtamer.runtime.errors import InputError
+from dtamer.runtime.specs import ActionSpec, ContinuousActions, DiscreteActions
 
 SOURCE = "gamepad"
 RELEASE_KEY = "Back"
+LET_GO = (-1, None)
 EVENTS = (pygame.CONTROLLERDEVICEADDED, pygame.CONTROLLERBUTTONDOWN, pygame.CONTROLLERDEVICEREMOVED)
 BUTTONS = {
     pygame.CONTROLLER_BUTTON_A: (Kind.PRESS, 1.0),
@@ -31,6 +35,17 @@ DIRECTIONS = {
     pygame.CONTROLLER_BUTTON_DPAD_LEFT: ("left",),
     pygame.CONTROLLER_BUTTON_DPAD_RIGHT: ("right",),
 }
+# Each stick's direction and trigger: its name, its sign, and words in the axes that it suits.
+STICKS = {
+    pygame.CONTROLLER_AXIS_LEFTX: ("left stick across", 1, ("steer", "turn", "side")),
+    pygame.CONTROLLER_AXIS_LEFTY: ("left stick up", -1, ("forward", "speed", "drive", "main")),
+    pygame.CONTROLLER_AXIS_RIGHTX: ("right stick across", 1, ()),
+    pygame.CONTROLLER_AXIS_RIGHTY: ("right stick up", -1, ("lift",)),
+    pygame.CONTROLLER_AXIS_TRIGGERRIGHT: ("right trigger", 1, ("gas", "throttle", "grip")),
+    pygame.CONTROLLER_AXIS_TRIGGERLEFT: ("left trigger", 1, ("brake",)),
+}
+FULL_TRAVEL, DEAD_ZONE = 32767, 0.2  # a stick at rest is never quite in the middle
+NOTCHES = 10  # each way, so that a trembling thumb is not a stream of events
 # The heavy motor, the light one, and milliseconds.
 GOOD, BAD, STOPPED, OTHER = (0.0, 1.0, 90), (1.0, 0.0, 220), (1.0, 1.0, 600), (0.4, 0.4, 60)
 
@@ -40,11 +55,16 @@ class Gamepad(Watcher):
 
     restless = True
 
-    def __init__(self, inbox: Inbox, actions: Sequence[str], alone: bool) -> None:
+    def __init__(self, inbox: Inbox, actions: ActionSpec, alone: bool) -> None:
         self._inbox, self._wanted = inbox, None if alone else EVENTS
-        self.guides = assign_directions(actions)
+        self._axes = actions if isinstance(actions, ContinuousActions) else None
+        self.sticks = assign_sticks(actions.names) if self._axes else {}
+        self.guides = dict.fromkeys(DIRECTIONS, 0)  # on axes, that is rest
+        if isinstance(actions, DiscreteActions):
+            self.guides = assign_directions(actions.names, actions.idle)
         self.pads: list[controller.Controller] = []
-        self._guide, self._lost = -1, False
+        self._guide: tuple[int, list[float] | None] = LET_GO
+        self._lost = False
         self._find_pads()
 
     def poll(self) -> None:
@@ -56,9 +76,11 @@ class Gamepad(Watcher):
                 case pygame.CONTROLLERDEVICEADDED | pygame.CONTROLLERDEVICEREMOVED:
                     self._find_pads()
         held = (to for key, to in self.guides.items() for pad in self.pads if pad.get_button(key))
-        if (guide := next(held, -1)) != self._guide:
+        shares = self._read_sticks()
+        if (guide := (0, shares) if any(shares) else (next(held, -1), None)) != self._guide:
             self._guide = guide
-            self._inbox.put(Kind.GUIDE, SOURCE, guide)
+            point = self._axes.lean(np.array(shares)) if self._axes and any(shares) else None
+            self._inbox.put(Kind.GUIDE, SOURCE, guide[0], point=point)
 
     def on_event(self, event: Event) -> None:
         if event.kind == Kind.STOP and event.value:
@@ -72,11 +94,22 @@ class Gamepad(Watcher):
         for pad in self.pads:
             pad.rumble(*rumble)
 
+    def _read_sticks(self) -> list[float]:
+        """How far each axis is pushed, from −1 to 1, by whichever pad pushes it the most."""
+        shares = [0.0] * len(self._axes.names if self._axes else ())
+        for stick, axis in self.sticks.items():
+            travel = max((pad.get_axis(stick) for pad in self.pads), key=abs, default=0)
+            beyond = max(abs(travel) / FULL_TRAVEL - DEAD_ZONE, 0) / (1 - DEAD_ZONE)
+            shares[axis] = (
+                math.copysign(round(beyond * NOTCHES), travel * STICKS[stick][1]) / NOTCHES
+            )
+        return shares
+
     def _find_pads(self) -> None:
         if gone := [pad for pad in self.pads if not pad.attached()]:
             for pad in gone:
                 pad.quit()
-            self._lost, self._guide = True, -1
+            self._lost, self._guide = True, LET_GO
             self._inbox.put(Kind.LOST, SOURCE, 1.0)
         kept = len(self.pads) - len(gone)
         devices = filter(controller.is_controller, range(controller.get_count()))
@@ -86,7 +119,7 @@ class Gamepad(Watcher):
             self._inbox.put(Kind.LOST, SOURCE, 0.0)
 
 
-def assign_directions(actions: Sequence[str]) -> dict[int, int]:
+def assign_directions(actions: Sequence[str], idle: int | None = 0) -> dict[int, int]:
     """Each direction guides to the action of its name, or else to the next that has none."""
     named = {
         key: action
@@ -95,7 +128,20 @@ def assign_directions(actions: Sequence[str]) -> dict[int, int]:
         if name.lower() in names
     }
     free = (key for key in DIRECTIONS if key not in named)
-    rest = (action for action in [*range(1, len(actions)), 0] if action not in named.values())
+    idle_last = sorted(range(len(actions)), key=lambda action: action == idle)
+    rest = (action for action in idle_last if action not in named.values())
+    return named | dict(zip(free, rest, strict=False))
+
+
+def assign_sticks(axes: Sequence[str]) -> dict[int, int]:
+    """Each stick moves the axis whose name suits it, or else the next that has none."""
+    named: dict[int, int] = {}
+    for axis, name in enumerate(axes):
+        suited = (s for s, (*_, words) in STICKS.items() if any(w in name.lower() for w in words))
+        if (stick := next((stick for stick in suited if stick not in named), None)) is not None:
+            named[stick] = axis
+    free = (stick for stick in STICKS if stick not in named)
+    rest = (axis for axis in range(len(axes)) if axis not in named.values())
     return named | dict(zip(free, rest, strict=False))
 
 
@@ -126,7 +172,12 @@ def _help(source: Gamepad, status: Status) -> str:
     if status.teaching:
         explore = "" if status.presses_only else "   Y: exploring on / off"
         lines.append(f"A: good   B: bad   X: undo{explore}")
-    if not status.presses_only:
-        held = (f"{DIRECTIONS[key][0]}: {status.actions[to]}" for key, to in source.guides.items())
+    if source.sticks and not status.presses_only:
+        moves = (
+            f"{STICKS[key][0]}: {status.actions.names[to]}" for key, to in source.sticks.items()
+        )
+        lines.append(f"To guide, {'   '.join(moves)}   D-pad: rest")
+    elif not status.presses_only:
+        held = (f"{DIRECTIONS[key][0]}: {status.guides[to]}" for key, to in source.guides.items())
         lines.append(f"Hold the D-pad to guide. {'   '.join(held)}")
     return "\n".join(lines)

@@ -3,10 +3,15 @@
 import pygame
 
 from dtamer.runtime.control.events import Inbox, Kind, Watcher
+from dtamer.runtime.display.status import GUIDE_KEYS
 from dtamer.runtime.feedback import gamepad
+from dtamer.runtime.specs import ActionSpec, ContinuousActions
 
 SOURCE = "keyboard"
 COMMANDS = {pygame.K_SPACE: Kind.PAUSE, pygame.K_ESCAPE: Kind.QUIT, pygame.K_e: Kind.EXPLORE}
+# Page Down and Page Up serve layouts on which a bracket takes three keys.
+PACE_KEYS = {pygame.K_PAGEDOWN: -1, pygame.K_PAGEUP: 1}
+BRACKETS = {"[": -1, "]": 1}
 # Two keys, so that a second stab at the stop does not release it.
 STOP_KEYS = {pygame.K_s: 1.0, pygame.K_r: 0.0}
 
@@ -15,10 +20,11 @@ CHARACTERS = {"+": 1, "=": 1, "-": -1}
 KEYS = {pygame.K_UP: 1, pygame.K_KP_PLUS: 1, pygame.K_DOWN: -1, pygame.K_KP_MINUS: -1}
 # ...and digits by their place, as some layouts need Shift to type them.
 DIGITS = {
-    getattr(pygame, f"KSCAN_{pad}{action + 1}"): action
-    for action in range(9)
+    getattr(pygame, f"KSCAN_{pad}{digit}"): guide
+    for guide, digit in enumerate(GUIDE_KEYS[:10])
     for pad in ("", "KP_")
 }
+LETTERS = {ord(letter): guide for guide, letter in enumerate(GUIDE_KEYS) if letter.isalpha()}
 
 
 class Keyboard(Watcher):
@@ -26,9 +32,9 @@ class Keyboard(Watcher):
 
     restless = True
 
-    def __init__(self, inbox: Inbox, actions: int, teaching: bool) -> None:
+    def __init__(self, inbox: Inbox, actions: ActionSpec, teaching: bool) -> None:
         self._inbox, self._actions, self._teaching = inbox, actions, teaching
-        self._held: list[int] = []  # scancodes of digits; the last one guides
+        self._held: dict[int, int | None] = {}  # scancodes, oldest first, each with its guide
 
     def poll(self) -> None:
         for event in pygame.event.get(exclude=gamepad.EVENTS):
@@ -39,22 +45,40 @@ class Keyboard(Watcher):
                     self._inbox.put(Kind.STOP, SOURCE, STOP_KEYS[event.key])
                 case pygame.KEYDOWN if event.key in COMMANDS:
                     self._inbox.put(COMMANDS[event.key], SOURCE)
-                case pygame.KEYDOWN if self._teaching:
-                    self._teach(event)
+                case pygame.KEYDOWN:
+                    self._other_key(event)
                 case pygame.KEYUP:
-                    self._hold([code for code in self._held if code != event.scancode])
+                    self._hold({k: v for k, v in self._held.items() if k != event.scancode})
                 case pygame.WINDOWFOCUSLOST:
-                    self._hold([])
+                    self._hold({})
 
-    def _teach(self, event: pygame.Event) -> None:
-        if value := KEYS.get(event.key) or CHARACTERS.get(event.unicode):
+    def _other_key(self, event: pygame.Event) -> None:
+        if way := PACE_KEYS.get(event.key) or BRACKETS.get(event.unicode):
+            self._inbox.put(Kind.RATE, SOURCE, way)
+        elif not self._teaching:
+            return
+        elif value := KEYS.get(event.key) or CHARACTERS.get(event.unicode):
             self._inbox.put(Kind.PRESS, SOURCE, float(value))
         elif event.key == pygame.K_BACKSPACE:
             self._inbox.put(Kind.UNDO, SOURCE)
-        elif DIGITS.get(event.scancode, self._actions) < self._actions:
-            self._hold([*self._held, event.scancode])
+        else:
+            self._key_down(event)
 
-    def _hold(self, held: list[int]) -> None:
-        if held[-1:] != self._held[-1:]:
-            self._inbox.put(Kind.GUIDE, SOURCE, DIGITS[held[-1]] if held else -1)
+    def _key_down(self, event: pygame.Event) -> None:
+        guide = DIGITS.get(event.scancode, LETTERS.get(event.key))
+        known = guide is not None and guide < len(self._actions.guides)
+        self._hold(self._held | {event.scancode: guide if known else None})
+
+    def _hold(self, held: dict[int, int | None]) -> None:
+        """The last key held guides. On axes, keys held together move several."""
+        guides, before = self._guides(held), self._guides(self._held)
         self._held = held
+        if not isinstance(self._actions, ContinuousActions):
+            if guides[-1:] != before[-1:]:
+                self._inbox.put(Kind.GUIDE, SOURCE, guides[-1] if guides else -1)
+        elif guides != before:
+            point = self._actions.guide(guides) if guides else None
+            self._inbox.put(Kind.GUIDE, SOURCE, guides[-1] if guides else -1, point=point)
+
+    def _guides(self, held: dict[int, int | None]) -> list[int]:
+        return [guide for guide in held.values() if guide is not None]

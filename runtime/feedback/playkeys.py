@@ -1,12 +1,13 @@
 """The keys of the window, for a person who plays by hand."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 
 import pygame
 
-from dtamer.runtime.control.events import Inbox, Kind
+from dtamer.runtime.control.events import Inbox
 from dtamer.runtime.display.window.playing import key_words
-from dtamer.runtime.feedback.keyboard import DIGITS, SOURCE, Keyboard
+from dtamer.runtime.feedback.keyboard import Keyboard
+from dtamer.runtime.specs import ActionSpec
 
 # In the order in which Atari joins them to name an action, as in "upleftfire".
 WORDS = {
@@ -16,28 +17,30 @@ WORDS = {
     pygame.KSCAN_RIGHT: "right",
     pygame.KSCAN_RETURN: "fire",
 }
+# The guides of the first two axes.
+AXIS_ENDS = {pygame.KSCAN_LEFT: 1, pygame.KSCAN_RIGHT: 2, pygame.KSCAN_DOWN: 3, pygame.KSCAN_UP: 4}
 
 
 class PlayKeys(Keyboard):
-    """Arrows and Enter take the actions that are named after them, and digits take any."""
+    """Arrows and Enter take the actions that are named after them, and the guides' keys any."""
 
-    def __init__(self, inbox: Inbox, actions: Sequence[str]) -> None:
-        super().__init__(inbox, len(actions), teaching=True)
-        self._names = key_words(actions)
+    def __init__(self, inbox: Inbox, actions: ActionSpec) -> None:
+        super().__init__(inbox, actions, teaching=True)
+        self._names = key_words(actions.names)
 
-    def _teach(self, event: pygame.Event) -> None:
-        self._hold([*self._held, event.scancode])
+    def _other_key(self, event: pygame.Event) -> None:
+        self._key_down(event)
 
-    def _hold(self, held: list[int]) -> None:
-        if (action := self._action(held)) != self._action(self._held):
-            self._inbox.put(Kind.GUIDE, SOURCE, action)
-        self._held = held
+    def _guides(self, held: dict[int, int | None]) -> list[int]:
+        """What the keys name together, or else what each does alone."""
+        if self._actions.continuous:
+            guides = [AXIS_ENDS.get(code, guide) for code, guide in held.items()]
+        elif (together := self._named(held)) is not None:
+            return [together]
+        else:
+            guides = [self._named([code]) if each is None else each for code, each in held.items()]
+        return [g for g in guides if g is not None and g < len(self._actions.guides)]
 
-    def _action(self, held: list[int]) -> int:
-        """What the keys name together, or else what the last one that names any does."""
-        for keys in (held, *([code] for code in reversed(held))):
-            if len(keys) == 1 and DIGITS.get(keys[0], self._actions) < self._actions:
-                return DIGITS[keys[0]]
-            if (name := "".join(WORDS[code] for code in WORDS if code in keys)) in self._names:
-                return self._names.index(name)
-        return -1
+    def _named(self, codes: Collection[int]) -> int | None:
+        name = "".join(WORDS[code] for code in WORDS if code in codes)
+        return self._names.index(name) if name in self._names else None

@@ -11,7 +11,7 @@ from itertools import pairwise
 from time import monotonic
 
 from dtamer.runtime.control.events import Inbox, Kind, Watcher
-from dtamer.runtime.display.status import Status
+from dtamer.runtime.display.status import GUIDE_KEYS, Status
 from dtamer.runtime.display.statusline import send
 from dtamer.runtime.feedback.repeats import FIRST_REPEAT, SLACK, Repeats
 
@@ -24,6 +24,8 @@ KEYS = {
     **dict.fromkeys(["\x7f", "\b"], (Kind.UNDO, 0.0)),
     **dict.fromkeys(["q", ESCAPE], (Kind.QUIT, 0.0)),
     " ": (Kind.PAUSE, 0.0),
+    **dict.fromkeys(["[", "\x1b[6~"], (Kind.RATE, -1.0)),
+    **dict.fromkeys(["]", "\x1b[5~"], (Kind.RATE, 1.0)),
     "e": (Kind.EXPLORE, 0.0),
     RELEASE_KEY: (Kind.STOP, 0.0),
 }
@@ -37,10 +39,10 @@ ASK_SECONDS, LOST_SECONDS = 0.25, 1.0
 
 
 class Terminal(Watcher):
-    def __init__(self, terminal: int, inbox: Inbox, actions: int) -> None:
+    def __init__(self, terminal: int, inbox: Inbox, guides: int) -> None:
         self._terminal, self._inbox = terminal, inbox
         self.wakes_on = terminal
-        self._digits = {str(action + 1): action for action in range(min(actions, 9))}
+        self._guides = {key: guide for guide, key in enumerate(GUIDE_KEYS[:guides])}
         self._repeats = Repeats()
         self._unfinished, self._read_at = "", 0.0
         self._guide: int | None = None
@@ -98,8 +100,8 @@ class Terminal(Watcher):
         if key == STOP_KEY:
             self._put(self._repeats.due(float("inf")))  # a release must not come after this
             self._inbox.put(Kind.STOP, SOURCE, 1.0)
-        elif key in self._digits:
-            self._hold(self._digits[key], now)
+        elif key in self._guides:
+            self._hold(self._guides[key], now)
         elif key in KEYS:
             self._put(self._repeats.add(key, now, self._inbox.clock.now()))
 
@@ -109,7 +111,7 @@ class Terminal(Watcher):
             self._inbox.put(kind, SOURCE, value, t)
 
     def _hold(self, action: int, now: float) -> None:
-        """A digit guides for as long as its repeats keep coming."""
+        """A key guides for as long as its repeats keep coming."""
         if action == self._guide:
             self._guide_ends = now + SLACK
         else:
@@ -131,7 +133,7 @@ class Terminal(Watcher):
 @contextmanager
 def open_terminal(terminal: int, inbox: Inbox, status: Status) -> Iterator[Terminal]:
     earlier = termios.tcgetattr(terminal)
-    source = Terminal(terminal, inbox, len(status.actions))
+    source = Terminal(terminal, inbox, len(status.guides))
     try:
         termios.tcsetattr(terminal, termios.TCSAFLUSH, _key_by_key(terminal))
         send(terminal, _help(status))
@@ -155,11 +157,14 @@ def _key_by_key(terminal: int) -> list:
 
 
 def _help(status: Status) -> str:
-    lines = ["S: STOP   R: release   Space: pause   Q or Esc: quit"]
+    lines = [
+        "S: STOP   R: release   Space: pause   Q or Esc: quit"
+        + "   [ ]: slower, faster" * status.paced
+    ]
     if status.teaching:
         explore = "" if status.presses_only else "   E: exploring on / off"
         lines.append(f"Up or +: good   Down or -: bad   Backspace: undo{explore}")
     if not status.presses_only:
-        guides = (f"{number} {name}" for number, name in enumerate(status.actions[:9], 1))
+        guides = (f"{key} {name}" for key, name in zip(GUIDE_KEYS, status.guides, strict=False))
         lines.append("".join(filter(str.isprintable, f"Hold to guide: {', '.join(guides)}")))
     return "\n".join(lines) + "\n"

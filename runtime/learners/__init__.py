@@ -14,15 +14,29 @@ LEARNERS: dict[str, Callable[[Setup], Learner]] = {
     "paper": Paper,
     "linear": Linear,
 }
-DEFAULT_LEARNER = "kernel"
+
+
+def default_learner(grey_encoder: bool, continuous: bool) -> str:
+    """`kernel` was made for named actions on a version-1 encoder's features."""
+    return "kernel" if grey_encoder and not continuous else "paper"
 
 
 def find_learner(name: str) -> Callable[[Setup], Learner]:
     """One of dtamer's, or `my_module:Class` if that module has been imported."""
     if isinstance(name, str) and ":" in name:
         return find_plugin(name)
-    if name not in LEARNERS:
+    if not isinstance(name, str) or name not in LEARNERS:
         raise InputError(
             f"there is no learner {name!r}: choose from {', '.join(LEARNERS)}, or my_module:Class"
         )
     return LEARNERS[name]
+
+
+def check_serves(name: str, continuous: bool) -> None:
+    """Refuse a learner that cannot take these actions, and name those that can."""
+    if continuous and not getattr(find_learner(name), "continuous", False):
+        able = (other for other, make in LEARNERS.items() if getattr(make, "continuous", False))
+        raise InputError(
+            f"learner {name} takes only named actions, and these are continuous: "
+            f"choose the learner {' or '.join(able)}"
+        )

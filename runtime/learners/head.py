@@ -7,13 +7,16 @@ import numpy as np
 from dtamer.runtime.learners.interface import Array
 
 HIDDEN = (16, 16)
-STEP_SIZE, BETA1, BETA2, EPSILON = 1e-3, 0.9, 0.999, 1e-8  # Adam; the paper gives no step size
+BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8  # Adam's
 
 
 class Head:
     """All weights live in the one vector `theta`; `layers` holds (W, b) views of it."""
 
-    def __init__(self, inputs: int, actions: int, rng: np.random.Generator) -> None:
+    def __init__(
+        self, inputs: int, actions: int, rng: np.random.Generator, step_size: float
+    ) -> None:
+        self._step_size = step_size
         self._shapes = list(pairwise((inputs, *HIDDEN, actions)))
         self.theta = np.zeros(sum((rows + 1) * columns for rows, columns in self._shapes))
         self.layers = self.split(self.theta)
@@ -52,7 +55,7 @@ class Head:
         mean += (1 - BETA1) * (gradient - mean)
         square += (1 - BETA2) * (gradient**2 - square)
         scale = np.sqrt(square / (1 - BETA2**self._updates)) + EPSILON
-        self.theta -= STEP_SIZE * mean / (1 - BETA1**self._updates) / scale
+        self.theta -= self._step_size * mean / (1 - BETA1**self._updates) / scale
 
     def state(self) -> dict[str, Array]:
         return {

@@ -1,6 +1,7 @@
 """TAMER, the paper's baseline: one weight vector an action over the pixels, and no replay."""
 
 from collections import deque
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,28 +9,41 @@ from dtamer.runtime.learners.credit import parse_delay
 from dtamer.runtime.learners.interface import Array, Choice, Setup
 from dtamer.runtime.learners.timeline import Timeline
 
-STEP_SIZE = 0.5  # the share of a press's error that its update removes
 LATE = 2.0  # seconds for which frames outlive the delay, for presses that arrive late
 MAX_FRAMES = 1000
 UNDO_DEPTH = 8
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The defaults are what an agent file of version 1, which saved none, was taught with."""
+
+    step_size: float = 0.5  # the share of a press's error that its update removes
 
 
 class Linear:
     """Descends (h − Σ_i w_i θ[a_i]·s_i)², the loss on the window's weighted sum.
 
     The step is divided by the squared norm of that sum, so one size is stable on every screen.
+    A state vector, which unlike a picture has a mean of zero, gets a constant 1 as well.
     """
 
+    version = 1
     sees_pixels = True
 
     def __init__(self, setup: Setup) -> None:
-        self.theta = np.zeros((setup.actions, setup.inputs), np.float32)
+        self.settings = Settings(**setup.settings)
+        self._pixels, self._unit = setup.pixels, 255 if setup.pixels else 1
+        self._dtype = np.float16 if setup.sensors else np.uint8
+        self.theta = np.zeros((setup.actions, setup.inputs + (not setup.pixels)), np.float32)
         self._timeline = Timeline(setup.delay or parse_delay("uniform"))
         self._frames: deque[Array] = deque(maxlen=MAX_FRAMES)  # of the timeline's last steps
         self._earlier: deque[Array] = deque(maxlen=UNDO_DEPTH)
 
     def act(self, state: Array, t: float, learn: bool, explore: bool) -> Choice:
-        values = self.theta @ state.astype(np.float32) / 255
+        if not self._pixels:
+            state = np.append(state, np.float16(1))
+        values = self.theta @ state.astype(np.float32) / self._unit
         action = int(values.argmax())
         self._timeline.close(t)
         if learn:
@@ -51,9 +65,11 @@ class Linear:
         summed = np.zeros_like(self.theta)
         for step, weight in zip(steps, self._timeline.weights(steps, t), strict=True):
             action = self._timeline.actions.rows[step]
-            summed[action] += np.float32(weight / 255) * self._frames[step - oldest]
+            summed[action] += np.float32(weight / self._unit) * self._frames[step - oldest]
         error = value - np.vdot(self.theta, summed)
-        self.theta = self.theta + STEP_SIZE * error / (1 + np.vdot(summed, summed)) * summed
+        self.theta = (
+            self.theta + self.settings.step_size * error / (1 + np.vdot(summed, summed)) * summed
+        )
 
     def undo(self) -> bool:
         if not self._earlier:
@@ -67,7 +83,7 @@ class Linear:
     def state(self) -> dict[str, Array]:
         return self._timeline.state() | {
             "theta": self.theta,
-            "frames": np.array(self._frames, np.uint8),
+            "frames": np.array(self._frames, self._dtype),
             "earlier": np.array(self._earlier, np.float32),
         }
 

@@ -1,4 +1,10 @@
-"""Deep TAMER, as the paper's Algorithm 1 gives it."""
+"""Deep TAMER, as the paper's Algorithm 1 gives it.
+
+The paper has named actions only. For continuous ones, the head takes the action as an input beside
+the state and has one output, Ĥ(s, a). The argmax is then over a fixed set of candidates.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,33 +14,47 @@ from dtamer.runtime.learners.interface import Array, Choice, Setup
 from dtamer.runtime.learners.table import Table
 from dtamer.runtime.learners.timeline import Timeline
 
-REPLAY_INTERVAL = 10  # b, in steps
-REPLAY_PRESSES = 8  # a replayed batch is every credited step of this many presses
-
 # A press y_j = (h, t_f), with the range of steps that makes its D_j.
 PRESS = np.dtype([("value", "f8"), ("t", "f8"), ("first", "i8"), ("stop", "i8")])
 
 
+@dataclass(frozen=True)
+class Settings:
+    """The defaults are what an agent file of version 1, which saved none, was taught with."""
+
+    step_size: float = 1e-3  # Adam's; the paper gives none
+    replay_interval: int = 10  # b, in steps
+    replay_presses: int = 8  # a replayed batch is every credited step of this many presses
+    levels: int = 9  # candidates along each axis, with the others in the middle
+    mixtures: int = 64  # candidates drawn at random, if there are several axes
+
+
 class Paper:
+    version = 1
+    continuous = True
+
     def __init__(self, setup: Setup) -> None:
+        self.settings = Settings(**setup.settings)
         self._rng = setup.rng
-        self.head = Head(setup.inputs, setup.actions, setup.rng)
-        self._timeline = Timeline(setup.delay or parse_delay("uniform"))
+        axes = setup.actions if setup.continuous else 0
+        outputs = 1 if axes else setup.actions
+        self.head = Head(setup.inputs + axes, outputs, setup.rng, self.settings.step_size)
+        self._candidates = self._draw_candidates(axes) if axes else None
+        self._timeline = Timeline(setup.delay or parse_delay("uniform"), axes)
         self._states = Table((setup.inputs,), np.float16)
         self._buffer = Table((), PRESS)  # D
 
     def act(self, state: Array, t: float, learn: bool, explore: bool) -> Choice:
-        values = self.head.predict(state)
-        action = int(values.argmax())
+        choice = self._best(state)
         self._timeline.close(t)
         if learn:
-            self._timeline.open(action, t)
+            self._timeline.open(choice.action, t)
             self._states.append(state)
-            if len(self._timeline) % REPLAY_INTERVAL == 0 and len(self._buffer):
-                self._update(self._rng.choice(self._buffer.rows, REPLAY_PRESSES))
-        return Choice(action, values)
+            if len(self._timeline) % self.settings.replay_interval == 0 and len(self._buffer):
+                self._update(self._rng.choice(self._buffer.rows, self.settings.replay_presses))
+        return choice
 
-    def applied(self, action: int, guided: bool) -> None:
+    def applied(self, action: int | Array, guided: bool) -> None:
         self._timeline.amend(action)
 
     def feedback(self, value: float, t: float) -> None:
@@ -52,6 +72,8 @@ class Paper:
 
     def state(self) -> dict[str, Array]:
         memory = {"states": self._states.rows, "presses": self._buffer.rows.copy()}
+        if self._candidates is not None:
+            memory["candidates"] = self._candidates
         return self.head.state() | self._timeline.state() | memory
 
     def restore(self, state: dict[str, Array]) -> None:
@@ -59,6 +81,23 @@ class Paper:
         self._timeline.restore(state)
         self._states.replace(state["states"])
         self._buffer.replace(state["presses"])
+        if self._candidates is not None:
+            self._candidates = state["candidates"].reshape(self._candidates.shape)
+
+    def _draw_candidates(self, axes: int) -> Array:
+        levels = np.linspace(-1, 1, self.settings.levels)
+        mixtures = self._rng.uniform(-1, 1, (self.settings.mixtures * (axes > 1), axes))
+        return np.vstack([np.kron(np.eye(axes), levels[:, None]), mixtures]).astype(np.float32)
+
+    def _best(self, state: Array) -> Choice:
+        """argmax_a Ĥ(s, a)."""
+        if self._candidates is None:
+            values = self.head.predict(state)
+            return Choice(int(values.argmax()), values)
+        states = np.broadcast_to(state, (len(self._candidates), len(state)))
+        scores = self.head.predict(np.hstack([states, self._candidates]))
+        best = self._candidates[scores.argmax()]
+        return Choice(best, np.full(len(best), scores.max()))
 
     def _update(self, presses: Array) -> None:
         """One gradient step on the union of these presses' D_j."""
@@ -67,4 +106,6 @@ class Paper:
             paired = presses.repeat(presses["stop"] - presses["first"])
             weights = self._timeline.weights(steps, paired["t"]) / len(presses)
             states, actions = self._states.rows[steps], self._timeline.actions.rows[steps]
+            if self._candidates is not None:
+                states, actions = np.hstack([states, actions]), np.zeros(len(steps), int)
             self.head.descend(self.head.gradient(states, actions, paired["value"], weights))

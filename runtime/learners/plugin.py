@@ -9,13 +9,13 @@ import os
 import sys
 import traceback
 from collections.abc import Callable, Mapping
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.learners.interface import Array, Choice, Learner, Setup
+from dtamer.runtime.specs import check_vector
 
 REQUIRED = ("act", "feedback", "state", "restore")
 
@@ -55,26 +55,36 @@ def find_plugin(name: str) -> Callable[[Setup], Learner]:
         raise InputError(f"{module} has no class {attribute!r}: write my_module:Class")
     if missing := [method for method in REQUIRED if not callable(getattr(found, method, None))]:
         raise InputError(f"{name} is not a learner: give it the methods {', '.join(missing)}")
-    return partial(Plugin, found)
+    traits = {"continuous": getattr(found, "continuous", False) is True}
+    return type(attribute, (Plugin,), traits | {"own_class": found})
 
 
 class Plugin:
     """Checks what the user's class returns, and stands in for the methods that it may leave out."""
 
-    def __init__(self, make: type, setup: Setup) -> None:
+    own_class: type
+
+    def __init__(self, setup: Setup) -> None:
+        make, self._continuous = self.own_class, setup.continuous
         self._name, self._actions = make.__name__, setup.actions
+        self.version = version if type(version := getattr(make, "version", 1)) is int else 1
         self._module = make.__module__
         self._own = self._run("__init__", make, setup)
 
     def act(self, state: Array, t: float, learn: bool, explore: bool) -> Choice:
+        count = self._actions
         match self._call("act", state, t, learn, explore):
-            case (int() | np.integer() as action, values, *exploring) if (
-                0 <= action < self._actions and np.shape(values) == (self._actions,)
-            ):
-                return Choice(int(action), np.array(values, float), any(exploring))
+            case (action, values, *exploring) if np.shape(values) == (count,):
+                shown = np.array(values, float), any(exploring)
+                if self._continuous:
+                    point = check_vector(action, f"the action from {self._name}.act", count)
+                    return Choice(point.clip(-1, 1), *shown)
+                if isinstance(action, int | np.integer) and 0 <= action < count:
+                    return Choice(int(action), *shown)
+        wanted = f"{count} numbers from -1 to 1" if self._continuous else f"an index below {count}"
         raise InputError(
             f"{self._name}.act gave something else than (action, values): "
-            f"return an index below {self._actions}, and {self._actions} numbers"
+            f"return {wanted}, and {count} numbers"
         )
 
     def feedback(self, value: float, t: float) -> None:
@@ -93,7 +103,7 @@ class Plugin:
     def restore(self, state: dict[str, Array]) -> None:
         self._call("restore", state)
 
-    def applied(self, action: int, guided: bool) -> None:
+    def applied(self, action: int | Array, guided: bool) -> None:
         self._call("applied", action, guided)
 
     def undo(self) -> bool:

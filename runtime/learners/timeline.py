@@ -10,9 +10,9 @@ from dtamer.runtime.learners.table import Table
 class Timeline:
     """The (a_i, t_i, t_i+1) of the paper's x_i. The newest step lasts until it is closed."""
 
-    def __init__(self, delay: Delay) -> None:
+    def __init__(self, delay: Delay, axes: int = 0) -> None:
         self.delay = delay
-        self.actions = Table((), np.int16)
+        self.actions = Table((axes,), np.float32) if axes else Table((), np.int16)
         self._starts = Table((), np.float64)
         self._ends = Table((), np.float64)
 
@@ -23,12 +23,12 @@ class Timeline:
         if len(self) and self._ends.rows[-1] == np.inf:
             self._ends.rows[-1] = t
 
-    def open(self, action: int, t: float) -> None:
+    def open(self, action: int | Array, t: float) -> None:
         self.actions.append(action)
         self._starts.append(t)
         self._ends.append(np.inf)
 
-    def amend(self, action: int) -> None:
+    def amend(self, action: int | Array) -> None:
         self.actions.rows[-1] = action
 
     def window(self, pressed: float) -> tuple[int, int]:

@@ -30,7 +30,7 @@ def describe_run(run: Run) -> dict[str, Any]:
         "games": len(scores),
         "scores": scores,
     }
-    return found | run.settings | found | {"sittings": run.sittings()}
+    return found | run.settings | found | {"rates": run.rates(), "sittings": run.sittings()}
 
 
 def describe_agent(path: Path) -> dict[str, Any]:
@@ -39,13 +39,15 @@ def describe_agent(path: Path) -> dict[str, Any]:
     return {
         "kind": "agent",
         "version": snapshot.version,
-        "task": agent.encoder.info["task"],
-        "actions": agent.actions,
+        "task": (agent.encoder and agent.encoder.info["task"]) or agent.origin.get("task"),
+        **agent.spec.describe(),
+        "rate": agent.rate,
         **agent.settings,
+        **agent.policy.describe(),
         "learning": agent.learning,
         "explore": agent.explore,
-        "encoder": agent.encoder.name,
-        "encoder_sha256": agent.encoder.sha256,
+        "encoder": agent.encoder_name,
+        "encoder_sha256": agent.encoder and agent.encoder.sha256,
     }
 
 

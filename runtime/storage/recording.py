@@ -1,36 +1,33 @@
-"""A recording: a folder of frames to pretrain on, as the encoder will see them.
+"""A recording: a folder of frames to pretrain on.
 
-`recording.json` describes it. `CLIP-PART.npy` holds up to five seconds of preprocessed frames, and
-motion is unbroken within a clip. Each file is whole or absent, so a crash costs only the last.
+`recording.json` describes it. `CLIP-PART.npy` holds up to five seconds of frames, and motion is
+unbroken within a clip. Each file is whole or absent, so a crash costs only the last. The frames are
+cropped and reduced. In version 1 they were also grey, and stretched to 160×160.
 """
 
 import json
+import math
 import os
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dtamer.runtime.control.events import Event, Kind, Step, Watcher
-from dtamer.runtime.encoders.preprocess import (
-    GREY,
-    MAX_SIDE,
-    SIZE,
-    Crop,
-    Frame,
-    check_frame,
-    preprocess,
-)
+from dtamer.runtime.encoders.preprocess import GREY, SIZE, reduce
 from dtamer.runtime.errors import InputError
+from dtamer.runtime.specs import MAX_SIDE, Crop, Frame, check_crop, check_frame
 from dtamer.runtime.storage.files import atomic_write
+from dtamer.runtime.tasks.interface import Task
+from dtamer.runtime.tasks.options import Options
 from dtamer.runtime.tasks.sdl import quieten_sdl
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 HEADER, PREVIEW = "recording.json", "preview.png"
 MAX_HEADER_BYTES = 10**5
-PART_FRAMES = 100
+PART_SECONDS = 5
 MAX_WAITING_PARTS = 8  # past this, the loop waits for the disk
 
 
@@ -40,16 +37,22 @@ class Origin(NamedTuple):
     task: str | None = None
     frame_shape: tuple[int, int] | None = None
     crop: Crop | None = None
+    options: dict[str, Any] | None = None  # how the task was opened; None in version 1
 
 
 class Recording(Watcher):
-    """Writes each step's frame, off the loop's thread. The folder appears with the first frame."""
+    """Writes each step's frame, off the loop's thread. The folder appears with the first frame.
 
-    def __init__(self, folder: Path, task: str | None, crop: Crop | None) -> None:
+    Unless `named`, as for a camera alone, it does not tie an encoder to the task.
+    """
+
+    def __init__(self, folder: Path, task: Task, named: bool = True) -> None:
         if os.path.lexists(folder):
             raise InputError(f"{folder} exists already: choose another --out")
         self.folder, self.saved = folder, 0  # the frames on disk
-        self._task, self._crop = task, crop
+        self._crop = task.spec.observation.crop
+        self._origin = Origin(task.name if named else None, None, self._crop, task.options.given())
+        self._part_frames = math.ceil(PART_SECONDS * task.spec.pace.rate)
         self._frames: list[Frame] = []
         self._last: Frame | None = None
         self._clip = self._part = 0
@@ -58,15 +61,19 @@ class Recording(Watcher):
 
     def on_step(self, step: Step) -> None:
         if not step.stale:
-            check_frame(step.frame)
+            frame = check_frame(step.observation)
+            if self._crop:
+                check_crop(self._crop, frame.shape)
             if self._last is None:
-                origin = Origin(self._task, (step.frame.shape[0], step.frame.shape[1]), self._crop)
+                origin = self._origin._replace(frame_shape=frame.shape[:2])
                 self._writes.append(self._writer.submit(self._write_header, origin))
-            self._last = step.frame
-            self._frames.append(preprocess(step.frame, self._crop))
+            elif frame.shape != self._last.shape:
+                self._cut()
+            self._last = frame
+            self._frames.append(reduce(frame, self._crop).copy())
         if step.stale or step.done:
             self._cut()
-        elif len(self._frames) == PART_FRAMES:
+        elif len(self._frames) == self._part_frames:
             self._flush()
 
     def on_event(self, event: Event) -> None:
@@ -97,7 +104,7 @@ class Recording(Watcher):
             self._frames, self._part = [], self._part + 1
 
     def _write_header(self, origin: Origin) -> None:
-        header = {"kind": "recording", "version": FORMAT_VERSION, "size": SIZE, "grey": GREY}
+        header = {"kind": "recording", "version": FORMAT_VERSION, "size": SIZE}
         with atomic_write(self.folder / HEADER) as file:
             file.write(json.dumps(header | origin._asdict(), indent=1).encode())
 
@@ -117,14 +124,17 @@ def read_origin(folder: Path) -> Origin:
             raise ValueError("another kind of file")
         if header["version"] > FORMAT_VERSION:
             raise InputError(f"{path} was written by a newer dtamer: upgrade dtamer")
-        task, (height, width), crop = (header[field] for field in Origin._fields)
-        if (header["size"], header["grey"]) != (SIZE, GREY) or not isinstance(task, str | None):
+        task, (height, width), crop = header["task"], header["frame_shape"], header["crop"]
+        options = None if header["version"] == 1 else Options.read(header["options"]).given()
+        if (header["size"], header.get("grey", GREY)) != (SIZE, GREY) or not isinstance(
+            task, str | None
+        ):
             raise ValueError("another preprocessing, or a task that is not a name")
         if crop is not None:
             top, bottom, left, right = crop = tuple(map(int, crop))
             if not (0 <= top < bottom <= height <= MAX_SIDE and 0 <= left < right <= width):
                 raise ValueError("a crop outside the frame")
-        return Origin(task, (int(height), int(width)), crop)
+        return Origin(task, (int(height), int(width)), crop, options)
     except InputError:
         raise
     except (ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:

@@ -16,7 +16,7 @@ from dtamer.runtime.errors import InputError
 from dtamer.runtime.storage.files import atomic_write, partial_name, sync_folder
 from dtamer.runtime.study.protocol import Protocol
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # whose protocol has the task's options
 FILE = "participant.json"
 MAX_ID, MAX_PARTICIPANTS, MAX_BYTES = 100, 999, 10**6
 

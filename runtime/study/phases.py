@@ -6,10 +6,10 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+from dtamer.runtime.activities.matching import new_agent
 from dtamer.runtime.activities.play import play
 from dtamer.runtime.activities.teach import Sitting, resume, teach
 from dtamer.runtime.agent.actor import IdleActor
-from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.control.events import Inbox
 from dtamer.runtime.errors import InputError
@@ -37,8 +37,8 @@ def check_feedback(protocol: Protocol, feedback: Sequence[str], headless: bool) 
         raise InputError(
             "a participant needs the window: drop --headless, or use --feedback simulated"
         )
-    with closing(open_task(protocol.task, 0)) as task:
-        idle, inbox = IdleActor(task.actions), Inbox(VirtualClock())
+    with closing(open_task(protocol.task, 0, protocol.options)) as task:
+        idle, inbox = IdleActor(task.spec.actions), Inbox(VirtualClock())
         with open_sources(feedback, inbox, task, idle, seed=0, until=0, headless=headless):
             pass
 
@@ -73,7 +73,7 @@ class Visit:
             if not self.announce("Play by hand", text):
                 return False
             seed = self._seed(2 + games % 8)
-            with closing(open_task(self.protocol.task, seed)) as task:
+            with closing(open_task(self.protocol.task, seed, self.protocol.options)) as task:
                 out, random_keys = fresh_name(self._folder / PLAY), is_rehearsal(self.feedback)
                 play(out, task, games, seed, random_keys, self.headless, study=self._labels())
         return self._games_left() <= 0
@@ -108,8 +108,8 @@ class Visit:
             else:
                 seed = self._seed(name == PRACTICE)
                 condition = self.protocol.conditions[self.participant.condition]
-                with closing(open_task(self.protocol.task, seed)) as task:
-                    agent = Agent(self.protocol.encoder, task.actions, seed, *condition)
+                with self.protocol.open(seed) as (task, encoder):
+                    agent = new_agent(task, encoder, seed, *condition)
                     teach(path, task, agent, sitting, study=self._labels())
         return not self._minutes_left(name, minutes)
 

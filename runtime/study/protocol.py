@@ -2,22 +2,21 @@
 
 import difflib
 import tomllib
-from contextlib import closing
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from dtamer.runtime.activities import defaults
-from dtamer.runtime.activities.teach import check_encoder
-from dtamer.runtime.agent.core import Agent
-from dtamer.runtime.encoders.encoder import Encoder, packaged_encoders
+from dtamer.runtime.activities.matching import new_agent, open_to_teach
+from dtamer.runtime.encoders.encoder import VECTOR, Encoder, packaged_encoders
 from dtamer.runtime.errors import InputError, require
-from dtamer.runtime.learners import DEFAULT_LEARNER
 from dtamer.runtime.learners.plugin import import_learner
 from dtamer.runtime.storage.runlog.format import MAX_MINUTES
-from dtamer.runtime.tasks import DEFAULT_TASK, is_robot, open_task
+from dtamer.runtime.tasks import DEFAULT_TASK
+from dtamer.runtime.tasks.interface import Task
+from dtamer.runtime.tasks.options import Options, check_env_args
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BYTES, MAX_CONDITIONS, MAX_GAMES, MAX_INSTRUCTIONS = 100_000, 100, 100, 1500
 NOTEPAD_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
@@ -40,7 +39,18 @@ KEYS: dict[str, Any] = {
     "seed": 0,
     "conditions": {"default": {}},
 }
-CONDITION_KEYS = {"learner": DEFAULT_LEARNER, "delay": ""}
+# What the flags of the same names set, each with the types that it may have.
+OPTION_KEYS: dict[str, tuple[type, ...]] = {
+    "observe": (str,),
+    "actions": (list, str),
+    "idle": (str, int, float, list),
+    "rate": (float, int),
+    "repeat": (int,),
+    "between_games": (float, int),
+    "env_args": (dict,),
+    "crop": (list,),
+}
+CONDITION_KEYS = {"learner": "", "delay": ""}
 RANGES = {
     "games": (0, MAX_GAMES),
     "practice_minutes": (0, MAX_MINUTES),
@@ -51,12 +61,13 @@ FORMS = {
     str: "text in quotes",
     int: "a whole number",
     float: "a number",
-    dict: "a table under a heading such as [conditions.NAME]",
+    list: "a list in brackets",
+    dict: "a table under a heading, such as [conditions.NAME] or [env_args]",
 }
 
 
 class Condition(NamedTuple):
-    learner: str
+    learner: str | None
     delay: str | None
 
 
@@ -64,7 +75,8 @@ class Condition(NamedTuple):
 class Protocol:
     path: Path
     task: str
-    encoder: Encoder
+    encoder: Encoder | str
+    options: Options
     instructions: str
     games: int
     practice_minutes: float
@@ -72,12 +84,17 @@ class Protocol:
     seed: int
     conditions: dict[str, Condition]
 
+    def open(self, seed: int) -> AbstractContextManager[tuple[Task, Encoder | str]]:
+        return open_to_teach(self.task, self.encoder, seed, self.options)
+
     def fixed(self) -> dict[str, Any]:
         """What must be the same for every participant, as JSON."""
         keys = "task", "games", "practice_minutes", "minutes", "seed"
         conditions = {name: each._asdict() for name, each in self.conditions.items()}
         plain = {key: getattr(self, key) for key in keys}
-        return plain | {"encoder": self.encoder.sha256, "conditions": conditions}
+        encoder = self.encoder.sha256 if isinstance(self.encoder, Encoder) else self.encoder
+        options = self.options.given() or None  # as version 1 has none
+        return plain | {"encoder": encoder, "conditions": conditions, "options": options}
 
 
 def read_protocol(path: Path) -> Protocol:
@@ -91,7 +108,9 @@ def read_protocol(path: Path) -> Protocol:
 
 
 def _read(path: Path) -> Protocol:
-    values = _fill(_parse(path), KEYS, "")
+    table = _parse(path)
+    options = _options({key: table.pop(key) for key in OPTION_KEYS if key in table})
+    values = _fill(table, KEYS, "")
     values.pop("version")
     for key, (low, high) in RANGES.items():
         if not low <= values[key] <= high:
@@ -103,18 +122,16 @@ def _read(path: Path) -> Protocol:
     if not 1 <= len(values["conditions"]) <= MAX_CONDITIONS:
         raise InputError(f"a study has 1 to {MAX_CONDITIONS} conditions: write [conditions.NAME]")
     conditions = {name: _condition(name, table) for name, table in values["conditions"].items()}
-    with closing(open_task(values["task"], 0)) as task:
-        if values["games"] and is_robot(task):
+    if (named := values["encoder"]) not in ("", VECTOR, *packaged_encoders()):
+        named = path.parent / named
+    with open_to_teach(values["task"], named or None, 0, options) as (task, encoder):
+        if values["games"] and task.spec.robot:
             raise InputError(f"{task.name} is a robot, which has no games to play: write games = 0")
-        if not (name := values["encoder"]):
-            encoder = defaults.default_encoder(task.name)
-        else:
-            encoder = Encoder.open(name if name in packaged_encoders() else path.parent / name)
-        check_encoder(encoder, task)
-        for learner, delay in conditions.values():
-            import_learner(learner)
-            Agent(encoder, task.actions, 0, learner, delay)
-    values.update(task=task.name, encoder=encoder, conditions=conditions)
+        for name, (learner, delay) in conditions.items():
+            import_learner(learner or "")
+            agent = new_agent(task, encoder, 0, learner, delay)
+            conditions[name] = Condition(agent.settings["learner"], delay)
+    values.update(task=task.name, encoder=encoder, options=options, conditions=conditions)
     return Protocol(path, **values)
 
 
@@ -138,11 +155,21 @@ def _parse(path: Path) -> dict[str, Any]:
     return table
 
 
+def _options(table: dict[str, Any]) -> Options:
+    for key, value in table.items():
+        if type(value) not in OPTION_KEYS[key]:
+            raise InputError(f"{key} is {value!r:.40}: write {FORMS[OPTION_KEYS[key][0]]}")
+        if key in ("actions", "idle"):
+            table[key] = ",".join(map(str, value)) if isinstance(value, list) else str(value)
+    table["env_args"] = check_env_args(table.get("env_args", {}))
+    return Options(**table)
+
+
 def _condition(name: str, table: object) -> Condition:
     if not isinstance(table, dict):
         raise InputError(f"{name!r} is directly under [conditions]: write [conditions.NAME]")
     values = _fill(table, CONDITION_KEYS, f" in condition {name!r}")
-    return Condition(values["learner"], values["delay"] or None)
+    return Condition(values["learner"] or None, values["delay"] or None)
 
 
 def _fill(table: dict[str, Any], known: dict[str, Any], where: str) -> dict[str, Any]:
@@ -156,10 +183,12 @@ def _fill(table: dict[str, Any], known: dict[str, Any], where: str) -> dict[str,
 
 
 def _remedy(key: str, known: dict[str, Any]) -> str:
-    if key in KEYS:
+    if key in KEYS or key in OPTION_KEYS:
         return "move it above the first [conditions.NAME]"
     if key in CONDITION_KEYS:
         return "move it under a [conditions.NAME]"
+    if known is KEYS:
+        known = KEYS | OPTION_KEYS
     if near := difflib.get_close_matches(key.lower(), known, n=1):
         return f"did you mean {near[0]}?"
     return f"choose from {', '.join(known)}"

@@ -5,7 +5,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from dtamer.runtime.encoders.preprocess import Frame
+from dtamer.runtime.specs import Frame
 
 SIDE = 160  # all lengths are pixels, and all speeds pixels a step
 LANES = (30, 80, 130)

@@ -1,6 +1,7 @@
 """Tasks that a function in the user's own file makes, named as in `my_robot.py:make`."""
 
 import importlib.util
+import inspect
 import os
 import re
 import sys
@@ -26,7 +27,7 @@ def split(name: str) -> tuple[Path, str]:
     return Path(os.path.normpath(match[1])), match[2] or "make"
 
 
-def call_factory(name: str) -> tuple[str, Any]:
+def call_factory(name: str, arguments: dict[str, Any]) -> tuple[str, Any]:
     """Return the task's full name, and what its function made."""
     path, function = split(name)
     name = f"{path.as_posix()}:{function}"
@@ -44,7 +45,15 @@ def call_factory(name: str) -> tuple[str, Any]:
         spec.loader.exec_module(module)
         if not callable(make := getattr(module, function, None)):
             raise InputError(f"{path} has no function {function}: write one that returns the robot")
-        return name, make()
+        if _can_render(make):
+            arguments = {"render_mode": "rgb_array"} | arguments
+        return name, make(**arguments)
+
+
+def _can_render(make: Any) -> bool:
+    """Whether it is an environment's class, which draws only if it is asked to."""
+    modes = getattr(make, "metadata", {}).get("render_modes", ())
+    return "rgb_array" in modes and "render_mode" in inspect.signature(make).parameters
 
 
 @contextmanager

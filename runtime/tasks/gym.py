@@ -1,58 +1,128 @@
 """Gymnasium environments as tasks."""
 
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import gymnasium
-import numpy as np
 from gymnasium.envs.registration import EnvSpec
-from gymnasium.spaces import Box, Discrete
 
-from dtamer.runtime.encoders.preprocess import Crop, Frame
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.tasks.interface import Outcome
+from dtamer.runtime.specs import (
+    MAX_SENSORS,
+    Crop,
+    Frame,
+    Observation,
+    ObservationSpec,
+    TaskSpec,
+)
+from dtamer.runtime.tasks.gym_actions import own, read_controls, to_space
+from dtamer.runtime.tasks.gym_observations import ObservationReader
+from dtamer.runtime.tasks.interface import Outcome, View, check_offered, join
+from dtamer.runtime.tasks.options import Options
 from dtamer.runtime.tasks.sdl import quieten_sdl
 
 GAME_STEPS = 4500  # ends a game that has no limit of its own, even if the agent stands still
-
-# Gymnasium's own tasks do not name their actions. The idle one comes first.
-ACTIONS = {
-    "Acrobot": {"coast": 1, "clockwise": 0, "anticlockwise": 2},
-    "CartPole": {"left": 0, "right": 1},
-    "LunarLander": {"coast": 0, "left engine": 1, "main engine": 2, "right engine": 3},
-    "MountainCar": {"coast": 1, "left": 0, "right": 2},
-}
+FILM_RATE = 30  # views a second, at most, of a repeated action
+RENDERING = {"render_mode": "rgb_array"}
+NO_PICTURE = 'give it picture observations, or rendering with render_mode="rgb_array"'
+NO_STATE = f"give it observations of up to {MAX_SENSORS} numbers, in Box or Discrete spaces"
 
 
 class GymTask:
-    """The picture is the observation if that is an image, and the rendering if not."""
+    """The agent's picture is the observation's if that has one, and the rendering if not.
+
+    The person's is the other way about.
+    """
+
+    stale = False
 
     def __init__(
         self,
         env: gymnasium.Env,
         name: str,
-        actions: dict[str, int],
         seed: int,
+        options: Options,
         settings: dict[str, Any],
+        named: dict[str, int] | None = None,
         crop: Crop | None = None,
     ) -> None:
-        self.env, self.name, self.actions, self.crop = env, name, list(actions), crop
-        self._codes = list(actions.values())
-        self._rendered = not _is_image(env.observation_space)
-        picture = "rendering" if self._rendered else "observation"
-        self.settings = settings | {"picture": picture, "action_codes": self._codes}
+        self.env, self.name, self.options = env, name, options
         self._seed: int | None = seed
+        self._rendering: Frame | None = None  # of the present state, once it has been asked for
+        self._renders = env.render_mode == "rgb_array"
+        self._action_notes: list[str] = []
+        with _closed_on_error(env):
+            self._controls = read_controls(name, env, options, self._action_notes, named)
+            self._reader = reader = ObservationReader(name, env.observation_space)
+            has = {"image": self._renders or reader.pictures, "state": reader.has_vector}
+            self.offers = tuple(part for part in has if has[part])
+            self.has_vector = reader.has_vector and bool(reader.numbers)
+            if not self.offers:
+                raise InputError(
+                    f"{name} has observations of the space {env.observation_space!s:.60}: "
+                    f"{NO_STATE}, or {NO_PICTURE.removeprefix('give it ')}"
+                )
+            observation = ObservationSpec(crop=options.crop or crop)
+            pace = options.pace(own(env, "teach_rate"))
+            self.spec = TaskSpec(self._controls.spec, observation, pace)
+            self.settings = settings | {"action_codes": self._controls.codes}
+            self.select(options.observe or self.offers[0], options.picture)
+
+    def select(self, observe: str, picture: str | None = None) -> None:
+        check_offered(self, observe, {"image": NO_PICTURE, "state": NO_STATE})
+        reader, image = self._reader, observe != "state"
+        wanted = picture == "rendering" and self._renders and not reader.plain
+        self._rendered = wanted or not reader.pictures
+        picture = ("rendering" if self._rendered else "observation") if image else None
+        sensors = () if observe == "image" else reader.names()
+        observation = replace(self.spec.observation, image=image, sensors=sensors)
+        self.spec = replace(self.spec, observation=observation)
+        self.options = replace(self.options, observe=observe, picture=picture)
+        self.settings["picture"] = picture
+        self.notes = [*self._action_notes]
+        if picture == "observation":
+            self.notes += reader.picture_notes()
+        for part in reader.left_out if sensors else ():
+            self.notes.append(f"Its {part.name} is left out, being a {type(part.space).__name__}.")
 
     def reset(self) -> None:
         self._observation, _ = self.env.reset(seed=self._seed)
-        self._seed = None
+        self._seed = self._rendering = None
 
-    def observe(self) -> Frame:
-        frame = np.asarray(self.env.render() if self._rendered else self._observation)
-        return frame[..., 0] if frame.shape[2:] == (1,) else frame
+    def observe(self) -> Observation:
+        spec, image = self.spec.observation, None
+        if spec.image and not self._rendered:
+            image = self._reader.picture(self._observation)
+        elif spec.image and (image := self._render()) is None:
+            raise InputError(
+                f"render in {self.name} returned nothing: return the frame, or use --observe state"
+            )
+        return join(image, self._reader.vector(self._observation) if spec.sensors else None)
 
-    def apply(self, action: int) -> Outcome:
-        self._observation, reward, ended, cut_short, _ = self.env.step(self._codes[action])
-        return Outcome(action, float(reward), bool(ended or cut_short))
+    def show(self) -> View:
+        if (rendering := self._render()) is not None:
+            return rendering
+        read = self._reader.picture if self._reader.pictures else self._reader.vector
+        return read(self._observation)
+
+    def apply(self, action: Any, film: bool = False) -> Outcome:
+        pace, total, views = self.spec.pace, 0.0, []
+        every = math.ceil(pace.repeat * pace.rate / FILM_RATE)
+        for left in reversed(range(pace.repeat)):
+            code = to_space(self._controls.code(action), self.env.action_space)
+            self._observation, reward, ended, cut_short, _ = self.env.step(code)
+            self._rendering, total, done = None, total + float(reward), bool(ended or cut_short)
+            if film and (done or left % every == 0):
+                views.append(self.show().copy())  # a task may draw the next in the same array
+            if done:
+                break
+        return Outcome(action, total, done, views=views)
+
+    def hold(self) -> bool:
+        return True
 
     def stop(self) -> None:
         """A game stands still between steps."""
@@ -60,69 +130,55 @@ class GymTask:
     def close(self) -> None:
         self.env.close()
 
+    def _render(self) -> Frame | None:
+        if self._rendering is None and self._renders:
+            try:
+                rendering = self.env.render()
+            except NotImplementedError:
+                rendering = None
+            if rendering is not None:
+                self._rendering = self._reader.rendering(rendering)
+        return self._rendering
 
-def open_gym(name: str, spec: EnvSpec, seed: int) -> GymTask:
+
+def open_gym(name: str, spec: EnvSpec, seed: int, options: Options) -> GymTask:
     quieten_sdl()
-    steps = spec.max_episode_steps or GAME_STEPS
-    env = _make(spec, max_episode_steps=steps)
-    _check_actions(name, env)
-    if not _is_image(env.observation_space):
+    arguments = {"max_episode_steps": spec.max_episode_steps or GAME_STEPS} | options.env_args
+    env = make_env(spec, arguments)
+    if "rgb_array" in env.metadata.get("render_modes", ()) and not env.render_mode:
         env.close()
-        if "rgb_array" not in env.metadata.get("render_modes", ()):
-            raise InputError(
-                f"{name} has no image: give it uint8 H×W×3 observations, or rgb_array rendering"
-            )
-        env = _make(spec, max_episode_steps=steps, render_mode="rgb_array")
-    return GymTask(env, name, named_actions(env, spec), seed, {"game_steps": steps})
+        try:
+            env = make_env(spec, arguments | RENDERING)
+        except InputError:  # it lists the mode, but does not take the argument
+            env = make_env(spec, arguments)
+    return GymTask(env, name, seed, options, {"game_steps": arguments["max_episode_steps"]})
 
 
-def adopt_gym(name: str, env: gymnasium.Env, seed: int) -> GymTask:
+def adopt_gym(name: str, env: gymnasium.Env, seed: int, options: Options) -> GymTask:
     """An environment that the user's function has made."""
-    _check_actions(name, env)
-    if not _is_image(env.observation_space) and env.render_mode != "rgb_array":
-        env.close()
-        raise InputError(
-            f'{name} has no image: give it uint8 H×W×3 observations, or render_mode="rgb_array"'
-        )
-    actions = named_actions(env, env.spec or EnvSpec("Made"))
     steps = (env.spec and env.spec.max_episode_steps) or GAME_STEPS
     limited = gymnasium.wrappers.TimeLimit(env, steps)
-    return GymTask(limited, name, actions, seed, {"game_steps": steps})
+    return GymTask(limited, name, seed, options, {"game_steps": steps})
 
 
-def named_actions(env: gymnasium.Env, spec: EnvSpec) -> dict[str, int]:
-    """Each action's name, and its number in the environment."""
-    space = env.action_space
-    assert isinstance(space, Discrete)
-    codes = range(int(space.start), int(space.start + space.n))
-    if env.has_wrapper_attr("get_action_meanings"):
-        names = [str(name).lower() for name in env.get_wrapper_attr("get_action_meanings")()]
-        if len(names) == len(set(names)) == len(codes):
-            return dict(zip(names, codes, strict=True))
-    return ACTIONS.get(spec.name) or {f"action {code}": code for code in codes}
-
-
-def _check_actions(name: str, env: gymnasium.Env) -> None:
-    if not isinstance(space := env.action_space, Discrete):
-        env.close()
-        kind = "continuous" if isinstance(space, Box) else type(space).__name__
-        raise InputError(
-            f"{name} has {kind} actions: choose a task with Discrete ones, "
-            "or register it inside gymnasium.wrappers.DiscretizeAction"
-        )
-
-
-def _make(spec: EnvSpec, **options: Any) -> gymnasium.Env:
+def make_env(spec: EnvSpec | str, arguments: dict[str, Any]) -> gymnasium.Env:
+    name = spec if isinstance(spec, str) else spec.id
     try:
-        return gymnasium.make(spec, disable_env_checker=True, **options)
+        return gymnasium.make(spec, **{"disable_env_checker": True} | arguments)
     except (gymnasium.error.Error, ImportError) as error:  # these name the package to install
-        raise InputError(f"cannot open {spec.id}: {' '.join(str(error).split())}") from error
+        raise InputError(f"cannot open {name}: {' '.join(str(error).split())}") from error
+    except Exception as error:  # it is the task's own code, and may fail in any way
+        cause = " ".join(str(error).split()).partition(" was raised from")[0]
+        raise InputError(
+            f"cannot open {name} ({type(error).__name__}: {cause:.200}): "
+            "check any --env-arg against the task's own arguments"
+        ) from error
 
 
-def _is_image(space: gymnasium.Space) -> bool:
-    return (
-        isinstance(space, Box)
-        and space.dtype == np.uint8
-        and len(space.shape) >= 2
-        and space.shape[2:] in ((), (1,), (3,))
-    )
+@contextmanager
+def _closed_on_error(env: gymnasium.Env) -> Iterator[None]:
+    try:
+        yield
+    except BaseException:
+        env.close()
+        raise

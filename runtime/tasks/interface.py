@@ -1,31 +1,71 @@
 """What the loop asks of a game or a robot."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
-from dtamer.runtime.encoders.preprocess import Crop, Frame
+from dtamer.runtime.errors import InputError
+from dtamer.runtime.specs import Action, Frame, Observation, TaskSpec, Vector
+from dtamer.runtime.tasks.options import Options
+
+HOLD_RATE = 20.0  # times a second that a robot is checked and its action applied, at least
+
+View = Frame | Vector  # what the person is shown: a picture or, with none, the numbers
 
 
 class Outcome(NamedTuple):
-    applied: int  # the action really taken
+    applied: Action | None  # the action really taken; None if stale, with no idle action
     reward: float = 0.0
     done: bool = False
-    stale: bool = False  # the frame was too old to act on
+    stale: bool = False  # the observation was too old to act on
+    views: Sequence[View] = ()  # if filmed, what came of it, evenly spaced in time
 
 
 class Task(Protocol):
     name: str  # canonical, so that it can be compared with an encoder's task
-    actions: list[str]  # the idle one first
-    crop: Crop | None  # the part of the frame that a new encoder is to see
+    spec: TaskSpec
+    options: Options  # which open it in the same way again
     settings: dict[str, Any]  # what else shapes a run, such as the frame skip, as JSON for the log
+    offers: tuple[str, ...]  # "image", "state", or the two
+    has_vector: bool  # whether that state is more than the pixels of a small picture
+    notes: list[str]  # how its observations and actions were read, where there was a choice
+
+    @property
+    def stale(self) -> bool:
+        """Whether the last observation is too old to act on."""
+
+    def select(self, observe: str, picture: str | None = None) -> None:
+        """Before the first step, choose what the agent observes. See Options."""
 
     def reset(self) -> None:
         """Start a game."""
 
-    def observe(self) -> Frame: ...
+    def observe(self) -> Observation: ...
 
-    def apply(self, action: int) -> Outcome: ...
+    def show(self) -> View: ...
+
+    def apply(self, action: Any, film: bool = False) -> Outcome:
+        """Carry out one decision."""
+
+    def hold(self) -> bool:
+        """Between decisions, keep a robot going. False if it needs a new decision now."""
 
     def stop(self) -> None:
         """Go idle until the next `apply`."""
 
     def close(self) -> None: ...
+
+
+def check_offered(task: Task, observe: str, remedies: dict[str, str]) -> None:
+    """`remedies` say how this kind of task would come by an image, and by a state."""
+    for part, noun in (("image", "picture"), ("state", "state vector")):
+        if observe in (part, "both") and part not in task.offers:
+            other = "".join(f", or teach it with --observe {other}" for other in task.offers)
+            raise InputError(f"{task.name} has no {noun}: {remedies[part]}{other}")
+
+
+def join(image: Frame | None, sensors: Vector | None) -> Observation:
+    """As Agent.act takes them."""
+    if sensors is None:
+        assert image is not None
+        return image
+    return sensors if image is None else {"image": image, "sensors": sensors}

@@ -3,8 +3,8 @@
 import math
 import os
 
-from dtamer.runtime.encoders.preprocess import Frame
 from dtamer.runtime.errors import InputError, require
+from dtamer.runtime.specs import Frame
 
 USUAL_RATE = 30.0  # frames a second, for a file that does not say
 

@@ -114,7 +114,7 @@ def main() -> None:
         fresh = HERE / "fresh"
         minutes = 0.05 if getattr(find_learner(learner), "sees_pixels", False) else 0.1
         with closing(open_task(TASK, 0)) as task:
-            agent = Agent(model, task.actions, learner=learner)
+            agent = Agent(model, task.spec.actions, learner=learner)
             session.teach(fresh, task, agent, session.Sitting(minutes, ["simulated"], True))
         (fresh / runformat.LOCK).unlink()
         deflate(fresh / runformat.AGENT)

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from dtamer.runtime.encoders.preprocess import MAX_SIDE, Frame
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.learners.interface import Array
+from dtamer.runtime.specs import MAX_SIDE, Frame
 
 MAX_FRAMES = 1_000_000  # 14 hours, and 26 GB once preprocessed
 MIN_SIDE = 16  # a narrower array is a table of something else, such as actions
@@ -22,15 +22,21 @@ class Unreadable(Exception):
     """A file holds no frames, or no more. The message says why, in a few words."""
 
 
-def read_npy(path: Path) -> Iterator[Frame]:
-    """Takes N×H×W, N×H×W×C or N×C×H×W with 1, 3 or 4 channels, or one frame, H×W or H×W×C."""
+def read_npy(path: Path, recorded: bool = False) -> Iterator[Frame]:
+    """Takes N×H×W, N×H×W×C or N×C×H×W with 1, 3 or 4 channels, or one frame, H×W or H×W×C.
+
+    A part of a recording needs no guessing, however small its frames.
+    """
     try:
         array = np.lib.format.open_memmap(path, "r")  # which refuses pickled objects
     except PermissionError:
         raise
     except Exception as error:  # the header's parser raises many kinds
         raise Unreadable("cut short, damaged or not an array of numbers") from error
-    frames = _as_frames(array)
+    known = (
+        recorded and array.dtype == np.uint8 and array.ndim > 2 and array.shape[3:] in ((), (3,))
+    )
+    frames = array if known and array.size else _as_frames(array)
     if not len(frames):
         raise Unreadable("empty")
     check_count(len(frames))

@@ -13,14 +13,14 @@ import numpy as np
 from natsort import natsorted, ns
 from tqdm import tqdm
 
-from dtamer.runtime.control.loop import STEP_SECONDS
-from dtamer.runtime.encoders.preprocess import SIZE, Frame, preprocess
+from dtamer.runtime.encoders.preprocess import preprocess, reduce
 from dtamer.runtime.errors import InputError
+from dtamer.runtime.specs import USUAL_RATE, Crop, Frame, check_crop
 from dtamer.runtime.storage import recording
 from dtamer.runtime.storage.recording import Origin
 from dtamer.runtime.tasks.opencv import Capture, can_name
 from dtamer.trainer.data.arrays import Unreadable, check_count, npz_members, read_npy, read_npz
-from dtamer.trainer.data.collect import Footage
+from dtamer.trainer.data.collect import Footage, Prepare
 from dtamer.trainer.data.images import read_image
 
 COUNTED_VIDEOS = (".3gp", ".avi", ".m4v", ".mov", ".mp4")  # these say how many frames they hold
@@ -31,7 +31,13 @@ CUT = 30  # the mean change, in grey levels, past which a file does not follow f
 Skipped = dict[str, list[str]]  # names of files, by what was wrong with them
 
 
-def read_frames(path: Path, scratch: Path) -> tuple[Footage, Skipped]:
+def read_frames(
+    path: Path,
+    scratch: Path,
+    prepare: Prepare = preprocess,
+    crop: Crop | None = None,
+    rate: float = USUAL_RATE,
+) -> tuple[Footage, Skipped]:
     """Read a file or a tree of them.
 
     The frames go to a nameless file in `scratch` and are mapped from there, so they need not fit
@@ -47,7 +53,7 @@ def read_frames(path: Path, scratch: Path) -> tuple[Footage, Skipped]:
         tempfile.TemporaryFile(dir=scratch) as spool,
         tqdm(desc="Reading", unit=" frames", disable=None, leave=False) as bar,
     ):
-        reader = _Reader(path, spool, scratch, bar)
+        reader = _Reader(path, spool, scratch, bar, prepare, crop, rate)
         reader.read(path)
         if not reader.clips:
             found = (f" ({names[0]}: {cause})" for cause, names in reader.skipped.items())
@@ -56,15 +62,30 @@ def read_frames(path: Path, scratch: Path) -> tuple[Footage, Skipped]:
                 "a folder of images, a video, or an .npy or .npz file"
             )
         spool.flush()
-        frames = np.memmap(spool, np.uint8, "r", shape=(len(reader.clips), SIZE, SIZE))
-    origin = reader.origins.pop() if len(reader.origins) == 1 else Origin()
+        frames = np.memmap(spool, np.uint8, "r", shape=(len(reader.clips), *reader.shape))
+    origin, *others = reader.origins
+    if others and crop:
+        raise InputError(f"{path} holds frames of several sizes or tasks: --crop needs one")
+    if others:  # recordings of one task may differ in pace, and so in their options
+        origin = origin if all(other[:3] == origin[:3] for other in others) else Origin()
     return Footage(np.asarray(frames), np.array(reader.clips, np.int64), *origin), reader.skipped
 
 
 class _Reader:
-    def __init__(self, top: Path, spool: IO[bytes], scratch: Path, bar: tqdm) -> None:
+    def __init__(
+        self,
+        top: Path,
+        spool: IO[bytes],
+        scratch: Path,
+        bar: tqdm,
+        prepare: Prepare,
+        crop: Crop | None,
+        rate: float,
+    ) -> None:
         self.clips: list[int] = []
-        self.origins: set[Origin] = set()
+        self.origins: list[Origin] = []
+        self.shape: tuple[int, ...] = ()  # of a prepared frame
+        self._prepare, self._crop, self._rate = prepare, crop, rate
         self.skipped: Skipped = defaultdict(list)
         self._base = top if top.is_dir() else top.parent
         self._spool, self._scratch, self._bar = spool, scratch, bar
@@ -84,12 +105,13 @@ class _Reader:
             elif suffix == ".npz":
                 self._read_archive(path)
             elif suffix in VIDEOS:
-                self._add(_read_video(path), path)
+                self._add(_read_video(path, self._rate), path)
             elif suffix == ".npy":  # a recording's parts are named CLIP-PART
-                clip = path.stem.partition("-")[0] if self._origin.frame_shape else None
-                self._add(read_npy(path), (path.parent, clip))
+                recorded = self._origin.frame_shape is not None
+                clip = path.stem.partition("-")[0] if recorded else None
+                self._add(read_npy(path, recorded), (path.parent, clip))
             else:
-                self._add(read_image(path), path.parent)
+                self._add(read_image(path, whole=self._crop is not None), path.parent)
         except Unreadable as error:
             self._skip(path, str(error))
         except PermissionError:
@@ -121,25 +143,35 @@ class _Reader:
         """A file goes on with the last one's clip if it is of the same series, size and look."""
         for index, frame in enumerate(frames):
             check_count(len(self.clips) + 1)
-            grey, key = preprocess(frame), (series, frame.shape[:2])
+            origin = self._cropped(frame) if self._crop else self._origin
+            prepared, key = self._prepare(reduce(frame, self._crop)), (series, frame.shape[:2])
             if self._last is None:
                 self.clips.append(0)
             else:
                 last_key, last = self._last
                 cut = key != last_key or (
-                    not index and np.abs(grey - last.astype(int)).mean() > CUT
+                    not index and np.abs(prepared - last.astype(int)).mean() > CUT
                 )
                 self.clips.append(self.clips[-1] + bool(cut))
-            self._last = key, grey
-            self._spool.write(grey.tobytes())
-            self.origins.add(self._origin)
+            self._last, self.shape = (key, prepared), prepared.shape
+            self._spool.write(prepared.tobytes())
+            if origin not in self.origins:
+                self.origins.append(origin)
             self._bar.update()
+
+    def _cropped(self, frame: Frame) -> Origin:
+        """A crop is in the pixels of the camera, which a recording may no longer have."""
+        origin, shape = self._origin, (frame.shape[0], frame.shape[1])
+        if origin.crop or origin.frame_shape not in (None, shape):
+            raise InputError("a recording is cropped as it is made: give --crop to dtamer record")
+        assert self._crop is not None
+        return origin._replace(frame_shape=shape, crop=check_crop(self._crop, shape))
 
     def _skip(self, path: Path, cause: str) -> None:
         self.skipped[cause].append(str(path.relative_to(self._base)))
 
 
-def _read_video(path: Path) -> Iterator[Frame]:
+def _read_video(path: Path, rate: float) -> Iterator[Frame]:
     """One frame for each step's time, so that things move as fast as they will for the agent."""
     if not can_name(str(path.absolute())):
         raise Unreadable("a video whose path is not UTF-8")
@@ -148,7 +180,7 @@ def _read_video(path: Path) -> Iterator[Frame]:
         for index in count():
             if (frame := capture.read()) is None:
                 break
-            if index / capture.rate >= steps * STEP_SECONDS - 1e-6:
+            if index / capture.rate >= steps / rate - 1e-6:
                 steps += 1
                 yield frame
     if not steps:

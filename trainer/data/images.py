@@ -8,7 +8,7 @@ import numpy as np
 from pi_heif import register_heif_opener
 from PIL import Image, ImageOps, ImageSequence
 
-from dtamer.runtime.encoders.preprocess import Frame
+from dtamer.runtime.specs import Frame
 from dtamer.trainer.data.arrays import Unreadable, to_frame
 
 register_heif_opener()  # what an iPhone takes
@@ -19,12 +19,13 @@ SEQUENCES = ("GIF", "TIFF")  # further pictures in the others are previews and d
 DRAFT_SIZE = (640, 480)  # a larger JPEG is decoded at a fraction of its size, much faster
 
 
-def read_image(path: Path) -> Iterator[Frame]:
+def read_image(path: Path, whole: bool = False) -> Iterator[Frame]:
+    """Unless `whole`, a large picture may come smaller."""
     try:
         with warnings.catch_warnings(action="ignore"):  # of odd EXIF, and of large pictures
             image = Image.open(path, formats=FORMATS)
         with image:
-            image.draft(None, DRAFT_SIZE)
+            image.draft(None, image.size if whole else DRAFT_SIZE)
             for page in ImageSequence.Iterator(image) if image.format in SEQUENCES else [image]:
                 yield _upright_frame(page)
     except Image.UnidentifiedImageError as error:

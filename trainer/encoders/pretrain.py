@@ -56,7 +56,13 @@ def pretrain(
     model = Autoencoder(arch).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     model.prepare(sample)
     optimiser = torch.optim.Adam(model.parameters(), STEP_SIZE, fused=True)
-    info = {"task": footage.task, "frame_shape": footage.frame_shape, "crop": footage.crop}
+    info: dict[str, Any] = {
+        "task": footage.task,
+        "frame_shape": footage.frame_shape,
+        "crop": footage.crop,
+    }
+    if footage.options is not None:
+        info["options"] = footage.options
     made = made | {"seed": seed, "frames": total, "samples": 0}
     made["background_loss"] = model.foreground(held_out).square().mean().item()
     best: Checkpoint | None = None

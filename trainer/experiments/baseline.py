@@ -1,19 +1,15 @@
 """The paper's reward-driven comparisons, as near as Stable-Baselines3 has them.
 
 It has no Double DQN and no A3C, so these are plain DQN and the synchronous A2C. Both learn from
-the sign of the game's reward, as fast as the machine allows, for a span of wall-clock time.
+the game's reward, as fast as the machine allows, for a span of wall-clock time.
 """
 
-from collections import deque
 from contextlib import closing
 from dataclasses import asdict, dataclass
-from functools import partial
 from pathlib import Path
 from time import monotonic, process_time
 from typing import Any
 
-import gymnasium
-import numpy as np
 import stable_baselines3
 import torch
 from stable_baselines3.common.callbacks import BaseCallback
@@ -24,15 +20,17 @@ from dtamer.runtime.activities.teach import Sitting
 from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.control.ending import Ending
 from dtamer.runtime.control.events import Inbox
-from dtamer.runtime.encoders.preprocess import SIZE, Frame, preprocess
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.storage.runlog import Recorder
 from dtamer.runtime.storage.runlog.folder import refuse_existing
-from dtamer.runtime.storage.runlog.format import StepRow
-from dtamer.runtime.tasks import is_robot, open_task
+from dtamer.runtime.storage.runlog.format import StepRow, describe_task
+from dtamer.runtime.tasks import open_task
+from dtamer.runtime.tasks.interface import Task
+from dtamer.runtime.tasks.options import Options
+from dtamer.trainer.experiments.taskenv import TaskEnv
 
-FRAMES, SIDE = 4, SIZE // 2
 ENDLESS = 10**9  # steps; the clock ends the training
+POLICIES = {"image": "CnnPolicy", "state": "MlpPolicy", "both": "MultiInputPolicy"}
 
 # Each has the library's class, the copies of the task that it plays at once, and its settings.
 ALGORITHMS: dict[str, tuple[Any, int, dict[str, Any]]] = {
@@ -57,12 +55,18 @@ class Baseline:
     task: str
     seed: int
     minutes: float
+    options: dict[str, Any] | None = None  # as they were typed
 
     def __post_init__(self) -> None:
         Sitting(self.minutes)
-        with closing(open_task(self.task, self.seed)) as task:
-            if is_robot(task):
+        with closing(self.open(self.seed)) as task:
+            if task.spec.robot:
                 raise InputError(f"{task.name} is a robot, which gives no reward: choose a game")
+            if task.spec.actions.continuous and self.algorithm == "dqn":
+                raise InputError(f"DQN takes only named actions, and {task.name} has axes: use a2c")
+
+    def open(self, seed: int) -> Task:
+        return open_task(self.task, seed, Options.read({"observe": "image"} | (self.options or {})))
 
     @property
     def label(self) -> str:
@@ -78,13 +82,14 @@ class Baseline:
         refuse_existing(out)
         algorithm, copies, options = ALGORITHMS[self.algorithm]
         seeds = range(self.seed * copies, (self.seed + 1) * copies)
-        with closing(DummyVecEnv([partial(Pixels, self.task, seed) for seed in seeds])) as envs:
-            model = algorithm("CnnPolicy", envs, seed=self.seed, **options)
-            model.set_logger(Logger(None, []))
+        makers = [lambda seed=seed: TaskEnv(self.open(seed)) for seed in seeds]
+        with closing(DummyVecEnv(makers)) as envs:  # type: ignore[arg-type]
             task = envs.get_attr("task")[0]
+            model = algorithm(POLICIES[task.spec.observation.kind], envs, seed=self.seed, **options)
+            model.set_logger(Logger(None, []))
             ran = {"label": self.label, "copies": copies, "options": options}
             ran |= {"device": str(model.device), "threads": torch.get_num_threads()}
-            settings = {"task": task.name, "task_settings": task.settings, "actions": task.actions}
+            settings = describe_task(task)
             settings |= {"baseline": ran, "recipe": self.recipe(), "step_seconds": 0.0}
             inbox = Inbox(VirtualClock())
             with Ending(inbox) as ending:
@@ -98,39 +103,6 @@ class Baseline:
                     spent = {"steps": model.num_timesteps, "cpu_seconds": process_time() - cpu}
                     recorder.stop(min(log.now(), until), reason, **spent)
                     recorder.close(save=False)
-
-
-class Pixels(gymnasium.Env):
-    """A task as the library's convolutional network takes it: the last four small grey frames."""
-
-    observation_space = gymnasium.spaces.Box(0, 255, (FRAMES, SIDE, SIDE), np.uint8)
-
-    def __init__(self, name: str, seed: int) -> None:
-        self.task = open_task(name, seed)
-        self.action_space = gymnasium.spaces.Discrete(len(self.task.actions))
-        self._frames: deque[Frame] = deque(maxlen=FRAMES)
-        self._score = 0.0
-
-    def reset(self, **unused: Any) -> tuple[Frame, dict[str, Any]]:
-        self.task.reset()
-        self._frames.extend([self._see()] * FRAMES)
-        self._score = 0.0
-        return np.array(self._frames), {}
-
-    def step(self, action: int) -> tuple[Frame, float, bool, bool, dict[str, Any]]:
-        outcome = self.task.apply(int(action))
-        self._frames.append(self._see())
-        self._score += outcome.reward
-        info = {"outcome": outcome, "score": self._score}
-        return np.array(self._frames), float(np.sign(outcome.reward)), outcome.done, False, info
-
-    def close(self) -> None:
-        self.task.close()
-
-    def _see(self) -> Frame:
-        grey = preprocess(self.task.observe(), self.task.crop).astype(np.uint16)
-        rows = grey[::2] + grey[1::2]
-        return ((rows[:, ::2] + rows[:, 1::2]) // 4).astype(np.uint8)
 
 
 class _Log(BaseCallback):

@@ -3,22 +3,22 @@
 import hashlib
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import closing
 from dataclasses import asdict, dataclass, field
 from itertools import product
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
-from dtamer.runtime import Agent, InputError
-from dtamer.runtime.activities.teach import Sitting, check_encoder, teach
+from dtamer.runtime import InputError
+from dtamer.runtime.activities.matching import new_agent, open_to_teach
+from dtamer.runtime.activities.teach import Sitting, teach
 from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.control.events import Inbox
-from dtamer.runtime.encoders.encoder import Encoder
-from dtamer.runtime.feedback.simulated import TRAINERS, Simulated
+from dtamer.runtime.encoders.encoder import VECTOR, Encoder
+from dtamer.runtime.feedback.simulated import Simulated, styles_of
 from dtamer.runtime.learners.plugin import import_learner
 from dtamer.runtime.storage.runlog import Run
-from dtamer.runtime.tasks import open_task
 from dtamer.runtime.tasks.interface import Task
+from dtamer.runtime.tasks.options import Options
 
 MAX_RUNS = 10_000
 
@@ -37,12 +37,13 @@ class Trial:
 
     task: str
     encoder: str
-    encoder_data: bytes = field(repr=False)
+    encoder_data: bytes = field(repr=False)  # empty for a state vector
     learner: str
     delay: str | None
     trainer: str
     seed: int
     minutes: float
+    options: dict[str, Any] | None = None  # as they were typed
 
     @property
     def name(self) -> str:
@@ -55,10 +56,11 @@ class Trial:
 
     def __call__(self, out: Path) -> None:
         import_learner(self.learner)
-        encoder = Encoder(self.encoder_data, self.encoder)
+        named = Encoder(self.encoder_data, self.encoder) if self.encoder_data else VECTOR
+        options = Options.read(self.options or {})
         sitting = Sitting(self.minutes, [f"simulated:{self.trainer}"], headless=True)
-        with closing(open_task(self.task, self.seed)) as task:
-            agent = Agent(encoder, task.actions, self.seed, self.learner, self.delay)
+        with open_to_teach(self.task, named, self.seed, options) as (task, encoder):
+            agent = new_agent(task, encoder, self.seed, self.learner, self.delay)
             try:
                 teach(out, task, agent, sitting, recipe=self.recipe())
             except InputError as error:  # which tells how to resume a run that will not be kept
@@ -70,28 +72,28 @@ class Trial:
 
 def plan(
     task: Task,
-    encoder: Encoder,
-    learners: Sequence[str],
+    encoder: Encoder | str,
+    learners: Sequence[str | None],
     delays: Sequence[str | None],
     trainers: Sequence[str],
     seeds: range,
     minutes: float,
+    options: Options | None = None,
 ) -> list[Trial]:
     """Every combination, once each has been found to be possible. No `trainers` means all."""
-    Simulated(Inbox(VirtualClock()), task, 0)
-    trainers = trainers or list(TRAINERS[task.name])
+    trainers = trainers or list(styles_of(task))
     if (count := len(learners) * len(delays) * len(trainers) * len(seeds)) > MAX_RUNS:
         raise InputError(f"that is {count:,} runs, and a sweep takes {MAX_RUNS:,}: split it")
     Sitting(minutes)
-    check_encoder(encoder, task)
     for trainer in trainers:
         Simulated(Inbox(VirtualClock()), task, 0, trainer)
-    for learner, delay in product(learners, delays):
-        Agent(encoder, task.actions, 0, learner, delay)
-    name = Path(encoder.name).name
+    agents = [new_agent(task, encoder, 0, *pair) for pair in product(learners, delays)]
+    conditions = [(agent.settings["learner"], agent.settings["delay"]) for agent in agents]
+    name, data = agents[0].encoder_name, encoder.data if isinstance(encoder, Encoder) else b""
+    typed = (options or Options()).given() or None
     return [
-        Trial(task.name, name, encoder.data, learner, delay, trainer, seed, minutes)
-        for seed, trainer, learner, delay in product(seeds, trainers, learners, delays)
+        Trial(task.name, name, data, learner, delay, trainer, seed, minutes, typed)
+        for seed, trainer, (learner, delay) in product(seeds, trainers, conditions)
     ]
 
 

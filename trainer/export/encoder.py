@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 import torch
 
-from dtamer.runtime.encoders.encoder import FORMAT_VERSION, INPUT, METADATA_KEY, OUTPUT, Encoder
+from dtamer.runtime.encoders.encoder import GREY_VERSION, INPUT, METADATA_KEY, OUTPUT, Encoder
 from dtamer.runtime.encoders.preprocess import GREY, SIZE, STACK
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.storage.files import atomic_write
@@ -57,7 +57,7 @@ def _to_onnx(checkpoint: Checkpoint) -> bytes:
         del part.metadata_props[:]  # stack traces, with the paths of the exporting machine
     info = checkpoint.info | {
         "kind": "encoder",
-        "version": FORMAT_VERSION,
+        "version": GREY_VERSION,
         "arch": checkpoint.model.arch,
         "size": SIZE,
         "grey": GREY,

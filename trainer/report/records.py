@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -40,6 +41,7 @@ class Record:
     delay: str = ""
     encoder: str = ""  # the start of its hash, as a file may be copied under any name
     encoder_name: str = ""
+    setup: tuple[str, ...] = ()  # what it observed, its actions and its pace, each in words
     study: str = ""
     condition: str = ""  # the study's name for it
     participant: str = ""
@@ -95,11 +97,11 @@ def _read(run: Run) -> Record:
     games = [(game.t / 60, game.score) for game in run.games() if math.isfinite(game.score)]
     presses = [(press.t / 60, press.value) for press in run.presses() if not press.undone]
     tables = np.reshape(games, (-1, 2)), np.reshape(presses, (-1, 2))
-    common = run.path, settings["task"]
+    common = run.path, _task(settings)
     if "baseline" in settings:
         steps = next((float(s["steps"]) for s in run.sittings() if "steps" in s), math.nan)
         label = str(settings["baseline"]["label"])
-        return Record(*common, Role.BASELINE, minutes, *tables, steps, label)
+        return Record(*common, Role.BASELINE, minutes, *tables, steps, label, setup=_setup(run))
     sources = [str(name) for sitting in run.sittings() for name in sitting.get("feedback", ())]
     trainers = sorted({name for name in sources if name.partition(":")[0] == "simulated"})
     trainer = " and ".join(name.partition(":")[2] or "novice" for name in trainers)
@@ -115,13 +117,33 @@ def _read(run: Run) -> Record:
         run.end.steps,
         method=agent["learner"] if agent else "",
         delay=_delay(agent["delay"] or DEFAULT_DELAYS.get(agent["learner"])) if agent else "",
-        encoder=agent["encoder_sha256"][:6] if agent else "",
+        encoder=(agent["encoder_sha256"] or "")[:6] if agent else "",
+        setup=_setup(run),
         encoder_name=agent["encoder"] if agent else "",
         study=str(study["name"]),
         condition=str(study["condition"]),
         participant=participant,
         trainer=trainer,
         simulated=bool(trainer),
+    )
+
+
+def _task(settings: dict[str, Any]) -> str:
+    """Other arguments make another task, whose scores are not to be set beside the usual one's."""
+    arguments = settings.get("options", {}).get("env_args", {})
+    listed = ", ".join(f"{key}={value}" for key, value in sorted(arguments.items()))
+    return f"{settings['task']} ({listed})" if listed else settings["task"]
+
+
+def _setup(run: Run) -> tuple[str, ...]:
+    settings, idle = run.settings, run.actions.idle
+    return (
+        f"observing {settings.get('observe', 'image')}",
+        f"actions {'/'.join(run.actions.names)}",
+        f"idle {'none' if idle is None else run.actions.label(idle)}",
+        f"{run.rates()[0][1]:g} a second",
+        f"repeat {settings.get('repeat', 1)}",
+        f"{settings.get('between_games', 0):g} s between games",
     )
 
 

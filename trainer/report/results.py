@@ -5,6 +5,7 @@ import statistics
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 from dtamer.trainer.report import curves
 from dtamer.trainer.report.curves import Curve
@@ -26,7 +27,7 @@ class Condition:
 
 
 class Results:
-    """People and simulated trainers are never pooled, nor are two studies or two encoders."""
+    """People and simulated trainers are never pooled, nor two studies, encoders or setups."""
 
     def __init__(self, records: Sequence[Record]) -> None:
         self.records = records
@@ -36,7 +37,11 @@ class Results:
         self.simulated = sum(record.simulated for record in taught)
         self.by_people = len(taught) - self.simulated
         self._name_studies = len({record.study for record in records} - {""}) > 1
-        self._encoders = {record.encoder: record.encoder_name for record in taught}
+        self._encoders = {
+            record.encoder: record.encoder_name for record in taught if record.encoder
+        }
+        setups = [record.setup for record in records if record.role != Role.PLAYED and record.setup]
+        self._varied = [len(set(column)) > 1 for column in zip(*setups, strict=True)]
 
         grouped = defaultdict(list)
         played: dict[tuple[str, bool], list[float]] = defaultdict(list)
@@ -55,7 +60,7 @@ class Results:
             self.participants.setdefault(self.who(record), []).append(record)
 
     def label(self, record: Record) -> str:
-        parts = [record.method, record.delay]
+        parts = [record.method, record.delay, *compress(record.setup, self._varied)]
         if record.encoder and len(self._encoders) > 1:
             parts.append(f"encoder {self._encoders[record.encoder]} {record.encoder}")
         label = ", ".join(filter(None, parts))

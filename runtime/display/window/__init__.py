@@ -2,20 +2,17 @@
 
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 import pygame
 
-from dtamer.runtime.agent.actor import Actor
-from dtamer.runtime.control.clock import Clock
-from dtamer.runtime.control.events import Event, Kind, Step, Watcher
-from dtamer.runtime.display.window.view import SIZE, Sign, Status, View
+from dtamer.runtime.control.events import Event, Step, Watcher
+from dtamer.runtime.display.status import BAD, GOOD, Status
+from dtamer.runtime.display.window.view import SIZE, View
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.tasks import is_robot
-from dtamer.runtime.tasks.interface import Task
 
-SIGN_SECONDS, NOTICE_SECONDS = 0.3, 1.0  # for a press, and for an undo
+SIGN_SECONDS, NOTICE_SECONDS = 0.3, 1.0  # for a press, and for any other notice
 IDLE_REDRAW_SECONDS = 0.1
 INVISIBLE_DRIVERS = ("offscreen", "dummy", "evdev")  # SDL falls back on these without a word
 WITHOUT_A_WINDOW = (
@@ -47,73 +44,31 @@ def open_display(title: str, otherwise: str = WITHOUT_A_WINDOW) -> Iterator[pyga
 
 
 class Window(Watcher):
-    """Keeps the `Status` of a run, and has it drawn when it changes."""
+    """Has `view` draw the status whenever that changes. Put it after the status."""
 
     restless = True
 
-    def __init__(
-        self,
-        screen: pygame.Surface,
-        clock: Clock,
-        task: Task,
-        agent: Actor,
-        until: float,
-        scores: Sequence[float],
-        teaching: bool,
-        presses_only: bool = False,
-    ) -> None:
-        self._view = View(
-            screen, task.name, task.actions, teaching, agent.learning, is_robot(task), presses_only
-        )
-        self._clock, self._until = clock, until
-        self.status = Status(list(scores), agent.explore, until - clock.now())
-        self._presses: list[float] = []
+    def __init__(self, status: Status, view: View) -> None:
+        self.status, self._view, status.shows = status, view, True
+        self.sign = ""  # the status's notice, while it is shown
+        self._notices, self._picture = 0, status.picture
         self._sign_ends = self._redraw_at = 0.0  # in wall time, which goes on during a pause
 
     def on_step(self, step: Step) -> None:
-        self.status.step, self._redraw_at = step, 0.0
-        if step.done:
-            self.status.scores.append(step.score)
+        self._redraw_at = 0.0
 
     def on_event(self, event: Event) -> None:
-        status, self._redraw_at = self.status, 0.0
-        match event.kind:
-            case Kind.PRESS:
-                self._presses.append(event.value)
-                self._count(event.value, +1)
-                self._show(Sign.GOOD if event.value > 0 else Sign.BAD, SIGN_SECONDS)
-            case Kind.IGNORED:
-                self._show(Sign.IGNORED, NOTICE_SECONDS)
-            case Kind.STOP:
-                status.stopped = bool(event.value)
-            case Kind.LOST:
-                (status.lost.add if event.value else status.lost.discard)(event.source)
-            case Kind.UNDO:
-                if event.value and self._presses:  # a resumed run has presses from before
-                    self._count(self._presses.pop(), -1)
-                self._show(Sign.UNDONE if event.value else Sign.NOTHING_TO_UNDO, NOTICE_SECONDS)
-            case Kind.PAUSE:
-                status.paused = bool(event.value)
-            case Kind.EXPLORE:
-                status.may_explore = bool(event.value)
+        self._redraw_at = 0.0
 
     def poll(self) -> None:
         now, status = time.monotonic(), self.status
-        if now < self._redraw_at:
+        if now < self._redraw_at and status.picture is self._picture:
             return
-        if now >= self._sign_ends:
-            status.sign = None
-        status.seconds_left = max(0.0, self._until - self._clock.now())
-        status.focused = pygame.key.get_focused()
-        self._view.draw(status)
+        if status.notice[0] > self._notices:
+            self._notices, self.sign = status.notice
+            self._sign_ends = now + (SIGN_SECONDS if self.sign in (GOOD, BAD) else NOTICE_SECONDS)
+        elif now >= self._sign_ends:
+            self.sign = ""
+        self._view.draw(self.sign, pygame.key.get_focused())
         pygame.display.flip()
-        self._redraw_at = now + IDLE_REDRAW_SECONDS
-
-    def _count(self, value: float, change: int) -> None:
-        if value > 0:
-            self.status.good += change
-        else:
-            self.status.bad += change
-
-    def _show(self, sign: Sign, seconds: float) -> None:
-        self.status.sign, self._sign_ends = sign, time.monotonic() + seconds
+        self._picture, self._redraw_at = status.picture, now + IDLE_REDRAW_SECONDS

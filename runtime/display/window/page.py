@@ -4,8 +4,8 @@ from time import monotonic
 
 import pygame
 
+from dtamer.runtime.display.pen import FAINT, INK, OVERSAMPLE, PAGE, RAISED, Pen
 from dtamer.runtime.display.window import open_display
-from dtamer.runtime.display.window.pen import FAINT, INK, OVERSAMPLE, PAGE, RAISED, Pen
 from dtamer.runtime.display.window.view import SIZE
 
 TEXT = pygame.Rect(80, 140, SIZE[0] - 160, 400)

@@ -1,56 +1,51 @@
 """The window, for a person who plays by hand."""
 
-import math
 from collections.abc import Sequence
 
-from pygame import Rect, Surface
+from pygame import Surface
 
-from dtamer.runtime.agent.actor import IdleActor
-from dtamer.runtime.control.clock import Clock
 from dtamer.runtime.control.events import Step
-from dtamer.runtime.display.window import Window
-from dtamer.runtime.display.window.pen import BLUE, FAINT, INK, PAGE, RAISED
-from dtamer.runtime.display.window.view import ACTIONS, SCORES, Status, View
-from dtamer.runtime.tasks.interface import Task
+from dtamer.runtime.display.pen import BLUE, FAINT, INK, PAGE, RAISED
+from dtamer.runtime.display.status import GUIDE_KEYS, Status
+from dtamer.runtime.display.window.actions import ROWS, cells
+from dtamer.runtime.display.window.view import SCORES, View
 
 CAPS = {"up": "Up", "down": "Down", "left": "Left", "right": "Right", "fire": "Enter"}
+ALIASES = {"bowl": "fire", "forward": "up"}
 
 
 def key_words(actions: Sequence[str]) -> list[str]:
-    return ["fire" if name == "bowl" else name for name in actions]
-
-
-class PlayWindow(Window):
-    def __init__(self, screen: Surface, clock: Clock, task: Task, games: int) -> None:
-        super().__init__(screen, clock, task, IdleActor(task.actions), math.inf, (), teaching=True)
-        self._view = PlayView(screen, task, games)
+    """Each action's name or, if no other has that, the word of the key that suits it."""
+    return [name if ALIASES.get(name, name) in actions else ALIASES[name] for name in actions]
 
 
 class PlayView(View):
-    def __init__(self, screen: Surface, task: Task, games: int) -> None:
-        super().__init__(
-            screen, task.name, task.actions, teaching=True, learning=False, robot=False
-        )
+    def __init__(self, screen: Surface, status: Status, games: int) -> None:
+        super().__init__(screen, status, teaching=True)
         self._games = games
 
-    def _draw_backdrop(self, task: str) -> None:
+    def _draw_backdrop(self) -> None:
         advice = "You are the player. Score as much as you can."
+        if self._status.actions.idle is None:
+            advice += " The game waits for your key."
         keys = [("Space", "pause"), ("Esc", "save and quit")]
-        self._draw_layout("Playing", task, advice, keys, "Your keys")
+        self._draw_layout("Playing", self._status.task, advice, keys, "Your keys")
 
-    def _draw_actions(self, step: Step) -> None:
-        pen, names = self._pen, key_words(self._actions)
-        shown = [action for action, name in enumerate(names) if action < 9 or name in CAPS]
-        height = min(44, (ACTIONS.height - 48) // len(shown))
-        size = min(24, height - 2)
-        for place, action in enumerate(shown):
-            row = Rect(ACTIONS.x + 8, ACTIONS.y + 40 + place * height, ACTIONS.width - 16, height)
-            taken = action == step.applied
-            name = "nothing" if names[action] == "noop" else self._actions[action][:20]
-            pen.text(name, size, INK if taken else FAINT, midleft=(row.left + 104, row.centery))
-            cap = CAPS.get(names[action], str(action + 1) if action else "no key")
+    def _draw_actions(self, step: Step | None) -> None:
+        pen, actions = self._pen, self._status.actions
+        if actions.continuous:
+            super()._draw_actions(step)
+            return
+        words, roomy = key_words(actions.names), len(actions.names) <= ROWS
+        for action, cell in enumerate(cells(len(words))):
+            taken, size = step is not None and action == step.applied, min(24, cell.height - 2)
+            name = "nothing" if words[action] == "noop" else actions.names[action]
+            place = cell.left + (104 if roomy else 50), cell.centery
+            pen.text(name[: cell.width // 13], size, INK if taken else FAINT, midleft=place)
+            key = "no key" if action == actions.idle else GUIDE_KEYS[action].upper()
             colours = (BLUE, PAGE) if taken else (RAISED, INK)
-            pen.label(cap, size - 2, *colours, midleft=(row.left + 8, row.centery))
+            cap = CAPS.get(words[action], key)
+            pen.label(cap, size - 2, *colours, midleft=(cell.left + 8 * roomy, cell.centery))
 
     def _draw_mode(self, status: Status) -> None:
         game = min(len(status.scores) + 1, self._games)

@@ -1,16 +1,14 @@
 """What the window looks like."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from enum import Enum
 
 import numpy as np
 import pygame
 from pygame import Rect, Surface
 
 from dtamer.runtime.control.events import Step
-from dtamer.runtime.display.window.pen import (
+from dtamer.runtime.display import status as words
+from dtamer.runtime.display.pen import (
     AMBER,
     BAD,
     BLUE,
@@ -23,95 +21,68 @@ from dtamer.runtime.display.window.pen import (
     Colour,
     Pen,
 )
-from dtamer.runtime.encoders.preprocess import Frame
+from dtamer.runtime.display.status import GUIDE_KEYS, Status
+from dtamer.runtime.display.window.actions import ACTIONS, draw_axes, draw_values
+from dtamer.runtime.specs import ContinuousActions, Frame
 
 SIZE = (960, 640)
 GAME = Rect(24, 88, 560, 420)
-ACTIONS = Rect(604, 88, 332, 236)
 SCORES = Rect(604, 336, 332, 172)
 BUTTONS = (Rect(24, 524, 272, 56), Rect(312, 524, 272, 56))
 MODE = Rect(604, 524, 332, 56)
 ATARI_SHAPE = (210, 160)  # its pixels are wide: a television showed this at 4:3
 GAMES_SHOWN, GAMES_LABELLED = 150, 10
 TITLE_LETTERS = 48
-
-
-class Sign(Enum):
-    GOOD = "Good", GOOD
-    BAD = "Bad", BAD
-    UNDONE = "Last press undone", BLUE
-    NOTHING_TO_UNDO = "Nothing to undo", FAINT
-    IGNORED = "That press was ignored", AMBER
-
-
-@dataclass
-class Status:
-    scores: list[float]  # of finished games
-    may_explore: bool
-    seconds_left: float
-    step: Step | None = None
-    sign: Sign | None = None
-    good: int = 0
-    bad: int = 0
-    paused: bool = False
-    focused: bool = True
-    stopped: bool = False
-    lost: set[str] = field(default_factory=set)  # remotes
+SIGNS = {words.GOOD: GOOD, words.BAD: BAD, words.NOTHING_TO_UNDO: FAINT}  # all others are blue
 
 
 class View:
-    """`teaching` means that the window's keys teach, and `learning` that the agent learns."""
+    """`teaching` means that the window's keys teach."""
 
-    def __init__(
-        self,
-        screen: Surface,
-        task: str,
-        actions: Sequence[str],
-        teaching: bool,
-        learning: bool,
-        robot: bool,
-        presses_only: bool = False,
-    ) -> None:
-        self._pen, self._actions, self._teaching = Pen(screen), actions, teaching
-        self._learning, self._robot = learning, robot
-        self._presses_only, self._guiding = presses_only, teaching and not presses_only
-        self._draw_backdrop(task)
+    def __init__(self, screen: Surface, status: Status, teaching: bool) -> None:
+        self._pen, self._status, self._teaching = Pen(screen), status, teaching
+        self._guiding = teaching and not status.presses_only
+        self._draw_backdrop()
         self._backdrop = screen.copy()
 
-    def draw(self, status: Status) -> None:
+    def draw(self, sign: str, focused: bool) -> None:
+        status = self._status
         self._pen.surface.blit(self._backdrop)
-        if status.step:
-            self._draw_frame(status.step.frame)
-            self._draw_actions(status.step)
-        self._draw_signs(status)
-        if not self._presses_only:  # in a study, exploring would give away the condition
+        if status.picture is not None:
+            self._draw_frame(status.picture)
+        self._draw_actions(status.step)
+        self._draw_signs(sign, focused)
+        if not status.presses_only:  # in a study, exploring would give away the condition
             self._draw_mode(status)
-        if self._learning:
-            self._draw_buttons(status)
-        if not self._robot:
+        if status.teaching:
+            self._draw_buttons(status, sign)
+        if not status.robot:
             self._draw_scores(status)
-        if math.isfinite(status.seconds_left):
-            minutes, seconds = divmod(math.ceil(status.seconds_left), 60)
-            self._pen.text(f"{minutes}:{seconds:02} left", 36, midright=(SCORES.right, 32))
+        self._pen.text(status.time_left or " ", 36, midright=(SCORES.right, 32))
+        self._pen.text(status.pace, 24, FAINT, midright=(SCORES.right, 64))
 
-    def _draw_backdrop(self, task: str) -> None:
-        doing = "Teaching" if self._learning else "Running"
+    def _draw_backdrop(self) -> None:
+        status, learning = self._status, self._status.teaching
         advice = "The presses come from elsewhere. The agent learns only from them."
         keys = [("S", "stop"), ("Space", "pause")]
-        if self._teaching and self._learning:
+        if self._teaching and learning:
             advice = (
                 "Watch the agent play. Press good when you like what it just did, bad when not."
             )
-            keys.append(("Backspace", "undo press"))
+            keys.append(("Backspace", "undo"))
         if self._guiding:
-            keys.append((f"1-{min(9, len(self._actions))}", "hold to guide"))
-        if self._learning:
-            keys += [] if self._presses_only else [("E", "exploring on / off")]
+            keys.append((f"1-{GUIDE_KEYS[: len(status.guides)][-1].upper()}", "hold to guide"))
+        if status.paced:
+            keys.append(("[ ]", "pace"))
+        if learning:
+            keys += [] if status.presses_only else [("E", "exploring")]
             keys.append(("Esc", "save and quit"))
         else:
             advice = "Learning is off."
             keys.append(("Esc", "quit"))
-        self._draw_layout(doing, task, advice, keys, "Feedback it expects for each action")
+        axes = status.actions.continuous
+        title = "What it does on each axis" if axes else "Feedback it expects for each action"
+        self._draw_layout("Teaching" if learning else "Running", status.task, advice, keys, title)
 
     def _draw_layout(
         self, doing: str, task: str, advice: str, keys: list[tuple[str, str]], actions_title: str
@@ -130,7 +101,7 @@ class View:
         for panel, title in ((ACTIONS, actions_title), (SCORES, "Scores")):
             pen.box(panel, PANEL)
             pen.text(title, 22, FAINT, topleft=(panel.left + 16, panel.top + 14))
-        if self._robot:
+        if self._status.robot:
             pen.text("A robot has no score", 22, FAINT, center=SCORES.center)
 
     def _draw_frame(self, frame: Frame) -> None:
@@ -141,47 +112,34 @@ class View:
         scale = pygame.transform.scale if area.width >= width else pygame.transform.smoothscale
         self._pen.surface.blit(scale(image, area.size), area)
 
-    def _draw_actions(self, step: Step) -> None:
-        """A bar for each action, from the middle: right for praise, left for blame."""
-        pen, values = self._pen, np.nan_to_num(step.choice.values)
-        area = Rect(ACTIONS.left + 8, ACTIONS.top + 40, ACTIONS.width - 16, ACTIONS.height - 48)
-        height = min(44, area.height // len(values))
-        size, full = min(22, height + 4), max(1.0, float(np.abs(values).max()))
-        for action, (name, value) in enumerate(zip(self._actions, values, strict=True)):
-            row = Rect(area.left, area.top + action * height, area.width, height)
-            ink = INK if action == step.applied else FAINT
-            if action == step.applied:
-                pen.box(row, RAISED, 6)
-            if action < 9 and self._guiding:
-                pen.text(str(action + 1), size, FAINT, midleft=(row.left + 8, row.centery))
-            pen.text(name[:13], size, ink, midleft=(row.left + 28, row.centery))
-            pen.text(f"{value:+.2f}", size, ink, midright=(row.right - 8, row.centery))
-            zero, length = row.left + 192, round(60 * abs(value) / full)
-            bar = Rect(zero if value > 0 else zero - length, 0, length, height * 2 // 5)
-            pen.box(bar.move_to(centery=row.centery), GOOD if value > 0 else BAD, 0)
-            pen.box(Rect(zero, row.top + height // 5, 1, height * 3 // 5), FAINT, 0)
+    def _draw_actions(self, step: Step | None) -> None:
+        actions, keys = self._status.actions, GUIDE_KEYS.upper() if self._guiding else ""
+        if isinstance(actions, ContinuousActions):
+            draw_axes(self._pen, actions, step, keys)
+        elif step:
+            draw_values(self._pen, actions.names, step, keys)
 
-    def _draw_signs(self, status: Status) -> None:
-        pen, top = self._pen, (GAME.centerx, GAME.top + 12)
+    def _draw_signs(self, sign: str, focused: bool) -> None:
+        pen, status, top = self._pen, self._status, (GAME.centerx, GAME.top + 12)
         if notice := _notice(status):
             pen.surface.fill((90, 90, 90), GAME, pygame.BLEND_MULT)
             pen.label(notice[0], 32, notice[1], center=GAME.center)
         if status.lost:
             bottom = (GAME.centerx, GAME.bottom - 12)
             pen.label(f"Remote lost: {', '.join(sorted(status.lost))}", 24, AMBER, midbottom=bottom)
-        if not status.focused and (self._teaching or self._robot):
+        if not focused and (self._teaching or status.robot):
             pen.label("Click this window, so that it gets your keys", 24, AMBER, midtop=top)
-        if status.sign:
-            text, colour = status.sign.value
+        if sign:
+            colour = SIGNS.get(sign, BLUE)
             pen.box(GAME.inflate(12, 12), colour, 6, 6)
-            if status.sign not in (Sign.GOOD, Sign.BAD):  # those light a button, and hide no play
-                pen.label(text, 28, colour, midtop=top)
+            if sign not in (words.GOOD, words.BAD):  # those light a button, and hide no play
+                pen.label(sign, 28, colour, midtop=top)
 
-    def _draw_buttons(self, status: Status) -> None:
+    def _draw_buttons(self, status: Status, sign: str) -> None:
         pen = self._pen
-        buttons = (Sign.GOOD, "Up or +", status.good), (Sign.BAD, "Down or -", status.bad)
-        for rect, (sign, keys, count) in zip(BUTTONS, buttons, strict=True):
-            (name, colour), lit = sign.value, status.sign == sign
+        buttons = (words.GOOD, "Up or +", status.good), (words.BAD, "Down or -", status.bad)
+        for rect, (name, keys, count) in zip(BUTTONS, buttons, strict=True):
+            colour, lit = SIGNS[name], name == sign
             pen.box(rect, colour if lit else PANEL)
             end = pen.text(
                 name, 34, PAGE if lit else colour, midleft=(rect.x + 16, rect.centery + 1)
@@ -194,10 +152,14 @@ class View:
     def _draw_mode(self, status: Status) -> None:
         step = status.step
         if step and step.guided:
-            text, colour, ink = f"You are guiding: {self._actions[step.applied]}", BLUE, PAGE
+            text, colour, ink = (
+                f"You are guiding: {status.actions.label(step.applied)}"[:36],
+                BLUE,
+                PAGE,
+            )
         elif step and step.choice.exploring:
             text, colour, ink = "Exploring: trying something new", AMBER, PAGE
-        elif status.may_explore or not self._learning:
+        elif status.may_explore or not status.teaching:
             text, colour, ink = "Doing what it thinks best", PANEL, FAINT
         else:
             text, colour, ink = "Exploring is off", PANEL, AMBER
@@ -229,7 +191,7 @@ def _notice(status: Status) -> tuple[str, Colour] | None:
     if status.paused:
         return "Paused. Press Space to go on", INK
     if status.step and status.step.stale:
-        return "No fresh picture from the camera: idle", AMBER
+        return "No fresh picture or reading: idle", AMBER
     return None
 
 

@@ -1,7 +1,8 @@
 """Simulated trainers, which stand in for a person. No learner may import them."""
 
+from typing import Any
+
 from dtamer.runtime.control.events import Inbox, Kind, Step, Watcher
-from dtamer.runtime.control.loop import STEP_SECONDS
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.feedback.simulated.bowling import Coach, Judge, Novice
 from dtamer.runtime.feedback.simulated.catch import CatchTrainer
@@ -10,6 +11,8 @@ from dtamer.runtime.feedback.simulated.mountaincar import MountainCarTrainer
 from dtamer.runtime.feedback.simulated.trainer import Trainer
 from dtamer.runtime.tasks.gym import GymTask
 from dtamer.runtime.tasks.interface import Task
+
+GLIMPSE = 0.05  # seconds from an action until its outcome has been seen
 
 # By task and style. A task's first style is its default.
 TRAINERS: dict[str, dict[str, type[Trainer]]] = {
@@ -20,18 +23,27 @@ TRAINERS: dict[str, dict[str, type[Trainer]]] = {
 }
 
 
+def styles_of(task: Task) -> dict[str, type[Trainer]]:
+    """A user's simulation may bring a trainer of its own."""
+    if own := getattr(_game(task), "simulated_trainer", None):
+        return {"novice": own}
+    if task.name not in TRAINERS:
+        raise InputError(
+            f"{task.name} has no simulated trainer: use --feedback keyboard, "
+            f"or one of {', '.join(TRAINERS)}"
+        )
+    return TRAINERS[task.name]
+
+
+def _game(task: Task) -> Any:
+    return task.env.unwrapped if isinstance(task, GymTask) else getattr(task, "robot", None)
+
+
 class Simulated(Watcher):
     """Shows a trainer each step's outcome, and passes on its presses as they fall due."""
 
     def __init__(self, inbox: Inbox, task: Task, seed: int, style: str | None = None) -> None:
-        game = task.env.unwrapped if isinstance(task, GymTask) else getattr(task, "robot", None)
-        own = getattr(game, "simulated_trainer", None)  # a user's simulation may bring one
-        if own is None and task.name not in TRAINERS:
-            raise InputError(
-                f"{task.name} has no simulated trainer: use --feedback keyboard, "
-                f"or one of {', '.join(TRAINERS)}"
-            )
-        styles = {"novice": own} if own else TRAINERS[task.name]
+        game, styles = _game(task), styles_of(task)
         style = next(iter(styles)) if style is None else style
         if style not in styles:
             known = ", ".join(f"simulated:{known}" for known in styles)
@@ -39,8 +51,8 @@ class Simulated(Watcher):
         self._inbox, self._game, self._trainer = inbox, game, styles[style](seed)
 
     def on_step(self, step: Step) -> None:
-        next_tick = round(step.t / STEP_SECONDS) + 1
-        self._trainer.look(self._game, next_tick * STEP_SECONDS)
+        next_tick = round(step.t / GLIMPSE) + 1
+        self._trainer.look(self._game, next_tick * GLIMPSE)
 
     def poll(self) -> None:
         for t, value in self._trainer.presses_until(self._inbox.clock.now()):

@@ -23,7 +23,7 @@ def open_web(place: str, inbox: Inbox, status: Status, wait: bool) -> Iterator[W
         require(module, "web")
     from dtamer.runtime.feedback.web.server import Server
 
-    history = History(inbox.clock)
+    history, status.shows = History(inbox.clock), True
     with _listen(place) as listener, Server(listener, inbox, status, history) as server:
         host, port = listener.getsockname()
         _announce([f"http://{name}:{port}/?token={server.token}" for name in _reachable(host)])

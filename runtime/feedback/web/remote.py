@@ -17,6 +17,8 @@ BUTTONS = {
     "undo": (Kind.UNDO, 0.0),
     "pause": (Kind.PAUSE, 0.0),
     "explore": (Kind.EXPLORE, 0.0),
+    "slower": (Kind.RATE, -1.0),
+    "faster": (Kind.RATE, 1.0),
     "stop": (Kind.STOP, 1.0),
     "release": (Kind.STOP, 0.0),
     "quit": (Kind.QUIT, 0.0),
@@ -50,17 +52,15 @@ class History(Watcher):
 
 
 class Remote:
-    """Each message is {"say": a button, "beat" or an action's index, "at": ms on the page's clock}.
+    """Each message is {"say": a button, "beat" or a guide's index, "at": ms on the page's clock}.
 
     Arrival less `at` is the offset of the two clocks plus the time in transit. The least of those
     over the last minute stands for the offset, so what a message has beyond it is its delay.
     """
 
-    def __init__(
-        self, inbox: Inbox, history: History, actions: int, missing: set["Remote"]
-    ) -> None:
+    def __init__(self, inbox: Inbox, history: History, guides: int, missing: set["Remote"]) -> None:
         """`missing` is shared by all, since a page that comes back may do so as a new one."""
-        self._inbox, self._history, self._actions, self._missing = inbox, history, actions, missing
+        self._inbox, self._history, self._guides, self._missing = inbox, history, guides, missing
         self._transits: deque[float] = deque(maxlen=TRANSITS)
         self._allowance, self._heard_at = float(MAX_RATE), monotonic()
         self._present = False
@@ -99,6 +99,6 @@ class Remote:
             case {"say": say, "at": float(at)} if math.isfinite(at):
                 if isinstance(say, str) and (say == BEAT or say in BUTTONS):
                     return say, at / 1000
-                if isinstance(say, float) and say in range(-1, self._actions):
+                if isinstance(say, float) and say in range(-1, self._guides):
                     return int(say), at / 1000
         raise ValueError("not a message of the page")

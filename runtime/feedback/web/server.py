@@ -13,17 +13,18 @@ from typing import Self
 from aiohttp import WSCloseCode, WSMsgType, web
 from PIL import Image
 
-from dtamer.runtime.control.events import Inbox, Step
+from dtamer.runtime.control.events import Inbox
 from dtamer.runtime.display.status import Status
 from dtamer.runtime.feedback.web.remote import History, Remote
+from dtamer.runtime.specs import Frame
 
 MAX_MESSAGE_BYTES, MAX_PAGES = 256, 8
 LOST_SECONDS = 1.0  # of silence
 GIVE_UP_SECONDS = 10.0  # until then, the presses of a page that was cut off may still come
 VIEW_SIDE = 480
 FINISHED = 4000  # the close code that tells the page not to reconnect
-SHOWN = ["actions", "teaching", "presses_only", "paused", "stopped"]  # the parts of Status
-SHOWN += ["good", "bad", "notice", "doing", "score", "time_left"]
+SHOWN = ["guides", "teaching", "presses_only", "paced", "paused", "stopped"]  # the parts of Status
+SHOWN += ["good", "bad", "notice", "doing", "score", "time_left", "pace"]
 HEADERS = {
     "Cache-Control": "no-store",
     "Referrer-Policy": "no-referrer",
@@ -89,7 +90,7 @@ class Server:
         if len(self._links) >= MAX_PAGES:
             raise web.HTTPServiceUnavailable(text=f"{MAX_PAGES} pages are open: close one.")
         link = web.WebSocketResponse(timeout=0.5, max_msg_size=MAX_MESSAGE_BYTES, compress=False)
-        remote = Remote(self._inbox, self._history, len(self._status.actions), self._missing)
+        remote = Remote(self._inbox, self._history, len(self._status.guides), self._missing)
         await link.prepare(request)
         self._links.add(link)
         try:
@@ -104,7 +105,7 @@ class Server:
 
     async def _converse(self, link: web.WebSocketResponse, remote: Remote) -> None:
         """The page asks for each view when it has the last, so a slow link builds no queue."""
-        shown: Step | None = None
+        shown: Frame | None = None
         while True:
             try:
                 async with asyncio.timeout(LOST_SECONDS):
@@ -116,13 +117,13 @@ class Server:
                 return
             if remote.hear(message.data):
                 async with asyncio.timeout(LOST_SECONDS):
-                    if (step := self._status.step) and step is not shown:
-                        await link.send_bytes(_jpeg(shown := step))
+                    if (picture := self._status.picture) is not None and picture is not shown:
+                        await link.send_bytes(_jpeg(shown := picture))
                     await link.send_json({name: getattr(self._status, name) for name in SHOWN})
 
 
-def _jpeg(step: Step) -> bytes:
-    image, file = Image.fromarray(step.frame), io.BytesIO()
+def _jpeg(picture: Frame) -> bytes:
+    image, file = Image.fromarray(picture), io.BytesIO()
     image.thumbnail((VIEW_SIDE, VIEW_SIDE), Image.Resampling.NEAREST, reducing_gap=None)
     image.save(file, "JPEG", quality=85, subsampling=0)
     return file.getvalue()

@@ -1,6 +1,8 @@
-"""The default learner: a Gaussian process on the feedback that follows each action.
+"""A Gaussian process on the feedback that follows each action.
 
 docs/method.md has the equations. Values are in presses. The constants in steps assume 20 a second.
+
+It is frozen: saved agents depend on every rule and constant in this folder.
 """
 
 import math
@@ -33,10 +35,13 @@ MIND = np.dtype([(name, "i8") for name in ("steps", "before", "last", "calm")])
 
 
 class Kernel:
+    version = 1
+
     def __init__(self, setup: Setup) -> None:
         self._rng = setup.rng
+        self._idle = -1 if setup.idle is None else int(setup.idle)
         self._scale = 10 / math.sqrt(setup.inputs)
-        self.head = KernelHead(setup.inputs, setup.actions)
+        self.head = KernelHead(setup.inputs, setup.actions, self._idle)
         self._ledger = Ledger(setup.delay or parse_delay(DELAY))
         self._ruts = Ruts(setup.inputs, setup.actions)
         self._objection = Objection(setup.inputs, setup.actions)
@@ -46,7 +51,7 @@ class Kernel:
         self._untaught = setup.rng.normal(0, 0.1, (setup.actions, setup.inputs))
         self._whims = [0.0] * setup.actions
         self._steps = self._calm = 0
-        self._before = self._last = 0  # the last two actions
+        self._before = self._last = max(self._idle, 0)  # the last two actions
 
     def act(self, state: Array, t: float, learn: bool, explore: bool) -> Choice:
         point, last = self._point(state), self._last
@@ -73,7 +78,7 @@ class Kernel:
             action = best = self._ruts.choose(scores)
         if last != self._before:  # one step is too short for many tasks to notice
             action = last
-        if action not in (best, last, 0) and not self._calm:
+        if action not in (best, last, self._idle) and not self._calm:
             self._calm = CALM_STEPS
         self._before, self._last = last, action
         self._ruts.add(point, action)

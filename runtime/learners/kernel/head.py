@@ -2,7 +2,7 @@
 
 A cell j is a state x_j, the action p_j taken just before it and the action a_j taken in it:
 
-    Q(x, p, a) = −EFFORT [a ≠ 0] + Σ_j α_j κ(|x − x_j|) c(p, a; p_j, a_j)
+    Q(x, p, a) = −EFFORT [a ≠ idle] + Σ_j α_j κ(|x − x_j|) c(p, a; p_j, a_j)
 
 α solves (K + noise) α = targets, where K holds κ c between cells.
 """
@@ -36,7 +36,7 @@ _ARRAYS = ("centres", "lengths", "pairs", "weights", "fitted", "evidence")
 class KernelHead:
     """A step works on all CELLS, in use or not: numpy's cost is by the call more than the size."""
 
-    def __init__(self, inputs: int, actions: int) -> None:
+    def __init__(self, inputs: int, actions: int, idle: int = 0) -> None:
         self.size, self._actions = 0, actions
         self._points = np.zeros((inputs + 2, CELLS), np.float32)  # a column is a Point's `kept`
         self._points[-2], self._points[-1] = _UNUSED, 1
@@ -46,7 +46,7 @@ class KernelHead:
         self.fitted = np.zeros(CELLS)  # K α
         self.evidence = np.zeros(CELLS, np.float32)
         before, action = np.divmod(np.arange(actions**2), actions)
-        self._is_switch, self._prior = before != action, -EFFORT * (action != 0)
+        self._is_switch, self._prior = before != action, -EFFORT * (action != idle)
         # Tables by pair, and each cell's column of them, which makes a prediction one product.
         same = before[:, None] == before
         own = np.where(same, 1, OWN_ACROSS) * (action[:, None] == action)

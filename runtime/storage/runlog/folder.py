@@ -38,11 +38,11 @@ def create(path: Path, settings: dict[str, Any], agent: Agent | None) -> None:
         with closing(sqlite3.connect(partial / LOG)) as database:
             database.executescript(f"PRAGMA journal_mode = WAL; BEGIN; {SCHEMA}")
             with database:
-                row = json.dumps(settings), agent and agent.encoder.data
+                row = json.dumps(settings), agent and agent.encoder and agent.encoder.data
                 database.execute("INSERT INTO run VALUES (?, ?)", row)
         if agent is not None:
             snapshot = agent.snapshot()
-            header = snapshot.header | {"log": Position(), "task": settings["task"]}
+            header = snapshot.header | {"log": Position()}
             save_snapshot(Snapshot(header, snapshot.arrays), partial / AGENT)
         partial.rename(path)
         sync_folder(path.parent)

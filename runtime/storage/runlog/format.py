@@ -1,13 +1,17 @@
 """What a run holds. Rows are only ever added, so a count of rows names an instant."""
 
-from typing import NamedTuple
+from dataclasses import asdict
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.control.events import Kind
+from dtamer.runtime.encoders.encoder import Features
+from dtamer.runtime.specs import Action, Vector, same_action
+from dtamer.runtime.tasks.interface import Task
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # its tables are those of version 1, so such a run is resumed as it is
 APPLICATION_ID = int.from_bytes(b"DTMR")
 LOG, AGENT, LOCK = "log.sqlite", "agent.npz", "lock"
 
@@ -18,7 +22,7 @@ MAX_EVENTS = 1_000_000
 # Kinds of event that only the log has. A sitting is the time from a start to the next stop.
 START, STOP = "start", "stop"
 
-FEATURE = np.dtype("<f2")
+FEATURE, NUMBER = np.dtype("<f2"), np.dtype("<f4")  # NUMBER is for sensors and axes
 
 SCHEMA = f"""
 PRAGMA application_id = {APPLICATION_ID};
@@ -40,14 +44,23 @@ CREATE TABLE events (
 
 class StepRow(NamedTuple):
     t: float
-    features: bytes  # of FEATURE; empty if the run has no agent
-    chosen: int
-    applied: int
+    features: bytes  # of FEATURE, then the sensors; empty if the run has no agent
+    chosen: Action
+    applied: Action
     guided: bool
     exploring: bool
     reward: float | None  # SQLite keeps a task's NaN as None
     score: float | None
     done: bool
+
+    def inputs(self, features: int) -> tuple[Features, Vector]:
+        """The encoder's features, of which there are so many, and the sensors."""
+        split = features * FEATURE.itemsize
+        sensors = np.frombuffer(self.features[split:], NUMBER)
+        return np.frombuffer(self.features[:split], FEATURE), sensors
+
+    def packed(self) -> tuple[object, ...]:
+        return self.t, self.features, _pack(self.chosen), _pack(self.applied), *self[4:]
 
 
 class EventRow(NamedTuple):
@@ -68,11 +81,26 @@ class Position(NamedTuple):
     events: int = 0
 
 
+def describe_task(task: Task) -> dict[str, Any]:
+    """A run's settings, as far as the task decides them."""
+    spec = task.spec
+    return {
+        "task": task.name,
+        "task_settings": task.settings,
+        "options": task.options.given(),
+        "observe": spec.observation.kind,
+        "sensors": spec.observation.sensors,
+        **spec.actions.describe(),
+        **asdict(spec.pace),
+        "step_seconds": 1 / spec.pace.rate,
+    }
+
+
 def reenact(row: Row, agent: Agent) -> None:
     """Make the calls on `agent` that the loop made when this row was logged."""
     if isinstance(row, StepRow):
-        chosen = agent.act_on_features(np.frombuffer(row.features, FEATURE), row.t)
-        if row.guided or row.applied != chosen:
+        chosen = agent.act_on_features(*row.inputs(len(agent.features)), row.t)
+        if row.guided or not same_action(row.applied, chosen):
             agent.override(row.applied, bool(row.guided))
         if row.done:
             agent.new_episode()
@@ -84,3 +112,7 @@ def reenact(row: Row, agent: Agent) -> None:
         agent.explore = bool(row.value)
     elif row.kind == START:
         agent.new_episode()
+
+
+def _pack(action: Action) -> int | bytes:
+    return action.astype(NUMBER).tobytes() if isinstance(action, np.ndarray) else int(action)

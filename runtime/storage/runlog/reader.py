@@ -16,9 +16,10 @@ import numpy as np
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.control.events import Kind
 from dtamer.runtime.encoders.encoder import MAX_BYTES as MAX_ENCODER_BYTES
-from dtamer.runtime.encoders.encoder import Encoder
+from dtamer.runtime.encoders.encoder import VECTOR, Encoder
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.learners import find_learner
+from dtamer.runtime.specs import USUAL_RATE, Action, ActionSpec, read_actions
 from dtamer.runtime.storage.agentfile import load_snapshot
 from dtamer.runtime.storage.runlog.folder import is_writable
 from dtamer.runtime.storage.runlog.format import (
@@ -29,6 +30,7 @@ from dtamer.runtime.storage.runlog.format import (
     LOG,
     MAX_EVENTS,
     MAX_STEPS,
+    NUMBER,
     START,
     STOP,
     EventRow,
@@ -80,6 +82,8 @@ class Run:
             try:
                 self._check_format()
                 self.settings = self._read_settings()
+                self.actions = _read_actions(self.settings)
+                self.sensors = [str(name) for name in self.settings.get("sensors", ())]
                 self._find_end()
             except BaseException:
                 self.close()
@@ -114,6 +118,11 @@ class Run:
                 presses[last] = presses[last]._replace(undone=True)
         return presses
 
+    def rates(self) -> list[tuple[float, float]]:
+        """The time and the decisions a second, at the start and at each change."""
+        changes = [(row.t, row.value) for _, row in self.events() if row.kind == Kind.RATE]
+        return [(0.0, self.settings.get("rate", USUAL_RATE)), *changes]
+
     def sittings(self) -> list[dict[str, Any]]:
         """What each start logged, and its stop's `reason`: None after a crash or while taught."""
         query = "SELECT after_step, t, kind, detail FROM events WHERE kind IN (?, ?) AND event <= ?"
@@ -130,19 +139,18 @@ class Run:
     def steps(self, after: int = 0) -> Iterator[tuple[int, StepRow]]:
         """Each step past the first `after`, with its number."""
         query = f"SELECT step, {', '.join(StepRow._fields)} FROM steps WHERE step > ? AND step <= ?"
-        actions, agent = range(len(self.settings["actions"])), self.settings["agent"]
+        agent = self.settings["agent"]
         with self._reading():
-            width = FEATURE.itemsize * agent["features"] if agent else 0
-            t = -math.inf
+            features, sensors = (agent["features"], len(self.sensors)) if agent else (0, 0)
+            width, t = FEATURE.itemsize * features + NUMBER.itemsize * sensors, -math.inf
             for number, *values in self._database.execute(query, (after, self.end.steps)):
+                values[2:4] = map(self._unpack, values[2:4])
                 row, after = StepRow(*values), after + 1
                 if not (
                     number == after
-                    and row.chosen in actions
-                    and row.applied in actions
                     and len(row.features) == width
                     and t <= row.t < math.inf
-                    and np.isfinite(np.frombuffer(row.features, FEATURE)).all()
+                    and all(np.isfinite(part).all() for part in row.inputs(features))
                 ):
                     raise ValueError(f"step {after} is missing or impossible")
                 t = row.t
@@ -169,8 +177,11 @@ class Run:
         streams: list[Iterator[tuple[int, Row]]] = [self.steps(steps), self.events(events)]
         return (row for _, row in heapq.merge(*streams, key=lambda numbered: numbered[0]))
 
-    def encoder(self) -> Encoder:
+    def encoder(self) -> Encoder | str:
+        """As Agent takes it."""
         described = self.described_agent()
+        if described["encoder_sha256"] is None:
+            return VECTOR
         with self._reading():
             (data,) = self._database.execute("SELECT encoder FROM run").fetchone()
             found = Encoder(data, f"the encoder in {self._log}")
@@ -199,7 +210,7 @@ class Run:
             saved = Position(*snapshot.header.get("log", (-1, -1)))
             last = self._value("SELECT t FROM steps WHERE step = ?", saved.steps)
             if (
-                agent.encoder.sha256 != described["encoder_sha256"]
+                (agent.encoder and agent.encoder.sha256) != described["encoder_sha256"]
                 or any(described[key] != value for key, value in agent.settings.items())
                 or not (0 <= saved.steps <= self.end.steps and 0 <= saved.events <= self.end.events)
                 or not (last == snapshot.header["last_time"] or agent.sees_pixels)
@@ -218,6 +229,14 @@ class Run:
         if self.settings["agent"] is None:
             raise InputError(f"{self.path} holds no agent: give a run from dtamer train")
         return self.settings["agent"]
+
+    def _unpack(self, logged: Any) -> Action:
+        if self.actions.continuous:
+            logged = np.frombuffer(logged, NUMBER)
+        try:
+            return self.actions.check(logged)
+        except InputError:
+            raise ValueError("an action is impossible") from None
 
     def _check_format(self) -> None:
         self._database.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_ENCODER_BYTES + MAX_SETTINGS_BYTES)
@@ -240,8 +259,8 @@ class Run:
         names = [settings["task"], *settings["actions"]]
         numbers = []
         if agent is not None:
-            names += [agent[key] for key in ("learner", "encoder", "encoder_sha256")]
-            names += [agent["delay"] or ""]
+            names += [agent[key] for key in ("learner", "encoder")]
+            names += [agent[key] or "" for key in ("delay", "encoder_sha256")]
             numbers += [agent["seed"], agent["features"]]
         if any(type(name) is not str for name in names) or any(type(n) is not int for n in numbers):
             raise ValueError("its settings are impossible")
@@ -258,7 +277,8 @@ class Run:
         stepped = self._value("SELECT t FROM steps WHERE step = ?", self.end.steps)
         query = "SELECT t FROM events WHERE event = ? AND kind = ?"
         stopped = self._value(query, self.end.events, STOP)
-        next_step = 0.0 if stepped is None else stepped + self.settings["step_seconds"]
+        step_seconds = min(self.settings["step_seconds"], 1 / USUAL_RATE)  # a stop cuts a slow one
+        next_step = 0.0 if stepped is None else stepped + step_seconds
         self.seconds: float = max(next_step, stopped or 0.0)
         if not math.isfinite(self.seconds):
             raise ValueError("its clock is impossible")
@@ -293,6 +313,13 @@ _NOT_THE_FILES_FAULT = (
     sqlite3.SQLITE_IOERR,
     sqlite3.SQLITE_READONLY,
 )
+
+
+def _read_actions(settings: dict[str, Any]) -> ActionSpec:
+    try:
+        return read_actions(settings)
+    except InputError:
+        raise ValueError("its actions are impossible") from None
 
 
 def _parse(text: str) -> dict[str, Any]:

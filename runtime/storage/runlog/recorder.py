@@ -10,16 +10,17 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Self
 
-from dtamer.runtime.agent.core import Agent
+from dtamer.runtime.agent.core import ORIGIN, Agent
 from dtamer.runtime.control.events import Event, Step, Watcher
-from dtamer.runtime.control.loop import STEP_SECONDS
 from dtamer.runtime.errors import InputError
+from dtamer.runtime.specs import USUAL_RATE
 from dtamer.runtime.storage.runlog import folder
 from dtamer.runtime.storage.runlog.format import (
     AGENT,
     FEATURE,
     MAX_EVENTS,
     MAX_STEPS,
+    NUMBER,
     START,
     STOP,
     EventRow,
@@ -43,14 +44,13 @@ class Recorder(Watcher):
     def __init__(
         self,
         path: Path,
-        task: str,
         agent: Agent | None,
         position: Position,
         lock: sqlite3.Connection,
     ) -> None:
         self.path, self.agent, self._lock = path, agent, lock
         self.is_new = False  # made by `create`
-        self._writer = Writer(path, position, task)
+        self._writer = Writer(path, position)
         self._saved_step = position.steps
 
     @classmethod
@@ -58,13 +58,16 @@ class Recorder(Watcher):
         """Start a run with an untaught agent, or none. `settings` needs `task` and `actions`."""
         described = agent and {
             **agent.settings,
-            "encoder": Path(agent.encoder.name).name,
-            "encoder_sha256": agent.encoder.sha256,
+            **{key: value for key, value in agent.policy.describe().items() if key != "sensors"},
+            "encoder": agent.encoder_name,
+            "encoder_sha256": agent.encoder and agent.encoder.sha256,
             "features": len(agent.features),
         }
-        settings = {"step_seconds": STEP_SECONDS, **settings, "agent": described}
+        settings = {"step_seconds": 1 / USUAL_RATE, **settings, "agent": described}
+        if agent is not None:
+            agent.origin = {key: settings[key] for key in ORIGIN if key in settings}
         folder.create(path, settings | _circumstances(), agent)
-        recorder = cls(path, settings["task"], agent, Position(), folder.lock(path))
+        recorder = cls(path, agent, Position(), folder.lock(path))
         recorder.is_new = True
         return recorder
 
@@ -79,7 +82,7 @@ class Recorder(Watcher):
         except BaseException:
             lock.close()
             raise
-        return cls(run.path, run.settings["task"], agent, run.end, lock)
+        return cls(run.path, agent, run.end, lock)
 
     @property
     def position(self) -> Position:
@@ -123,23 +126,17 @@ class Recorder(Watcher):
             raise self._failure(self.error) from self.error
 
     def on_step(self, step: Step) -> None:
-        features = b"" if self.agent is None else step.features.astype(FEATURE).tobytes()
-        self.add(
-            StepRow(
-                step.t,
-                features,
-                int(step.choice.action),
-                int(step.applied),
-                bool(step.guided),
-                bool(step.choice.exploring),
-                float(step.reward),
-                float(step.score),
-                bool(step.done),
-            )
-        )
+        if step.applied is None:
+            return
+        seen = step.features.astype(FEATURE).tobytes() + step.sensors.astype(NUMBER).tobytes()
+        actions = step.choice.action, step.applied, bool(step.guided), bool(step.choice.exploring)
+        outcome = float(step.reward), float(step.score), bool(step.done)
+        self.add(StepRow(step.t, seen, *actions, *outcome))
 
     def on_event(self, event: Event) -> None:
-        self.add(EventRow(float(event.t), str(event.kind), event.source, float(event.value)))
+        detail = None if event.point is None else json.dumps({"point": event.point.tolist()})
+        kind, value = str(event.kind), float(event.value)
+        self.add(EventRow(float(event.t), kind, event.source, value, detail))
 
     def close(self, save: bool) -> None:
         """Wait for the disk, and raise if it has failed.

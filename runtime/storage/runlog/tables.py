@@ -5,6 +5,8 @@ import io
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+import numpy as np
+
 from dtamer.runtime.storage.files import atomic_write
 from dtamer.runtime.storage.runlog.reader import Run
 
@@ -15,7 +17,7 @@ GAMES = "game", "step", "t", "score"
 
 def write_tables(run: Run, folder: Path) -> list[Path]:
     tables = {
-        folder / "steps.csv": (STEPS, _steps(run)),
+        folder / "steps.csv": ([*STEPS, *_more_columns(run)], _steps(run)),
         folder / "presses.csv": (PRESSES, [(n, *row) for n, row in enumerate(run.presses(), 1)]),
         folder / "games.csv": (GAMES, [(n, *row) for n, row in enumerate(run.games(), 1)]),
     }
@@ -43,8 +45,19 @@ def _cell(value: object) -> object:
     return round(value, 9) if isinstance(value, float) else value
 
 
+def _more_columns(run: Run) -> list[str]:
+    """A number for each axis, as chosen and as applied, and for each sensor."""
+    axes = run.actions.names if run.actions.continuous else []
+    sensors = run.sensors if run.settings["agent"] else []
+    named = ("chosen", axes), ("applied", axes), ("state", sensors)
+    return [f"{kind} {name}" for kind, names in named for name in names]
+
+
 def _steps(run: Run) -> Iterator[tuple[object, ...]]:
-    names, game = run.settings["actions"], 1
+    actions, agent, game = run.actions, run.settings["agent"], 1
     for number, row in run.steps():
-        yield number, row.t, game, names[row.chosen], names[row.applied], *row[4:]
+        vectors = [row.chosen, row.applied] if actions.continuous else []
+        vectors.append(row.inputs(agent["features"] if agent else 0)[1])
+        more = np.hstack(vectors)  # numpy writes a float32 in the fewest digits that keep it
+        yield number, row.t, game, *map(actions.label, row[2:4]), *row[4:], *more
         game += bool(row.done)

@@ -24,11 +24,11 @@ class Writer:
     Saves have their own thread, so a slow one delays no press. `error` is the first failure.
     """
 
-    def __init__(self, folder: Path, position: Position, task: str) -> None:
+    def __init__(self, folder: Path, position: Position) -> None:
         self.error: Exception | None = None
         self.position = self.committed = position  # of the rows given, and of those on disk
         self.saved_at = time.monotonic()
-        self._folder, self._task = folder, task
+        self._folder = folder
         self._changed = threading.Condition()
         self._rows: list[Row] = []
         self._snapshot: Snapshot | None = None
@@ -60,7 +60,7 @@ class Writer:
     def save(self, snapshot: Snapshot) -> None:
         """Queue the agent as it is after all rows given so far."""
         with self._changed:
-            header = snapshot.header | {"log": self.position, "task": self._task}
+            header = snapshot.header | {"log": self.position}
             self._snapshot = Snapshot(header, snapshot.arrays)
 
     def close(self) -> None:
@@ -114,7 +114,7 @@ class Writer:
         steps, events = [], []
         for row in rows:
             if isinstance(row, StepRow):
-                steps.append((step := step + 1, *row))
+                steps.append((step := step + 1, *row.packed()))
             else:
                 events.append((event := event + 1, step, *row))
         if rows:

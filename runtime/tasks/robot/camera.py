@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dtamer.runtime.encoders.preprocess import Frame, check_frame
 from dtamer.runtime.errors import InputError
+from dtamer.runtime.specs import Frame, check_frame
 from dtamer.runtime.tasks.opencv import Capture
 
 Source = int | str | os.PathLike[str] | Callable[[], Frame | None]

@@ -2,34 +2,49 @@
 
 import atexit
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any, Protocol
 
-from dtamer.runtime.encoders.preprocess import Crop, Frame
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.specs import MAX_ACTIONS
+from dtamer.runtime.specs import (
+    MAX_ACTIONS,
+    Action,
+    Axes,
+    ContinuousActions,
+    Observation,
+    ObservationSpec,
+    TaskSpec,
+    check_vector,
+)
+from dtamer.runtime.tasks.controls import Controls, among, pick_actions, pick_axes
 from dtamer.runtime.tasks.factory import users_code
-from dtamer.runtime.tasks.interface import Outcome
-from dtamer.runtime.tasks.robot.camera import Camera, Source
+from dtamer.runtime.tasks.interface import HOLD_RATE, Outcome, View, check_offered, join
+from dtamer.runtime.tasks.options import Options
+from dtamer.runtime.tasks.robot.camera import Camera
+from dtamer.runtime.tasks.robot.sensors import Sensors
 from dtamer.runtime.tasks.robot.watchdog import Watchdog
 
 STALE_SECONDS = 0.5
-MAX_STALE_STEPS = 200  # ten seconds in a row
+GIVE_UP_SECONDS = 10.0  # of staleness in a row
+STALE_CAMERA = "the camera's picture has not changed for 10 s: check its cable and its lens"
+STALE_SENSORS = "sensors() has returned None for 10 s: check their cables"
+REMEDIES = {"image": "give it a camera", "state": "give it a method sensors()"}
 
 
 class Robot(Protocol):
-    """What a user writes. It may also have a `close()`."""
+    """What a user writes. It also has a `camera`, a method `sensors()`, or both.
+
+    It may have `close()`, `teach_rate` and `teach_idle`.
+    """
 
     @property
-    def actions(self) -> Sequence[str]:
-        """The idle one first."""
+    def actions(self) -> Sequence[str] | Axes:
+        """Unless `teach_idle` says otherwise, the first, or the point nearest zero, is idle."""
 
-    @property
-    def camera(self) -> Source: ...
-
-    def apply(self, action: str) -> str | None:
-        """Start an action and return at once, with the name of another if that was taken."""
+    def apply(self, action: Any) -> Any:
+        """Start an action, a name or a point, and return at once: another if that was taken."""
 
     def stop(self) -> None:
         """Cut the motors. Any thread may call this, at any time."""
@@ -38,50 +53,85 @@ class Robot(Protocol):
 class RobotTask:
     """One endless game with no score, which goes on in real time whether it is stepped or not."""
 
-    crop: Crop | None = None
+    spec: TaskSpec
 
-    def __init__(self, name: str, robot: Robot) -> None:
-        self.name, self.robot = name, robot
+    def __init__(self, name: str, robot: Robot, options: Options | None = None) -> None:
+        self.name, self.robot, self.options = name, robot, options or Options()
         self.settings: dict[str, Any] = {"robot": True}
-        self._stale_steps = 0
+        self.notes: list[str] = []
+        self._stale_checks = 0
+        self._held: tuple[Action, Action] | None = None  # what was asked for, and what was taken
+        self._camera: Camera | None = None
+        self._sensors: Sensors | None = None
         with users_code(name), ExitStack() as undo:
             undo.callback(getattr(robot, "close", lambda: None))
-            self.actions = _checked_actions(name, robot)
+            self._describe()
             robot.stop()
-            self._camera = Camera(robot.camera)
-            undo.callback(self._camera.close)
-            self._shot = self._camera.newest()
+            if "image" in self.offers:
+                self._camera = Camera(robot.camera)  # type: ignore[attr-defined]
+                undo.callback(self._camera.close)
+                self._shot = self._camera.newest()
+            self.select(self.options.observe or self.offers[0])
             self._watchdog = Watchdog(robot.stop)
             undo.callback(self._watchdog.close)
             undo.callback(self.stop)
             self._undo = undo.pop_all()
         atexit.register(self.close)
 
+    @property
+    def stale(self) -> bool:
+        """The camera counts even if only the person looks through it."""
+        return any(time.monotonic() - taken > STALE_SECONDS for taken in self._ages().values())
+
+    def select(self, observe: str, picture: str | None = None) -> None:
+        check_offered(self, observe, REMEDIES)
+        with users_code(self.name):
+            read = None if observe == "image" else self.robot.sensors  # type: ignore[attr-defined]
+            self._sensors = read and (self._sensors or Sensors(self.name, read))
+        names = self._sensors.names if self._sensors else ()
+        observation = ObservationSpec(observe != "state", names, self.options.crop)
+        self.spec = replace(self.spec, observation=observation)
+        self.options = replace(self.options, observe=observe)
+
     def reset(self) -> None:
         """Only a person can put a robot back."""
 
-    def observe(self) -> Frame:
+    def observe(self) -> Observation:
         with users_code(self.name):
-            self._shot = self._camera.newest()
-        return self._shot.frame
+            sensors = self._sensors.read() if self._sensors else None
+            if self._camera:
+                self._shot = self._camera.newest()
+        return join(self._shot.frame if self.spec.observation.image else None, sensors)
 
-    def apply(self, action: int) -> Outcome:
+    def show(self) -> View:
+        return self._sensors.last if self._sensors and not self._camera else self._shot.frame
+
+    def apply(self, action: Any, film: bool = False) -> Outcome:
         """An action chosen on a frame that is stale by now, for whatever cause, is not taken."""
-        if time.monotonic() - self._shot.taken > STALE_SECONDS:
-            return self._stay_idle()
-        self._stale_steps = 0
+        views = [self.show()] if film else []
+        if self.stale:
+            self._stay_idle()
+            return Outcome(self.spec.actions.idle, stale=True, views=views)
+        self._stale_checks = 0
         self._watchdog.feed()
         with users_code(self.name):
-            taken = self.robot.apply(self.actions[action])
-        if not isinstance(taken, str):
-            return Outcome(action)
-        if taken not in self.actions:
-            raise InputError(
-                f"apply in {self.name} returned {taken!r}: return nothing, or the action taken"
-            )
-        return Outcome(self.actions.index(taken))
+            answer = self.robot.apply(self._controls.code(action))
+        self._held = action, self._taken(answer, action)
+        return Outcome(self._held[1], views=views)
+
+    def hold(self) -> bool:
+        """Going idle, moving again and a new veto each call for a decision, to be credited."""
+        self.observe()
+        if self._held is None:
+            if stale := self.stale:
+                self._stay_idle()
+            return stale
+        asked, taken = self._held
+        outcome = self.apply(asked)
+        return not outcome.stale and (self.spec.actions.continuous or outcome.applied == taken)
 
     def stop(self) -> None:
+        self._held = None
         with users_code(self.name):
             self.robot.stop()
         self._watchdog.rest()
@@ -91,31 +141,81 @@ class RobotTask:
         with users_code(self.name):
             self._undo.close()
 
-    def _stay_idle(self) -> Outcome:
+    def _describe(self) -> None:
+        robot = self.robot
+        self.has_vector = callable(getattr(robot, "sensors", None))
+        has = {"image": getattr(robot, "camera", None) is not None, "state": self.has_vector}
+        self.offers = tuple(part for part in has if has[part])
+        for part in ("actions", "camera", "apply", "stop"):
+            if not (self.offers if part == "camera" else hasattr(robot, part)):
+                raise InputError(
+                    f"{self.name} returned a {type(robot).__name__}, which has no {part}: return a "
+                    "robot with actions, camera or sensors(), apply(action) and stop(), "
+                    "or a Gymnasium environment"
+                )
+        self._controls = _read_controls(self.name, robot, self.options)
+        pace = self.options.pace(getattr(robot, "teach_rate", None))
+        if pace.repeat != 1:
+            raise InputError(
+                f"{self.name} is a robot, which has no steps to repeat: "
+                "give --repeat 1, and a lower --rate to hold each action for longer"
+            )
+        self.spec = TaskSpec(self._controls.spec, pace=pace, robot=True)
+
+    def _ages(self) -> dict[str, float]:
+        """When each input was last fresh, by what to say if it stays stale."""
+        ages = {}
+        if self._camera:
+            ages[STALE_CAMERA] = self._shot.taken
+        if self._sensors:
+            ages[STALE_SENSORS] = self._sensors.taken
+        return ages
+
+    def _stay_idle(self) -> None:
         self.stop()
-        self._stale_steps += 1
-        if self._stale_steps >= MAX_STALE_STEPS:
+        self._stale_checks += 1
+        if self._stale_checks >= GIVE_UP_SECONDS * max(self.spec.pace.rate, HOLD_RATE):
+            ages = self._ages()
+            raise InputError(min(ages, key=ages.__getitem__))
+
+    def _taken(self, answer: Any, asked: Action) -> Action:
+        """What `apply` says that it did. Anything but a name, or a point, means what was asked."""
+        actions, codes = self.spec.actions, self._controls.codes
+        if isinstance(actions, ContinuousActions):
+            if answer is None:
+                return asked
+            if isinstance(answer, Mapping):
+                answer = [answer.get(name) for name in self.robot.actions]
+            what = f"what apply in {self.name} returned"
+            return actions.clip(check_vector(answer, what, len(self.robot.actions))[codes])
+        if not isinstance(answer, str):
+            return asked
+        if answer not in self.robot.actions:
             raise InputError(
-                "the camera's picture has not changed for 10 s: check its cable and its lens"
+                f"apply in {self.name} returned {answer!r}: return nothing, or the action taken"
             )
-        return Outcome(0, stale=True)
+        if answer not in codes:
+            raise InputError(f"{self.name} took the action {answer!r}: add that to --actions")
+        return codes.index(answer)
 
 
-def _checked_actions(name: str, robot: Robot) -> list[str]:
-    for part in ("actions", "camera", "apply", "stop"):
-        if not hasattr(robot, part):
-            raise InputError(
-                f"{name} returned a {type(robot).__name__}, which has no {part}: return a robot "
-                "with actions, camera, apply(action) and stop(), or a Gymnasium environment"
-            )
-    actions = list(robot.actions)
+def _read_controls(name: str, robot: Robot, options: Options) -> Controls:
+    idle = getattr(robot, "teach_idle", 0)
+    if isinstance(robot.actions, Axes):
+        return pick_axes(name, robot.actions, options, idle)
+    names = list(robot.actions)
     if (
         isinstance(robot.actions, str | set)
-        or not all(isinstance(action, str) for action in actions)
-        or not 1 <= len(actions) == len(set(actions)) <= MAX_ACTIONS
+        or not all(isinstance(action, str) for action in names)
+        or not 1 <= len(names) == len(set(names)) <= MAX_ACTIONS
     ):
         raise InputError(
             f"the actions of {name} are {robot.actions!r:.60}: "
-            f"list up to {MAX_ACTIONS} different names, the idle one first"
+            f"list up to {MAX_ACTIONS} different names, the idle one first, or give Axes"
         )
-    return actions
+
+    def by_number(text: str) -> str | None:
+        number = among(range(len(names)))(text)
+        return None if number is None else names[number]
+
+    return pick_actions(name, {each: each for each in names}, options, idle, by_number)

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from dtamer.runtime import Agent
 from dtamer.runtime.activities import bench
+from dtamer.runtime.agent.core import Agent
 
 
 @pytest.fixture

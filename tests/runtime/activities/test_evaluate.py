@@ -45,7 +45,7 @@ def test_the_video_is_the_first_game_at_its_true_speed(dtamer, agent_file):
 @pytest.mark.parametrize(
     ("options", "remedy"),
     [
-        (["--env", "CartPole-v1"], "3 actions but CartPole-v1 has 2"),
+        (["--env", "CartPole-v1"], "left, right, but CartPole-v1 has left, right"),
         (["--video", "game.mp4"], "ends in .gif"),
         (["--games", "0"], "--games"),
     ],

@@ -1,12 +1,18 @@
+from dataclasses import replace
+
 import pygame
 import pytest
 
-from dtamer.runtime.activities.play import Hands
+from dtamer.runtime.agent.actor import IdleActor
 from dtamer.runtime.control.clock import VirtualClock
-from dtamer.runtime.control.events import Inbox
+from dtamer.runtime.control.events import Inbox, Kind, Watcher
+from dtamer.runtime.control.loop import Loop
 from dtamer.runtime.display.window import open_display, page
 from dtamer.runtime.feedback.playkeys import PlayKeys
+from dtamer.runtime.specs import Axes, action_spec
 from dtamer.runtime.storage.runlog import Run
+from dtamer.runtime.tasks import open_task
+from dtamer.runtime.tasks.interface import Outcome
 
 UP, LEFT, ENTER, TWO = pygame.KSCAN_UP, pygame.KSCAN_LEFT, pygame.KSCAN_RETURN, pygame.KSCAN_2
 
@@ -18,18 +24,24 @@ def screen(monkeypatch):
         yield surface
 
 
-def played(actions, *steps):
+def played(actions, *steps, idle=0):
     """Each step is the keys that go down before it, and as negative numbers those that go up."""
-    inbox, hands, taken = Inbox(VirtualClock()), Hands(actions), []
-    keys = PlayKeys(inbox, actions)
-    for codes in steps:
-        for code in codes:
-            kind = pygame.KEYDOWN if code > 0 else pygame.KEYUP
-            pygame.event.post(pygame.Event(kind, key=0, scancode=abs(code), unicode=""))
-        keys.poll()
-        for event in inbox.drain():
-            hands.on_event(event)
-        taken.append(actions[hands.act(None, 0.0)])
+    spec, inbox, taken = action_spec(actions, idle), Inbox(VirtualClock()), []
+    task = open_task("CartPole-v1", 0)
+    task.spec = replace(task.spec, actions=spec)
+    task.apply = lambda action, film: taken.append(spec.label(action)) or Outcome(action)
+    waiting = list(steps)
+
+    class Fingers(Watcher):
+        def poll(self):
+            if not waiting:
+                inbox.put(Kind.QUIT, "test")
+            for code in waiting.pop(0) if waiting else ():
+                kind = pygame.KEYDOWN if code > 0 else pygame.KEYUP
+                pygame.event.post(pygame.Event(kind, key=0, scancode=abs(code), unicode=""))
+
+    watchers = [Fingers(), PlayKeys(inbox, spec)]
+    Loop(IdleActor(spec), task, inbox, watchers, by_hand=True).run(until=1e3)
     return taken
 
 
@@ -43,6 +55,18 @@ def test_keys_held_together_name_an_atari_action(screen):
     actions = ["noop", "fire", "up", "left", "upleft", "upfire"]
     steps = [LEFT], [UP], [ENTER], [-LEFT]
     assert played(actions, *steps) == ["left", "upleft", "fire", "upfire"]
+
+
+def test_arrows_held_together_move_two_axes(screen):
+    axes = Axes({"x": (-2, 2), "y": (0, 1)})
+    steps = [], [LEFT], [UP], [-LEFT, -UP], []
+    assert played(axes, *steps) == ["x 0, y 0", "x -2, y 0", "x -2, y 1", "x 0, y 1", "x 0, y 0"]
+
+
+def test_with_no_idle_action_the_game_waits_for_a_key(screen, monkeypatch):
+    monkeypatch.setattr(VirtualClock, "nap", lambda self, *_: setattr(self, "_now", self._now + 1))
+    steps = [], [], [UP, -UP], [], [], [LEFT, -LEFT], []
+    assert played(["left", "right", "forward"], *steps, idle=None) == ["forward", "left"]
 
 
 def test_a_player_still_bowling_does_not_skip_the_next_page(screen, monkeypatch):

@@ -21,7 +21,7 @@ from dtamer.runtime import Agent, InputError
 from dtamer.runtime.activities import teach as session
 from dtamer.runtime.control import ending
 from dtamer.runtime.control.events import Event, Kind, Watcher
-from dtamer.runtime.learners import DEFAULT_LEARNER, LEARNERS
+from dtamer.runtime.learners import LEARNERS
 from dtamer.runtime.storage.runlog import Recorder, Run, recorder, writer
 from dtamer.runtime.storage.runlog.format import EventRow, Position, StepRow
 from dtamer.runtime.tasks import open_task
@@ -104,7 +104,7 @@ def test_train_says_what_it_read_and_wrote_and_what_is_next(dtamer, inspect):
     found = inspect("Zoë's runs/一 #1?%20")
     assert (found["steps"], found["minutes"], found["games"]) == (1440, 1.2, 1)
     assert found["presses"] == found["good"] + found["bad"] > 10
-    assert found["agent"]["seed"] == 3 and found["agent"]["learner"] == DEFAULT_LEARNER
+    assert found["agent"]["seed"] == 3 and found["agent"]["learner"] == "kernel"
     assert found["agent"]["encoder_sha256"] == inspect(ENCODER)["sha256"]
     assert found["versions"]["numpy"] == np.__version__
     with closing(sqlite3.connect("Zoë's runs/一 #1?%20/log.sqlite")) as database:
@@ -227,7 +227,7 @@ def test_replay_tries_other_settings_on_the_actions_really_taken(dtamer, refused
 def test_a_run_holds_the_agent_that_was_taught_even_after_an_exception(learner, tmp_path, script):
     script |= EVERYTHING | {150: fail}
     with closing(open_task(CATCH, 0)) as task, pytest.raises(InputError, match="burnt out"):
-        agent = Agent(ENCODER, task.actions, learner=learner)
+        agent = Agent(ENCODER, task.spec.actions, learner=learner)
         session.teach(tmp_path / "run", task, agent, session.Sitting(1, ["simulated"], True))
     assert state(Agent.load(tmp_path / "run")) == state(agent)
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from dtamer.runtime import Agent
 from dtamer.runtime.agent.core import MAX_PRESS_BURST, MAX_PRESS_RATE
 from dtamer.runtime.encoders.encoder import Encoder
-from dtamer.runtime.learners import DEFAULT_LEARNER, LEARNERS
+from dtamer.runtime.learners import LEARNERS
 
 ENCODER = Encoder.open(Path(__file__).parents[2] / "formats" / "encoder-v1.onnx")
 ACTIONS = ["stay", "left", "right"]
@@ -25,7 +25,7 @@ each_learner = pytest.mark.parametrize("learner", LEARNERS)
 quick = settings(max_examples=20, deadline=None, derandomize=True, database=None)
 
 
-def make(learner=DEFAULT_LEARNER):
+def make(learner="kernel"):
     return Agent(ENCODER, ACTIONS, seed=1, learner=learner)
 
 

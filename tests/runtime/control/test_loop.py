@@ -9,13 +9,14 @@ from dtamer.runtime.control.clock import RealClock, VirtualClock
 from dtamer.runtime.control.ending import Ending
 from dtamer.runtime.control.events import Inbox, Kind, Watcher
 from dtamer.runtime.control.loop import Loop
+from dtamer.runtime.specs import DiscreteActions, TaskSpec
 from dtamer.runtime.tasks.interface import Outcome
 
 
 class Robot:
     """Scores 1 a step, in games of five steps."""
 
-    actions = ("idle", "left", "right")
+    spec = TaskSpec(DiscreteActions(["idle", "left", "right"]))
 
     def __init__(self):
         self.calls = []
@@ -27,7 +28,7 @@ class Robot:
     def observe(self):
         return np.zeros((160, 160), np.uint8)
 
-    def apply(self, action):
+    def apply(self, action, film):
         self.calls.append("apply")
         return Outcome(self.veto(action), 1.0, self.calls.count("apply") % 5 == 0)
 
@@ -40,7 +41,7 @@ class Rig(Watcher):
 
     def __init__(self):
         self.robot, self.inbox = Robot(), Inbox(VirtualClock())
-        self.agent = Agent("catch", Robot.actions, learner="paper")
+        self.agent = Agent("catch", Robot.spec.actions, learner="paper")
         self.steps, self.events, self.polls = [], [], 0
 
     def run(self, script=(), **limits):

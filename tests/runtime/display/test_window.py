@@ -10,11 +10,13 @@ import pytest
 from dtamer.runtime import Agent
 from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.control.events import Event, Inbox, Kind, Step
+from dtamer.runtime.display.pen import AMBER, BAD, BLUE, GOOD, PAGE
+from dtamer.runtime.display.status import Status
 from dtamer.runtime.display.window import Window, open_display
-from dtamer.runtime.display.window.pen import AMBER, BAD, BLUE, GOOD, PAGE
-from dtamer.runtime.display.window.view import GAME, MODE
+from dtamer.runtime.display.window.view import GAME, MODE, View
 from dtamer.runtime.feedback.keyboard import Keyboard
 from dtamer.runtime.learners.interface import Choice
+from dtamer.runtime.specs import DiscreteActions
 from dtamer.runtime.storage.agentfile import load_snapshot
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.tasks import open_task
@@ -38,19 +40,23 @@ def screen(monkeypatch):
 @pytest.fixture
 def window(screen):
     task = open_task("dtamer/Catch-v0", 0)
-    return Window(screen, VirtualClock(), task, Agent("catch", task.actions), 60, [4], True)
+    status = Status(Inbox(VirtualClock()), task, Agent("catch", task.spec.actions), 60, [4])
+    return Window(status, View(screen, status, True))
 
 
-def step(frame=(160, 160, 3), exploring=False, guided=False, score=0.0, done=False):
+def show(window, frame=(160, 160, 3), exploring=False, guided=False, score=0.0, done=False):
     choice = Choice(1, np.array([0.0, 2.0, -0.5]), exploring)
-    return Step(0.0, np.full(frame, 200, np.uint8), None, choice, 1, guided, 0.0, score, done)
+    step = Step(0.0, None, None, None, choice, 1, guided, 0.0, score, done)
+    window.status.on_view(np.full(frame, 200, np.uint8), 0.0, False)
+    for watcher in (window.status, window):
+        watcher.on_step(step)
 
 
 def typed(*events, teaching=True):
     inbox = Inbox(VirtualClock())
     for event in events:
         pygame.event.post(event)
-    Keyboard(inbox, 3, teaching).poll()
+    Keyboard(inbox, DiscreteActions("abc"), teaching).poll()
     return [(event.kind, event.value) for event in inbox.drain()]
 
 
@@ -158,7 +164,8 @@ def test_each_press_shows_at_once_and_then_fades(screen, window, monkeypatch):
         return screen.get_at((GAME.left - 3, GAME.centery))[:3]
 
     for kind, value, colour in [(Kind.PRESS, 1, GOOD), (Kind.PRESS, -1, BAD), (Kind.UNDO, 1, BLUE)]:
-        window.on_event(Event(kind, 0.0, "keyboard", value))
+        for watcher in (window.status, window):
+            watcher.on_event(Event(kind, 0.0, "keyboard", value))
         assert border() == colour
     assert (window.status.good, window.status.bad) == (1, 0)
     wall[0] += 2
@@ -167,7 +174,7 @@ def test_each_press_shows_at_once_and_then_fades(screen, window, monkeypatch):
 
 @pytest.mark.parametrize(("mode", "colour"), [("exploring", AMBER), ("guided", BLUE)])
 def test_it_shows_who_chose_the_action(screen, window, mode, colour):
-    window.on_step(step(**{mode: True}))
+    show(window, **{mode: True})
     window.poll()
     assert screen.get_at((MODE.left + 8, MODE.centery))[:3] == colour
 
@@ -175,7 +182,7 @@ def test_it_shows_who_chose_the_action(screen, window, mode, colour):
 @pytest.mark.parametrize("frame", [(210, 160, 3), (8, 8), (1080, 1920, 3)])
 @pytest.mark.parametrize("score", [-200.0, 1e9, float("nan")])
 def test_it_draws_any_frame_and_score(screen, window, frame, score):
-    window.on_step(step(frame, score=score, done=True))
+    show(window, frame, score=score, done=True)
     window.poll()
     assert screen.get_at(GAME.center)[:3] == pytest.approx((200, 200, 200), abs=4)
     assert len(window.status.scores) == 2

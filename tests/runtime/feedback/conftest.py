@@ -25,6 +25,7 @@ from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.control.events import Inbox, Kind, Watcher
 from dtamer.runtime.control.loop import Loop
 from dtamer.runtime.display.window import Window
+from dtamer.runtime.specs import DiscreteActions, TaskSpec
 from dtamer.runtime.tasks.interface import Outcome
 
 PATIENCE_SECONDS = 30
@@ -34,7 +35,7 @@ class Robot:
     name = "robot"
 
     def __init__(self):
-        self.actions, self.settings = ["idle", "left", "right"], {}
+        self.spec = TaskSpec(DiscreteActions(["idle", "left", "right"]))
         self.moving, self.applied = False, []
 
     def reset(self):
@@ -43,10 +44,12 @@ class Robot:
     def observe(self):
         return np.full((120, 160, 3), (200, 40, 90), np.uint8)
 
-    def apply(self, action):
+    show = observe
+
+    def apply(self, action, film):
         self.moving = True
         self.applied.append(action)
-        return Outcome(action)
+        return Outcome(action, views=[self.show()] * film)
 
     def stop(self):
         self.moving = False
@@ -56,7 +59,7 @@ class Rig(Watcher):
     def __init__(self, stack, capsys, monkeypatch):
         self.stack, self.capsys, self.monkeypatch = stack, capsys, monkeypatch
         self.robot, self.inbox = Robot(), Inbox(VirtualClock())
-        self.agent = Agent("catch", self.robot.actions)
+        self.agent = Agent("catch", self.robot.spec.actions)
         self.events, self.steps = [], []
 
     def open(self, *names):
@@ -135,8 +138,7 @@ class KeyboardHand:
         self.hold(action, pygame.KEYUP)
 
     def shows(self, word):
-        status = self._window.status
-        return status.stopped if word == "Stopped" else status.sign and status.sign.value[0] == word
+        return self._window.status.stopped if word == "Stopped" else self._window.sign == word
 
 
 class TerminalHand:
@@ -150,8 +152,8 @@ class TerminalHand:
         rig.stack.callback(os.close, self.near)
         rig.stack.callback(self.vanish)
         rig.monkeypatch.setattr(feedback, "STDIN", self.near)
-        for module in ("terminal", "statusline"):
-            name = f"dtamer.runtime.feedback.{module}.monotonic"
+        for module in ("feedback.terminal", "display.statusline"):
+            name = f"dtamer.runtime.{module}.monotonic"
             rig.monkeypatch.setattr(name, lambda: self.wall)
 
     def pick_up(self):

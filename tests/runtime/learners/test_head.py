@@ -1,7 +1,9 @@
 import numpy as np
 import torch
 
-from dtamer.runtime.learners.head import STEP_SIZE, Head
+from dtamer.runtime.learners.head import Head
+
+STEP_SIZE = 1e-3
 
 
 def torch_loss(layers, states, actions, targets, weights):
@@ -17,13 +19,13 @@ def random_batch(rng):
 
 
 def test_the_head_has_the_shape_of_the_papers():
-    head = Head(100, 4, np.random.default_rng(0))
+    head = Head(100, 4, np.random.default_rng(0), STEP_SIZE)
     assert [weight.shape for weight, _ in head.layers] == [(100, 16), (16, 16), (16, 4)]
 
 
 def test_gradient_and_adam_match_torch():
     rng = np.random.default_rng(0)
-    head = Head(100, 4, rng)
+    head = Head(100, 4, rng, STEP_SIZE)
     theta = torch.tensor(head.theta, requires_grad=True)
     adam = torch.optim.Adam([theta], STEP_SIZE)
     for _ in range(5):

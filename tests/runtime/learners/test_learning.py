@@ -17,7 +17,7 @@ from dtamer.runtime.tasks import open_task
 def taught(seed, alter, options):
     """The balls caught out of 10, after teaching with each press's value put through `alter`."""
     task, inbox = open_task("dtamer/Catch-v0", seed), Inbox(VirtualClock())
-    agent = Agent("catch", task.actions, seed, **options)
+    agent = Agent("catch", task.spec.actions, seed, **options)
     feedback = agent.feedback
     agent.feedback = lambda value, t: feedback(alter(value), t)
     Loop(agent, task, inbox, [Simulated(inbox, task, seed)]).run(180)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from dtamer.runtime.learners.interface import Setup
-from dtamer.runtime.learners.paper import REPLAY_PRESSES, Paper
+from dtamer.runtime.learners.paper import Paper, Settings
 
 
 @pytest.fixture
@@ -53,7 +53,7 @@ def test_it_replays_whole_presses_every_ten_steps(paper, updates):
         updates.clear()
         play(paper, [step])
         assert len(updates) == ((step + 1) % 10 == 0)
-    assert updates[0][0] == list(range(19, 96)) * REPLAY_PRESSES
+    assert updates[0][0] == list(range(19, 96)) * Settings.replay_presses
 
 
 def test_an_undone_press_is_never_replayed(paper, updates):

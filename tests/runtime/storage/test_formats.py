@@ -128,7 +128,7 @@ def test_an_encoder_that_misdescribes_itself(changes):
 
 def test_a_newer_encoder_and_one_that_gives_nan():
     with pytest.raises(InputError, match=r"e\.onnx was written by a newer dtamer"):
-        Encoder(edited_encoder(version=2, size="other"), "e.onnx")
+        Encoder(edited_encoder(version=3, size="other"), "e.onnx")
     with pytest.raises(InputError, match="damaged"):
         data = ENCODER.read_bytes()
         Encoder(data.replace(np.float32(35).tobytes(), np.float32("nan").tobytes()), "e.onnx")
@@ -171,7 +171,7 @@ def edited_agent(path, header=(), members=(), method=zipfile.ZIP_DEFLATED):
 
 THETA = np.load(AGENT)["learner.theta"]
 BAD_AGENTS = {
-    "newer": ({"version": 2}, {"learner.theta": b"another layout"}, "newer dtamer"),
+    "newer": ({"version": 3}, {"learner.theta": b"another layout"}, "newer dtamer"),
     "other kind": ({"kind": "checkpoint"}, {}, "not an agent"),
     "unknown learner": ({"settings": {"learner": "x"}}, {}, "there is no learner 'x'"),
     "more actions": ({"actions": list("abcd")}, {}, "damaged"),
@@ -260,7 +260,7 @@ BAD_LOGS = {
     "a sector short": (cut(lambda size: size - 512), "cut short"),
     "text": (lambda log: log.write_text("text" * 2000), "not a run's log"),
     "foreign": (sql("PRAGMA application_id = 0"), "other database"),
-    "newer": (sql("PRAGMA user_version = 2; DROP TABLE steps"), "newer dtamer"),
+    "newer": (sql("PRAGMA user_version = 3; DROP TABLE steps"), "newer dtamer"),
     "endless": (sql(f"DROP TABLE steps; CREATE VIEW steps AS {ENDLESS}"), "table is missing"),
     "too long": (sql("UPDATE steps SET step = 1e15 WHERE step = 120"), "more than a run can"),
     "no settings": (sql("UPDATE run SET settings = '[]'"), "damaged"),

@@ -81,7 +81,7 @@ def victim(plan, killer):
         session.resume(Run(path), sitting)
     else:
         task = open_task(CATCH, 0)
-        session.teach(path, task, Agent(ENCODER, task.actions, 0, plan["learner"]), sitting)
+        session.teach(path, task, Agent(ENCODER, task.spec.actions, 0, plan["learner"]), sitting)
 
 
 def main():

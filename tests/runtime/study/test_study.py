@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 from dtamer.runtime import InputError
-from dtamer.runtime.learners import DEFAULT_LEARNER
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.study.participants import enrol
 from dtamer.runtime.study.phases import Visit
@@ -41,7 +40,7 @@ def test_the_defaults_are_the_papers_protocol(study, documented):
     default, manual = read_protocol(study(CATCH)), read_protocol(study(documented("toml")))
     for protocol in default, manual:
         assert (protocol.games, protocol.practice_minutes, protocol.minutes) == (2, 10, 15)
-    assert list(default.conditions.values()) == [(DEFAULT_LEARNER, None)]
+    assert list(default.conditions.values()) == [("kernel", None)]
     assert manual.conditions["gamma"] == ("paper", "gamma")
 
 

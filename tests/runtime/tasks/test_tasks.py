@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from dtamer.runtime import InputError
-from dtamer.runtime.encoders.preprocess import check_frame
+from dtamer.runtime.specs import check_frame
 from dtamer.runtime.tasks import open_task
 from dtamer.runtime.tasks.catch import BALLS
 
@@ -24,7 +24,7 @@ class Lamp(gymnasium.Env):
         return np.full((8, 8, 1), action, np.uint8), 0, False, False, {}
 
 class Blind(Lamp):
-    observation_space = gymnasium.spaces.Discrete(3)
+    observation_space = gymnasium.spaces.Text(3)
 
 gymnasium.register("Lamp-v0", Lamp)
 gymnasium.register("Blind-v0", Blind)
@@ -59,7 +59,7 @@ def test_a_task_keeps_the_contract_and_repeats_under_a_seed(name, actions):
     films = []
     for _ in range(2):
         task = open_task(name, seed=3)
-        assert (task.name, task.actions) == (name, actions)
+        assert (task.name, task.spec.actions.names) == (name, actions)
         assert json.loads(json.dumps(task.settings)) == task.settings
         task.reset()
         films.append([])
@@ -75,7 +75,7 @@ def test_a_task_keeps_the_contract_and_repeats_under_a_seed(name, actions):
 @pytest.mark.parametrize("alias", ["ALE/Bowling", "BowlingNoFrameskip-v4"])
 def test_every_id_of_bowling_is_the_same_game(alias):
     task = open_task(alias, 0)
-    assert (task.name, task.crop) == ("ALE/Bowling-v5", (80, 176, 0, 160))
+    assert (task.name, task.spec.observation.crop) == ("ALE/Bowling-v5", (80, 176, 0, 160))
     ale = task.env.unwrapped.ale
     assert ale.getFloat("repeat_action_probability") == 0
     task.reset()
@@ -99,7 +99,7 @@ def test_mountaincars_actions_do_what_their_names_say():
         task = open_task("MountainCar-v0", 0)
         task.reset()
         task.apply(action)
-        speeds[task.actions[action]] = task.env.unwrapped.state[1]
+        speeds[task.spec.actions.names[action]] = task.env.unwrapped.state[1]
     assert speeds["left"] < speeds["coast"] < speeds["right"]
 
 
@@ -113,7 +113,7 @@ def test_every_ball_of_catch_can_be_caught_but_not_by_standing_still():
 
 def test_a_users_task_opens_through_its_module(users_module):
     task = open_task("my_tasks:Lamp", 0)
-    assert (task.name, task.actions) == ("my_tasks:Lamp-v0", ["action 5", "action 6"])
+    assert (task.name, task.spec.actions.names) == ("my_tasks:Lamp-v0", ["action 5", "action 6"])
     assert play(task, lambda: 1)[1] == 4500
     assert np.array_equal(task.observe(), np.full((8, 8), 6))
 
@@ -125,8 +125,7 @@ def test_a_users_task_opens_through_its_module(users_module):
         ("ALE/Bowlng-v5", "did you mean ALE/Bowling-v5"),
         ("MountainCar-v9", "did you mean MountainCar-v0"),
         ("", "give a Gymnasium id"),
-        ("Pendulum-v1", "continuous actions: choose a task with Discrete"),
-        ("my_tasks:Blind-v0", "no image: .* rgb_array"),
+        ("my_tasks:Blind-v0", "space Text.*rgb_array"),
         ("no_such_module:Lamp-v0", "PYTHONPATH"),
         ("./tasks.py:Lamp-v0", "my_module:MyTask-v0"),
     ],

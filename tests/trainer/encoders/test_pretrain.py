@@ -141,4 +141,4 @@ def test_a_packaged_encoder_is_small_and_says_how_it_was_made(name):
     assert made["command"].startswith("dtamer pretrain")
     assert made["loss"] < made["background_loss"] / 6
     with closing(open_task(encoder.info["task"], 0)) as task:
-        assert encoder.crop == task.crop
+        assert encoder.crop == task.spec.observation.crop

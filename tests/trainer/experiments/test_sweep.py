@@ -14,6 +14,7 @@ from click.testing import CliRunner
 from distributed import LocalCluster
 
 from dtamer.cli.main import main
+from dtamer.runtime import Agent
 from dtamer.runtime.storage.runlog import Run
 from dtamer.trainer.experiments import cluster
 

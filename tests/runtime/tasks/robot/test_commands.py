@@ -188,7 +188,7 @@ def test_a_taught_robot_resumes_and_runs_from_one_file_without_learning(bench, d
     agent.learning = False
     agent.new_episode()
     for step in bench.steps:
-        assert agent.act(step.frame, step.t) == step.applied
+        assert agent.act(step.observation, step.t) == step.applied
         assert np.array_equal(agent.choice.values, step.choice.values)
     assert Path("taught.npz").read_bytes() == saved
 

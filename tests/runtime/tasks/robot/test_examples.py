@@ -14,7 +14,7 @@ from dtamer.runtime.control.events import Kind
 from dtamer.runtime.tasks import open_task
 from dtamer.runtime.tasks.robot import camera
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+EXAMPLES = Path(__file__).parents[4] / "examples"
 PI_ROVER, SIM_ROVER = EXAMPLES / "pi_rover.py", EXAMPLES / "sim_rover.py"
 IDLE, FORWARD, LEFT, RIGHT = [0, 0, 0, 0], [0.4, 0, 0.4, 0], [0, 0.4, 0.4, 0], [0.4, 0, 0, 0.4]
 

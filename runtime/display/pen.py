@@ -29,6 +29,17 @@ class Pen:
     def box(self, rect: Rect, colour: Colour, radius: int = 8, width: int = 0) -> None:
         pygame.draw.rect(self.surface, colour, rect, width, radius)
 
+    def bar(self, track: Rect, share: float, colour: Colour) -> None:
+        """From the track's middle, to its left end at −1 and to its right end at 1."""
+        length = round(abs(share) * track.width / 2)
+        left = track.centerx if share > 0 else track.centerx - length
+        self.box(Rect(left, track.top, length, track.height), colour, 0)
+        self.box(
+            Rect(track.centerx, 0, 1, track.height * 3 // 2).move_to(centery=track.centery),
+            FAINT,
+            0,
+        )
+
     def label(
         self, text: str, size: int, colour: Colour, ink: Colour = PAGE, **place: tuple[int, int]
     ) -> Rect:

@@ -1,0 +1,129 @@
+"""Fitting a task, an encoder and an agent to each other, or saying why they do not fit."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+
+from dtamer.runtime.activities import defaults
+from dtamer.runtime.agent.core import Agent
+from dtamer.runtime.encoders.encoder import VECTOR, Encoder, open_encoder
+from dtamer.runtime.errors import InputError
+from dtamer.runtime.tasks import open_task
+from dtamer.runtime.tasks.interface import Task
+from dtamer.runtime.tasks.options import Options
+
+UNNAMED = re.compile(r"(action|axis) -?\d+")  # a later release may know their names
+
+
+@contextmanager
+def open_to_teach(
+    env: str | None, named: str | os.PathLike[str] | Encoder | None, seed: int, options: Options
+) -> Iterator[tuple[Task, Encoder | str]]:
+    """The task and its encoder, as Agent takes that. What is None gets its default."""
+    encoder = None if named is None else open_encoder(named)
+    if named is not None and (encoder is None) != (options.observe == "state"):
+        if options.observe is not None:
+            raise InputError(
+                f"encoder {encoder.name if encoder else VECTOR} cannot observe "
+                f"{options.observe}: leave out --encoder or --observe"
+            )
+        options = replace(options, observe="state")
+    if env is None:
+        env, options = defaults.default_task(encoder, options)
+    with closing(open_task(env, seed, options)) as task:
+        if encoder is None and task.spec.observation.image:
+            encoder = defaults.default_encoder(task.name)
+            if encoder is None and (options.observe or options.crop or not task.has_vector):
+                instead = "; or use --observe state" * ("state" in task.offers)
+                remedy = defaults.how_to_make(task.name, options.crop)
+                raise InputError(f"there is no encoder for {task.name}: {remedy}{instead}")
+        if encoder is None:
+            task.select("state")
+        else:
+            task.select(options.observe or "image", _picture(encoder))
+        check_encoder(encoder, task)
+        yield task, encoder or VECTOR
+
+
+def check_encoder(encoder: Encoder | None, task: Task) -> None:
+    crop = task.options.crop
+    if encoder is None:
+        if crop:
+            raise InputError("a state vector has no picture to crop: leave out --crop")
+    elif not defaults.suits(encoder, task.name):
+        raise InputError(
+            f"encoder {encoder.name} was made for {encoder.info['task']}, not {task.name}: "
+            f"{defaults.how_to_make(task.name, crop)}"
+        )
+    elif crop not in (None, encoder.crop):
+        raise InputError(
+            f"encoder {encoder.name} was made with another crop, and knows no other: "
+            f"{defaults.how_to_make(task.name, crop)}"
+        )
+
+
+def new_agent(
+    task: Task,
+    encoder: Encoder | str,
+    seed: int,
+    learner: str | None = None,
+    delay: str | None = None,
+) -> Agent:
+    agent = Agent(encoder, task.spec.actions, seed, learner, delay, rate=task.spec.pace.rate)
+    agent.policy.expect(len(task.spec.observation.sensors))
+    return agent
+
+
+@contextmanager
+def open_taught(
+    agent: Agent, env: str | None, seed: int, options: Options, by_name: bool = True
+) -> Iterator[Task]:
+    """The task that the agent was taught, or `env` in its place, opened as it was then.
+
+    Unless `by_name`, its actions need only be as many as the agent's.
+    """
+    taught = agent.origin.get("task", agent.encoder and agent.encoder.info["task"])
+    if env is None and not isinstance(taught, str):
+        raise InputError("the agent does not say which task it was taught: name that with --env")
+    saved = Options(picture="rendering" if "task" in agent.origin else _picture(agent.encoder))
+    if "options" in agent.origin:
+        saved = Options.read(agent.origin["options"])
+    if env is not None and defaults.short_name(env) != defaults.short_name(str(taught)):
+        saved = replace(saved, env_args={})
+    observe = "state" if not agent.encoder else "both" if agent.policy.sensors else "image"
+    options = options.over(replace(saved, observe=observe, rate=agent.rate))
+    with closing(open_task(str(taught) if env is None else env, seed, options)) as task:
+        _check_actions(agent, task, by_name)
+        sensors = len(task.spec.observation.sensors)
+        if agent.has_acted and sensors != agent.policy.sensors:
+            raise InputError(
+                f"the agent was taught a state of {agent.policy.sensors} numbers, but {task.name} "
+                f"has {sensors}: give it the task that it was taught"
+            )
+        yield task
+
+
+def _picture(encoder: Encoder | None) -> str | None:
+    """Before encoders said so, all but the plainest observations gave way to the rendering."""
+    if encoder is None or not encoder.info["task"]:
+        return None
+    return encoder.info.get("options", {"picture": "rendering"}).get("picture")
+
+
+def _check_actions(agent: Agent, task: Task, by_name: bool) -> None:
+    taught, offered = agent.spec, task.spec.actions
+    bounds = [spec.describe().get("bounds") for spec in (taught, offered)]
+    by_name &= not all(map(UNNAMED.fullmatch, taught.names))
+    if len(taught.names) != len(offered.names) or (by_name and taught.names != offered.names):
+        raise InputError(
+            f"the agent was taught the actions {', '.join(taught.names)}, but {task.name} has "
+            f"{', '.join(offered.names)}: give it the task and the --actions that it was taught"
+        )
+    if bounds[0] != bounds[1]:
+        was, now = (f"axes from {each}" if each else "named actions" for each in bounds)
+        raise InputError(
+            f"the agent was taught {was}, but {task.name} has {now}: "
+            "give it the task that it was taught"
+        )

@@ -1,0 +1,65 @@
+"""The window's panel of actions. `keys` has the key of each guide, or is empty."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from pygame import Rect
+
+from dtamer.runtime.control.events import Step
+from dtamer.runtime.display.pen import BAD, BLUE, FAINT, GOOD, INK, RAISED, Pen
+from dtamer.runtime.specs import ContinuousActions
+
+ACTIONS = Rect(604, 88, 332, 236)
+ROWS = 11  # in a column
+
+
+def cells(count: int) -> list[Rect]:
+    area = Rect(ACTIONS.left + 8, ACTIONS.top + 40, ACTIONS.width - 16, ACTIONS.height - 48)
+    columns = math.ceil(count / ROWS)
+    rows = math.ceil(count / columns)
+    width, height = area.width // columns, min(44, area.height // rows)
+    places = (divmod(index, rows) for index in range(count))
+    return [Rect(area.x + x * width, area.y + y * height, width, height) for x, y in places]
+
+
+def draw_values(pen: Pen, names: Sequence[str], step: Step, keys: str) -> None:
+    """A bar for each action, from the middle: right for praise, left for blame."""
+    values = np.nan_to_num(step.choice.values)
+    full, roomy = max(1.0, float(np.abs(values).max())), len(names) <= ROWS
+    for action, (cell, name, value) in enumerate(
+        zip(cells(len(names)), names, values, strict=True)
+    ):
+        size, ink = min(22, cell.height + 2), INK if action == step.applied else FAINT
+        if action == step.applied:
+            pen.box(cell, RAISED, 6)
+        if keys:
+            pen.text(keys[action], size, FAINT, midleft=(cell.left + 4 + 4 * roomy, cell.centery))
+        letters = 13 if roomy else cell.width // 12
+        pen.text(name[:letters], size, ink, midleft=(cell.left + 18 + 10 * roomy, cell.centery))
+        track = Rect(0, 0, 120 if roomy else cell.width // 4, cell.height * 2 // 5)
+        track.midright = cell.right - (64 if roomy else 2), cell.centery
+        pen.bar(track, value / full, GOOD if value > 0 else BAD)
+        if roomy:
+            pen.text(f"{value:+.2f}", size, ink, midright=(cell.right - 8, cell.centery))
+
+
+def draw_axes(pen: Pen, actions: ContinuousActions, step: Step | None, keys: str) -> None:
+    """A slider for each axis, between the keys that push it to either end."""
+    point = actions.rest if step is None or step.applied is None else step.applied
+    count, shares = len(actions.names), actions.to_unit(point).tolist()
+    for axis, (cell, name) in enumerate(zip(cells(count), actions.names, strict=True)):
+        size, roomy = min(22, cell.height + 2), count <= ROWS
+        pen.text(name[: cell.width // 26], size, INK, midleft=(cell.left + 4, cell.centery))
+        track = Rect(0, 0, cell.width // 3, cell.height * 2 // 5)
+        track.midright = cell.right - (76 if roomy else 14), cell.centery
+        pen.box(track, RAISED, 0)
+        pen.bar(track, shares[axis], BLUE)
+        if len(ends := keys[1 + 2 * axis : 3 + 2 * axis]) == 2:
+            pen.text(ends[0], size, FAINT, midright=(track.left - 4, cell.centery))
+            pen.text(ends[1], size, FAINT, midleft=(track.right + 4, cell.centery))
+        if roomy:
+            value = np.asarray(point)[axis]
+            pen.text(f"{value:.3g}"[:7], size, INK, midright=(cell.right - 2, cell.centery))
+    if keys:
+        pen.text(f"{keys[0]}: rest", 22, FAINT, topright=(ACTIONS.right - 16, ACTIONS.top + 14))

@@ -1,0 +1,134 @@
+"""From all the actions that a task has to those that are taught: --actions and --idle."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dtamer.runtime.errors import InputError
+from dtamer.runtime.specs import (
+    MAX_ACTIONS,
+    ActionSpec,
+    Axes,
+    ContinuousActions,
+    DiscreteActions,
+    Vector,
+)
+from dtamer.runtime.tasks.options import Options
+
+LISTED = 12  # names, in a message
+
+
+@dataclass(frozen=True)
+class Controls:
+    spec: ActionSpec
+    codes: list[Any]  # what the task calls each action, or its number for each axis
+    others: Vector | None = None  # a point on all of its axes, where those left out are held
+
+    def code(self, action: Any) -> Any:
+        if self.others is None:
+            return self.codes[action]
+        point = self.others.copy()
+        point[self.codes] = action
+        return point
+
+
+def pick_actions(
+    task: str,
+    offered: Mapping[str, Any],
+    options: Options,
+    own_idle: object,
+    read_code: Callable[[str], Any],
+) -> Controls:
+    """`offered` maps names to codes, and `read_code` reads a typed code or gives None."""
+    picked = dict(_pick(task, options.actions, offered, read_code))
+    if len(picked) > MAX_ACTIONS or not picked:
+        raise InputError(
+            f"{task} has over {MAX_ACTIONS} actions: pick some, as in --actions wait=0,go=1"
+        )
+    names, codes = list(picked), list(picked.values())
+    if options.idle is not None:
+        typed = options.idle.strip()
+        index = int(typed) if typed.isdecimal() else None if typed.lower() == "none" else typed
+        return Controls(DiscreteActions(names, _named(typed, names) or index), codes)
+    own = DiscreteActions(list(offered) or names, own_idle).idle
+    idle = None if own is None else (list(offered.values()) or codes)[own]
+    return Controls(DiscreteActions(names, codes.index(idle) if idle in codes else None), codes)
+
+
+def pick_axes(
+    task: str, offered: Mapping[str, tuple[float, float]], options: Options, own_idle: Any
+) -> Controls:
+    """`offered` maps names to bounds. Only those of the picked axes need be usable."""
+    numbers = {name: number for number, name in enumerate(offered)}
+    bounds = list(offered.values())
+    picked = dict(_pick(task, options.actions, numbers, among(range(len(numbers)))))
+    codes = list(picked.values())
+    if len(codes) > MAX_ACTIONS:
+        raise InputError(f"{task} has over {MAX_ACTIONS} axes: pick some, as in --actions a=0,b=1")
+    axes = Axes({name: bounds[number] for name, number in picked.items()})
+    others = np.zeros(len(bounds)).clip(*np.transpose(bounds)).astype(np.float32)
+    idle = own_idle
+    if isinstance(own_idle, Mapping) or np.ndim(own_idle):
+        others = ContinuousActions(Axes(offered), own_idle).rest
+        idle = others[codes]
+    if options.idle is not None:
+        idle = None if options.idle.strip().lower() == "none" else _read_point(options.idle, axes)
+    return Controls(ContinuousActions(axes, idle), codes, others)
+
+
+def among(numbers: range) -> Callable[[str], int | None]:
+    """A `read_code` for codes that are these numbers."""
+
+    def read(text: str) -> int | None:
+        return int(text) if text.removeprefix("-").isdecimal() and int(text) in numbers else None
+
+    return read
+
+
+def _pick(
+    task: str, typed: str | None, offered: Mapping[str, Any], read_code: Callable[[str], Any]
+) -> Iterator[tuple[str, Any]]:
+    """Each of NAME or NEW=NAME, where a code may stand for NAME. Or all, by new names."""
+    if typed is None:
+        yield from offered.items()
+        return
+    items = [[part.strip() for part in item.split("=", 1)] for item in typed.split(",")]
+    known = [_named(item[-1], offered) for item in items]
+    codes = [
+        offered[name] if name else read_code(i[-1]) for name, i in zip(known, items, strict=True)
+    ]
+    if codes == [None] * len(offered) and "=" not in typed:
+        codes = list(offered.values())
+    names = {code: name for name, code in offered.items()}
+    seen: set[object] = set()
+    for item, name, code in zip(items, known, codes, strict=True):
+        if code is None or not item[0]:
+            listed = ", ".join([*offered][:LISTED]) + ", ..." * (len(offered) > LISTED)
+            raise InputError(
+                f"{task} has no action {'='.join(item)!r}: give --actions names from {listed}, "
+                "or NAME=NUMBER, with commas between"
+            )
+        if len(item) == 1 and (name or read_code(item[0]) is not None):
+            item = [names.get(code, item[0])]
+        if seen & {item[0], (code,)}:
+            raise InputError(f"--actions has {item[0]!r} twice, by name or number: give each once")
+        seen |= {item[0], (code,)}
+        yield item[0], code
+
+
+def _named(typed: str, names: Any) -> str | None:
+    """The name that was meant, whatever its case."""
+    alike = (name for name in names if name.casefold() == typed.casefold())
+    return typed if typed in names else next(alike, None)
+
+
+def _read_point(typed: str, axes: Axes) -> list[float]:
+    try:
+        return [float(number) for number in typed.split(",")]
+    except ValueError:
+        raise InputError(
+            f"the idle action is {typed!r}, but the actions are continuous: "
+            f"give a number for each of {', '.join(axes)}, with commas between, or none"
+        ) from None

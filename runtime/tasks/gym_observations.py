@@ -1,0 +1,174 @@
+"""A Gymnasium observation space, as a picture and a state vector."""
+
+from collections.abc import Iterator
+from functools import reduce
+from operator import getitem
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium import Space, spaces
+from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
+
+from dtamer.runtime.errors import InputError
+from dtamer.runtime.specs import MAX_SENSORS, Frame, Vector, check_frame, check_vector
+
+MIN_SIDE, MIN_GREY_SIDE = 8, 16  # a smaller array is a table or a board, not a picture
+
+
+class Part(NamedTuple):
+    path: tuple[Any, ...]  # the keys that lead to it
+    space: Any
+
+    @property
+    def name(self) -> str:
+        return ".".join(map(str, self.path))
+
+    def of(self, observation: Any) -> Any:
+        return reduce(getitem, self.path, observation)
+
+
+class ObservationReader:
+    """Pictures are set side by side. All else is flattened, a Discrete to one number a value.
+
+    A task with nothing but a small picture may have that read as its vector.
+    """
+
+    def __init__(self, task: str, space: Space) -> None:
+        self._task, self.plain = task, _is_plain_picture(space)
+        self.pictures: list[Part] = []
+        self.numbers: list[Part] = []
+        self.left_out: list[Part] = []
+        for part in _parts(space):
+            if self.plain or _is_picture(part.space):
+                self.pictures.append(part)
+            elif isinstance(part.space, Box | Discrete | MultiBinary | MultiDiscrete):
+                self.numbers.append(part)
+            else:
+                self.left_out.append(part)
+        self._flat = self.numbers or self.pictures
+        self.length = sum(spaces.flatdim(part.space) for part in self._flat)
+        self.has_vector = 0 < self.length <= MAX_SENSORS
+
+    def names(self) -> tuple[str, ...]:
+        return tuple(
+            part.name if size == 1 and part.path else label
+            for part in self._flat
+            for size in [spaces.flatdim(part.space)]
+            for label in (f"{part.name} {k}".lstrip() for k in range(size))
+        )
+
+    def vector(self, observation: Any) -> Vector:
+        what = f"the state of {self._task}"
+        try:
+            flat = [_flatten(part.space, part.of(observation)) for part in self._flat]
+        except (LookupError, TypeError, ValueError) as error:
+            raise self._misfit(error) from error
+        return check_vector(np.concatenate(flat), what, self.length)
+
+    def picture(self, observation: Any) -> Frame:
+        if self.plain:
+            frame = np.asarray(observation)
+            return frame[..., 0] if frame.shape[2:] == (1,) else frame
+        try:
+            frames = [_to_frame(part.space, part.of(observation)) for part in self.pictures]
+        except (LookupError, TypeError, ValueError) as error:
+            raise self._misfit(error) from error
+        if len(frames) == 1:
+            return frames[0]
+        edges = np.cumsum([0, *(frame.shape[1] for frame in frames)])
+        sheet = np.zeros((max(map(len, frames)), edges[-1], 3), np.uint8)
+        for left, frame in zip(edges, frames, strict=False):
+            sheet[: len(frame), left : left + frame.shape[1]] = np.atleast_3d(frame)
+        return sheet
+
+    def rendering(self, rendered: Any) -> Frame:
+        frame = np.asarray(rendered)
+        if frame.ndim == 3 and frame.shape[2] in (1, 4):
+            frame = _upright(frame)
+        try:
+            return check_frame(frame)
+        except InputError as error:
+            raise InputError(f"in the rendering of {self._task}, {error}") from error
+
+    def picture_notes(self) -> Iterator[str]:
+        if len(self.pictures) > 1:
+            names = " and ".join(part.name for part in self.pictures)
+            yield f"The pictures {names} are set side by side; --crop picks a part."
+        for part in self.pictures:
+            shape = part.space.shape
+            if not self.plain and (reading := _reading(shape)):
+                yield f"The {'×'.join(map(str, shape))} array is read as {reading}."
+
+    def _misfit(self, error: Exception) -> InputError:
+        return InputError(
+            f"an observation of {self._task} does not fit its observation_space "
+            f"({type(error).__name__}: {error!s:.60}): make the two agree"
+        )
+
+
+def _parts(space: Space, path: tuple[Any, ...] = ()) -> Iterator[Part]:
+    if isinstance(space, Dict | Tuple):
+        for key, inner in space.items() if isinstance(space, Dict) else enumerate(space):
+            yield from _parts(inner, (*path, key))
+    else:
+        yield Part(path, space)
+
+
+def _flatten(space: Space, value: Any) -> Any:
+    """Gymnasium's own would cast a Box, and so hide a NaN in one of integers."""
+    return np.ravel(value) if isinstance(space, Box) else spaces.flatten(space, value)
+
+
+def _is_plain_picture(space: Space) -> bool:
+    """The whole observation is a frame as it is, of whatever size."""
+    return (
+        isinstance(space, Box)
+        and space.dtype == np.uint8
+        and len(space.shape) >= 2
+        and space.shape[2:] in ((), (1,), (3,))
+    )
+
+
+def _is_picture(space: Space) -> bool:
+    if not isinstance(space, Box) or not 2 <= len(space.shape) <= 4 or not space.low.size:
+        return False
+    shape = _upright(np.broadcast_to(0, space.shape)).shape
+    if shape[2:] not in ((), (3,)):
+        return False
+    if min(shape[:2]) < (MIN_GREY_SIDE if len(space.shape) == 2 else MIN_SIDE):
+        return False
+    bounds = float(space.low.min()), float(space.high.max())
+    colour = len(shape) == 3 and bounds == (-1, 1)
+    return space.dtype == np.uint8 or bounds in ((0, 1), (0, 255)) or colour
+
+
+def _upright(array: Any) -> Any:
+    """H×W or H×W×3, from channels first or last. Of a stack of frames, the newest."""
+    if array.ndim == 4:
+        array = array[-1]
+    if array.ndim == 3 and array.shape[2] > 4 and len(array) < MIN_GREY_SIDE:
+        return np.moveaxis(array, 0, 2) if len(array) == 3 else array[-1]
+    if array.ndim == 3 and array.shape[2] <= 4:
+        return array[..., :3] if array.shape[2] >= 3 else array[..., -1]
+    return array
+
+
+def _reading(shape: tuple[int, ...]) -> str:
+    """How `_upright` reads a shape that could mean something else."""
+    if len(shape) == 4 or (len(shape) == 3 and shape[2] > 4 and shape[0] not in (1, 3)):
+        return "a stack of frames, of which the last is taken"
+    readings = {
+        (2,): "two grey frames, of which the last is taken",
+        (4,): "RGB, less its fourth channel",
+    }
+    return readings.get(shape[2:], "")  # type: ignore[arg-type]
+
+
+def _to_frame(space: Box, value: Any) -> Frame:
+    pixels = _upright(np.asarray(value).reshape(space.shape))
+    low, high = float(space.low.min()), float(space.high.max())
+    if pixels.dtype != np.uint8 or high == 1:
+        if not np.isfinite(pixels).all():
+            raise ValueError("a pixel is NaN or infinite")
+        pixels = ((pixels - low) * (255 / (high - low))).round().clip(0, 255)
+    return np.array(pixels, np.uint8, order="C")
