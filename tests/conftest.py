@@ -97,6 +97,7 @@ def robot(tmp_path):
         "class make:\n"
         "    actions = ['idle', 'go']\n"
         "    def camera(self): return np.zeros((8, 8), np.uint8)\n"
+        "    def sensors(self): return [0]\n"
         "    def apply(self, action): raise AssertionError\n"
         "    def stop(self): pass\n"
     )

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from dtamer.runtime.activities.driving import drive
 from dtamer.runtime.agent.core import Agent
-from dtamer.runtime.control.clock import RealClock
 from dtamer.runtime.control.events import Watcher
 from dtamer.runtime.control.meter import Meter
 from dtamer.runtime.errors import InputError
@@ -24,4 +23,4 @@ def deploy(
         raise InputError(f"cannot run for {minutes:g} minutes: give over 0")
     agent.learning = False
     agent.new_episode()
-    return drive(agent, task, RealClock(), feedback, minutes, watchers)
+    return drive(agent, task, feedback, minutes, watchers)

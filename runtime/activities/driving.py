@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from dtamer.runtime.agent.actor import Actor
-from dtamer.runtime.control.clock import Clock
+from dtamer.runtime.control.clock import RealClock, VirtualClock
 from dtamer.runtime.control.ending import Ending
 from dtamer.runtime.control.events import Inbox, Watcher
 from dtamer.runtime.control.loop import Loop
@@ -16,13 +16,14 @@ from dtamer.runtime.tasks.interface import Task
 def drive(
     actor: Actor,
     task: Task,
-    clock: Clock,
     feedback: Sequence[str],
     minutes: float,
     watchers: Sequence[Watcher],
+    virtual: bool = False,
 ) -> Meter:
     if any(name.startswith("simulated") for name in feedback):
         raise InputError("nothing is taught here: leave out --feedback simulated")
+    clock = VirtualClock() if virtual else RealClock()
     inbox, meter, until = Inbox(clock), Meter(clock), 60 * minutes
     headless = "keyboard" not in feedback
     with (

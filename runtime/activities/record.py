@@ -6,7 +6,6 @@ from pathlib import Path
 
 from dtamer.runtime.activities.driving import drive
 from dtamer.runtime.agent.actor import RandomActor
-from dtamer.runtime.control.clock import RealClock, VirtualClock
 from dtamer.runtime.control.events import Watcher
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.storage.recording import Recording
@@ -51,11 +50,11 @@ def record(
         raise InputError(
             f"cannot record for {minutes:g} minutes: give over 0 and up to {MAX_RECORDING_MINUTES}"
         )
-    clock = RealClock() if feedback or task.spec.robot else VirtualClock()
+    virtual = not (feedback or task.spec.robot)
     actor = RandomActor(task.spec.actions, seed, task.spec.pace.rate)
     try:
         with closing(recording), suppress(VideoEnded):
-            drive(actor, task, clock, feedback, minutes, [recording, *watchers])
+            drive(actor, task, feedback, minutes, [recording, *watchers], virtual)
     except OSError as error:
         raise InputError(
             f"cannot write {recording.folder} ({why(error)}): free some disk space or choose "

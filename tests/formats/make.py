@@ -8,7 +8,7 @@ Run it after a new format version or a new learner. It leaves the files that exi
 import json
 import shutil
 import zipfile
-from contextlib import closing
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -17,11 +17,15 @@ from onnx import TensorProto, helper, numpy_helper
 
 from dtamer.runtime import Agent
 from dtamer.runtime.activities import teach as session
-from dtamer.runtime.encoders import encoder, preprocess
+from dtamer.runtime.activities.matching import new_agent, open_to_teach
+from dtamer.runtime.activities.record import record
+from dtamer.runtime.control.events import Kind, Watcher
+from dtamer.runtime.encoders import encoder
 from dtamer.runtime.learners import LEARNERS, find_learner
-from dtamer.runtime.storage import agentfile
+from dtamer.runtime.storage import agentfile, recording
 from dtamer.runtime.storage.runlog import format as runformat
 from dtamer.runtime.tasks import open_task
+from dtamer.runtime.tasks.options import Options
 from dtamer.trainer.encoders import checkpoint
 from dtamer.trainer.encoders.autoencoder import Autoencoder
 
@@ -30,41 +34,31 @@ TASK = "dtamer/Catch-v0"
 
 
 def miniature_encoder() -> bytes:
-    """The mean of each of 4×4 squares of both frames."""
-    size, stack = preprocess.SIZE, preprocess.STACK
-    square, features = [size // 4] * 2, 16 * stack
+    """The mean colour of each quarter of the frame, and how it has changed. It suits any task."""
+    node, floats = helper.make_node, TensorProto.FLOAT
+    described = helper.make_tensor_value_info
     graph = helper.make_graph(
         [
-            helper.make_node("Cast", ["frames"], ["floats"], to=TensorProto.FLOAT),
-            helper.make_node(
-                "AveragePool", ["floats"], ["means"], kernel_shape=square, strides=square
-            ),
-            helper.make_node("Flatten", ["means"], ["flat"]),
-            helper.make_node("Sub", ["flat", "centre"], ["centred"]),
-            helper.make_node("Div", ["centred", "spread"], ["features"]),
+            node("Cast", ["frames"], ["floats"], to=floats),
+            node("Transpose", ["floats"], ["planes"], perm=[0, 3, 1, 2]),
+            node("AveragePool", ["planes"], ["means"], kernel_shape=[6, 8], strides=[6, 8]),
+            node("Flatten", ["means"], ["flat"]),
+            node("Div", ["flat", "spread"], ["next_memory"]),
+            node("Sub", ["next_memory", "memory"], ["change"]),
+            node("Concat", ["next_memory", "change"], ["features"], axis=1),
         ],
         "miniature",
-        [helper.make_tensor_value_info("frames", TensorProto.UINT8, ["n", stack, size, size])],
-        [helper.make_tensor_value_info("features", TensorProto.FLOAT, ["n", features])],
         [
-            numpy_helper.from_array(np.full(features, 35, np.float32), "centre"),
-            numpy_helper.from_array(np.full(features, 10, np.float32), "spread"),
+            described("frames", TensorProto.UINT8, ["n", 12, 16, 3]),
+            described("memory", floats, ["n", 12]),
         ],
+        [described("features", floats, ["n", 24]), described("next_memory", floats, ["n", 12])],
+        [numpy_helper.from_array(np.full(12, 128, np.float32), "spread")],
     )
     model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
-    info = {
-        "kind": "encoder",
-        "version": encoder.FORMAT_VERSION,
-        "task": TASK,
-        "frame_shape": [size, size],
-        "crop": None,
-        "size": size,
-        "grey": preprocess.GREY,
-        "stack": stack,
-        "features": features,
-        "arch": "miniature",
-        "made": {"command": "python tests/formats/make.py"},
-    }
+    info = {"kind": "encoder", "version": encoder.FORMAT_VERSION, "task": None, "arch": "miniature"}
+    info |= {"frame_shape": None, "crop": None, "size": [12, 16], "features": 24, "memory": 12}
+    info |= {"made": {"command": "python tests/formats/make.py"}}
     helper.set_model_props(model, {encoder.METADATA_KEY: json.dumps(info)})
     return model.SerializeToString()
 
@@ -93,11 +87,48 @@ def deflate(path: Path) -> None:
 
 
 def predictions(path: Path) -> list[float]:
+    """test_formats.py asks the same of each kept file."""
     agent = Agent.load(path)
     agent.learning = False
     agent.new_episode()
-    agent.act(np.tri(160, dtype=np.uint8) * 40, 0.0)
+    seen = {"image": np.tri(160, dtype=np.uint8) * 40} if agent.encoder else {}
+    if agent.policy.sensors:
+        seen["sensors"] = np.linspace(-0.1, 0.2, agent.policy.sensors)
+    agent.act(seen, 0.0)
     return agent.choice.values.tolist()
+
+
+class Teacher(Watcher):
+    """Stands in for the feedback sources: presses in turn, guides once, and speeds the task up."""
+
+    def open(self, names, inbox, *args, **options):
+        self.inbox, self.steps = inbox, 0
+        return nullcontext([self])
+
+    def on_step(self, step):
+        self.steps += 1
+        if self.steps % 4 == 0:
+            self.inbox.put(Kind.PRESS, "simulated", 1 if self.steps % 12 else -1)
+        script = {5: (Kind.GUIDE, 1), 7: (Kind.GUIDE, -1), 9: (Kind.RATE, 1)}
+        if self.steps in script:
+            self.inbox.put(script[self.steps][0], "simulated", script[self.steps][1])
+
+
+def teach_into(out: Path, learner: str, model: Path) -> None:
+    """Axes from a picture and sensors if it can serve those, and else CartPole from its state."""
+    if getattr(find_learner(learner), "continuous", False):
+        env, named, options = "Pendulum-v1", model, Options(observe="both", rate=4, repeat=2)
+    else:
+        env, named, options = "CartPole-v1", "vector", Options(idle="none", rate=4)
+    with open_to_teach(env, named, 0, options) as (task, found):
+        session.open_sources = Teacher().open
+        agent = new_agent(task, found, 0, learner)
+        session.teach(out, task, agent, session.Sitting(0.1, ["simulated"], True))
+
+
+def keep_recording(out: Path) -> None:
+    with closing(open_task(TASK, 0, Options(crop=(130, 154, 50, 110), rate=5))) as task:
+        record(recording.Recording(out, task), task, [], 0.01, 0)
 
 
 def main() -> None:
@@ -106,16 +137,14 @@ def main() -> None:
         model.write_bytes(miniature_encoder())
     if not (kept := HERE / f"checkpoint-v{checkpoint.FORMAT_VERSION}.pt").exists():
         keep_checkpoint(kept)
+    if not (kept := HERE / f"recording-v{recording.FORMAT_VERSION}").exists():
+        keep_recording(kept)
     for learner in LEARNERS:
         file = HERE / f"agent-v{agentfile.FORMAT_VERSION}-{learner}.npz"
         run = HERE / f"run-v{runformat.FORMAT_VERSION}-{learner}"
         if file.exists() and run.exists():
             continue
-        fresh = HERE / "fresh"
-        minutes = 0.05 if getattr(find_learner(learner), "sees_pixels", False) else 0.1
-        with closing(open_task(TASK, 0)) as task:
-            agent = Agent(model, task.spec.actions, learner=learner)
-            session.teach(fresh, task, agent, session.Sitting(minutes, ["simulated"], True))
+        teach_into(fresh := HERE / "fresh", learner, model)
         (fresh / runformat.LOCK).unlink()
         deflate(fresh / runformat.AGENT)
         for source, copy, target in (

@@ -28,6 +28,10 @@ encoder = "encoder.onnx"
 games = 1
 practice_minutes = 0.01
 minutes = 0.05
+actions = ["stay", "go left=left", "right"]
+rate = 10
+repeat = 2
+between_games = 0.5
 
 [conditions.late]
 learner = "paper"

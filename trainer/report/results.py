@@ -37,9 +37,7 @@ class Results:
         self.simulated = sum(record.simulated for record in taught)
         self.by_people = len(taught) - self.simulated
         self._name_studies = len({record.study for record in records} - {""}) > 1
-        self._encoders = {
-            record.encoder: record.encoder_name for record in taught if record.encoder
-        }
+        self._encoders = {record.encoder: record.encoder_name for record in taught}
         setups = [record.setup for record in records if record.role != Role.PLAYED and record.setup]
         self._varied = [len(set(column)) > 1 for column in zip(*setups, strict=True)]
 

@@ -144,7 +144,8 @@ class RobotTask:
     def _describe(self) -> None:
         robot = self.robot
         self.has_vector = callable(getattr(robot, "sensors", None))
-        has = {"image": getattr(robot, "camera", None) is not None, "state": self.has_vector}
+        blind = self.has_vector and getattr(robot, "camera", None) is None
+        has = {"image": hasattr(robot, "camera") and not blind, "state": self.has_vector}
         self.offers = tuple(part for part in has if has[part])
         for part in ("actions", "camera", "apply", "stop"):
             if not (self.offers if part == "camera" else hasattr(robot, part)):

@@ -126,7 +126,9 @@ def test_defaults_follow_from_the_last_export(dtamer, inspect, refused):
         return found["task"], found["agent"]["encoder"]
 
     assert chosen() == ("ALE/Bowling-v5", "bowling")
-    assert "dtamer pretrain --env MountainCar-v0" in refused("train", "--env", "MountainCar-v0")
+    assert chosen("--env", "MountainCar-v0") == ("MountainCar-v0", "vector")
+    line = refused("train", "--env", "MountainCar-v0", "--observe", "image")
+    assert "dtamer pretrain --env MountainCar-v0" in line
     export("older.onnx", CATCH, age=9)
     export("newer.onnx", CATCH, age=5)
     export("loose.onnx", None, age=7)

@@ -1,5 +1,6 @@
 import select
 import signal
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from dtamer.runtime.control.clock import RealClock, VirtualClock
 from dtamer.runtime.control.ending import Ending
 from dtamer.runtime.control.events import Inbox, Kind, Watcher
 from dtamer.runtime.control.loop import Loop
-from dtamer.runtime.specs import DiscreteActions, TaskSpec
+from dtamer.runtime.specs import DiscreteActions, Pace, TaskSpec
 from dtamer.runtime.tasks.interface import Outcome
 
 
@@ -192,3 +193,54 @@ def test_a_signal_wakes_the_loop(rig):
         assert not select.select([ending.wakes_on], [], [], 0)[0]
         signal.raise_signal(signal.SIGINT)
         assert select.select([ending.wakes_on], [], [], 0)[0]
+
+
+def paced(rig, **pace):
+    rig.robot.spec = replace(rig.robot.spec, pace=Pace(**pace))
+
+
+@pytest.mark.parametrize("rate", [0.2, 3, 100])
+def test_it_decides_at_the_tasks_rate_and_ends_on_time(rig, rate):
+    paced(rig, rate=rate)
+    rig.run(until=3.5 / rate)
+    assert rig.times == [step / rate for step in range(4)]
+    assert rig.inbox.clock.now() == pytest.approx(3.5 / rate)
+
+
+def test_the_clock_runs_between_games_so_that_a_late_press_lands(rig):
+    paced(rig, rate=1, between_games=2.5)
+    rig.run({5: rig.send(Kind.PRESS, 1.0, t=5.5)}, until=9)
+    assert rig.times == [0, 1, 2, 3, 4, 7.5, 8.5]
+    assert rig.agent.learner.state()["presses"]["stop"].tolist() == [5]
+
+
+def test_the_pace_steps_up_and_down_within_its_range(rig):
+    paced(rig, rate=0.4)
+    script = {poll: rig.send(Kind.RATE, way) for poll, way in enumerate([1, -1, -1, -1, 1], 1)}
+    rig.run(script, until=25)
+    assert [event.value for event in rig.events] == [0.5, 0.3, 0.2, 0.2, 0.3]
+    assert np.diff([step.t for step in rig.steps])[:5] == pytest.approx([2.5, 2, 1 / 0.3, 5, 5])
+
+
+def test_in_a_study_the_pace_is_fixed(rig):
+    rig.inbox = Inbox(VirtualClock(), presses_only=True)
+    rig.run({1: rig.send(Kind.RATE, 1)}, until=0.2)
+    assert not rig.events and len(rig.steps) == 4
+
+
+def test_a_tap_between_slow_decisions_guides_the_next(rig):
+    paced(rig, rate=1)
+    rig.run({1: lambda: [rig.send(Kind.GUIDE, key)() for key in (2, -1)]}, until=3)
+    assert [step.guided for step in rig.steps] == [False, True, False]
+    assert rig.steps[1].applied == 2
+
+
+def test_the_person_sees_each_outcome_at_once_and_each_game_before_its_first_move(rig):
+    paced(rig, rate=1, between_games=1)
+    seen, apply, rig.shows = [], rig.robot.apply, True
+    rig.on_view = lambda view, t, opening: seen.append((rig.inbox.clock.now(), *view))
+    rig.robot.show = lambda: ["start"]
+    rig.robot.apply = lambda *asked: apply(*asked)._replace(views=[["early"], ["late"]])
+    rig.run(until=6.1)
+    assert seen[:3] == [(0, "start"), (0, "early"), (0.5, "late")]
+    assert seen[9:13] == [(4, "early"), (4.5, "late"), (5.25, "start"), (6, "early")]

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from dtamer.runtime.encoders.preprocess import preprocess
+from dtamer.runtime.encoders.preprocess import preprocess, reduce, sample
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (96, 160), (160, 160), (161, 101), (480, 640)])
@@ -13,3 +13,17 @@ def test_any_frame_gives_the_grey_formula_at_the_middle_of_each_pixel(shape):
         result = preprocess(given)
         np.testing.assert_array_equal(result, grey[np.ix_(rows, columns)], strict=True)
         assert not np.shares_memory(result, given)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (96, 160), (210, 160), (480, 641)])
+@pytest.mark.parametrize("cropped", [False, True])
+def test_an_encoder_gets_the_same_from_a_frame_as_from_its_recording(shape, cropped):
+    frame = np.random.default_rng(0).integers(256, size=(*shape, 3), dtype=np.uint8)
+    crop = (shape[0] // 9, shape[0], shape[1] // 5, shape[1]) if cropped else None
+    kept = reduce(frame, crop)
+    assert max(kept.shape) <= 160
+    np.testing.assert_array_equal(preprocess(kept), preprocess(frame, crop))
+    for given in (frame, np.asfortranarray(frame)):
+        np.testing.assert_array_equal(sample(given, (50, 70), crop), sample(kept, (50, 70)))
+    grey = sample(frame[..., 1], (50, 70), crop)
+    np.testing.assert_array_equal(grey, sample(kept, (50, 70))[..., [1, 1, 1]], strict=True)

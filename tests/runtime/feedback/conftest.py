@@ -24,8 +24,9 @@ from dtamer.runtime import Agent, feedback
 from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.control.events import Inbox, Kind, Watcher
 from dtamer.runtime.control.loop import Loop
+from dtamer.runtime.display.status import GUIDE_KEYS
 from dtamer.runtime.display.window import Window
-from dtamer.runtime.specs import DiscreteActions, TaskSpec
+from dtamer.runtime.specs import DiscreteActions, TaskSpec, action_spec
 from dtamer.runtime.tasks.interface import Outcome
 
 PATIENCE_SECONDS = 30
@@ -51,6 +52,9 @@ class Robot:
         self.applied.append(action)
         return Outcome(action, views=[self.show()] * film)
 
+    def hold(self):
+        return self.moving
+
     def stop(self):
         self.moving = False
 
@@ -61,6 +65,10 @@ class Rig(Watcher):
         self.robot, self.inbox = Robot(), Inbox(VirtualClock())
         self.agent = Agent("catch", self.robot.spec.actions)
         self.events, self.steps = [], []
+
+    def use(self, actions, robot=False):
+        self.robot.spec = TaskSpec(action_spec(actions), robot=robot)
+        self.agent = Agent("catch", actions)
 
     def open(self, *names):
         options = {"seed": 0, "until": math.inf, "headless": "keyboard" not in names}
@@ -120,6 +128,7 @@ class KeyboardHand:
     """Posts to SDL's queue. test_window.py presses real keys."""
 
     KEYS = {"good": "UP", "bad": "DOWN", "undo": "BACKSPACE", "pause": "SPACE"}  # noqa: RUF012
+    KEYS |= {"slower": "PAGEDOWN", "faster": "PAGEUP"}
 
     def __init__(self, rig):
         self._rig = rig
@@ -132,7 +141,9 @@ class KeyboardHand:
         pygame.event.post(pygame.Event(pygame.KEYDOWN, key=key, scancode=0, unicode=""))
 
     def hold(self, action, kind=pygame.KEYDOWN):
-        pygame.event.post(pygame.Event(kind, key=0, scancode=pygame.KSCAN_1 + action, unicode=""))
+        key = GUIDE_KEYS[action]
+        scancode = getattr(pygame, f"KSCAN_{key.upper()}")
+        pygame.event.post(pygame.Event(kind, key=ord(key), scancode=scancode, unicode=key))
 
     def let_go(self, action):
         self.hold(action, pygame.KEYUP)
@@ -145,6 +156,7 @@ class TerminalHand:
     """The far end of a pseudo-terminal, with a wall clock that moves only when told to."""
 
     KEYS = {"good": "\x1b[A", "bad": "\x1b[B", "undo": "\x7f", "pause": " "}  # noqa: RUF012
+    KEYS |= {"slower": "[", "faster": "]"}
 
     def __init__(self, rig):
         self.far, self.near = pty.openpty()
@@ -168,7 +180,7 @@ class TerminalHand:
         self.type(self.KEYS.get(button, button[0]))
 
     def hold(self, action):
-        self.type(str(action + 1))
+        self.type(GUIDE_KEYS[action])
 
     def let_go(self, action):
         self.wall += 1
@@ -246,6 +258,11 @@ class GamepadHand:
 
     def let_go(self, action):
         self.hold(action, 0)
+
+    def push(self, stick, travel):
+        axis = getattr(pygame, f"CONTROLLER_AXIS_{stick}")
+        self._sdl.SDL_JoystickSetVirtualAxis(self._pad, axis, ctypes.c_int16(travel))
+        self._sdl.SDL_JoystickUpdate()
 
     def shows(self, word):
         return self._felt == word

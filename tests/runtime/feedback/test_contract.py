@@ -1,7 +1,9 @@
 """What every source that a person can use must do."""
 
+import numpy as np
 import pytest
 
+from dtamer.runtime import Axes
 from dtamer.runtime.control.events import Kind
 
 SOURCES = ["keyboard", "terminal", "gamepad", "web"]
@@ -128,3 +130,51 @@ def test_it_does_not_let_the_loop_sleep_through_a_press(name, rig, hands):
     wakers = [source.wakes_on for source in rig.sources if source.wakes_on is not None]
     assert wakers == ([hand.near] if name == "terminal" else [])
     assert any(source.restless for source in rig.sources) == (name != "terminal")
+
+
+@pytest.mark.parametrize("name", ["keyboard", "terminal", "web"])
+@pytest.mark.parametrize(
+    ("actions", "guides"),
+    [
+        (Axes({"lift": (-2, 2), "grip": (0, 1)}), {1: [-2, 0], 4: [0, 1], 0: [0, 0]}),
+        ([f"action {k}" for k in range(32)], {9: 9, 10: 10, 31: 31}),
+    ],
+    ids=["axes", "32 actions"],
+)
+def test_every_guide_is_in_reach_and_the_pace_can_be_changed(name, actions, guides, rig, hands):
+    rig.use(actions)
+    [hand] = hands(name)
+
+    def script():
+        yield lambda: rig.robot.moving
+        for guide, action in guides.items():
+            hand.hold(guide)
+            yield lambda: rig.steps[-1].guided
+            assert np.array_equal(rig.robot.applied[-1], action)
+            hand.let_go(guide)
+            yield lambda: not rig.steps[-1].guided
+        for button, rate in [("slower", 15), ("faster", 20)]:
+            hand.press(button)
+            yield rig.hears(Kind.RATE, rate)
+            yield lambda rate=rate: hand.shows(f"{rate} a second")
+
+    rig.run(script())
+
+
+def test_a_pads_sticks_guide_axes_in_proportion(rig, hands):
+    rig.use(Axes({"forward": (-1, 3), "turn": (-2, 2)}))
+    [hand] = hands("gamepad")
+
+    def script():
+        hand.push("LEFTX", 3000)  # within the dead zone
+        yield rig.turns(5)
+        assert not rig.events
+        hand.push("LEFTY", -32768)
+        hand.push("LEFTX", -19660)
+        yield lambda: rig.steps[-1].guided
+        assert rig.robot.applied[-1].tolist() == [3, -1]
+        for stick in ("LEFTX", "LEFTY"):
+            hand.push(stick, 0)
+        yield lambda: not rig.steps[-1].guided
+
+    rig.run(script())

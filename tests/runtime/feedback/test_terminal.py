@@ -91,7 +91,7 @@ def test_a_terminal_that_has_hung_up_no_longer_wakes_the_loop(rig, hands):
 
 
 def test_the_line_fits_a_narrow_terminal_and_a_name_stays_text(rig, hands):
-    rig.robot.actions[:] = [f"\x1b]0;{name}\a" * 9 for name in rig.robot.actions]
+    rig.use([f"\x1b]0;{name}\a" * 9 for name in rig.agent.actions])
     [hand] = hands("terminal")
     termios.tcsetwinsize(hand.near, (24, 30))
     rig.run(iter([lambda: hand.shows("Doing")]))

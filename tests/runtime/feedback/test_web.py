@@ -190,8 +190,8 @@ def test_a_port_in_use_gets_one_line(refused, tmp_path):
 
 
 def test_a_robot_waits_for_the_page_which_fits_a_phone_and_shows_the_view(rig, hands):
-    rig.robot.settings["robot"] = True
-    rig.robot.actions[1] = name = "<img src=x onerror='document.title=1'>"
+    name = "<img src=x onerror='document.title=1'>"
+    rig.use(["idle", name, "right"], robot=True)
     [hand] = hands("web")
     middle = "[...$('canvas').getContext('2d').getImageData(80, 60, 1, 1).data].slice(0, 3)"
 
@@ -221,4 +221,4 @@ def test_with_learning_off_the_page_keeps_only_what_works(rig, hands):
     [hand] = hands("web")
     hand.box("#stop")
     shown = "[...document.querySelectorAll('button[id]')].filter(b => b.offsetWidth).map(b => b.id)"
-    assert hand.ask(shown) == ["pause", "stop"]
+    assert hand.ask(shown) == ["slower", "faster", "pause", "stop"]

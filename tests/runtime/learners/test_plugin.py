@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from dtamer.runtime import Agent
+from dtamer.runtime import Agent, Axes, InputError
+from dtamer.runtime.learners.plugin import import_trusted
 
 TRAIN = "train", "--env", "dtamer/Catch-v0", "--feedback", "simulated", "--headless"
 TRAIN += "--minutes", "0.2", "--out", "run", "--learner"
@@ -61,3 +62,18 @@ def test_a_mistyped_name_gets_one_line(my_learner, refused):
     assert "no class 'Simpel'" in refused(*TRAIN, "my_learner:Simpel")
     assert "write my_module:Class" in refused(*TRAIN, "my_learner.py:Simple")
     assert "cannot import my_lerner" in refused(*TRAIN, "my_lerner:Simple")
+
+
+def test_a_learner_serves_axes_only_if_it_says_that_it_can(my_learner, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    my_learner(
+        "\nclass Steering(Simple):\n    continuous, version = True, 3\n"
+        "    def act(self, state, t, learn, explore): return [0.5], [0.0]\n"
+    )
+    import_trusted("my_learner")
+    axes = Axes({"turn": (0, 8)})
+    with pytest.raises(InputError, match="my_learner:Simple takes only named actions"):
+        Agent("vector", axes, learner="my_learner:Simple")
+    agent = Agent("vector", axes, learner="my_learner:Steering")
+    assert agent.act([1, 2]).tolist() == [6]
+    assert agent.snapshot().header["learner_version"] == 3

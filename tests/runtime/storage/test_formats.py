@@ -8,6 +8,7 @@ import sqlite3
 import tracemalloc
 import zipfile
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,15 +19,16 @@ from hypothesis import strategies as st
 
 from dtamer.runtime import Agent, InputError
 from dtamer.runtime.encoders.encoder import Encoder
-from dtamer.runtime.learners import LEARNERS
+from dtamer.runtime.learners import LEARNERS, paper
 from dtamer.runtime.storage import agentfile
 from dtamer.runtime.storage.describe import describe_run
 from dtamer.runtime.storage.files import atomic_write
 from dtamer.runtime.storage.runlog import Run
+from dtamer.trainer.data.frames import read_frames
 
 FORMATS = Path(__file__).parents[2] / "formats"
 ENCODER, AGENT = FORMATS / "encoder-v1.onnx", FORMATS / "agent-v1-paper.npz"
-KEPT = [path for path in sorted(FORMATS.glob("[ar]*-v*")) if path.suffix != ".json"]
+KEPT = sorted([*FORMATS.glob("agent-v*.npz"), *FORMATS.glob("run-v*/")])
 
 
 def contents(path):
@@ -45,13 +47,49 @@ def test_a_kept_file_predicts_what_it_did_when_it_was_written(kept, tmp_path, dt
     agent = Agent.load(path)
     agent.learning = False
     agent.new_episode()
-    agent.act(np.tri(160, dtype=np.uint8) * 40, 0.0)
+    seen = {"image": np.tri(160, dtype=np.uint8) * 40} if agent.encoder else {}
+    if agent.policy.sensors:
+        seen["sensors"] = np.linspace(-0.1, 0.2, agent.policy.sensors)
+    agent.act(seen, 0.0)
     expected = json.loads(kept.with_suffix(".json").read_text())
     np.testing.assert_allclose(agent.choice.values, expected, rtol=1e-2, atol=1e-4)
     assert json.loads(dtamer("inspect", path, "--json"))["kind"] == kept.name.split("-")[0]
     assert contents(path) == before
     if path.is_dir():
-        dtamer("train", "--resume", path, "--minutes", 0.01)
+        source = "simulated" if "v1" in kept.name else "web"
+        dtamer("train", "--resume", path, "--minutes", 0.005, "--feedback", source, "--headless")
+        assert Agent.load(path).has_acted
+
+
+@pytest.mark.parametrize(
+    "name, taken", json.loads((FORMATS / "actions-v1.json").read_text()).items()
+)
+def test_a_released_agent_acts_and_learns_as_it_did_in_its_release(name, taken, tmp_path):
+    """The actions were taken by the code that wrote the files. Saving as version 2 changes none."""
+    Agent.load(FORMATS / name).save(tmp_path / name)
+    frames = np.random.default_rng(0).integers(0, 90, (9, 4, 4, 3), np.uint8)
+    for agent in map(Agent.load, (FORMATS / name, tmp_path / name)):
+        for step, expected in enumerate(map(int, taken)):
+            agent.learning, t = step >= 30, 100 + step / 20
+            assert agent.act(frames[step // 3 % 9].repeat(40, 0).repeat(40, 1), t) == expected
+            if step % 7 == 0:
+                agent.feedback(1 if expected == step // 21 % 3 else -1, t)
+
+
+def test_an_agent_keeps_its_learners_settings_when_the_defaults_change(tmp_path, monkeypatch):
+    Agent("vector", ["a", "b"], learner="paper").save(tmp_path / "agent.npz")
+    monkeypatch.setattr(paper, "Settings", partial(paper.Settings, step_size=0.5))
+    assert Agent("vector", ["a", "b"], learner="paper").learner.settings.step_size == 0.5
+    loaded = Agent.load(tmp_path / "agent.npz")
+    loaded.act([1, 2, 3])  # which makes the learner anew, for three inputs
+    assert loaded.learner.settings.step_size == 1e-3
+
+
+@pytest.mark.parametrize(("version", "shape"), [(1, (160, 160)), (2, (24, 60, 3))])
+def test_a_kept_recording_opens(version, shape, tmp_path):
+    footage, skipped = read_frames(FORMATS / f"recording-v{version}", tmp_path, lambda frame: frame)
+    assert (footage.frames.shape, footage.task, skipped) == ((3, *shape), "dtamer/Catch-v0", {})
+    assert footage.crop == (None if version == 1 else (130, 154, 50, 110))
 
 
 @pytest.mark.parametrize("learner", LEARNERS)
@@ -172,6 +210,9 @@ def edited_agent(path, header=(), members=(), method=zipfile.ZIP_DEFLATED):
 THETA = np.load(AGENT)["learner.theta"]
 BAD_AGENTS = {
     "newer": ({"version": 3}, {"learner.theta": b"another layout"}, "newer dtamer"),
+    "newer learner": ({"learner_version": 2}, {}, "paper version 2, is from a newer dtamer"),
+    "reversed bounds": ({"bounds": [[1, 0]] * 3}, {}, "bounds of axis 'stay'"),
+    "too many sensors": ({"sensors": 10**9}, {}, "damaged"),
     "other kind": ({"kind": "checkpoint"}, {}, "not an agent"),
     "unknown learner": ({"settings": {"learner": "x"}}, {}, "there is no learner 'x'"),
     "more actions": ({"actions": list("abcd")}, {}, "damaged"),

@@ -141,7 +141,14 @@ def test_the_file_as_notepad_saves_it(encoding, study):
         ("minutes = 7,5", "not TOML"),
         ("minutes = nan", "minutes is nan"),
         ("games = true", "write a whole number"),
-        ("version = 2", "newer dtamer"),
+        ("rate = 0", "0.2 to 100"),
+        ('rate = "fast"', "rate is 'fast': write a number"),
+        ('idle = "rest"', "no action 'rest'"),
+        ("crop = [0, 9]", "TOP,BOTTOM,LEFT,RIGHT"),
+        ("crop = [0, 9, 0, 9]", "another crop"),
+        ("between-games = 1", "did you mean between_games"),
+        ("env_args = {day = 2026-01-01}", "cannot be saved"),
+        ("version = 3", "newer dtamer"),
         ("encoder = 'bowling'", "made for ALE/Bowling-v5"),
         ("[conditions]", "1 to 100 conditions"),
         ("[conditions.a]\n[conditions.b]\nlearner = 'papr'", "no learner 'papr'"),
@@ -181,8 +188,31 @@ def test_a_begun_study_refuses_a_changed_file_and_a_bad_record(kept, refused, mo
         ("", "cut short"),
         ("[]", "damaged"),
         (json.dumps(good | {"condition": "other"}), "damaged"),
-        (json.dumps(good | {"version": 2}), "newer dtamer"),
+        (json.dumps(good | {"version": 3}), "newer dtamer"),
     ]:
         record.write_text(text)
         assert cause in refused(*REHEARSE)
         assert record.read_text() == text
+
+
+def test_a_kept_study_with_options_goes_on(kept, dtamer, refused, monkeypatch):
+    monkeypatch.chdir(kept("study-v2"))
+    assert pages(dtamer(*REHEARSE, "--participant", "Zoë")) == ["Teach", "Thank you"]
+    with Run(FIRST / "teaching") as run:
+        assert (run.actions.names[1], run.end.steps, run.settings["repeat"]) == ("go left", 30, 2)
+    toml = Path("study.toml")
+    toml.write_text(toml.read_text().replace("rate = 10", "rate = 5"))
+    assert "was begun (options)" in refused(*REHEARSE)
+
+
+def test_a_study_takes_every_option_of_a_task(dtamer):
+    Path("study.toml").write_text(
+        'task = "MountainCar-v0"\nobserve = "state"\nactions = ["left", "right"]\nidle = "none"\n'
+        "rate = 2\nrepeat = 4\nbetween_games = 1.5\ngames = 1\npractice_minutes = 0\n"
+        "minutes = 0.1\n[env_args]\nmax_episode_steps = 12\n"
+    )
+    dtamer(*REHEARSE)
+    with Run(FIRST / "play-1") as played, Run(FIRST / "teaching") as taught:
+        assert [game.score for game in played.games()] == [-12]
+        assert [row.t for _, row in taught.steps()] == [0, 0.5, 1, 3, 3.5, 4]
+        assert (taught.actions.idle, taught.settings["agent"]["encoder"]) == (None, "vector")

@@ -169,7 +169,7 @@ def test_pretrain_refuses_in_one_line(folder, refused, monkeypatch):
 
 @pytest.mark.parametrize(
     ("header", "cause"),
-    [("", "delete it"), (json.dumps({"kind": "recording", "version": 2}), "upgrade dtamer")],
+    [("", "delete it"), (json.dumps({"kind": "recording", "version": 3}), "upgrade dtamer")],
 )
 def test_a_recording_with_a_bad_header_is_refused(header, cause, folder, refused):
     (folder / "recording.json").write_text(header)

@@ -5,7 +5,9 @@ import numpy as np
 import pytest
 
 from dtamer.runtime.storage.runlog import Run
+from dtamer.runtime.tasks import open_task
 from dtamer.trainer.experiments import baseline
+from dtamer.trainer.experiments.taskenv import TaskEnv
 
 CATCH = "--env", "dtamer/Catch-v0", "--out", "run"
 
@@ -40,14 +42,25 @@ def test_ctrl_c_keeps_the_games_so_far(dtamer, short_games, monkeypatch):
 
 
 def test_the_network_sees_the_last_four_frames():
-    pixels = baseline.Pixels("dtamer/Catch-v0", 0)
+    pixels = TaskEnv(open_task("dtamer/Catch-v0", 0))
     first, _ = pixels.reset()
     second, *_ = pixels.step(1)
     assert second in pixels.observation_space
     assert np.array_equal(second[:3], first[1:]) and not np.array_equal(second[3], first[3])
 
 
+@pytest.mark.parametrize("observe", ["state", "both"])
+def test_it_takes_a_state_and_axes(observe, dtamer, monkeypatch):
+    monkeypatch.setattr(baseline, "monotonic", iter(np.arange(0, 99, 0.1)).__next__)
+    monkeypatch.setitem(baseline.ALGORITHMS, "a2c", (baseline.ALGORITHMS["a2c"][0], 1, {}))
+    task = "--env", "Pendulum-v1", "--env-arg", "max_episode_steps=4", "--observe", observe
+    assert "the state vector" in dtamer("baseline", "a2c", *task, "--minutes", 0.02, "--out", "run")
+    with Run("run") as run:
+        assert len(run.games()) == 2 and all(row.applied.shape == (1,) for _, row in run.steps())
+
+
 def test_refusals(refused, robot, tmp_path):
+    assert "use a2c" in refused("baseline", "dqn", "--env", "Pendulum-v1")
     assert "is a robot" in refused("baseline", "dqn", "--env", robot)
     assert "give over 0" in refused("baseline", "dqn", *CATCH, "--minutes", "nan")
     assert "'dqn', 'a2c'" in refused("baseline", "a3c")

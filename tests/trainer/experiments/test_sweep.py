@@ -6,8 +6,9 @@ import subprocess
 import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
@@ -154,3 +155,21 @@ def test_the_reproduction_gives_each_condition_the_same_nine_trainers():
     assert Counter(trial.trainer for trial in trials) == {"coach": 12, "novice": 12, "judge": 12}
     assert set(Counter((trial.trainer, trial.seed) for trial in trials).values()) == {4}
     assert list(dict(script["baselines"](1, 15))) == ["dqn_seed0", "a2c_seed0"]
+
+
+def test_a_sweep_takes_axes_a_state_and_the_tasks_own_trainer(dtamer, refused, monkeypatch):
+    monkeypatch.setattr(
+        cluster, "connect", lambda *_: nullcontext(SimpleNamespace(nthreads=lambda: {"a": 1}))
+    )
+    monkeypatch.setattr(
+        cluster, "make_runs", lambda _, jobs: [job(path) for path, job in jobs.items()]
+    )
+    same = "sweep", "--env", ROOT / "tests/contract/zoo.py", "--env-arg", "actions=axes"
+    same += "--seeds", 1, "--minutes", 0.1
+    assert "only named actions" in refused(*same, "--learner", "kernel")
+    dtamer(*same, "--rate", 2)
+    [path] = Path("sweep").iterdir()
+    with Run(path) as run:
+        assert (run.end.steps, len(run.actions.axes), len(run.sensors)) == (12, 4, 4)
+    assert "1 finished already" in dtamer(*same, "--rate", 2)
+    assert "other settings (options)" in refused(*same, "--rate", 3)

@@ -5,6 +5,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from dtamer.trainer.report.records import read_records
+from dtamer.trainer.report.results import Results
 
 NAME = '=<script>alert("$x^$")</script> & 李'
 REHEARSE = "study", "study.toml", "--feedback", "simulated", "--headless"
@@ -82,3 +83,21 @@ def test_refusals(kept, refused, tmp_path):
     log.write_bytes(log.read_bytes()[:5000])
     assert f"{log} is cut short" in refused("report", tmp_path)
     assert not Path("report").exists()
+
+
+def test_runs_of_other_setups_are_kept_apart(kept, dtamer):
+    teach = "train", "--env", "MountainCar-v0", "--feedback", "simulated", "--headless"
+    for rate in (5, 5, 10):
+        dtamer(*teach, "--rate", rate, "--minutes", 0.01)
+    dtamer(*teach, "--env-arg", "goal_velocity=0.1", "--minutes", 0.01)
+    others = [kept(name) for name in ("run-v2-paper", "sweep-v2", "baseline-v2", "play-v2")]
+    records, _ = read_records([Path("runs"), *others])
+    assert {record.task for record in records} == {
+        "MountainCar-v0",
+        "MountainCar-v0 (goal_velocity=0.1)",
+        "Pendulum-v1",
+        "dtamer/Catch-v0",
+    }
+    conditions = Results(records[:3]).conditions
+    paces = [(each.label.rpartition(", ")[2], len(each.records)) for each in conditions]
+    assert paces == [("10 a second (simulated)", 1), ("5 a second (simulated)", 2)]

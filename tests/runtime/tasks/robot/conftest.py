@@ -14,7 +14,7 @@ from dtamer.runtime.activities import driving
 from dtamer.runtime.activities import teach as session
 from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.control.events import Watcher
-from dtamer.runtime.tasks.robot import camera, task, watchdog
+from dtamer.runtime.tasks.robot import camera, sensors, task, watchdog
 
 PATIENCE = 60  # real seconds, for another thread to get its turn
 
@@ -95,7 +95,7 @@ def bench(files, monkeypatch):
     bench = Bench()
     monkeypatch.setitem(sys.modules, "workbench", bench)
     Path("robot.py").write_text("import workbench\n\ndef make():\n    return workbench.robot\n")
-    for module in (camera, task, watchdog):
+    for module in (camera, sensors, task, watchdog):
         monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: bench.now))
     for module in (driving, session):
         monkeypatch.setattr(module, "RealClock", VirtualClock)

@@ -63,7 +63,7 @@ def test_a_recording_of_a_robot_is_cut_where_it_was_held(bench, dtamer):
     found = footage("recordings/robot-1")
     assert found.clips.tolist() == [0] * 5 + [1] * 15 and found.task == "robot.py:make"
     with Image.open("recordings/robot-1/preview.png") as preview:
-        assert np.array_equal(preview, bench.steps[-1].frame)
+        assert np.array_equal(preview, bench.steps[-1].observation)
 
 
 def test_a_video_stands_in_for_a_camera_until_it_ends(dtamer, film, monkeypatch):
@@ -228,7 +228,7 @@ def test_run_has_a_stop_key_in_a_terminal_and_needs_no_extra(files):
 def test_the_meter_reports_jitter_dropped_steps_and_latency():
     meter = Meter(VirtualClock(0.3))
     for t in (0, 0.05, 0.102, 0.25):
-        meter.on_step(Step(t, None, None, None, 0, False, 0.0, 0.0, False))
+        meter.on_step(Step(t, None, None, None, None, 0, False, 0.0, 0.0, False, period=0.05))
     meter.on_event(Event(Kind.PRESS, 0.296, "test", 1))
     assert meter.report() == [
         "Step jitter: median 2.0 ms, 99th percentile 98.0 ms, worst 98.0 ms; steps dropped: 2.",
