@@ -219,7 +219,7 @@ class ContinuousActions:
         return self.lean(shares)
 
     def label(self, action: Any) -> str:
-        return ", ".join(f"{name} {x:.3g}" for name, x in zip(self.names, action, strict=True))
+        return ", ".join(f"{name}={x:.3g}" for name, x in zip(self.names, action, strict=True))
 
     def sample(self, rng: np.random.Generator) -> Vector:
         return self.from_unit(rng.uniform(-1, 1, len(self.names)))

@@ -13,7 +13,7 @@ from dtamer.runtime.display.window.view import SIZE, View
 from dtamer.runtime.errors import InputError
 
 SIGN_SECONDS, NOTICE_SECONDS = 0.3, 1.0  # for a press, and for any other notice
-IDLE_REDRAW_SECONDS = 0.1
+IDLE_REDRAW_SECONDS = 1.0  # in case another window has covered it
 INVISIBLE_DRIVERS = ("offscreen", "dummy", "evdev")  # SDL falls back on these without a word
 WITHOUT_A_WINDOW = (
     ", or add --headless and, to teach, --feedback terminal, web, gamepad or simulated"
@@ -51,7 +51,9 @@ class Window(Watcher):
     def __init__(self, status: Status, view: View) -> None:
         self.status, self._view, status.shows = status, view, True
         self.sign = ""  # the status's notice, while it is shown
-        self._notices, self._picture = 0, status.picture
+        self._notices = 0
+        self._drawn: tuple[object, ...] = ()  # what else the last drawing depended on
+        self._picture = status.picture
         self._sign_ends = self._redraw_at = 0.0  # in wall time, which goes on during a pause
 
     def on_step(self, step: Step) -> None:
@@ -61,14 +63,15 @@ class Window(Watcher):
         self._redraw_at = 0.0
 
     def poll(self) -> None:
-        now, status = time.monotonic(), self.status
-        if now < self._redraw_at and status.picture is self._picture:
-            return
+        now, status, focused = time.monotonic(), self.status, pygame.key.get_focused()
         if status.notice[0] > self._notices:
             self._notices, self.sign = status.notice
             self._sign_ends = now + (SIGN_SECONDS if self.sign in (GOOD, BAD) else NOTICE_SECONDS)
         elif now >= self._sign_ends:
             self.sign = ""
-        self._view.draw(self.sign, pygame.key.get_focused())
-        pygame.display.flip()
-        self._picture, self._redraw_at = status.picture, now + IDLE_REDRAW_SECONDS
+        drawn = self.sign, focused, status.time_left
+        if now >= self._redraw_at or drawn != self._drawn or status.picture is not self._picture:
+            self._view.draw(self.sign, focused)
+            pygame.display.flip()
+            self._drawn, self._picture = drawn, status.picture
+            self._redraw_at = now + IDLE_REDRAW_SECONDS

@@ -51,15 +51,16 @@ def draw_axes(pen: Pen, actions: ContinuousActions, step: Step | None, keys: str
     for axis, (cell, name) in enumerate(zip(cells(count), actions.names, strict=True)):
         size, roomy = min(22, cell.height + 2), count <= ROWS
         pen.text(name[: cell.width // 26], size, INK, midleft=(cell.left + 4, cell.centery))
-        track = Rect(0, 0, cell.width // 3, cell.height * 2 // 5)
-        track.midright = cell.right - (76 if roomy else 14), cell.centery
+        track = Rect(0, 0, cell.width // (3 if roomy else 4), cell.height * 2 // 5)
+        track.midright = cell.right - (80 if roomy else 20), cell.centery
         pen.box(track, RAISED, 0)
         pen.bar(track, shares[axis], BLUE)
         if len(ends := keys[1 + 2 * axis : 3 + 2 * axis]) == 2:
-            pen.text(ends[0], size, FAINT, midright=(track.left - 4, cell.centery))
-            pen.text(ends[1], size, FAINT, midleft=(track.right + 4, cell.centery))
+            pen.label(ends[0], size - 4, RAISED, INK, midright=(track.left - 3, cell.centery))
+            pen.label(ends[1], size - 4, RAISED, INK, midleft=(track.right + 3, cell.centery))
         if roomy:
             value = np.asarray(point)[axis]
             pen.text(f"{value:.3g}"[:7], size, INK, midright=(cell.right - 2, cell.centery))
     if keys:
-        pen.text(f"{keys[0]}: rest", 22, FAINT, topright=(ACTIONS.right - 16, ACTIONS.top + 14))
+        word = pen.text("rest", 22, FAINT, topright=(ACTIONS.right - 16, ACTIONS.top + 14))
+        pen.label(keys[0], 18, RAISED, INK, midright=(word.left - 6, word.centery))

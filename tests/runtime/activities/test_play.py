@@ -60,7 +60,7 @@ def test_keys_held_together_name_an_atari_action(screen):
 def test_arrows_held_together_move_two_axes(screen):
     axes = Axes({"x": (-2, 2), "y": (0, 1)})
     steps = [], [LEFT], [UP], [-LEFT, -UP], []
-    assert played(axes, *steps) == ["x 0, y 0", "x -2, y 0", "x -2, y 1", "x 0, y 1", "x 0, y 0"]
+    assert played(axes, *steps) == ["x=0, y=0", "x=-2, y=0", "x=-2, y=1", "x=0, y=1", "x=0, y=0"]
 
 
 def test_with_no_idle_action_the_game_waits_for_a_key(screen, monkeypatch):

@@ -1,5 +1,7 @@
 import json
+import re
 import sys
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -141,3 +143,15 @@ def test_atari_without_its_extra_names_the_extra(monkeypatch, name):
     monkeypatch.setattr(gymnasium, "registry", {})
     with pytest.raises(InputError, match=r"pip install '\.\[atari\]'"):
         open_task(name, 0)
+
+
+def test_the_manuals_task_can_be_taught(dtamer, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    page = (Path(__file__).parents[3] / "docs/tasks.md").read_text("utf-8")
+    Path("corridor.py").write_text(re.search("```python\n(.*?)```", page, re.DOTALL)[1])
+    said = dtamer("train", "--env", "corridor.py", "--env-arg", "length=5", "--minutes", 0.002)
+    assert (
+        "state vector (1 number).\nActions: left, wait, right; idle: wait; decisions a second: 2."
+        in said
+    )
