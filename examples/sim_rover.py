@@ -54,10 +54,7 @@ class Room:
 
     def __init__(self) -> None:
         spec = mujoco.MjSpec.from_file(str(Path(__file__).with_name("sim_rover.xml")))
-        for a, b in zip(TAPE, np.roll(TAPE, -1), strict=True):
-            strip = spec.worldbody.add_geom(spec.find_default("furnishing"))
-            strip.pos, strip.quat = (a.real, a.imag, 0), _facing(cmath.phase(b - a))
-            strip.size, strip.rgba = (0.6 * abs(b - a), 0.025, 0.001), (0.95, 0.95, 0.9, 1)
+        self._furnish(spec)
         self._model = spec.compile()
         self._data = mujoco.MjData(self._model)
         try:
@@ -71,13 +68,25 @@ class Room:
     def reset(self, rng: np.random.Generator) -> None:
         self._rng, self._flags, self._rescues = rng, 0, 0
         self._phases = rng.uniform(0, math.tau, 3)
-        self._route = np.roll(TAPE[:: rng.choice([1, -1])], rng.integers(len(TAPE)))
         mujoco.mj_resetData(self._model, self._data)
-        self._put_down()
+        self._begin()
 
     def advance(self, action: str, seconds: float) -> None:
         self._data.ctrl[:] = WHEELS[action]
         mujoco.mj_step(self._model, self._data, round(seconds / self._model.opt.timestep))
+        self._referee()
+
+    def _furnish(self, spec: mujoco.MjSpec) -> None:
+        for a, b in zip(TAPE, np.roll(TAPE, -1), strict=True):
+            strip = spec.worldbody.add_geom(spec.find_default("furnishing"))
+            strip.pos, strip.quat = (a.real, a.imag, 0), _facing(cmath.phase(b - a))
+            strip.size, strip.rgba = (0.6 * abs(b - a), 0.025, 0.001), (0.95, 0.95, 0.9, 1)
+
+    def _begin(self) -> None:
+        self._route = np.roll(TAPE[:: self._rng.choice([1, -1])], self._rng.integers(len(TAPE)))
+        self._put_down()
+
+    def _referee(self) -> None:
         scene = self.scene()
         gaps = abs(self._route - scene.place)
         if gaps.min() > ASTRAY or abs(scene.bearing) > math.pi / 2:
@@ -88,10 +97,9 @@ class Room:
             self._route = np.roll(self._route, -FLAG_EVERY)  # so that it starts at the last flag
 
     def scene(self) -> Scene:
-        x, y, _, w, _, _, z = self._data.joint("rover").qpos
-        place = complex(x, y)
+        place, heading = self._pose()
         ahead = self._route.take(abs(self._route - place).argmin() + AHEAD, mode="wrap")
-        bearing = math.remainder(cmath.phase(ahead - place) - 2 * math.atan2(z, w), math.tau)
+        bearing = math.remainder(cmath.phase(ahead - place) - heading, math.tau)
         return Scene(self._flags, self._rescues, place, bearing)
 
     def picture(self) -> NDArray[np.uint8]:
@@ -112,8 +120,14 @@ class Room:
     def _put_down(self) -> None:
         """At the last flag, facing roughly the right way."""
         start, ahead = self._route[[0, AHEAD]]
-        heading = cmath.phase(ahead - start) + self._rng.uniform(-0.5, 0.5)
-        self._data.joint("rover").qpos[:] = start.real, start.imag, 0.035, *_facing(heading)
+        self._stand(start, cmath.phase(ahead - start) + self._rng.uniform(-0.5, 0.5))
+
+    def _pose(self) -> tuple[complex, float]:
+        x, y, _, w, _, _, z = self._data.joint("rover").qpos
+        return complex(x, y), 2 * math.atan2(z, w)
+
+    def _stand(self, place: complex, heading: float) -> None:
+        self._data.joint("rover").qpos[:] = place.real, place.imag, 0.035, *_facing(heading)
         self._data.qvel[:] = 0
         mujoco.mj_forward(self._model, self._data)
 
@@ -193,11 +207,12 @@ class FastRover(gymnasium.Env):
     """A game is two minutes, and scores 1 for each flag passed."""
 
     simulated_trainer = Onlooker
+    teach_rate = 1 / STEP_SECONDS
 
-    def __init__(self) -> None:
+    def __init__(self, room: Room | None = None) -> None:
         self.observation_space = gymnasium.spaces.Box(0, 255, (HEIGHT, WIDTH, 3), np.uint8)
         self.action_space = gymnasium.spaces.Discrete(len(WHEELS))
-        self._room = Room()
+        self._room = room or Room()
 
     def get_action_meanings(self) -> list[str]:
         return list(WHEELS)
@@ -211,11 +226,12 @@ class FastRover(gymnasium.Env):
         return self._room.picture(), {}
 
     def step(self, action: int) -> tuple[NDArray[np.uint8], float, bool, bool, dict[str, Any]]:
-        self._room.advance(list(WHEELS)[action], STEP_SECONDS)
+        self._room.advance(list(WHEELS)[action], 1 / self.teach_rate)
         before, self.scene = self.scene, self._room.scene()
         self._steps += 1
         passed = self.scene.flags - before.flags
-        return self._room.picture(), passed, False, self._steps == GAME_STEPS, {}
+        over = self._steps == round(GAME_STEPS * STEP_SECONDS * self.teach_rate)
+        return self._room.picture(), passed, False, over, {}
 
     def close(self) -> None:
         self._room.close()

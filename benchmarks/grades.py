@@ -1,0 +1,207 @@
+"""Teach many tasks with one set of settings and a simulated trainer, and grade each agent.
+
+    python benchmarks/grades.py [TASK ...] [--trainer slow] [--learner paper] [--set hidden=16]
+
+A grade of 0 is random play, and 1 a script that does what the trainer wants. An encoder is
+pretrained for each picture and kept in --encoders. This needs the benchmark extra.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+
+import numpy as np
+import opinions
+from onlooker import TRAINERS, Onlooker
+
+from dtamer.cli.tasks import as_flags
+from dtamer.runtime import Agent
+from dtamer.runtime.activities.matching import open_to_teach
+from dtamer.runtime.agent.actor import IdleActor
+from dtamer.runtime.control.clock import VirtualClock
+from dtamer.runtime.control.events import Inbox, Step, Watcher
+from dtamer.runtime.control.loop import Loop
+from dtamer.runtime.feedback.simulated import Simulated
+from dtamer.runtime.tasks import open_task
+from dtamer.runtime.tasks.interface import Task
+from dtamer.runtime.tasks.options import Options
+
+HERE = Path(__file__).parent
+SCORED_SEED = 10**6  # every agent plays the same games
+
+
+class Entry(NamedTuple):
+    env: str
+    options: Options
+    opinion: Callable[[Any], opinions.Wish]
+    games: int  # scored
+
+
+def state(**options: Any) -> Options:
+    return Options("state", **options)
+
+
+def picture(steps: int | None = None, env_args: dict | None = None, **options: Any) -> Options:
+    limit = {"max_episode_steps": steps} if steps else {}
+    return Options("image", env_args=limit | (env_args or {}), **options)
+
+
+DOOM = {"frame_skip": 2, "objects_info_enabled": True, "screen_resolution": "RES_160X120"}
+TASKS = {
+    "CartPole": Entry("CartPole-v1", state(rate=3, idle="none"), opinions.cartpole, 5),
+    "Pendulum": Entry("Pendulum-v1", state(rate=4), opinions.pendulum, 10),
+    "Lander": Entry(
+        "LunarLander-v3",
+        state(rate=4, repeat=2, env_args={"max_episode_steps": 400}),
+        opinions.lander,
+        10,
+    ),
+    "MountainCar": Entry("MountainCar-v0", picture(rate=10), opinions.mountaincar, 4),
+    "Pong": Entry(
+        "ALE/Pong-v5",
+        picture(1000, {"frameskip": 2}, rate=10, actions="stay=0,up=2,down=3"),
+        opinions.Pong(),
+        3,
+    ),
+    "LavaGap": Entry(
+        "minigrid:MiniGrid-LavaGapS6-v0",
+        picture(30, {"highlight": False}, rate=1, actions="left,right,forward", idle="none"),
+        opinions.grid,
+        20,
+    ),
+    "Defend": Entry(
+        "vizdoom.gymnasium_wrapper:VizdoomDefendCenter-v1",
+        picture(700, DOOM | {"death_penalty": 0}, rate=10, actions="wait=0,left=3,right=2,fire=1"),
+        opinions.defend,
+        4,
+    ),
+    "Park": Entry(f"{HERE}/worlds.py:Park", picture(), opinions.park, 12),
+    "Acrobot": Entry("Acrobot-v1", state(rate=3), opinions.acrobot, 8),
+    "Chase": Entry(f"{HERE}/worlds.py:Chase", picture(), opinions.chase, 10),
+    "Ball": Entry(f"{HERE.parent}/examples/sim_rover_ball.py", picture(), opinions.rover, 2),
+    "Line": Entry(f"{HERE.parent}/examples/sim_rover.py:make_fast", picture(), opinions.rover, 1),
+}
+
+
+class Script(IdleActor):
+    def __init__(self, task: Task, choose: Callable[[], Any]) -> None:
+        super().__init__(task.spec.actions)
+        self._choose = choose
+
+    def act(self, frame: Any, t: float) -> Any:
+        return self._choose()
+
+
+class Total(Watcher):
+    score = 0.0
+
+    def on_step(self, step: Step) -> None:
+        self.score += step.reward
+
+
+def score(actor: Any, task: Task, games: int, start: float = 0.0) -> float:
+    Loop(actor, task, Inbox(VirtualClock(start)), [total := Total()]).run(games=games)
+    return total.score / games
+
+
+def reference(name: str, obedient: bool) -> float:
+    entry, rng = TASKS[name], np.random.default_rng(0)
+    with closing(open_task(entry.env, SCORED_SEED, entry.options)) as task:
+        actions = task.spec.actions
+
+        def obey() -> Any:
+            if (wish := entry.opinion(task.env.unwrapped)) is None:
+                return actions.rest
+            return actions.clip(wish) if actions.continuous else actions.names.index(wish[0])
+
+        script = Script(task, obey if obedient else partial(actions.sample, rng))
+        return score(script, task, entry.games)
+
+
+def prepare(args: argparse.Namespace, name: str) -> tuple[str, float, float]:
+    """The encoder, and the scores that grade 0 and 1. Both are kept for next time."""
+    entry, stem = TASKS[name], args.encoders / name
+    encoder, checkpoint, kept = (stem.with_suffix(end) for end in (".onnx", ".pt", ".json"))
+    args.encoders.mkdir(parents=True, exist_ok=True)
+    if not kept.exists():
+        kept.write_text(json.dumps([reference(name, obedient) for obedient in (False, True)]))
+    if entry.options.observe == "image" and not encoder.exists():
+        pretrain = ["pretrain", "--env", entry.env, *as_flags(entry.options), "--out", checkpoint]
+        pretrain += ["--minutes", args.pretrain_minutes, *(["--arch", args.arch] * bool(args.arch))]
+        for command in (pretrain, ["export", checkpoint, "--out", encoder]):
+            dtamer = [sys.executable, "-c", "from dtamer.cli.main import main; main()"]
+            subprocess.run([*dtamer, *map(str, command)], check=True, stdout=subprocess.DEVNULL)
+    return str(encoder) if encoder.exists() else "vector", *json.loads(kept.read_text())
+
+
+def trial(args: argparse.Namespace, name: str, encoder: str, seed: int) -> float:
+    entry, inbox = TASKS[name], Inbox(VirtualClock())
+    with open_to_teach(entry.env, encoder, seed, entry.options) as (task, found):
+        spec, settings = task.spec, {key: json.loads(value) for key, value in args.set}
+        agent = Agent(
+            found, spec.actions, seed, args.learner, rate=spec.pace.rate, _settings=settings
+        )
+        if hasattr(task.env.unwrapped, "simulated_trainer") and args.trainer == "plain":
+            trainer: Watcher = Simulated(inbox, task, seed)
+        else:
+            trainer = Onlooker(inbox, task, entry.opinion, TRAINERS[args.trainer], seed)
+        Loop(agent, task, inbox, [trainer]).run(60 * args.minutes)
+    agent.learning = False
+    agent.new_episode()
+    with closing(open_task(entry.env, SCORED_SEED, entry.options)) as task:
+        return score(agent, task, entry.games, 60 * args.minutes)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("names", nargs="*", default=list(TASKS), help=" ".join(TASKS))
+    parser.add_argument("--trainer", choices=TRAINERS, default="plain")
+    parser.add_argument("--learner", help="left out: the default")
+    parser.add_argument(
+        "--set",
+        type=lambda text: text.split("=", 1),
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="one of the learner's settings",
+    )
+    parser.add_argument("--encoders", type=Path, default=Path("encoders/grades"))
+    parser.add_argument("--arch", help="of an encoder that is not yet there")
+    parser.add_argument("--pretrain-minutes", type=float, default=1)
+    parser.add_argument("--minutes", type=float, default=10)
+    parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--jobs", type=int, default=2)
+    args = parser.parse_args()
+    seeds, means = range(args.first_seed, args.first_seed + args.seeds), []
+    with ProcessPoolExecutor(args.jobs) as pool:
+        prepared = dict(zip(args.names, pool.map(partial(prepare, args), args.names), strict=True))
+        trials = {
+            name: [pool.submit(trial, args, name, encoder, seed) for seed in seeds]
+            for name, (encoder, *_) in prepared.items()
+        }
+        for name, (_, chance, best) in prepared.items():
+            grades = [(each.result() - chance) / (best - chance) for each in trials[name]]
+            means.append(min(mean := statistics.fmean(grades), 1))
+            listed = " ".join(f"{grade:5.2f}" for grade in grades)
+            print(
+                f"{name:12}{mean:5.2f} | {listed} | scores {chance:.4g} to {best:.4g}", flush=True
+            )
+    print(
+        f"Mean {statistics.fmean(means):.2f}, a task counting as 1 at most; worst {min(means):.2f}"
+    )
+
+
+if __name__ == "__main__":
+    main()
