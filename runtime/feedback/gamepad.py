@@ -68,7 +68,7 @@ class Gamepad(Watcher):
         self._find_pads()
 
     def poll(self) -> None:
-        for event in pygame.event.get(self._wanted):
+        for event in pygame.event.get(self._wanted, pump=self._wanted is None):
             match event.type:
                 case pygame.CONTROLLERBUTTONDOWN if event.button in BUTTONS:
                     kind, value = BUTTONS[event.button]

@@ -1,5 +1,7 @@
 """The keys of the window."""
 
+import string
+
 import pygame
 
 from dtamer.runtime.control.events import Inbox, Kind, Watcher
@@ -15,15 +17,16 @@ BRACKETS = {"[": -1, "]": 1}
 # Two keys, so that a second stab at the stop does not release it.
 STOP_KEYS = {pygame.K_s: 1.0, pygame.K_r: 0.0}
 
-# Plus and minus are found by the character typed, as each layout has them somewhere else...
+# Plus and minus are found by the character typed, as each layout has them somewhere else.
 CHARACTERS = {"+": 1, "=": 1, "-": -1}
 KEYS = {pygame.K_UP: 1, pygame.K_KP_PLUS: 1, pygame.K_DOWN: -1, pygame.K_KP_MINUS: -1}
-# ...and digits by their place, as some layouts need Shift to type them.
+# Digits go by their place, whatever a layout types there: the Czech 1 is a plus.
 DIGITS = {
     getattr(pygame, f"KSCAN_{pad}{digit}"): guide
     for guide, digit in enumerate(GUIDE_KEYS[:10])
     for pad in ("", "KP_")
 }
+PLACES = {getattr(pygame, f"KSCAN_{c.upper()}"): ord(c) for c in string.ascii_lowercase}
 LETTERS = {ord(letter): guide for guide, letter in enumerate(GUIDE_KEYS) if letter.isalpha()}
 
 
@@ -37,7 +40,9 @@ class Keyboard(Watcher):
         self._held: dict[int, int | None] = {}  # scancodes, oldest first, each with its guide
 
     def poll(self) -> None:
-        for event in pygame.event.get(exclude=gamepad.EVENTS):
+        for event in _pump():
+            if event.type == pygame.KEYDOWN:
+                event.key = _meant(event)
             match event.type:
                 case pygame.QUIT:
                     self._inbox.put(Kind.QUIT, SOURCE)
@@ -53,6 +58,8 @@ class Keyboard(Watcher):
                     self._hold({})
 
     def _other_key(self, event: pygame.Event) -> None:
+        if event.scancode in DIGITS:
+            event.key, event.unicode = 0, ""
         if way := PACE_KEYS.get(event.key) or BRACKETS.get(event.unicode):
             self._inbox.put(Kind.RATE, SOURCE, way)
         elif not self._teaching:
@@ -82,3 +89,24 @@ class Keyboard(Watcher):
 
     def _guides(self, held: dict[int, int | None]) -> list[int]:
         return [guide for guide in held.values() if guide is not None]
+
+
+def _pump() -> list[pygame.Event]:
+    """The window's events. A pad's go back on the queue, in order.
+
+    While a window is dragged on Windows, pumping does not return. Only `wait` lets other threads,
+    and so a robot's watchdog, run meanwhile.
+    """
+    events = [pygame.event.wait(1), *pygame.event.get(pump=False)]
+    for event in events:
+        if event.type in gamepad.EVENTS:
+            pygame.event.post(event)
+    return events
+
+
+def _meant(event: pygame.Event) -> int:
+    """A letter goes by its place if the layout is not Latin. The S's place is always a stop."""
+    latin = pygame.K_a <= event.key <= pygame.K_z
+    if not latin or (event.scancode == pygame.KSCAN_S and event.key != pygame.K_r):
+        return PLACES.get(event.scancode, event.key)
+    return event.key

@@ -17,7 +17,7 @@ from dtamer.runtime.feedback.repeats import FIRST_REPEAT, SLACK, Repeats
 
 SOURCE = "terminal"
 ESCAPE = "\x1b"
-STOP_KEY, RELEASE_KEY = "s", "r"
+STOP_KEYS, RELEASE_KEY = ("s", "\n", "\r"), "r"  # every layout has Enter
 KEYS = {
     **dict.fromkeys(["+", "=", "\x1b[A", "\x1bOA"], (Kind.PRESS, 1.0)),
     **dict.fromkeys(["-", "\x1b[B", "\x1bOB"], (Kind.PRESS, -1.0)),
@@ -97,7 +97,7 @@ class Terminal(Watcher):
         return [key for key, after in keys if key != ESCAPE or after == ANSWER]  # else it is Alt
 
     def _typed(self, key: str, now: float) -> None:
-        if key == STOP_KEY:
+        if key in STOP_KEYS:
             self._put(self._repeats.due(float("inf")))  # a release must not come after this
             self._inbox.put(Kind.STOP, SOURCE, 1.0)
         elif key in self._guides:
@@ -158,7 +158,7 @@ def _key_by_key(terminal: int) -> list:
 
 def _help(status: Status) -> str:
     lines = [
-        "S: STOP   R: release   Space: pause   Q or Esc: quit"
+        "S or Enter: STOP   R: release   Space: pause   Q or Esc: quit"
         + "   [ ]: slower, faster" * status.paced
     ]
     if status.teaching:

@@ -64,10 +64,14 @@ def users_code(name: str) -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:
-        place = name
-        if is_factory(name):
-            path = split(name)[0]
-            for frame in traceback.extract_tb(error.__traceback__):
-                if Path(frame.filename).resolve() == path.resolve():
-                    place = f"line {frame.lineno} of {path}"
-        raise InputError(f"{type(error).__name__}: {error}: see {place}") from error
+        raise InputError(describe(error, name)) from error
+
+
+def describe(error: BaseException, name: str) -> str:
+    place = name
+    if is_factory(name):
+        path = split(name)[0]
+        for frame in traceback.extract_tb(error.__traceback__):
+            if Path(frame.filename).resolve() == path.resolve():
+                place = f"line {frame.lineno} of {path}"
+    return f"{type(error).__name__}: {error}: see {place}"

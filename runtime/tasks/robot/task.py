@@ -1,6 +1,7 @@
 """A user's robot behind the Task interface."""
 
 import atexit
+import sys
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -19,10 +20,12 @@ from dtamer.runtime.specs import (
     check_vector,
 )
 from dtamer.runtime.tasks.controls import Controls, among, pick_actions, pick_axes
-from dtamer.runtime.tasks.factory import users_code
+from dtamer.runtime.tasks.factory import describe, users_code
 from dtamer.runtime.tasks.interface import HOLD_RATE, Outcome, View, check_offered, join
 from dtamer.runtime.tasks.options import Options
+from dtamer.runtime.tasks.robot.brake import Brake
 from dtamer.runtime.tasks.robot.camera import Camera
+from dtamer.runtime.tasks.robot.deadline import MAY_MOVE, Deadline
 from dtamer.runtime.tasks.robot.sensors import Sensors
 from dtamer.runtime.tasks.robot.watchdog import Watchdog
 
@@ -30,6 +33,7 @@ STALE_SECONDS = 0.5
 GIVE_UP_SECONDS = 10.0  # of staleness in a row
 STALE_CAMERA = "the camera's picture has not changed for 10 s: check its cable and its lens"
 STALE_SENSORS = "sensors() has returned None for 10 s: check their cables"
+CLOSE_TIMES = 6  # as long as another call: an arm may have to park
 REMEDIES = {"image": "give it a camera", "state": "give it a method sensors()"}
 
 
@@ -63,17 +67,21 @@ class RobotTask:
         self._held: tuple[Action, Action] | None = None  # what was asked for, and what was taken
         self._camera: Camera | None = None
         self._sensors: Sensors | None = None
+        self._unstopped: str | None = None  # why the last stop failed
+        self._brake = Brake(lambda: robot.stop())
         with users_code(name), ExitStack() as undo:
-            undo.callback(getattr(robot, "close", lambda: None))
+            self._deadline = Deadline(name, self._brake.engage)
+            undo.callback(self._deadline.close)
+            undo.callback(self._close_robot)
             self._describe()
-            robot.stop()
+            self._watchdog = Watchdog(self._brake.tap)
+            undo.callback(self._watchdog.close)
+            self.stop()
             if "image" in self.offers:
                 self._camera = Camera(robot.camera)  # type: ignore[attr-defined]
                 undo.callback(self._camera.close)
                 self._shot = self._camera.newest()
             self.select(self.options.observe or self.offers[0])
-            self._watchdog = Watchdog(robot.stop)
-            undo.callback(self._watchdog.close)
             undo.callback(self.stop)
             self._undo = undo.pop_all()
         atexit.register(self.close)
@@ -86,7 +94,7 @@ class RobotTask:
     def select(self, observe: str, picture: str | None = None) -> None:
         check_offered(self, observe, REMEDIES)
         with users_code(self.name):
-            read = None if observe == "image" else self.robot.sensors  # type: ignore[attr-defined]
+            read = None if observe == "image" else self._read_sensors
             self._sensors = read and (self._sensors or Sensors(self.name, read))
         names = self._sensors.names if self._sensors else ()
         observation = ObservationSpec(observe != "state", names, self.options.crop)
@@ -114,7 +122,7 @@ class RobotTask:
             return Outcome(self.spec.actions.idle, stale=True, views=views)
         self._stale_checks = 0
         self._watchdog.feed()
-        with users_code(self.name):
+        with self._deadline.limit("apply"), users_code(self.name):
             answer = self.robot.apply(self._controls.code(action))
         self._held = action, self._taken(answer, action)
         return Outcome(self._held[1], views=views)
@@ -131,15 +139,40 @@ class RobotTask:
         return not outcome.stale and (self.spec.actions.continuous or outcome.applied == taken)
 
     def stop(self) -> None:
-        self._held = None
-        with users_code(self.name):
-            self.robot.stop()
+        """If the robot's stop() cannot be brought to return, the watchdog goes on trying."""
+        self._held, self._unstopped = None, "stop() was interrupted"
+        if not self._brake.engage():
+            self._unstopped = f"stop() in {self.name} does not return"
+            if self._brake.error is not None:
+                self._unstopped = f"stop() keeps raising {describe(self._brake.error, self.name)}"
+            raise InputError(self._unstopped)
+        self._unstopped = None
         self._watchdog.rest()
 
     def close(self) -> None:
+        """However the command has ended, its last words say if the robot may be moving."""
         atexit.unregister(self.close)
-        with users_code(self.name):
-            self._undo.close()
+        earlier = sys.exception()
+        try:
+            with users_code(self.name):
+                self._undo.close()
+        except BaseException as error:
+            if self._unstopped is None:
+                raise
+            earlier = earlier or error
+        if self._unstopped is not None:
+            causes = [str(earlier)] if isinstance(earlier, InputError) else []
+            causes += [self._unstopped] * (self._unstopped not in "".join(causes))
+            self._unstopped = None
+            raise InputError("; ".join([*causes, MAY_MOVE])) from earlier
+
+    def _close_robot(self) -> None:
+        with self._deadline.limit("close", 1 if self._unstopped else CLOSE_TIMES):
+            getattr(self.robot, "close", lambda: None)()
+
+    def _read_sensors(self) -> Any:
+        with self._deadline.limit("sensors"):
+            return self.robot.sensors()  # type: ignore[attr-defined]
 
     def _describe(self) -> None:
         robot = self.robot

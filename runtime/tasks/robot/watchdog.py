@@ -3,14 +3,13 @@
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 
 STALL_SECONDS = 0.5
 REPEAT_SECONDS = 0.1
 
 
 class Watchdog:
-    """Calls `stop`, from a thread of its own, once it has gone unfed for STALL_SECONDS.
+    """Calls `stop`, which must not block or raise, once it has gone unfed for STALL_SECONDS.
 
     It goes on calling until it is fed or put to rest, as the first call may fail, and a command
     that was hanging may still reach the motors. It shares no lock with the loop, which may hang
@@ -40,8 +39,7 @@ class Watchdog:
             return STALL_SECONDS
         if now < deadline:
             return deadline - now
-        with suppress(Exception):  # the loop meets it too, at its own next stop
-            self._stop()
+        self._stop()
         return REPEAT_SECONDS
 
     def _watch(self) -> None:

@@ -134,14 +134,23 @@ def test_a_missing_display_gets_one_line(tmp_path):
     assert not (tmp_path / "run").exists()
 
 
-def test_plus_and_minus_work_wherever_a_layout_has_them(screen):
-    swiss_plus, french_minus = key(pygame.KSCAN_1, "+"), key(pygame.KSCAN_6, "-")
-    french_one = key(pygame.KSCAN_1, "&")
-    assert typed(swiss_plus, french_minus, french_one) == [
-        ("press", 1),
-        ("press", -1),
-        ("guide", 0),
-    ]
+def test_keys_work_on_any_layout(screen):
+    german_plus, german_minus = key(pygame.KSCAN_RIGHTBRACKET, "+"), key(pygame.KSCAN_SLASH, "-")
+    assert typed(german_plus, german_minus) == [("press", 1), ("press", -1)]
+    czech_one, french_two = key(pygame.KSCAN_1, "+", ord("+")), key(pygame.KSCAN_2, "é", ord("é"))
+    assert typed(czech_one, french_two) == [("guide", 0), ("guide", 1)]
+    places = pygame.KSCAN_S, pygame.KSCAN_R, pygame.KSCAN_E
+    for letters in ("ыку", "σρε"):
+        pressed = [key(place, c, ord(c)) for place, c in zip(places, letters, strict=True)]
+        assert typed(*pressed) == [("halt", 1), ("halt", 0), ("explore", 0)]
+    dvorak_s = key(pygame.KSCAN_SEMICOLON, "s", pygame.K_s), key(pygame.KSCAN_S, "o", pygame.K_o)
+    assert typed(*dvorak_s) == [("halt", 1)] * 2
+
+
+def test_only_a_call_that_lets_the_watchdog_run_pumps_events(screen, monkeypatch):
+    get, pumps = pygame.event.get, []
+    monkeypatch.setattr(pygame.event, "get", lambda pump=True: pumps.append(pump) or get(pump=pump))
+    assert typed(key(0, key=pygame.K_s)) == [("halt", 1)] and pumps == [False]
 
 
 def test_the_last_digit_held_guides_until_the_focus_is_lost(screen):

@@ -83,6 +83,13 @@ def test_a_link_that_falls_silent_is_lost_and_its_late_keys_are_dropped(rig, han
     assert rig.said == [("lost", 1), (Kind.STOP, 1), ("lost", 0)]
 
 
+def test_enter_stops_whatever_the_layout(rig, hands):
+    [hand] = hands("terminal")
+    hand.type("\n")
+    rig.run(iter([rig.hears(Kind.STOP, 1)]))
+    assert not rig.robot.moving
+
+
 def test_a_terminal_that_has_hung_up_no_longer_wakes_the_loop(rig, hands):
     [hand] = hands("terminal")
     hand.vanish()
