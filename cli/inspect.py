@@ -35,6 +35,7 @@ def command(name: str, as_json: bool, tables: Path | None) -> None:
             agent = run.settings["agent"]
             if path.is_dir() and agent and ":" not in agent["learner"]:  # which needs its module
                 run.agent(Agent)  # to find out that it is damaged now, and not when it is needed
+            run.verify()
             found = describe_run(run)
             written = write_tables(run, tables) if tables else []
     else:

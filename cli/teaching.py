@@ -47,9 +47,12 @@ class Commentary(Watcher):
 class Progress(Commentary):
     """Says what is taught once that has begun and, if nobody is watching, how it goes."""
 
-    def __init__(self, opening: str, task: str, learner: str, sitting: Sitting, out: Path) -> None:
+    def __init__(
+        self, opening: str, task: str, learner: str | None, sitting: Sitting, out: Path
+    ) -> None:
+        pupil = f" to learner {learner}" if learner else ""
         super().__init__(
-            f"{opening}\nTeaching {task} to learner {learner} for {sitting.minutes:.4g} min "
+            f"{opening}\nTeaching {task}{pupil} for {sitting.minutes:.4g} min "
             f"({', '.join(sitting.feedback)}) into {out}.",
             sitting.feedback,
         )

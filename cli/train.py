@@ -106,13 +106,13 @@ def _start(
 def _resume(path: Path, changes: dict[str, Any], options: "Options", given: dict[str, Any]) -> None:
     from dtamer.cli.teaching import Progress, print_outcome
     from dtamer.runtime import InputError
-    from dtamer.runtime.activities.teach import next_sitting, resume
+    from dtamer.runtime.activities.teach import in_study, next_sitting, resume
     from dtamer.runtime.storage.runlog import Run
     from dtamer.runtime.tasks.interface import Task
 
     def watch(task: Task) -> list[Progress]:
         opening = f"Read {path}, {minutes:.1f} minutes in.\n{introduction(task, choice=False)}"
-        return [Progress(opening, task.name, kept["learner"], sitting, path)]
+        return [Progress(opening, task.name, learner, sitting, path)]
 
     with Run(path) as run:
         settings, minutes = run.settings, run.seconds / 60
@@ -125,6 +125,7 @@ def _resume(path: Path, changes: dict[str, Any], options: "Options", given: dict
                     f"a resumed run keeps its own --{flag}: leave that out "
                     "(dtamer replay tries another learner, delay or seed)"
                 )
+        learner = None if in_study(run) else kept["learner"]  # which would give the condition away
         sitting = replace(next_sitting(run), **changes)
         meter = resume(run, sitting, watch, options.rate)
     print_outcome(path, meter)

@@ -3,9 +3,12 @@
 from pathlib import Path
 
 from dtamer.runtime.agent.core import Agent
+from dtamer.runtime.agent.snapshot import Snapshot
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.storage.runlog.folder import why
-from dtamer.runtime.storage.runlog.format import StepRow, reenact
+from dtamer.runtime.storage.agentfile import load_snapshot
+from dtamer.runtime.storage.files import atomic_folder
+from dtamer.runtime.storage.runlog.folder import refuse_existing, why
+from dtamer.runtime.storage.runlog.format import AGENT, LOG, StepRow, reenact
 from dtamer.runtime.storage.runlog.reader import Run
 from dtamer.runtime.storage.runlog.recorder import Recorder
 
@@ -21,6 +24,13 @@ def replay(
 
     Settings that are None stay as in `run`.
     """
+    refuse_existing(out)
+    if (saved := _saved_agent(run)) is not None:
+        run.check_not_behind(saved)
+    if not run.end.steps:
+        raise InputError(
+            f"{run.path} has no steps: if it is a copy, copy the whole folder, with {LOG}-wal"
+        )
     encoder, logged = run.encoder(), run.settings["agent"]
     agent = Agent(
         encoder,
@@ -37,7 +47,12 @@ def replay(
             f"learner {agent.settings['learner']} needs frames, and a run keeps only features: "
             "choose another --learner"
         )
-    recorder = Recorder.create(out, run.settings | {"replay_of": run.path.resolve().name}, agent)
+    settings = run.settings | {"replay_of": run.path.resolve().name}
+    with atomic_folder(out) as partial:
+        _teach(run, agent, Recorder.create(partial, settings, agent), out)
+
+
+def _teach(run: Run, agent: Agent, recorder: Recorder, out: Path) -> None:
     try:
         for row in run.rows():
             reenact(row, agent)
@@ -47,9 +62,17 @@ def replay(
             recorder.add(row)
         recorder.close(save=True)
     except BaseException as error:
-        recorder.discard()
+        recorder.release()
         if recorder.error is None:
             raise
         raise InputError(
             f"cannot write {out} ({why(recorder.error)}): free some disk space; {run.path} is safe"
         ) from error
+
+
+def _saved_agent(run: Run) -> Snapshot | None:
+    """None if it is lost or damaged, which is what a replay mends."""
+    try:
+        return load_snapshot(run.path / AGENT)
+    except InputError:
+        return None

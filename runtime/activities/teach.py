@@ -3,7 +3,7 @@
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -19,6 +19,7 @@ from dtamer.runtime.feedback import open_sources
 from dtamer.runtime.storage.runlog import Recorder, Run
 from dtamer.runtime.storage.runlog.folder import refuse_existing
 from dtamer.runtime.storage.runlog.format import MAX_MINUTES, EventRow, describe_task
+from dtamer.runtime.storage.runlog.recorder import RunFull
 from dtamer.runtime.tasks.interface import Task
 from dtamer.runtime.tasks.options import Options
 
@@ -71,6 +72,11 @@ def next_sitting(run: Run) -> Sitting:
         return Sitting()
 
 
+def in_study(run: Run) -> bool:
+    """Such a run keeps its rules, whichever command goes on with it."""
+    return "study" in run.settings
+
+
 def resume(
     run: Run,
     sitting: Sitting,
@@ -78,6 +84,12 @@ def resume(
     rate: float | None = None,
 ) -> Meter:
     """Go on with a run's agent, clock and last rate, in a new game. This closes `run`."""
+    if in_study(run):
+        if rate is not None:
+            raise InputError(
+                f"{run.path} is a participant's, whose pace is fixed: leave out --rate"
+            )
+        sitting = replace(sitting, presses_only=True)
     recorder = Recorder.reopen(run)
     try:
         agent = recorder.agent
@@ -150,7 +162,6 @@ def _end_badly(recorder: Recorder, t: float, error: BaseException) -> NoReturn:
         raise InputError(f"{cause}; nothing was taught, and no run was written") from error
     recorder.stop(t, "error", traceback="".join(traceback.format_exception(error))[-20_000:])
     recorder.close(save=False)
-    raise InputError(
-        f"{cause}; {recorder.path} is saved with every step and press: "
-        "dtamer inspect shows the traceback, and dtamer train --resume goes on"
-    ) from error
+    advice = ": dtamer inspect shows the traceback, and dtamer train --resume goes on"
+    saved = f"{cause}; {recorder.path} is saved with every step and press"
+    raise InputError(saved + advice * (not isinstance(error, RunFull))) from error

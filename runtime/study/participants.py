@@ -4,7 +4,6 @@ Each has a numbered folder. An ID is only ever text in a file, so it may be anyt
 """
 
 import json
-import shutil
 import unicodedata
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -13,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.storage.files import atomic_write, partial_name, sync_folder
+from dtamer.runtime.storage.files import atomic_folder, atomic_write
 from dtamer.runtime.study.protocol import Protocol
 
 FORMAT_VERSION = 2  # whose protocol has the task's options
@@ -65,13 +64,8 @@ def enrol(protocol: Protocol, results: Path, typed: str) -> Participant:
         raise InputError(f"a study takes {MAX_PARTICIPANTS} participants: start another")
     number = min(free)
     folder = results / f"participant-{number:03}"
-    partial = partial_name(folder)
-    try:
+    with atomic_folder(folder) as partial:
         Participant(partial, id, number, assign(protocol, number), protocol.fixed()).save()
-        partial.rename(folder)  # which fails if another process took that number first
-        sync_folder(results)
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
     return _load(folder)
 
 

@@ -1,7 +1,6 @@
 """Making runs on Dask. A job takes with it all that it needs, and its run comes back as bytes."""
 
 import logging
-import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -26,7 +25,7 @@ from distributed.utils import silence_logging_cmgr
 from tqdm import tqdm
 
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.storage.files import atomic_write, partial_name, sync_folder
+from dtamer.runtime.storage.files import atomic_folder, atomic_write
 from dtamer.runtime.storage.runlog.format import AGENT, LOG
 
 Job = Callable[[Path], None]  # writes a run at the path that it is given
@@ -141,12 +140,7 @@ def _perform(job: Job) -> Result:
 
 def _store(path: Path, files: dict[str, bytes]) -> None:
     """The run is whole or absent, so one that exists is finished."""
-    partial = partial_name(path)
-    try:
+    with atomic_folder(path) as partial:
         for name in files.keys() & {LOG, AGENT}:
             with atomic_write(partial / name) as file:
                 file.write(files[name])
-        partial.rename(path)
-        sync_folder(path.parent)
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)

@@ -57,21 +57,26 @@ def read_records(paths: Sequence[Path]) -> tuple[list[Record], list[str]]:
             found.setdefault(folder.resolve(), folder)
             if len(found) > MAX_RUNS:
                 raise InputError(f"a report takes {MAX_RUNS:,} runs: give it fewer")
-    records, notes = [], []
+    records: dict[str, Record] = {}
+    notes = []
     for folder in found.values():
         with Run(folder) as run:
             if "replay_of" in run.settings:
                 notes.append(f"{folder} is left out: it is a replay, with another run's scores.")
                 continue
             try:
-                records.append(_read(run))
+                record = _read(run)
             except InputError:
                 raise
             except (LookupError, TypeError, ValueError) as error:
                 raise InputError(f"{folder} has damaged settings: leave it out") from error
+        if (twin := records.get(run.identity)) is not None:
+            record, copy = (record, twin) if record.minutes > twin.minutes else (twin, record)
+            notes.append(f"{copy.path} is left out: it is a copy of {record.path}.")
+        records[run.identity] = record
     if not records:
         raise InputError("a replay's scores are another run's: score it with dtamer evaluate")
-    return records, notes
+    return list(records.values()), notes
 
 
 def _find(path: Path) -> Iterator[Path]:

@@ -3,7 +3,6 @@
 import itertools
 import json
 import os
-import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -13,7 +12,7 @@ from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.agent.snapshot import Snapshot
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.storage.agentfile import save_snapshot
-from dtamer.runtime.storage.files import partial_name, sync_folder
+from dtamer.runtime.storage.files import atomic_folder
 from dtamer.runtime.storage.runlog.format import AGENT, LOCK, LOG, SCHEMA, Position
 
 
@@ -32,25 +31,33 @@ def refuse_existing(path: Path) -> None:
 def create(path: Path, settings: dict[str, Any], agent: Agent | None) -> None:
     """Build the run beside `path` and rename it, so that it is whole or absent."""
     refuse_existing(path)
-    partial = partial_name(path)
     try:
-        partial.mkdir(parents=True)
-        with closing(sqlite3.connect(partial / LOG)) as database:
-            database.executescript(f"PRAGMA journal_mode = WAL; BEGIN; {SCHEMA}")
-            with database:
-                row = json.dumps(settings), agent and agent.encoder and agent.encoder.data
-                database.execute("INSERT INTO run VALUES (?, ?)", row)
-        if agent is not None:
-            snapshot = agent.snapshot()
-            header = snapshot.header | {"log": Position()}
-            save_snapshot(Snapshot(header, snapshot.arrays), partial / AGENT)
-        partial.rename(path)
-        sync_folder(path.parent)
+        with atomic_folder(path) as partial:
+            partial.mkdir(parents=True)
+            with closing(sqlite3.connect(partial / LOG)) as database:
+                database.executescript(f"PRAGMA journal_mode = WAL; BEGIN; {SCHEMA}")
+                with database:
+                    row = json.dumps(settings), agent and agent.encoder and agent.encoder.data
+                    database.execute("INSERT INTO run VALUES (?, ?)", row)
+            if agent is not None:
+                snapshot = agent.snapshot()
+                header = snapshot.header | {"log": Position()}
+                save_snapshot(Snapshot(header, snapshot.arrays), partial / AGENT)
     except (OSError, sqlite3.Error) as error:
         refuse_existing(path)  # another process was quicker
         raise InputError(f"cannot create {path} ({why(error)}): choose another --out") from error
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
+
+
+def rescue(log: sqlite3.Connection, agent: Snapshot | None, lost: Path) -> Path:
+    """Copy an open log, and its agent, to a new folder beside where its own has been."""
+    path = fresh_name(lost.with_name(f"{lost.name}-rescued"))
+    with atomic_folder(path) as partial:
+        partial.mkdir(parents=True)
+        with closing(sqlite3.connect(partial / LOG)) as copy:
+            log.backup(copy)
+        if agent is not None:
+            save_snapshot(agent, partial / AGENT)
+    return path
 
 
 def is_writable(path: Path) -> bool:

@@ -6,6 +6,7 @@ import math
 import os
 import shutil
 import sqlite3
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +15,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 import numpy as np
 
 from dtamer.runtime.agent.core import Agent
+from dtamer.runtime.agent.snapshot import Snapshot
 from dtamer.runtime.control.events import Kind
 from dtamer.runtime.encoders.encoder import MAX_BYTES as MAX_ENCODER_BYTES
 from dtamer.runtime.encoders.encoder import VECTOR, Encoder
@@ -41,6 +43,7 @@ from dtamer.runtime.storage.runlog.format import (
 )
 
 MAX_SETTINGS_BYTES = 10**6
+SPARE_EVENTS = 10_000  # a full run of version 1 gained a stop at each try to resume it
 _SHM_BYTES = 2**16  # room for the index that SQLite keeps beside an open log
 
 A = TypeVar("A", bound=Agent)
@@ -205,8 +208,8 @@ class Run:
                 raise
             cause = str(error).rpartition(": ")[0]
             raise InputError(f"{cause}: rebuild it from the log with dtamer replay") from error
+        self.check_not_behind(snapshot)
         with self._reading():
-            self._find_end()  # a run being taught may have been saved since it was opened
             saved = Position(*snapshot.header.get("log", (-1, -1)))
             last = self._value("SELECT t FROM steps WHERE step = ?", saved.steps)
             if (
@@ -224,6 +227,32 @@ class Run:
                     reenact(row, agent)
         agent.allow_new_clock()
         return agent
+
+    def verify(self) -> None:
+        """Read all of it, so that damage is found now and not built upon."""
+        with self._reading():
+            if (fault := self._value("PRAGMA integrity_check(1)")) != "ok":
+                raise ValueError(" ".join(fault.split()))
+        deque(self.rows(), 0)
+        if self.settings["agent"] is not None:
+            self.encoder()
+
+    def check_not_behind(self, saved: Snapshot) -> None:
+        """An agent is saved only once its rows are on disk, so a log with fewer has lost some."""
+        with self._reading():
+            self._find_end()  # a run being taught may have been saved since it was opened
+            steps = Position(*saved.header.get("log", (0, 0))).steps
+            if steps > self.end.steps:
+                raise InputError(
+                    f"{self._log} has {self.end.steps:,} of the {steps:,} steps that its agent was "
+                    f"taught: copy the run's whole folder, with {LOG}-wal; if that is gone, "
+                    f"{self.path / AGENT} still serves evaluate and run"
+                )
+
+    @property
+    def identity(self) -> str:
+        """The same for every copy. Version 1 has no id, but its settings have a date."""
+        return str(self.settings.get("id") or json.dumps(self.settings, sort_keys=True))
 
     def described_agent(self) -> dict[str, Any]:
         if self.settings["agent"] is None:
@@ -269,7 +298,7 @@ class Run:
     def _find_end(self) -> None:
         counts = "SELECT (SELECT max(step) FROM steps), (SELECT max(event) FROM events)"
         self.end = Position(*(n or 0 for n in self._database.execute(counts).fetchone()))
-        if self.end.steps > MAX_STEPS or self.end.events > MAX_EVENTS:
+        if self.end.steps > MAX_STEPS or self.end.events > MAX_EVENTS + SPARE_EVENTS:
             raise InputError(
                 f"{self._log} holds more than a run can ({MAX_STEPS:,} steps, "
                 f"{MAX_EVENTS:,} events): give a run that dtamer wrote"

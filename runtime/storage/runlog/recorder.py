@@ -5,6 +5,7 @@ import platform
 import shutil
 import sqlite3
 import time
+import uuid
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -50,7 +51,7 @@ class Recorder(Watcher):
     ) -> None:
         self.path, self.agent, self._lock = path, agent, lock
         self.is_new = False  # made by `create`
-        self._writer = Writer(path, position)
+        self._writer = Writer(path, position, agent.snapshot() if agent else None)
         self._saved_step = position.steps
 
     @classmethod
@@ -66,7 +67,7 @@ class Recorder(Watcher):
         settings = {"step_seconds": 1 / USUAL_RATE, **settings, "agent": described}
         if agent is not None:
             agent.origin = {key: settings[key] for key in ORIGIN if key in settings}
-        folder.create(path, settings | _circumstances(), agent)
+        folder.create(path, settings | _circumstances() | {"id": uuid.uuid4().hex}, agent)
         recorder = cls(path, agent, Position(), folder.lock(path))
         recorder.is_new = True
         return recorder
@@ -77,6 +78,8 @@ class Recorder(Watcher):
         lock = folder.lock(run.path)
         try:
             agent = run.agent(Agent)
+            _check_room(run.end)
+            run.verify()
             for leftover in run.path.glob(f".{AGENT}.*.partial"):
                 leftover.unlink()
         except BaseException:
@@ -106,11 +109,8 @@ class Recorder(Watcher):
         """Log what the agent has just taken in."""
         self.poll()
         writer = self._writer
-        steps, events = writer.position
-        if steps >= MAX_STEPS or events >= MAX_EVENTS - 1:  # the last one is for the stop
-            raise InputError(
-                f"a run holds at most {MAX_STEPS:,} steps and {MAX_EVENTS:,} events: start another"
-            )
+        steps = writer.position.steps
+        _check_room(writer.position)
         writer.add(row)
         if (
             self.agent is not None
@@ -124,6 +124,11 @@ class Recorder(Watcher):
     def poll(self) -> None:
         if self.error is not None:
             raise self._failure(self.error) from self.error
+        if self._writer.moved:
+            raise InputError(
+                f"{self.path} was moved or deleted while it was being written; all of it is now "
+                f"in {self._writer.rescued}: go on from there with dtamer train --resume"
+            )
 
     def on_step(self, step: Step) -> None:
         if step.applied is None:
@@ -159,7 +164,7 @@ class Recorder(Watcher):
     def discard(self) -> None:
         """Delete a run that `create` made and that is not worth keeping."""
         self.release()
-        shutil.rmtree(self.path)
+        shutil.rmtree(self._writer.rescued or self.path)
 
     def _failure(self, error: Exception) -> InputError:
         given, safe = self._writer.position, self._writer.committed
@@ -172,6 +177,17 @@ class Recorder(Watcher):
             f"cannot write {self.path} ({folder.why(error)}); "
             f"its first {safe.steps} steps are safe, {lost}: "
             "free some disk space, then go on with dtamer train --resume"
+        )
+
+
+class RunFull(InputError):
+    """No more can be logged, now or after resuming."""
+
+
+def _check_room(position: Position) -> None:
+    if position.steps >= MAX_STEPS or position.events >= MAX_EVENTS - 1:  # one is for the stop
+        raise RunFull(
+            f"a run holds at most {MAX_STEPS:,} steps and {MAX_EVENTS:,} events: start another"
         )
 
 

@@ -1,5 +1,6 @@
 """The threads that put a run on disk, so that the loop need not wait for it."""
 
+import os
 import sqlite3
 import threading
 import time
@@ -9,6 +10,7 @@ from pathlib import Path
 
 from dtamer.runtime.agent.snapshot import Snapshot
 from dtamer.runtime.storage.agentfile import save_snapshot
+from dtamer.runtime.storage.runlog.folder import rescue
 from dtamer.runtime.storage.runlog.format import AGENT, LOG, Position, Row, StepRow
 
 COMMIT_SECONDS = 0.2  # after a commit, rows gather for this long
@@ -22,9 +24,15 @@ class Writer:
     """Appends rows after `position`, and saves the agent once the rows before it are safe.
 
     Saves have their own thread, so a slow one delays no press. `error` is the first failure.
+
+    If the folder is moved or deleted, its path may be another run's. Nothing more is written by
+    that path: the open log goes on taking rows, and is copied to `rescued` when it is closed.
     """
 
-    def __init__(self, folder: Path, position: Position) -> None:
+    def __init__(self, folder: Path, position: Position, agent: Snapshot | None) -> None:
+        self.moved = False
+        self.rescued: Path | None = None
+        self._identity, self._latest = (folder / LOG).stat(), agent and _at(agent, position)
         self.error: Exception | None = None
         self.position = self.committed = position  # of the rows given, and of those on disk
         self.saved_at = time.monotonic()
@@ -60,8 +68,7 @@ class Writer:
     def save(self, snapshot: Snapshot) -> None:
         """Queue the agent as it is after all rows given so far."""
         with self._changed:
-            header = snapshot.header | {"log": self.position}
-            self._snapshot = Snapshot(header, snapshot.arrays)
+            self._snapshot = self._latest = _at(snapshot, self.position)
 
     def close(self) -> None:
         with self._changed:
@@ -69,6 +76,13 @@ class Writer:
             self._changed.notify_all()
         self._thread.join()
         self._saver.shutdown()
+
+    def _has_moved(self) -> bool:
+        try:
+            self.moved |= not os.path.samestat((self._folder / LOG).stat(), self._identity)
+        except (FileNotFoundError, NotADirectoryError):
+            self.moved = True
+        return self.moved
 
     def _keeping_up(self) -> bool:
         since = self._busy_since
@@ -85,6 +99,9 @@ class Writer:
                 database.execute("PRAGMA fullfsync = ON")  # macOS's plain fsync stops at the cache
                 while self._write_batch(database):
                     pass
+                self._saver.shutdown()
+                if self._has_moved():
+                    self.rescued = rescue(database, self._latest, self._folder)
         except Exception as error:  # whatever it is, the loop must hear of it
             self.error = self.error or error
         finally:
@@ -102,6 +119,7 @@ class Writer:
             self._rows, self._has_event, self._busy_since = [], False, time.monotonic()
             self._changed.notify_all()
         self._commit(database, rows)
+        self._has_moved()
         if snapshot is not None:
             with self._changed:
                 self._save = self._saver.submit(self._write_agent, snapshot, last)
@@ -127,7 +145,12 @@ class Writer:
         try:
             # Windows cannot replace a file that a reader has open; the next save will do.
             with suppress(*() if last else (PermissionError,)):
-                save_snapshot(snapshot, self._folder / AGENT)
+                if not self._has_moved():
+                    save_snapshot(snapshot, self._folder / AGENT)
         except Exception as error:
             self.error = self.error or error
         self.saved_at = time.monotonic()
+
+
+def _at(snapshot: Snapshot, position: Position) -> Snapshot:
+    return Snapshot(snapshot.header | {"log": position}, snapshot.arrays)

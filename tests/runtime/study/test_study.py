@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from dtamer.runtime import InputError
+from dtamer.runtime.activities import teach
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.study.participants import enrol
 from dtamer.runtime.study.phases import Visit
@@ -216,3 +217,13 @@ def test_a_study_takes_every_option_of_a_task(dtamer):
         assert [game.score for game in played.games()] == [-12]
         assert [row.t for _, row in taught.steps()] == [0, 0.5, 1, 3, 3.5, 4]
         assert (taught.actions.idle, taught.settings["agent"]["encoder"]) == (None, "vector")
+
+
+def test_a_participants_run_keeps_its_rules_under_train_resume(study, dtamer, refused, monkeypatch):
+    study(SHORT + "games = 0\n" + TWO)
+    dtamer(*REHEARSE, "--participant", "P1")
+    inboxes, make = [], teach.Inbox
+    monkeypatch.setattr(teach, "Inbox", lambda *a: inboxes.append(make(*a)) or inboxes[-1])
+    said = dtamer("train", "--resume", FIRST / "teaching", "--minutes", 0.01)
+    assert inboxes[0].presses_only and "paper" not in said
+    assert "pace is fixed" in refused("train", "--resume", FIRST / "teaching", "--rate", 5)

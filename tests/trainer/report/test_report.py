@@ -1,8 +1,11 @@
 import base64
 import csv
+import shutil
 from html.parser import HTMLParser
 from pathlib import Path
 from xml.etree import ElementTree
+
+import pytest
 
 from dtamer.trainer.report.records import read_records
 from dtamer.trainer.report.results import Results
@@ -101,3 +104,13 @@ def test_runs_of_other_setups_are_kept_apart(kept, dtamer):
     conditions = Results(records[:3]).conditions
     paces = [(each.label.rpartition(", ")[2], len(each.records)) for each in conditions]
     assert paces == [("10 a second (simulated)", 1), ("5 a second (simulated)", 2)]
+
+
+@pytest.mark.parametrize("name", ["run-v1-paper", "run-v2-paper"])
+def test_a_copy_counts_once_and_the_longer_is_kept(name, kept, dtamer):
+    run = kept(name)
+    copy = shutil.copytree(run, f"{run} - Copy")
+    records, [note] = read_records([run, Path(copy), run])
+    assert len(records) == 1 and f"Copy is left out: it is a copy of {run}" in note
+    dtamer("train", "--resume", copy, "--minutes", 0.005, "--feedback", "web", "--headless")
+    assert [record.path for record in read_records([run, Path(copy)])[0]] == [Path(copy)]
