@@ -25,7 +25,6 @@ import numpy as np
 import opinions
 from onlooker import TRAINERS, Onlooker
 
-from dtamer.cli.tasks import as_flags
 from dtamer.runtime import Agent
 from dtamer.runtime.activities.matching import open_to_teach
 from dtamer.runtime.agent.actor import IdleActor
@@ -137,7 +136,7 @@ def prepare(args: argparse.Namespace, name: str) -> tuple[str, float, float]:
     if not kept.exists():
         kept.write_text(json.dumps([reference(name, obedient) for obedient in (False, True)]))
     if entry.options.observe == "image" and not encoder.exists():
-        pretrain = ["pretrain", "--env", entry.env, *as_flags(entry.options), "--out", checkpoint]
+        pretrain = ["pretrain", "--env", entry.env, *entry.options.as_flags(), "--out", checkpoint]
         pretrain += ["--minutes", args.pretrain_minutes, *(["--arch", args.arch] * bool(args.arch))]
         for command in (pretrain, ["export", checkpoint, "--out", encoder]):
             dtamer = [sys.executable, "-c", "from dtamer.cli.main import main; main()"]

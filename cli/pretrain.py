@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from dtamer.cli.tasks import as_flags, observing, task_options
+from dtamer.cli.tasks import observing, task_options
 
 if TYPE_CHECKING:
     from dtamer.runtime.tasks.options import Options
@@ -63,7 +63,7 @@ def command(
         raise InputError("--minutes is not a number: give one above 0")
     if env is not None and frames is not None:
         raise InputError("--env and --frames both say where the frames come from: give one")
-    flags, options = as_flags(options), options.for_frames()
+    flags, options = options.as_flags(), options.for_frames()
     if frames is not None and options.given().keys() - {"observe", "crop", "rate"}:
         raise InputError("--frames opens no task: of a task's flags, give only --crop and --rate")
     for module in ("torch", "tqdm", "PIL", "natsort", "pi_heif"):

@@ -27,7 +27,8 @@ class Commentary(Watcher):
         if not self.steps:
             self._say(self._opening)
         if step.stale != self._stale and not self._quiet:
-            self._say("No fresh picture from the camera: idle." if step.stale else "Moving again.")
+            lack = "picture or reading" if len(step.sensors) else "picture from the camera"
+            self._say(f"No fresh {lack}: idle." if step.stale else "Moving again.")
         self.steps, self._stale = self.steps + 1, step.stale
         if step.done:
             self.last_game = f", last game {step.score:g}"

@@ -143,7 +143,7 @@ class DiscreteActions:
         elif idle is not None:
             raise InputError(
                 f"there is no action {idle!r:.40} to be the idle one: "
-                f"choose from {', '.join(self.names)}, or none"
+                f"choose from {', '.join(self.names)}, or none (None, in Python)"
             )
 
     @property

@@ -1,15 +1,16 @@
 """Which task and encoder to teach with, when the user names one or neither."""
 
 import re
+import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from dtamer.runtime.encoders.encoder import Encoder, packaged_encoders
-from dtamer.runtime.specs import Crop
 from dtamer.runtime.storage.runlog.folder import fresh_name
 from dtamer.runtime.tasks import DEFAULT_TASK
 from dtamer.runtime.tasks.factory import is_factory, split
+from dtamer.runtime.tasks.interface import Task
 from dtamer.runtime.tasks.options import Options
 
 ENCODERS, RECORDINGS, RUNS = Path("encoders"), Path("recordings"), Path("runs")
@@ -24,13 +25,16 @@ def default_task(encoder: Encoder | None, options: Options) -> tuple[str, Option
     return encoder.info["task"], options.over(replace(saved, observe=None, crop=None, picture=None))
 
 
-def default_encoder(task: str) -> Encoder | None:
-    """The last exported for the task, else a packaged one, else the last that suits it."""
+def default_encoder(task: str, borrow: bool = True) -> Encoder | None:
+    """The last exported for the task, else a packaged one, else the last that suits it.
+
+    Unless it may `borrow`, that is not one which was made for a task of another name.
+    """
     general = None
     for encoder in _exported():
         if encoder.info["task"] == task:
             return encoder
-        if suits(encoder, task):
+        if suits(encoder, task) and (borrow or _is_namesake(encoder.info["task"] or task, task)):
             general = general or encoder
     packaged = map(Encoder.open, packaged_encoders())
     return next((encoder for encoder in packaged if encoder.info["task"] == task), general)
@@ -42,9 +46,10 @@ def suits(encoder: Encoder, task: str) -> bool:
     return made_for in (None, task) or (is_factory(made_for) and is_factory(task))
 
 
-def how_to_make(task: str, crop: Crop | None = None) -> str:
-    flags = f"--env {task}" + (f" --crop {','.join(map(str, crop))}" if crop else "")
-    if is_factory(task):
+def how_to_make(task: Task) -> str:
+    options = replace(task.options, observe=None, between_games=None)
+    flags = shlex.join(["--env", task.name, *options.as_flags()])
+    if task.spec.robot:
         return f"run dtamer record {flags}, dtamer pretrain --frames DIR, then dtamer export"
     return f"run dtamer pretrain {flags}, then dtamer export"
 
@@ -61,6 +66,11 @@ def default_recording(task: str) -> Path:
 def short_name(task: str) -> str:
     name = split(task)[0].stem if is_factory(task) else re.sub(r"^.*[/\\]|-v\d+$", "", task)
     return "-".join(re.findall(r"\w+", name.lower())) or "task"
+
+
+def _is_namesake(one: str, other: str) -> bool:
+    """Wherever their files are."""
+    return Path(one).name == Path(other).name
 
 
 def _exported() -> Iterator[Encoder]:

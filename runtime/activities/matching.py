@@ -34,10 +34,11 @@ def open_to_teach(
         env, options = defaults.default_task(encoder, options)
     with closing(open_task(env, seed, options)) as task:
         if encoder is None and task.spec.observation.image:
-            encoder = defaults.default_encoder(task.name)
-            if encoder is None and (options.observe or options.crop or not task.has_vector):
+            needed = bool(options.observe or options.crop or not task.has_vector)
+            encoder = defaults.default_encoder(task.name, borrow=needed or task.spec.robot)
+            if encoder is None and needed:
                 instead = "; or use --observe state" * ("state" in task.offers)
-                remedy = defaults.how_to_make(task.name, options.crop)
+                remedy = defaults.how_to_make(task)
                 raise InputError(f"there is no encoder for {task.name}: {remedy}{instead}")
         if encoder is None:
             task.select("state")
@@ -55,12 +56,12 @@ def check_encoder(encoder: Encoder | None, task: Task) -> None:
     elif not defaults.suits(encoder, task.name):
         raise InputError(
             f"encoder {encoder.name} was made for {encoder.info['task']}, not {task.name}: "
-            f"{defaults.how_to_make(task.name, crop)}"
+            f"{defaults.how_to_make(task)}"
         )
     elif crop not in (None, encoder.crop):
         raise InputError(
             f"encoder {encoder.name} was made with another crop, and knows no other: "
-            f"{defaults.how_to_make(task.name, crop)}"
+            f"{defaults.how_to_make(task)}"
         )
 
 
@@ -101,6 +102,15 @@ def open_taught(
             raise InputError(
                 f"the agent was taught a state of {agent.policy.sensors} numbers, but {task.name} "
                 f"has {sensors}: give it the task that it was taught"
+            )
+        names = agent.origin.get("sensor_names", ())
+        if any(
+            new in names and new != old
+            for old, new in zip(names, task.spec.observation.sensors, strict=False)
+        ):
+            raise InputError(
+                f"the state of {task.name} is in another order than the agent was taught: "
+                f"give it as {', '.join(map(str, names)):.200}"
             )
         yield task
 

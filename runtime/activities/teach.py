@@ -102,15 +102,14 @@ def resume(
         # Another seed for each sitting, or its games and simulated presses would repeat the last.
         seed = agent.settings["seed"] + 1_000_003 * len(run.sittings())
         scores = [game.score for game in run.games()]
-        last_rate = run.rates()[-1][1]
-        options = Options(rate=last_rate if rate is None else rate)
         run.close()  # SQLite folds its -wal file into the log only if the writer closes last
         with (
-            open_taught(agent, run.settings["task"], seed, options) as task,
+            open_taught(agent, run.settings["task"], seed, Options(rate=rate)) as task,
             _prepare(task, agent, sitting, seed, run.seconds, scores) as perform,
         ):
-            if options.rate != last_rate:
-                recorder.add(EventRow(run.seconds, Kind.RATE, "dtamer", task.spec.pace.rate))
+            if task.spec.pace.rate != agent.rate:
+                agent.rate = task.spec.pace.rate
+                recorder.add(EventRow(run.seconds, Kind.RATE, "dtamer", agent.rate))
             return perform(recorder, watch(task))
     finally:
         recorder.release()

@@ -16,6 +16,7 @@ MEAN_HOLD = 0.6  # seconds; a fresh random action at each step only jitters abou
 class Actor(Protocol):
     """Each part means what it does in Agent."""
 
+    rate: float
     learning: bool
     explore: bool
     ignored_presses: int
@@ -39,7 +40,7 @@ class IdleActor:
 
     def __init__(self, actions: Sequence[str] | ActionSpec) -> None:
         self.spec = action_spec(actions)
-        self.actions = self.spec.names
+        self.actions, self.rate = self.spec.names, USUAL_RATE
         self.learning, self.explore, self.ignored_presses = False, False, 0
         self.features: Features = np.zeros(0, np.float16)
         self.sensors = NO_SENSORS

@@ -35,7 +35,7 @@ MAX_PRESS_RATE = 50.0  # presses a second, or one a step if that is more; the re
 MAX_PRESS_BURST = 1000.0
 MAX_SECONDS = 1e12
 TRIAL_STEPS = 12
-ORIGIN = ("task", "options")  # the keys of a header that say where the agent was taught
+ORIGIN = ("task", "options", "sensor_names")  # the keys of a header that say where it was taught
 
 
 class Agent:
@@ -157,7 +157,8 @@ class Agent:
             **self.origin,
             "encoder": self.encoder_name,
             **self.spec.describe(),
-            "rate": self.rate,
+            "rate": self.policy.rate,
+            "last_rate": self.rate,
             "settings": self.settings,
             **self.policy.describe(),
             "learning": bool(self.learning),
@@ -199,6 +200,7 @@ class Agent:
         rate, saved = header.get("rate", USUAL_RATE), header.get("learner_settings")
         agent = cls(encoder, read_actions(header), **header["settings"], rate=rate, _settings=saved)
         agent.policy.restore(header.get("learner_version", 1), header.get("sensors", 0), arrays)
+        agent.rate = float(Pace(header.get("last_rate", rate)).rate)
         agent.origin = {key: header[key] for key in ORIGIN if key in header}
         agent.learning, agent.explore = bool(header["learning"]), bool(header["explore"])
         agent.policy.rng.bit_generator.state = header["rng"]

@@ -37,6 +37,7 @@ class Policy:
         check_serves(learner, actions.continuous)
         self._name, self._make, self._seed = learner, find_learner(learner), seed
         self._axes = actions if isinstance(actions, ContinuousActions) else None
+        self.rate = rate
         self._standardises: bool = getattr(self._make, "standardises", False)
         self.sees_pixels = bool(pixels) and getattr(self._make, "sees_pixels", False)
         idle = actions.idle

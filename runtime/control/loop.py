@@ -11,7 +11,7 @@ from dtamer.runtime.control.events import Event, Inbox, Kind, Step, Watcher
 from dtamer.runtime.specs import Action, same_action
 from dtamer.runtime.tasks.interface import HOLD_RATE, Task, View
 
-NAP_SECONDS = HOLD_SECONDS = 1 / HOLD_RATE
+NAP_SECONDS = 1 / HOLD_RATE
 POLL_SECONDS = 0.01  # SDL stamps a key when it is polled, so this is the error of a press's time
 SLACK = 1e-6  # seconds
 
@@ -33,6 +33,8 @@ class Loop:
         self._viewers = [watcher for watcher in watchers if watcher.shows]
         self._film: deque[tuple[View, float, bool]] = deque()  # what `on_view` is yet to get
         self._beat = Beat(self._spec.pace.rate, self._clock.now())
+        rate = self._beat.rate  # a robot's never changes; its holds divide each period evenly
+        self._hold_seconds = 1 / rate / math.ceil(HOLD_RATE / rate - SLACK)
         self._next_hold = math.inf
         self._paused = self._stopped = self._quit = False
         self._guide: Action | None = None  # held now
@@ -108,7 +110,7 @@ class Loop:
         beat.advance(step.t, self._clock.now())
         if step.done and pause:
             beat.restart(beat.due + pause)
-        self._next_hold = step.t + HOLD_SECONDS if self._spec.robot else math.inf
+        self._next_hold = step.t + self._hold_seconds if self._spec.robot else math.inf
 
     def _new_game(self, shown_at: float) -> None:
         self._task.reset()
@@ -144,7 +146,7 @@ class Loop:
     def _hold(self) -> bool:
         """Keep a robot going. False if it, or whoever guides it, needs a decision now."""
         now = self._clock.now()
-        self._next_hold = max(self._next_hold + HOLD_SECONDS, now + HOLD_SECONDS / 2)
+        self._next_hold = max(self._next_hold + self._hold_seconds, now + self._hold_seconds / 2)
         if self._guide_changed or not self._task.hold():
             return False
         if self._viewers:
@@ -197,6 +199,7 @@ class Loop:
                 self._steer(event)
             case Kind.RATE:
                 self._beat.shift(event.value > 0, self._clock.now())
+                self._agent.rate = self._beat.rate
                 return replace(event, value=self._beat.rate)
             case Kind.QUIT:
                 self._quit = True

@@ -52,6 +52,8 @@ def pick_actions(
         typed = options.idle.strip()
         index = int(typed) if typed.isdecimal() else None if typed.lower() == "none" else typed
         return Controls(DiscreteActions(names, _named(typed, names) or index), codes)
+    if isinstance(own_idle, str):
+        own_idle = _named(own_idle, offered) or own_idle
     own = DiscreteActions(list(offered) or names, own_idle).idle
     idle = None if own is None else (list(offered.values()) or codes)[own]
     return Controls(DiscreteActions(names, codes.index(idle) if idle in codes else None), codes)
@@ -70,7 +72,7 @@ def pick_axes(
     axes = Axes({name: bounds[number] for name, number in picked.items()})
     others = np.zeros(len(bounds)).clip(*np.transpose(bounds)).astype(np.float32)
     idle = own_idle
-    if isinstance(own_idle, Mapping) or np.ndim(own_idle):
+    if own_idle is not None and (isinstance(own_idle, Mapping) or np.ndim(own_idle) or own_idle):
         others = ContinuousActions(Axes(offered), own_idle).rest
         idle = others[codes]
     if options.idle is not None:

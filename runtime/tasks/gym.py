@@ -103,8 +103,11 @@ class GymTask:
         return join(image, self._reader.vector(self._observation) if spec.sensors else None)
 
     def show(self) -> View:
-        if (rendering := self._render()) is not None:
-            return rendering
+        try:
+            if (rendering := self._render()) is not None:
+                return rendering
+        except InputError:  # it is no picture; the agent, if it needs one, has said so
+            self._renders = self._rendered and self.spec.observation.image
         read = self._reader.picture if self._reader.pictures else self._reader.vector
         return read(self._observation)
 

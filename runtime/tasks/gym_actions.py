@@ -73,7 +73,9 @@ def _named(env: gymnasium.Env, family: str, codes: range) -> dict[str, int]:
         return dict(zip(names, codes, strict=True))
     known = ACTIONS.get(family, {})
     if isinstance(listed := own(env, "actions"), EnumType):  # as MiniGrid has them
-        known = {name.lower(): member.value for name, member in listed.__members__.items()}  # type: ignore[var-annotated]
+        members: Any = listed.__members__  # the order must be the codes', as saved agents have it
+        values = {name.lower(): member.value for name, member in members.items()}
+        known = {name: code for code in codes for name in values if values[name] == code}
     if len(known) == len(codes) and set(known.values()) == set(codes):
         return known
     return {f"action {code}": code for code in codes} if len(codes) <= MAX_LISTED else {}

@@ -85,6 +85,9 @@ class ObservationReader:
         frame = np.asarray(rendered)
         if frame.ndim == 3 and frame.shape[2] in (1, 4):
             frame = _upright(frame)
+        if frame.dtype.kind in "fiub" and frame.dtype != np.uint8 and frame.size:
+            white = 1 if frame.max() <= 1 else 255
+            frame = np.nan_to_num(frame * (255 / white)).round().clip(0, 255).astype(np.uint8)
         try:
             return check_frame(frame)
         except InputError as error:

@@ -50,6 +50,16 @@ class Options:
         given = {key: value for key, value in asdict(self).items() if value not in (None, {})}
         return json.loads(json.dumps(given))
 
+    def as_flags(self) -> list[str]:
+        """The words that a user would type for them."""
+        given, words = replace(self, picture=None).given(), []
+        for key, value in given.pop("env_args", {}).items():
+            words += ["--env-arg", f"{key}={json.dumps(value, separators=(',', ':'))}"]
+        for name, value in given.items():
+            text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
+            words += [f"--{name.replace('_', '-')}", text]
+        return words
+
     def over(self, defaults: "Options") -> "Options":
         merged = Options(**defaults.given() | self.given())
         return replace(merged, env_args=defaults.env_args | self.env_args)

@@ -3,6 +3,7 @@
 import csv
 import json
 import runpy
+import shlex
 import shutil
 from contextlib import closing
 from itertools import cycle
@@ -169,3 +170,17 @@ def test_every_command_serves_it(observations, observe, actions, dtamer, tmp_pat
         )
     assert "Ran 8 steps" in dtamer("run", "agent.npz", "--minutes", 0.1)
     assert "Scores: " in dtamer("play", *task, "--games", 1)
+
+
+def test_another_files_encoder_is_not_borrowed_and_the_advice_makes_one(dtamer, refused, tmp_path):
+    for name in ("zoo.py", "other.py"):
+        shutil.copy(ZOO, tmp_path / name)
+    flags = "--env-arg", "observations=dict", "--feedback", "simulated", "--headless"
+    flags += "--minutes", 0.005
+    line = refused("train", "--env", "zoo.py", *flags, "--observe", "image", "--crop", "0,9,0,20")
+    advised = shlex.split(line.partition("run dtamer ")[2].partition(", then")[0])
+    dtamer(*advised, "--minutes", 0.005)
+    dtamer("export")
+    assert json.loads(dtamer("inspect", "encoders/zoo.onnx", "--json"))["crop"] == [0, 9, 0, 20]
+    assert "Observing the picture" in dtamer("train", "--env", "zoo.py", *flags)
+    assert "Observing the state" in dtamer("train", "--env", "other.py", *flags)

@@ -8,7 +8,7 @@ import numpy as np
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.control.events import Kind
 from dtamer.runtime.encoders.encoder import Features
-from dtamer.runtime.specs import Action, Vector, same_action
+from dtamer.runtime.specs import Action, Pace, Vector, same_action
 from dtamer.runtime.tasks.interface import Task
 
 FORMAT_VERSION = 2  # its tables are those of version 1, so such a run is resumed as it is
@@ -89,7 +89,7 @@ def describe_task(task: Task) -> dict[str, Any]:
         "task_settings": task.settings,
         "options": task.options.given(),
         "observe": spec.observation.kind,
-        "sensors": spec.observation.sensors,
+        "sensor_names": spec.observation.sensors,
         **spec.actions.describe(),
         **asdict(spec.pace),
         "step_seconds": 1 / spec.pace.rate,
@@ -110,6 +110,8 @@ def reenact(row: Row, agent: Agent) -> None:
         agent.undo()
     elif row.kind == Kind.EXPLORE:
         agent.explore = bool(row.value)
+    elif row.kind == Kind.RATE:
+        agent.rate = Pace(row.value).rate
     elif row.kind == START:
         agent.new_episode()
 

@@ -86,7 +86,7 @@ class Run:
                 self._check_format()
                 self.settings = self._read_settings()
                 self.actions = _read_actions(self.settings)
-                self.sensors = [str(name) for name in self.settings.get("sensors", ())]
+                self.sensors = [str(name) for name in self.settings.get("sensor_names", ())]
                 self._find_end()
             except BaseException:
                 self.close()

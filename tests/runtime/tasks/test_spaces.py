@@ -154,6 +154,26 @@ def test_actions_are_picked_and_named(space, own, options, names, idle, codes):
     assert sent(task) == [np.ravel(code).tolist() for code in codes]
 
 
+def test_names_from_an_enum_keep_the_order_of_the_codes_and_an_idle_name_any_case():
+    own = {"actions": enum.Enum("Moves", {"RIGHT": 2, "STAY": 1, "LEFT": 0}), "teach_idle": "STAY"}
+    task = opened(own=own)
+    assert (task.spec.actions.names, task.spec.actions.idle) == (["left", "stay", "right"], 1)
+    assert sent(task) == [[0], [1], [2]]
+
+
+@pytest.mark.parametrize("idle", [90, [90, 90], {"axis 0": 90, "axis 1": 90}])
+def test_an_axis_that_is_left_out_stays_at_the_tasks_own_idle_point(idle):
+    task = opened(space=Box(0, 180, (2,)), own={"teach_idle": idle}, actions="a=0")
+    assert sent(task) == [[90, 90], [0, 90], [180, 90]]
+
+
+@pytest.mark.parametrize("rendering", [RGB / 255, RGB.astype(int), np.dstack([RGB, GREY]), "text"])
+def test_a_rendering_of_any_type_is_shown_or_passed_over(rendering):
+    own = {"render_mode": "rgb_array", "render": lambda: rendering}
+    seen = RGB if isinstance(rendering, str) else RGB * 0
+    assert np.array_equal(opened(Box(0, 255, RGB.shape, np.uint8), seen=seen, own=own).show(), RGB)
+
+
 def test_too_many_combinations_become_one_part_at_a_time_and_the_advice_works():
     task = opened(space=MultiDiscrete([4, 4, 4]))
     assert len(task.spec.actions.names) == 10

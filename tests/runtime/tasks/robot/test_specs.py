@@ -121,3 +121,20 @@ def test_sensors_that_fall_silent_stop_it_and_bad_ones_end_the_run(bench, refuse
 def test_what_a_robot_cannot_do_is_refused_before_it_moves(flags, remedy, bench, refused):
     assert remedy in refused(*TRAIN, *flags)
     assert "apply" not in bench.robot.calls
+
+
+def test_it_is_deployed_at_its_last_rate_and_never_left_for_over_50_ms(bench, dtamer):
+    dtamer(*TRAIN, *seconds(0.1))
+    dtamer("train", "--resume", "run", "--rate", 17, *seconds(0.1))
+    dtamer("replay", "run", "--out", "again")
+    times = []
+    bench.robot.on_apply = lambda action: times.append(bench.inbox.clock.now())
+    assert "Ran 17 steps" in dtamer("run", "again/agent.npz", *seconds(1))
+    assert np.diff(times).max() <= 0.05
+
+
+def test_sensors_in_another_order_are_refused(bench, dtamer, refused):
+    bench.robot.sensors = lambda: {"left": 1, "right": 2}
+    dtamer(*TRAIN, "--observe", "state", *seconds(0.1))
+    bench.robot.sensors = lambda: {"right": 2, "left": 1}
+    assert "give it as left, right" in refused("run", "run", *seconds(0.1))
