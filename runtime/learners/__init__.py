@@ -4,12 +4,14 @@ from collections.abc import Callable
 
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.learners.interface import Learner, Setup
+from dtamer.runtime.learners.judged import Judged
 from dtamer.runtime.learners.kernel import Kernel
 from dtamer.runtime.learners.linear import Linear
 from dtamer.runtime.learners.paper import Paper
 from dtamer.runtime.learners.plugin import find_plugin
 
 LEARNERS: dict[str, Callable[[Setup], Learner]] = {
+    "judged": Judged,
     "kernel": Kernel,
     "paper": Paper,
     "linear": Linear,
@@ -18,7 +20,7 @@ LEARNERS: dict[str, Callable[[Setup], Learner]] = {
 
 def default_learner(grey_encoder: bool, continuous: bool) -> str:
     """`kernel` was made for named actions on a version-1 encoder's features."""
-    return "kernel" if grey_encoder and not continuous else "paper"
+    return "kernel" if grey_encoder and not continuous else "judged"
 
 
 def find_learner(name: str) -> Callable[[Setup], Learner]:
