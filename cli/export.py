@@ -29,7 +29,7 @@ def command(checkpoint: Path | None, out: Path | None) -> None:
         raise InputError(f"there is no checkpoint in {CHECKPOINTS}/: run dtamer pretrain first")
     if out and out.suffix.lower() != ".onnx":
         raise InputError(f"{out} is not named like an encoder: end --out in .onnx")
-    for module in ("torch", "onnx", "onnxscript"):
+    for module in ("torch", "onnx"):
         require(module, "trainer")
     from dtamer.trainer.encoders.checkpoint import load_checkpoint
     from dtamer.trainer.export.encoder import export

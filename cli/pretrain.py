@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 CHECKPOINTS = Path("checkpoints")
 FRAMES_A_MINUTE, MIN_FRAMES, MAX_FRAMES = 10_000, 200, 40_000  # 40,000 frames take 1 GB
+MAX_COLOUR_FRAMES = 12_000  # which take as much
+PLACES = "places"
 NAMED = 30  # of the files skipped for one cause
 
 
@@ -27,14 +29,12 @@ NAMED = 30  # of the files skipped for one cause
     help="In place of a task: a recording, a folder of images, a video, or an .npy or .npz file.",
 )
 @click.option(
-    "--arch", type=click.Choice(["compact", "paper"]), default="compact", show_default=True
+    "--arch", type=click.Choice([PLACES, "compact", "paper"]), default=PLACES, show_default=True
 )
 @click.option(
     "--minutes",
     type=click.FloatRange(0, 10_000, min_open=True),
-    default=5,
-    show_default=True,
-    help="For collecting and training together.",
+    help="For collecting and training, at most.  [default: 1 for places, else 5]",
 )
 @click.option("--seed", type=click.IntRange(0, 2**31 - 1), default=0, show_default=True)
 @click.option(
@@ -48,7 +48,7 @@ def command(
     env: str | None,
     frames: Path | None,
     arch: str,
-    minutes: float,
+    minutes: float | None,
     seed: int,
     out: Path | None,
 ) -> None:
@@ -58,6 +58,7 @@ def command(
     from dtamer.runtime.errors import InputError, require
     from dtamer.runtime.tasks import DEFAULT_TASK
 
+    minutes = minutes or (1 if arch == PLACES else 5)
     deadline = time.monotonic() + 60 * minutes
     if minutes != minutes:
         raise InputError("--minutes is not a number: give one above 0")
@@ -71,38 +72,73 @@ def command(
     from dtamer.trainer.encoders.pretrain import draw_reconstructions, pretrain
 
     if frames is None:
-        footage = _collect(env or DEFAULT_TASK, minutes, seed, options)
+        footage = _collect(env or DEFAULT_TASK, arch, minutes, seed, options)
         source, name = f"--env {quote(str(footage.task))}", short_name(str(footage.task))
     else:
-        footage = _read(frames, out.parent if out else CHECKPOINTS, options)
+        footage = _read(frames, arch, out.parent if out else CHECKPOINTS, options)
         source, name = f"--frames {quote(str(frames))}", short_name(frames.resolve().stem)
     path = out or CHECKPOINTS / f"{name}.pt"
     source = " ".join([source, *map(quote, flags)])
     typed = f"dtamer pretrain {source} --arch {arch} --minutes {minutes:g} --seed {seed}"
     seconds = max(deadline - time.monotonic(), 30 * minutes)
-    checkpoint = pretrain(footage, arch, seconds, seed, path, {"command": typed})
     picture = path.with_name(f"{path.name}.png")
-    draw_reconstructions(checkpoint, picture)
-    click.echo(f"Wrote {path}, and frames beside their reconstructions to {picture}.")
+    if arch == PLACES:
+        _train_places(footage, seconds, seed, path, picture, {"command": typed})
+    else:
+        draw_reconstructions(
+            pretrain(footage, arch, seconds, seed, path, {"command": typed}), picture
+        )
+        click.echo(f"Wrote {path}, and frames beside their reconstructions to {picture}.")
     click.echo(f"Next: dtamer export {quote(str(out)) if out else ''}".rstrip())
 
 
-def _collect(env: str, minutes: float, seed: int, options: "Options") -> "Footage":
+def _train_places(
+    footage: "Footage", seconds: float, seed: int, path: Path, picture: Path, made: dict[str, str]
+) -> None:
+    from dtamer.trainer.encoders.places.model import PlacesAutoencoder
+    from dtamer.trainer.encoders.places.picture import draw_places
+    from dtamer.trainer.encoders.places.pretrain import learned_nothing, pretrain_places
+
+    checkpoint = pretrain_places(footage, seconds, seed, path, made)
+    model, figures = checkpoint.model, checkpoint.info["made"]
+    assert isinstance(model, PlacesAutoencoder)
+    draw_places(model, checkpoint.examples[1::2], picture)
+    click.echo(
+        f"The view {'moves' if figures['view_moves'] else 'is fixed'}. "
+        f"Kinds of thing: {model.locator.kinds}. Features: {len(model.features.chosen)}. "
+        f"Held-out loss: {figures['loss']:.2f}, where 0 is knowing no places."
+    )
+    click.echo(f"Wrote {path}, and what each feature follows to {picture}.")
+    if learned_nothing(checkpoint):
+        click.echo(
+            "Warning: the encoder has learned nothing, as no thing could be followed from frame to "
+            "frame. Give it consecutive frames in which something moves, or try --arch compact.",
+            err=True,
+        )
+
+
+def _collect(env: str, arch: str, minutes: float, seed: int, options: "Options") -> "Footage":
     from dtamer.runtime.tasks import open_task
-    from dtamer.trainer.data.collect import collect
+    from dtamer.trainer.data.collect import InColour, collect
 
     count = min(max(round(minutes * FRAMES_A_MINUTE), MIN_FRAMES), MAX_FRAMES)
     with closing(open_task(env, seed, options)) as task:
-        footage = collect(task, count, seed)
+        if arch == PLACES:
+            footage = collect(task, min(count, MAX_COLOUR_FRAMES), seed, InColour(), 30 * minutes)
+        else:
+            footage = collect(task, count, seed)
     click.echo("\n".join([observing(task, choice=False), *task.notes]))
-    click.echo(f"Read {count:,} frames of {task.name} under random actions.")
+    click.echo(f"Read {len(footage.frames):,} frames of {task.name} under random actions.")
     return footage
 
 
-def _read(path: Path, scratch: Path, options: "Options") -> "Footage":
+def _read(path: Path, arch: str, scratch: Path, options: "Options") -> "Footage":
+    from dtamer.runtime.encoders.preprocess import preprocess
+    from dtamer.trainer.data.collect import InColour
     from dtamer.trainer.data.frames import read_frames
 
-    footage, skipped = read_frames(path, scratch, crop=options.crop, rate=options.pace().rate)
+    prepare = InColour() if arch == PLACES else preprocess
+    footage, skipped = read_frames(path, scratch, prepare, options.crop, options.pace().rate)
     for cause, names in skipped.items():
         more = f" and {len(names) - NAMED:,} more" if len(names) > NAMED else ""
         click.echo(click.format_filename(f"Skipped ({cause}): {', '.join(names[:NAMED])}{more}"))

@@ -1,8 +1,10 @@
 """Frames to pretrain on, gathered under a random policy."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
+from time import monotonic
 from typing import Any
 
 import numpy as np
@@ -10,12 +12,13 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from dtamer.runtime.agent.actor import RandomActor
-from dtamer.runtime.encoders.preprocess import preprocess, reduce
+from dtamer.runtime.encoders.preprocess import preprocess, reduce, sample
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.specs import Crop, Frame, check_crop, check_frame
 from dtamer.runtime.tasks.interface import Task
 
 Prepare = Callable[[Frame], Frame]  # a cropped, reduced frame to an encoder's input
+MIN_FRAMES = 100
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,28 @@ class Footage:
     crop: Crop | None = None
     options: dict[str, Any] | None = None
 
+    def check_length(self) -> None:
+        if (total := len(self.frames)) < MIN_FRAMES:
+            raise InputError(
+                f"there are only {total} frames: pretraining needs {MIN_FRAMES} or more"
+            )
+
+    def origin(self) -> dict[str, Any]:
+        """What an encoder's metadata says of the frames that it was made from."""
+        origin = {"task": self.task, "frame_shape": self.frame_shape, "crop": self.crop}
+        return origin if self.options is None else origin | {"options": self.options}
+
+
+class InColour:
+    """Prepares frames as RGB, all at the size of the first."""
+
+    def __init__(self) -> None:
+        self._size: tuple[int, int] | None = None
+
+    def __call__(self, frame: Frame) -> Frame:
+        self._size = self._size or (frame.shape[0], frame.shape[1])
+        return frame if frame.shape == (*self._size, 3) else sample(frame, self._size)
+
 
 def random_play(task: Task, seed: int) -> Iterator[tuple[Frame, int]]:
     """Yield each frame with the number of its game, for ever."""
@@ -41,18 +66,24 @@ def random_play(task: Task, seed: int) -> Iterator[tuple[Frame, int]]:
             game += 1
 
 
-def collect(task: Task, count: int, seed: int, prepare: Prepare = preprocess) -> Footage:
+def collect(
+    task: Task, count: int, seed: int, prepare: Prepare = preprocess, seconds: float = math.inf
+) -> Footage:
+    """`count` frames, or as many as a slow task gives in `seconds`, if those are enough."""
     if task.spec.robot:
         raise InputError(
             f"{task.name} is a robot: run dtamer record --env {task.name} on it, "
             "then dtamer pretrain --frames DIR"
         )
     crop, clips = task.spec.observation.crop, np.empty(count, np.int64)
-    play = islice(random_play(task, seed), count)
+    play, deadline = islice(random_play(task, seed), count), monotonic() + seconds
     for index, (frame, game) in enumerate(tqdm(play, "Collecting", count, disable=None)):
         prepared = prepare(reduce(frame, crop and check_crop(crop, frame.shape)))
         if not index:
             frames = np.empty((count, *prepared.shape), np.uint8)
         frames[index], clips[index] = prepared, game
+        if index >= 2 * MIN_FRAMES and monotonic() > deadline:
+            frames, clips = frames[: index + 1], clips[: index + 1]
+            break
     shape = frame.shape[0], frame.shape[1]
     return Footage(frames, clips, task.name, shape, crop, task.options.given())

@@ -1,4 +1,4 @@
-"""The autoencoders. Each maps N×2×160×160 uint8 frames to 100 features and back."""
+"""The grey autoencoders. Each maps N×2×160×160 uint8 frames to 100 features and back."""
 
 from typing import cast
 

@@ -1,7 +1,7 @@
 """The checkpoint file: a torch archive of plain values and tensors, read without pickled code."""
 
 import zipfile
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,26 +11,34 @@ from torch import Tensor
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.storage.files import atomic_write
 from dtamer.trainer.encoders.autoencoder import Autoencoder
+from dtamer.trainer.encoders.places.model import PlacesAutoencoder
+from dtamer.trainer.encoders.places.settings import Settings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION, GREY_VERSION = 2, 1  # places, and the grey architectures
 MAX_BYTES = 64 * 2**20  # unpacked; a real one is under 4 MB
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    model: Autoencoder
+    model: Autoencoder | PlacesAutoencoder
     info: dict[str, Any]  # task, frame_shape, crop, and `made`: how it was trained
-    examples: Tensor  # real frame stacks, on which an export is checked
+    examples: Tensor  # real inputs, on which an export is checked
+
+    @property
+    def version(self) -> int:
+        return GREY_VERSION if isinstance(self.model, Autoencoder) else FORMAT_VERSION
 
     def save(self, path: Path) -> None:
         contents = {
             "kind": "checkpoint",
-            "version": FORMAT_VERSION,
+            "version": self.version,
             "arch": self.model.arch,
             "weights": {name: value.cpu() for name, value in self.model.state_dict().items()},
             "info": self.info,
             "examples": self.examples.cpu(),
         }
+        if isinstance(self.model, PlacesAutoencoder):
+            contents["settings"] = asdict(self.model.locator.settings)
         with atomic_write(path) as file:
             torch.save(contents, file)
 
@@ -47,9 +55,7 @@ def load_checkpoint(path: Path) -> Checkpoint:
         contents = torch.load(path, "cpu", weights_only=True)
         if contents["kind"] == "checkpoint" and contents["version"] > FORMAT_VERSION:
             raise InputError(f"{path} was written by a newer dtamer: upgrade dtamer")
-        model = Autoencoder(contents["arch"])
-        model.load_state_dict(contents["weights"])
-        return Checkpoint(model.eval(), contents["info"], contents["examples"])
+        return Checkpoint(_model(contents).eval(), contents["info"], contents["examples"])
     except (InputError, PermissionError):
         raise
     except Exception as error:  # torch raises many kinds
@@ -59,9 +65,19 @@ def load_checkpoint(path: Path) -> Checkpoint:
 
 def describe_checkpoint(path: Path) -> dict[str, Any]:
     checkpoint = load_checkpoint(Path(path))
+    model = checkpoint.model
+    encoder = model.encoder if isinstance(model, Autoencoder) else model.locator
     return {
         "kind": "checkpoint",
-        "version": FORMAT_VERSION,
-        "arch": checkpoint.model.arch,
-        "parameters": sum(value.numel() for value in checkpoint.model.encoder.parameters()),
+        "version": checkpoint.version,
+        "arch": model.arch,
+        "parameters": sum(value.numel() for value in encoder.parameters()),
     } | checkpoint.info
+
+
+def _model(contents: dict[str, Any]) -> Autoencoder | PlacesAutoencoder:
+    if contents["arch"] == PlacesAutoencoder.arch:
+        return PlacesAutoencoder.from_weights(contents["weights"], Settings(**contents["settings"]))
+    model = Autoencoder(contents["arch"])
+    model.load_state_dict(contents["weights"])
+    return model

@@ -1,11 +1,7 @@
-"""Training the autoencoder on footage, for a set time."""
+"""Training a grey autoencoder, compact or paper, on footage, for a set time."""
 
 import copy
-import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from threading import Event
 from time import monotonic
 from typing import Any
 
@@ -14,18 +10,16 @@ import torch
 from PIL import Image
 from torch import Tensor
 from torch.nn.functional import mse_loss
-from tqdm import tqdm
 
-from dtamer.runtime.errors import InputError
 from dtamer.runtime.storage.files import atomic_write
 from dtamer.trainer.data.collect import Footage
 from dtamer.trainer.encoders.autoencoder import CONTRAST, Autoencoder
 from dtamer.trainer.encoders.checkpoint import Checkpoint
+from dtamer.trainer.encoders.progress import interruption, progress_bar
 
 BATCH = 32
 STEP_SIZE = 2e-3  # Adam's, falling linearly to zero
 HELD_OUT = 0.05  # the share of the footage, from its end, that is never trained on
-MIN_FRAMES = 100
 CHECKS = 10  # of the held-out loss; each improvement is saved
 EXAMPLES = 8
 
@@ -42,9 +36,8 @@ def pretrain(
     footage: Footage, arch: str, seconds: float, seed: int, out: Path, made: dict[str, Any]
 ) -> Checkpoint:
     """Train until time is up or Ctrl-C, keeping the checkpoint of least held-out loss at `out`."""
+    footage.check_length()
     total = len(footage.frames)
-    if total < MIN_FRAMES:
-        raise InputError(f"there are only {total} frames: pretraining needs {MIN_FRAMES} or more")
     torch.manual_seed(seed)
     rng = np.random.default_rng(seed)
     device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
@@ -56,18 +49,11 @@ def pretrain(
     model = Autoencoder(arch).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     model.prepare(sample)
     optimiser = torch.optim.Adam(model.parameters(), STEP_SIZE, fused=True)
-    info: dict[str, Any] = {
-        "task": footage.task,
-        "frame_shape": footage.frame_shape,
-        "crop": footage.crop,
-    }
-    if footage.options is not None:
-        info["options"] = footage.options
     made = made | {"seed": seed, "frames": total, "samples": 0}
     made["background_loss"] = model.foreground(held_out).square().mean().item()
     best: Checkpoint | None = None
     start, checks = monotonic(), 0
-    with _interruption() as interrupted, _progress(seconds) as bar:
+    with interruption() as interrupted, progress_bar(seconds) as bar:
         while checks < CHECKS:
             progress = min((monotonic() - start) / seconds, 1)
             optimiser.param_groups[0]["lr"] = STEP_SIZE * (1 - progress)
@@ -90,7 +76,7 @@ def pretrain(
                     model.standardise(sample if checks == CHECKS else sample[::8])
                     best = Checkpoint(
                         copy.deepcopy(model).cpu(),
-                        info | {"made": made | {"loss": loss}},
+                        footage.origin() | {"made": made | {"loss": loss}},
                         held_out[_spread(0, len(held_out), EXAMPLES)].cpu(),
                     )
                     best.save(out)
@@ -101,6 +87,7 @@ def pretrain(
 def draw_reconstructions(checkpoint: Checkpoint, path: Path) -> None:
     """Held-out frames, each with its reconstruction to its right."""
     model, stacks = checkpoint.model, checkpoint.examples
+    assert isinstance(model, Autoencoder)
     with torch.no_grad():
         rebuilt = model.rebuild(stacks) * CONTRAST
     pairs = torch.cat([stacks[:, 1], (rebuilt[:, 1] + model.background).clamp(0, 255).byte()], 2)
@@ -118,19 +105,3 @@ def _loss(model: Autoencoder, stacks: Tensor) -> Tensor:
 
 def _spread(start: int, stop: int, count: int) -> np.ndarray:
     return np.linspace(start, stop - 1, count).astype(np.int64)
-
-
-def _progress(seconds: float) -> tqdm:
-    layout = "Training {percentage:3.0f}%|{bar}| {remaining} left"
-    return tqdm(total=seconds, bar_format=layout, disable=None)
-
-
-@contextmanager
-def _interruption() -> Iterator[Event]:
-    """Turn Ctrl-C into a flag, so that it cannot land in the middle of an update."""
-    interrupted = Event()
-    before = signal.signal(signal.SIGINT, lambda *_: interrupted.set())
-    try:
-        yield interrupted
-    finally:
-        signal.signal(signal.SIGINT, before)

@@ -1,0 +1,158 @@
+"""Sorting the foreground into kinds, one for each thing.
+
+Each palette colour starts as a kind. Kinds that go about together are merged, and a kind that is
+in two places at once is split. The result is a C×H×W table: the kind of colour c at pixel (y, x),
+counted from 1, with 0 for none.
+"""
+
+import torch
+from torch import Tensor
+
+from dtamer.trainer.encoders.places.background import Background
+from dtamer.trainer.encoders.places.pixels import Pixels
+from dtamer.trainer.encoders.places.settings import Settings
+
+_LEAST_FRAMES = 5  # in which two kinds are seen together, before they may merge
+_LEAST_PIXELS = 50  # of a kind, in all frames, before it may split
+_CUT_FRAMES = 300  # on which a cut is chosen
+_CUT_DEPTH = 2  # so a kind gives four at most
+
+
+def sort_kinds(
+    pixels: Pixels, frames: int, background: Background, centres: Tensor, settings: Settings
+) -> Tensor:
+    table = torch.arange(1, len(centres) + 1)[:, None, None].expand_as(background.foreground)
+    table = _merge(table, pixels, frames, centres, settings)
+    table = _split(table, pixels, settings)
+    table = _merge(table, pixels, frames, centres, settings)
+    table = _confine(table, pixels, frames, background.constant, settings)
+    kinds = pixels.look_up(table)
+    seen = _moments(pixels, frames, kinds, int(table.max()) + 1)[1:, :, 0].sqrt().sum(1)
+    commonest = seen.argsort(descending=True, stable=True)[: settings.candidates]
+    return keep_kinds(table * background.foreground, commonest[seen[commonest] > 0])
+
+
+def keep_kinds(table: Tensor, kept: Tensor) -> Tensor:
+    """The table with only these kinds, which are counted from 0, and in this order."""
+    numbers = torch.zeros(max([int(table.max()), *(kept + 1).tolist()]) + 1, dtype=torch.uint8)
+    numbers[kept + 1] = torch.arange(1, len(kept) + 1, dtype=torch.uint8)
+    return numbers[table.long()]
+
+
+def _merge(
+    table: Tensor, pixels: Pixels, frames: int, centres: Tensor, settings: Settings
+) -> Tensor:
+    """Merge the nearest two kinds, while  E |μ_a − μ_b|² < merge_below · (Var_a + Var_b).
+
+    μ is a kind's centre in a frame, and Var the variance of its pixels over all frames. A frame
+    weighs as much as the smaller kind's mass in it. Two kinds must mostly be seen together, unless
+    they are shades of one colour, which meet only while the light changes.
+    """
+    count, kinds = int(table.max()) + 1, pixels.look_up(table)
+    moments = _moments(pixels, frames, kinds, count).float()
+    paints = torch.bincount(kinds * len(centres) + pixels.colour, pixels.mass, count * len(centres))
+    hues = paints.view(count, -1).float() @ centres
+    hues[:, 0] *= settings.shade_luminance
+    masses, totals, places = moments[..., 0], moments.sum(1), _centre(moments)
+
+    def distances(a: int) -> Tensor:
+        weights, all_mass = masses.minimum(masses[a]), totals[:, 0].clamp_min(1)
+        dy, dx = (places - places[a]).unbind(-1)
+        apart = (weights * (dy * dy + dx * dx)).sum(1) / weights.sum(1).clamp_min(1)
+        variance = _variance(totals).sum(1) + 1
+        both = (weights > 0).float()
+        together = ((masses * both).sum(1) / all_mass).maximum(both @ masses[a] / all_mass[a])
+        shade = (hues / all_mass[:, None] - hues[a] / all_mass[a]).norm(dim=1)
+        allowed = (together >= settings.together) | (shade < settings.shade)
+        allowed &= (both.sum(1) >= _LEAST_FRAMES) & (torch.arange(count) != a)
+        return torch.where(allowed, apart / (variance + variance[a]), torch.inf)
+
+    between, merged = torch.stack([distances(a) for a in range(count)]), torch.arange(count)
+    while between.min() < settings.merge_below:
+        a, b = divmod(int(between.argmin()), count)
+        for sums in (moments, totals, hues):
+            sums[a] += sums[b]
+            sums[b] = 0
+        places[a], merged[merged == b] = _centre(moments[a]), a
+        between[b] = between[:, b] = torch.inf
+        between[a] = between[:, a] = distances(a)
+    return merged[table]
+
+
+def _split(table: Tensor, pixels: Pixels, settings: Settings) -> Tensor:
+    """Cut a kind along a row or a column, wherever two blobs draw it much better than one."""
+    table, (_, height, width) = table.clone(), table.shape
+    lines = torch.arange(height)[:, None], torch.arange(width)
+    kinds = pixels.look_up(table)
+    waiting = [(kind, 0, pixels.take(kinds == kind)) for kind in kinds.unique().tolist()]
+    while waiting:
+        kind, depth, own = waiting.pop()
+        if len(own.frame) < _LEAST_PIXELS or depth == _CUT_DEPTH:
+            continue
+        gain, axis, line = _best_cut(own, (height, width))
+        if gain > settings.split_above:
+            new, beyond = int(table.max()) + 1, (own.y, own.x)[axis] > line
+            table[(table == kind) & (lines[axis] > line)] = new
+            waiting += [(kind, depth + 1, own.take(~beyond)), (new, depth + 1, own.take(beyond))]
+    return table
+
+
+def _best_cut(pixels: Pixels, size: tuple[int, int]) -> tuple[float, int, int]:
+    """The gain in nats a pixel, the axis, and the last line before the cut.
+
+    A Gaussian blob of n pixels costs n log(σ_y σ_x / n). So halving a solid thing gains nothing,
+    and neither does cutting the range of a thing that is on one side at a time.
+    """
+
+    def cost(moments: Tensor) -> Tensor:
+        mass, area = moments[..., 0], (_variance(moments) + 0.5).prod(-1).sqrt()
+        return (mass * (area / mass.clamp_min(1)).log()).sum(-1)
+
+    shown = pixels.frame.unique_consecutive()
+    shown = shown[:: max(1, len(shown) // _CUT_FRAMES)]
+    pixels, cuts = pixels.of_frames(shown), []
+    for axis, lines in enumerate((pixels.y, pixels.x)):
+        before = _moments(pixels, len(shown), lines, size[axis]).cumsum(0)
+        gains = (cost(before[-1]) - cost(before) - cost(before[-1] - before)) / pixels.mass.sum()
+        best = (gains >= gains.max() - 1e-9).nonzero()
+        cuts.append((float(gains.max()), axis, int(best[len(best) // 2])))  # the middle of a gap
+    return max(cuts)
+
+
+def _confine(
+    table: Tensor, pixels: Pixels, frames: int, constant: Tensor, settings: Settings
+) -> Tensor:
+    """Look for a thing that keeps to a rail only there, if scenery off the rail has its colour.
+
+    That scenery may be a score which random play never changed.
+    """
+    table, kinds = table.clone(), pixels.look_up(table)
+    moments = _moments(pixels, frames, kinds, int(table.max()) + 1)
+    for kind in kinds.unique().tolist():
+        own, shown = kinds == kind, moments[kind, :, 0] > 0
+        wander = _centre(moments[kind, shown]).std(0, correction=0)
+        for axis, lines in enumerate((pixels.y, pixels.x)):
+            if wander[axis] < 1:
+                line, margin = torch.arange(table.shape[1 + axis]), settings.rail_margin
+                off = (line < lines[own].min() - margin) | (line > lines[own].max() + margin)
+                off = (table == kind) & (off if axis else off[:, None])
+                if (off & constant).any():
+                    table[off] = 0
+    return table
+
+
+def _moments(pixels: Pixels, frames: int, groups: Tensor, count: int) -> Tensor:
+    """count×frames×5: the sums of 1, y, x, y² and x² over each group's pixels in each frame."""
+    y, x, bins = pixels.y.double(), pixels.x.double(), groups * frames + pixels.frame
+    mass = pixels.mass.double()
+    terms = mass, mass * y, mass * x, mass * y * y, mass * x * x
+    sums = [torch.bincount(bins, term, count * frames).double() for term in terms]
+    return torch.stack(sums, -1).view(count, frames, 5)
+
+
+def _centre(moments: Tensor) -> Tensor:
+    return moments[..., 1:3] / moments[..., :1].clamp_min(1)
+
+
+def _variance(moments: Tensor) -> Tensor:
+    return (moments[..., 3:] / moments[..., :1].clamp_min(1) - _centre(moments) ** 2).clamp_min(0)

@@ -1,0 +1,110 @@
+"""The encoder's first half: from a frame to the place of each kind."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from dtamer.trainer.encoders.places.kinds import keep_kinds
+from dtamer.trainer.encoders.places.palette import quantise
+from dtamer.trainer.encoders.places.pixels import Pixels, find_pixels, gaussian_blur
+from dtamer.trainer.encoders.places.settings import Settings
+
+EPSILON = 1e-3  # pixels; keeps an absent kind finite
+
+
+class Places(NamedTuple):
+    """The bottleneck. An axis of 2 is (y, x), and lengths are shares of the frame's sides."""
+
+    mass: Tensor  # N×K×1, in pixels
+    presence: Tensor  # N×K×1, from 0 to 1
+    centre: Tensor  # N×K×2, with 0 the middle of the frame
+    spread: Tensor  # N×K×2, standard deviations
+    skew: Tensor  # N×K×2, which says which way a shape points
+    zones: Tensor  # N×K×3: the mass to the left, straight ahead and to the right
+
+
+class Locator(nn.Module):
+    """A table gives each pixel's kind, and a soft-argmax over a kind's pixels gives its place.
+
+    Training sets, for each kind, how much each colour counts, how sharp the soft-argmax is, and the
+    mass at which it is present.
+    """
+
+    lookup: Tensor
+    table: Tensor
+    blur: Tensor
+    lines: Tensor
+    grain: Tensor
+    zones: Tensor
+
+    def __init__(self, lookup: Tensor, table: Tensor, settings: Settings) -> None:
+        super().__init__()
+        colours, height, width = table.shape
+        self.settings, self.size, self.kinds = settings, (height, width), max(int(table.max()), 1)
+        self.attention = nn.Parameter(torch.full((self.kinds, colours), 2.0))  # logits
+        self.threshold = nn.Parameter(
+            torch.full((self.kinds, 1), settings.threshold).log()
+        )  # pixels
+        self.focus = nn.Parameter(torch.zeros(self.kinds, 1, 1))  # logits
+        self.register_buffer("lookup", lookup)
+        self.register_buffer("table", table)
+        length, sides = max(self.size), torch.tensor([[height], [width]])
+        blur = gaussian_blur(length, settings.blur * length)
+        self.register_buffer("blur", blur.T.contiguous(), persistent=False)
+        self.register_buffer("lines", (torch.arange(length) + 0.5) / sides - 0.5, persistent=False)
+        zone = torch.bucketize(self.lines[1], torch.tensor(settings.zones))
+        self.register_buffer("zones", torch.eye(len(settings.zones) + 1)[zone], persistent=False)
+        self.register_buffer("grain", 0.25 / sides[:, 0] ** 2, persistent=False)
+
+    def pixels(self, frames: Tensor) -> Pixels:
+        return find_pixels(quantise(frames, self.lookup), self.table)
+
+    def kind_of(self, pixels: Pixels) -> Tensor:
+        """Counted from 0."""
+        return pixels.look_up(self.table).long() - 1
+
+    def weight_of(self, pixels: Pixels) -> Tensor:
+        return self.attention.sigmoid()[self.kind_of(pixels), pixels.colour]
+
+    def sharpness(self) -> Tensor:
+        return self.settings.sharpness * self.focus.sigmoid()
+
+    def forward(self, pixels: Pixels, frames: int) -> Places:
+        """With h a kind's weighted pixels summed along rows or columns, and b the same, blurred,
+
+            w = h · exp(sharpness · (b / max b − 1)).
+
+        The centre, spread and skew are w's. So of several things of a kind, the biggest counts
+        most, and stray pixels hardly at all.
+        """
+        length, weights = max(self.size), self.weight_of(pixels) * pixels.mass
+        first = (pixels.frame * self.kinds + self.kind_of(pixels)) * 2 * length
+        bins = torch.cat([first + pixels.y, first + length + pixels.x])
+        profiles = torch.zeros(frames * self.kinds * 2 * length).index_add(
+            0, bins, weights.repeat(2)
+        )
+        profiles = profiles.view(frames, self.kinds, 2, length)
+        zones = profiles[:, :, 1] @ self.zones
+        mass = zones.sum(-1, keepdim=True)
+        blurred = profiles @ self.blur
+        peak = blurred.amax(-1, keepdim=True) + EPSILON
+        focused = profiles * (self.sharpness() * (blurred / peak - 1)).exp()
+        shares = focused / (focused.sum(-1, keepdim=True) + EPSILON**2)
+        centre = (shares * self.lines).sum(-1)
+        offsets = self.lines - centre[..., None]
+        spread = ((shares * offsets**2).sum(-1) + self.grain).sqrt()
+        skew = (shares * offsets**3).sum(-1) / spread**3
+        return Places(mass, (mass / self.threshold.exp()).tanh(), centre, spread, skew, zones)
+
+    @torch.no_grad()
+    def keep(self, kept: Tensor) -> "Locator":
+        """A copy with only these kinds, in this order."""
+        locator = Locator(self.lookup, keep_kinds(self.table, kept), self.settings)
+        locator.attention[:], locator.threshold[:] = self.attention[kept], self.threshold[kept]
+        locator.focus[:] = self.focus[kept]
+        return locator
+
+
+def join_places(parts: list[Places]) -> Places:
+    return Places(*map(torch.cat, zip(*parts, strict=True)))

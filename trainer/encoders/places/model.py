@@ -1,0 +1,40 @@
+"""The places autoencoder, whole."""
+
+from typing import Any
+
+from torch import Tensor, nn
+
+from dtamer.runtime.encoders.preprocess import SIZE
+from dtamer.trainer.encoders.places.decoder import Decoder
+from dtamer.trainer.encoders.places.features import Features, remember
+from dtamer.trainer.encoders.places.locator import Locator, Places
+from dtamer.trainer.encoders.places.settings import Settings
+
+
+class PlacesAutoencoder(nn.Module):
+    """frame ──locator──► places ──decoder──► pixels, and places ──features──► the head."""
+
+    arch = "places"
+
+    def __init__(self, locator: Locator, decoder: Decoder, features: Features) -> None:
+        super().__init__()
+        self.locator, self.decoder, self.features = locator, decoder, features
+        self.memory = 3 * locator.kinds
+
+    @classmethod
+    def from_weights(cls, weights: dict[str, Any], settings: Settings) -> "PlacesAutoencoder":
+        if max(weights["locator.table"].shape[1:]) > SIZE:
+            raise ValueError("a size out of range")
+        locator = Locator(weights["locator.lookup"], weights["locator.table"], settings)
+        features = Features(locator.kinds, len(weights["features.chosen"]), settings)
+        model = cls(locator, Decoder(locator.kinds, locator.size, settings), features)
+        model.load_state_dict(weights)
+        return model
+
+    def places(self, frames: Tensor) -> Places:
+        return self.locator(self.locator.pixels(frames), len(frames))
+
+    def forward(self, frames: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+        """N×H×W×3 uint8 frames and their memories, to their features and next memories."""
+        places = self.places(frames)
+        return self.features(places, memory), remember(places)

@@ -1,0 +1,71 @@
+"""A picture of what each feature follows."""
+
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image, ImageDraw, ImageFont
+from torch import Tensor
+
+from dtamer.runtime.storage.files import atomic_write
+from dtamer.trainer.encoders.places.model import PlacesAutoencoder
+
+# A colour for each kind, in order.
+INKS = [
+    *((255, 70, 70), (70, 220, 70), (80, 150, 255), (255, 220, 40), (255, 90, 255)),
+    *((60, 230, 230), (255, 150, 40), (240, 240, 240), (170, 120, 255), (160, 200, 140)),
+]
+ROWS = ["Frames, with each kind's place", "The pixels of each kind", "What the decoder draws"]
+_PANEL, _GAP, _LINE = 240, 6, 20  # pixels: a frame's longer side, a margin, a line of text
+_LETTERS = 150  # in a line
+
+
+@torch.no_grad()
+def draw_places(model: PlacesAutoencoder, frames: Tensor, path: Path) -> None:
+    """Three rows of panels, with a column for each frame, and under them each kind's features."""
+    locator, (height, width) = model.locator, model.locator.size
+    inks = torch.tensor([INKS[kind % len(INKS)] for kind in range(locator.kinds)]).float()
+    pixels, places = locator.pixels(frames), model.places(frames)
+    found = torch.zeros(frames.shape)
+    found[pixels.frame, pixels.y, pixels.x] = (
+        inks[locator.kind_of(pixels)] * locator.weight_of(pixels)[:, None]
+    )
+    drawn = torch.einsum("nkyx,kc->nyxc", model.decoder.draw(places), inks).clamp_max(255)
+
+    panel = np.maximum(np.array([width, height]) * _PANEL // max(height, width), 1)
+    legend, row_height = _legend(model), _LINE + panel[1] + _GAP
+    size = _GAP + len(frames) * (_PANEL + _GAP), len(ROWS) * row_height + _LINE * len(legend) + _GAP
+    sheet = Image.new("RGB", size, (40, 40, 40))
+    pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(14)
+    for row, (title, panels) in enumerate(zip(ROWS, (frames, found, drawn), strict=True)):
+        pen.text((_GAP, row * row_height + 2), title, "white", font)
+        for column, picture in enumerate(panels.byte().numpy()):
+            image = Image.fromarray(picture).resize(tuple(panel), Image.Resampling.NEAREST)
+            sheet.paste(image, (_GAP + column * (_PANEL + _GAP), row * row_height + _LINE))
+    for column, kind in (places.presence[..., 0] > 0.5).nonzero().tolist():
+        x, y = (places.centre[column, kind].flip(0).numpy() + 0.5) * panel
+        x, y, ink = x + _GAP + column * (_PANEL + _GAP), y + _LINE, INKS[kind % len(INKS)]
+        pen.ellipse((x - 9, y - 9, x + 9, y + 9), outline=ink, width=2)
+        pen.text((x + 11, y - 8), _name(kind), ink, font, stroke_width=1, stroke_fill="black")
+    for line, (kind, text) in enumerate(legend):
+        pen.text((_GAP, len(ROWS) * row_height + line * _LINE), text, INKS[kind % len(INKS)], font)
+    with atomic_write(path) as file:
+        sheet.save(file, "PNG")
+
+
+def _legend(model: PlacesAutoencoder) -> list[tuple[int, str]]:
+    """Lines of text, each after its kind. A feature is listed by its number."""
+    named: list[list[str]] = [[] for _ in range(model.locator.kinds)]
+    for number, (sort, (kind, *others), axis) in enumerate(model.features.describe()):
+        words = [f"[{number}]", sort, axis, *(f"from {_name(other)}" for other in others)]
+        named[kind].append(" ".join(filter(None, words)))
+    return [
+        (kind, line)
+        for kind, names in enumerate(named)
+        for line in textwrap.wrap(f"{_name(kind)}:  {',  '.join(names) or 'unused'}", _LETTERS)
+    ]
+
+
+def _name(kind: int) -> str:
+    return chr(ord("A") + kind)

@@ -1,0 +1,138 @@
+"""Fitting the places autoencoder: a palette, a background, kinds, training, and a choice."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from dtamer.trainer.data.collect import Footage
+from dtamer.trainer.encoders.places.background import fit_background
+from dtamer.trainer.encoders.places.choice import choose_kinds
+from dtamer.trainer.encoders.places.decoder import NEXT, NOW, Decoder, pixel_shares
+from dtamer.trainer.encoders.places.features import Features
+from dtamer.trainer.encoders.places.kinds import sort_kinds
+from dtamer.trainer.encoders.places.locator import Locator, join_places
+from dtamer.trainer.encoders.places.model import PlacesAutoencoder
+from dtamer.trainer.encoders.places.palette import fit_palette, quantise
+from dtamer.trainer.encoders.places.pixels import Pixels, find_pixels, sample_pixels
+from dtamer.trainer.encoders.places.settings import Settings
+from dtamer.trainer.encoders.places.view import input_size, prepare, view_moves
+
+_SURVEY = 1000  # frames, for the palette and the background
+_CHUNK = 100  # frames located at once
+
+
+class Fitted(NamedTuple):
+    """The losses among the figures are held out, and would be 0 without the places.
+
+    Each kind's gain is the nats a pixel that its place saves in the next frame.
+    """
+
+    model: PlacesAutoencoder
+    figures: dict[str, Any]
+
+
+@torch.no_grad()
+def fit(
+    footage: Footage,
+    settings: Settings,
+    seed: int,
+    go_on: Callable[[float], bool] = lambda progress: True,
+) -> Fitted:
+    """`go_on` is told the share of training that is done, and may end it."""
+    generator, frames = torch.Generator().manual_seed(seed), footage.frames
+    moves = view_moves(frames, settings)
+    size = input_size(footage, moves, settings)
+    spread = np.linspace(0, len(frames) - 1, min(_SURVEY, len(frames)), dtype=int)
+    survey = prepare(frames, spread, size)
+    lookup, centres = fit_palette(survey, settings)
+    colours = quantise(survey, lookup)
+    background = fit_background(colours, centres, settings)
+
+    def sample(colours: Tensor) -> Pixels:
+        return sample_pixels(colours, background.foreground, settings.colour_pixels, generator)
+
+    crowd = max(len(sample(colours[::10]).frame) / len(colours[::10]), 1)
+    count = min(settings.frames, int(settings.foreground_pixels / crowd))
+    chosen, before, after = _runs(footage.clips, count, settings.run)
+    chunks = np.split(chosen, range(_CHUNK, len(chosen), _CHUNK))
+    colours = torch.cat([quantise(prepare(frames, chunk, size), lookup) for chunk in chunks])
+    pixels = sample(colours)
+    table = sort_kinds(pixels, len(chosen), background, centres, settings)
+    pixels = pixels.take(pixels.look_up(table) > 0)
+
+    locator = Locator(lookup, table, settings)
+    decoder = Decoder(locator.kinds, size, settings)
+    decoder.fit_prior(pixels, locator.kind_of(pixels))
+    figures = _train(locator, decoder, pixels, after, generator, go_on)
+
+    kept, worth, gains = choose_kinds(locator, decoder, pixels, after, background.contrast, moves)
+    locator, decoder = locator.keep(kept), decoder.keep(kept)
+    places = [
+        locator(find_pixels(part, locator.table), len(part)) for part in colours.split(_CHUNK)
+    ]
+    features = Features(len(kept), 0, settings)
+    features.fit(join_places(places), before, worth, moves)
+    figures |= {"gains": gains.tolist(), "view_moves": moves}
+    return Fitted(PlacesAutoencoder(locator, decoder, features).eval(), figures)
+
+
+def _runs(
+    clips: NDArray[np.int64], count: int, run: int
+) -> tuple[NDArray[np.int64], Tensor, Tensor]:
+    """About `count` frames in evenly spread runs, and the one before and after each among them.
+
+    Where a frame has no such neighbour, it stands for it itself.
+    """
+    chosen = np.arange(len(clips))
+    if count < len(clips):
+        starts = np.linspace(0, len(clips) - run, count // run, dtype=int)
+        chosen = (starts[:, None] + np.arange(run)).ravel()
+    joined = (np.diff(chosen) == 1) & (np.diff(clips[chosen]) == 0)
+    own = np.arange(len(chosen))
+    before, after = own - np.r_[0, joined], own + np.r_[joined, 0]
+    return chosen, torch.from_numpy(before), torch.from_numpy(after)
+
+
+def _train(
+    locator: Locator,
+    decoder: Decoder,
+    pixels: Pixels,
+    after: Tensor,
+    generator: torch.Generator,
+    go_on: Callable[[float], bool],
+) -> dict[str, Any]:
+    settings, steps, everything = locator.settings, 0, torch.arange(len(after))
+    held = everything // settings.run % settings.held_out == 1
+    training = everything[~held]
+
+    def loss(frames: Tensor) -> Tensor:
+        now, later = pixels.of_frames(frames), pixels.of_frames(after[frames])
+        return _loss(locator, decoder, now, later, len(frames))
+
+    untrained = float(loss(everything[held]))
+    optimiser = torch.optim.Adam([*locator.parameters(), *decoder.parameters()], fused=True)
+    while steps < settings.steps and go_on(steps / settings.steps):
+        optimiser.param_groups[0]["lr"] = settings.step_size * (1 - steps / settings.steps)
+        batch = training[torch.randint(len(training), (settings.batch,), generator=generator)]
+        optimiser.zero_grad()
+        with torch.enable_grad():
+            loss(batch).backward()
+        optimiser.step()
+        steps += 1
+    trained = float(loss(everything[held]))
+    return {"samples": steps * settings.batch, "untrained_loss": untrained, "loss": trained}
+
+
+def _loss(locator: Locator, decoder: Decoder, now: Pixels, later: Pixels, frames: int) -> Tensor:
+    """The mean over frames of  Σ_k E[attention_cost · (1 − weight) − log(p_k / prior_k)].
+
+    E is the mean over kind k's pixels. The logarithm is averaged over this frame and the next.
+    """
+    places, kinds = locator(now, frames), locator.kind_of(now)
+    ignored = (1 - locator.weight_of(now)) @ pixel_shares(now, kinds, locator.kinds)
+    gains = decoder(places, now, kinds, NOW) + decoder(places, later, locator.kind_of(later), NEXT)
+    return (locator.settings.attention_cost * ignored - gains.sum() / 2) / frames

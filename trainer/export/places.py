@@ -1,0 +1,118 @@
+"""The places encoder as an ONNX graph.
+
+It is written out, not traced, so that it touches each pixel as few times as it can: all that
+follows the table's look-up works on the list of foreground pixels. `export` checks it
+against torch.
+"""
+
+import numpy as np
+import onnx
+import torch
+from onnx import TensorProto
+
+from dtamer.runtime.encoders.encoder import INPUT, MEMORY, NEXT_MEMORY, OUTPUT
+from dtamer.trainer.encoders.places.features import FLOORS, Features
+from dtamer.trainer.encoders.places.locator import EPSILON, Locator
+from dtamer.trainer.encoders.places.model import PlacesAutoencoder
+from dtamer.trainer.encoders.places.palette import LEVELS, WIDTH
+from dtamer.trainer.export.graph import Graph
+
+
+@torch.no_grad()
+def places_graph(model: PlacesAutoencoder) -> onnx.ModelProto:
+    g = Graph()
+    frames = g.input(INPUT, TensorProto.UINT8, ["batch", *model.locator.size, 3])
+    memory = g.input(MEMORY, TensorProto.FLOAT, ["batch", model.memory])
+    places = _places(g, model.locator, _profiles(g, model.locator, frames))
+    g.output(
+        OUTPUT, _features(g, model.features, places, memory), ["batch", len(model.features.chosen)]
+    )
+    remembered = g.Flatten(g.Concat(places["presence"], places["centre"], axis=2))
+    g.output(NEXT_MEMORY, remembered, ["batch", model.memory])
+    return g.model("places")
+
+
+def _profiles(g: Graph, locator: Locator, frames: str) -> str:
+    """N×K×2×L: each kind's weighted pixels, summed along rows and along columns."""
+    (height, width), kinds, length = locator.size, locator.kinds, max(locator.size)
+    area = height * width
+    # Three channels to a bin, as a product that takes several pixels at once, which is faster.
+    group = max(count for count in range(1, 17) if area % count == 0)
+    digits = np.kron(np.eye(group), [[LEVELS**2], [LEVELS], [1]])
+    levels = g.Cast(g.BitwiseAnd(frames, np.uint8(256 - WIDTH)), to=TensorProto.FLOAT)
+    bins = g.MatMul(g.Reshape(levels, [-1, 3 * group]), digits / WIDTH)
+    bins = g.Reshape(g.Cast(bins, to=TensorProto.INT32), [-1])
+    planes = g.GatherElements(locator.lookup.int().numpy() * area, bins)
+    cells = g.Reshape(g.Add(g.Reshape(planes, [-1, area]), np.arange(area, dtype=np.int32)), [-1])
+    labels = g.GatherElements(locator.table.flatten().numpy(), cells)
+
+    found = g.Reshape(g.NonZero(labels), [-1])
+    label = g.Cast(g.GatherElements(labels, found), to=TensorProto.INT64)
+    colour = g.Cast(g.Div(g.GatherElements(planes, found), np.int32(area)), to=TensorProto.INT64)
+    attention = np.pad(locator.attention.sigmoid().numpy(), [(1, 0), (0, 0)])
+    weights = g.GatherElements(attention.ravel(), g.Add(g.Mul(label, attention.shape[1]), colour))
+    first = g.Mul(g.Add(g.Mul(g.Div(found, area), kinds), label), 2 * length)
+    y, x = np.divmod(np.arange(area), width)
+    # Labels count from 1, which the lines make up for.
+    cell = g.Mod(found, area)
+    rows, columns = (
+        g.Add(first, g.GatherElements(line - 2 * length, cell)) for line in (y, length + x)
+    )
+    zeros = g.ConstantOfShape(g.Mul(g.Shape(frames, end=1), kinds * 2 * length))
+    sums = g.ScatterElements(
+        zeros, g.Concat(rows, columns, axis=0), g.Concat(weights, weights, axis=0), reduction="add"
+    )
+    return g.Reshape(sums, [-1, kinds, 2, length])
+
+
+def _places(g: Graph, locator: Locator, profiles: str) -> dict[str, str]:
+    """As `Locator.forward`."""
+    sharpness, lines = locator.sharpness().numpy(), locator.lines.numpy()
+    zones = g.MatMul(g.Gather(profiles, 1, axis=2), locator.zones.numpy())
+    mass = g.ReduceSum(zones, [2])
+    blurred = g.MatMul(profiles, locator.blur.numpy())
+    peak = g.Add(g.ReduceMax(blurred, [3]), EPSILON)
+    focused = g.Mul(profiles, g.Exp(g.Sub(g.Mul(blurred, g.Div(sharpness, peak)), sharpness)))
+    shares = g.Div(focused, g.Add(g.ReduceSum(focused, [3]), EPSILON**2))
+    centre = g.ReduceSum(g.Mul(shares, lines), [3])
+    offsets = g.Sub(lines, centre)
+    second = g.Mul(g.Mul(shares, offsets), offsets)
+    variance = g.Add(g.ReduceSum(second, [3], keepdims=0), locator.grain.numpy())
+    spread = g.Sqrt(variance)
+    return {
+        "mass": mass,
+        "zones": zones,
+        "presence": g.Tanh(g.Div(mass, locator.threshold.exp().numpy())),
+        "centre": g.Reshape(centre, [0, 0, 2]),
+        "spread": spread,
+        "skew": g.Div(
+            g.ReduceSum(g.Mul(second, offsets), [3], keepdims=0), g.Mul(variance, spread)
+        ),
+    }
+
+
+def _features(g: Graph, features: Features, places: dict[str, str], memory: str) -> str:
+    """As `Features.forward`."""
+    settings, there, centre = features.settings, places["presence"], places["centre"]
+    before = g.Reshape(memory, [0, features.kinds, 3])
+    motion = g.Sub(centre, g.Slice(before, [1], [3], [2]))
+    followed = g.Mul(there, g.Slice(before, [0], [1], [2]))
+    a, b = np.array(features.pairs).T
+    ends = np.eye(features.kinds)
+    offset = g.Tanh(g.MatMul((ends[a] - ends[b]) / settings.near, centre))
+    both = g.Mul(g.Gather(there, a, axis=1), g.Gather(there, b, axis=1))
+    candidates = {
+        "presence": there,
+        "size": g.Log(g.Add(g.Div(places["mass"], features.usual_mass.numpy()), 1.0)),
+        "place": g.Mul(there, g.Sub(centre, features.usual_centre.numpy())),
+        "motion": g.Mul(followed, g.Where(g.Less(g.Abs(motion), settings.jump), motion, 0.0)),
+        "spread": g.Mul(there, g.Log(g.Div(places["spread"], features.usual_spread.numpy()))),
+        "skew": g.Mul(there, g.Clip(places["skew"], -1.0, 1.0)),
+        "offset": g.Mul(both, offset),
+        "zone": g.Tanh(
+            g.Div(places["zones"], 1 + settings.zone_unit * features.usual_mass.numpy())
+        ),
+    }
+    every = g.Concat(*(g.Flatten(candidates[sort]) for sort in FLOORS), axis=1)
+    chosen = g.Sub(g.Gather(every, features.chosen.numpy(), axis=1), features.mean.numpy())
+    return g.Clip(g.Mul(chosen, features.scale.numpy()), -settings.limit, settings.limit)
