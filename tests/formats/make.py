@@ -26,8 +26,10 @@ from dtamer.runtime.storage import agentfile, recording
 from dtamer.runtime.storage.runlog import format as runformat
 from dtamer.runtime.tasks import open_task
 from dtamer.runtime.tasks.options import Options
+from dtamer.trainer.data.collect import Footage
 from dtamer.trainer.encoders import checkpoint
-from dtamer.trainer.encoders.autoencoder import Autoencoder
+from dtamer.trainer.encoders.places.model import PlacesAutoencoder
+from dtamer.trainer.encoders.places.pretrain import pretrain_places
 
 HERE = Path(__file__).parent
 TASK = "dtamer/Catch-v0"
@@ -64,18 +66,18 @@ def miniature_encoder() -> bytes:
 
 
 def keep_checkpoint(path: Path) -> None:
-    """Each weight is a window on one short list of numbers, which keeps the file small."""
-    torch.manual_seed(0)
-    model, numbers = Autoencoder("compact"), torch.randn(2000) / 20
-    weights = {
-        name: numbers.as_strided(value.shape, [1] * value.ndim, offset)
-        for offset, (name, value) in enumerate(model.state_dict().items())
-    }
-    model.load_state_dict(weights, assign=True)
-    examples = (torch.arange(500) % 23).byte().as_strided((2, 2, 160, 160), (5, 3, 2, 1))
-    info = {"task": TASK, "frame_shape": (160, 160), "crop": None, "made": {}}
-    checkpoint.Checkpoint(model, info, examples).save(path)
-    path.with_suffix(".json").write_text(json.dumps(model(examples)[0].tolist()) + "\n")
+    """Two squares that circle in small frames, and the features of the second example."""
+    frames = np.full((100, 16, 16, 3), 90, np.uint8)
+    for step, frame in enumerate(frames):
+        for colour, turn in (((220, 30, 30), step / 5), ((30, 60, 220), -step / 7)):
+            y, x = round(7 + 6 * np.sin(turn)), round(7 + 6 * np.cos(turn))
+            frame[y : y + 2, x : x + 2] = colour
+    kept = pretrain_places(Footage(frames, np.zeros(100, np.int64), None), 60, 0, path, {})
+    deflate(path)
+    assert isinstance(kept.model, PlacesAutoencoder)
+    memory = kept.model(kept.examples[:1], torch.zeros(1, kept.model.memory))[1]
+    features = kept.model(kept.examples[1:2], memory)[0]
+    path.with_suffix(".json").write_text(json.dumps(features[0].tolist()) + "\n")
 
 
 def deflate(path: Path) -> None:

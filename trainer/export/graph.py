@@ -42,7 +42,14 @@ class Graph:
         self._outputs.append(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape))
 
     def model(self, name: str) -> onnx.ModelProto:
-        graph = helper.make_graph(self._nodes, name, self._inputs, self._outputs, self._constants)
+        """With only the nodes and constants that an output needs."""
+        needed, nodes = {output.name for output in self._outputs}, list[onnx.NodeProto]()
+        for node in reversed(self._nodes):
+            if node.output[0] in needed:
+                needed.update(node.input)
+                nodes.insert(0, node)
+        constants = [constant for constant in self._constants if constant.name in needed]
+        graph = helper.make_graph(nodes, name, self._inputs, self._outputs, constants)
         opsets = [helper.make_opsetid("", OPSET)]
         return helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
 

@@ -9,9 +9,12 @@ import numpy as np
 import onnx
 import torch
 from onnx import TensorProto
+from torch import Tensor
 
 from dtamer.runtime.encoders.encoder import INPUT, MEMORY, NEXT_MEMORY, OUTPUT
-from dtamer.trainer.encoders.places.features import FLOORS, Features
+from dtamer.runtime.encoders.preprocess import SIZE
+from dtamer.trainer.encoders.places.exposure import CHANNEL_WEIGHTS, MOST_GAIN, ROW_STEP
+from dtamer.trainer.encoders.places.features import Features
 from dtamer.trainer.encoders.places.locator import EPSILON, Locator
 from dtamer.trainer.encoders.places.model import PlacesAutoencoder
 from dtamer.trainer.encoders.places.palette import LEVELS, WIDTH
@@ -23,6 +26,8 @@ def places_graph(model: PlacesAutoencoder) -> onnx.ModelProto:
     g = Graph()
     frames = g.input(INPUT, TensorProto.UINT8, ["batch", *model.locator.size, 3])
     memory = g.input(MEMORY, TensorProto.FLOAT, ["batch", model.memory])
+    if model.locator.exposure:
+        frames = _expose(g, model.locator.exposure, frames)
     places = _places(g, model.locator, _profiles(g, model.locator, frames))
     g.output(
         OUTPUT, _features(g, model.features, places, memory), ["batch", len(model.features.chosen)]
@@ -30,6 +35,15 @@ def places_graph(model: PlacesAutoencoder) -> onnx.ModelProto:
     remembered = g.Flatten(g.Concat(places["presence"], places["centre"], axis=2))
     g.output(NEXT_MEMORY, remembered, ["batch", model.memory])
     return g.model("places")
+
+
+def _expose(g: Graph, usual: Tensor, frames: str) -> str:
+    """As `expose`."""
+    rows = g.Cast(g.Slice(frames, [0], [SIZE], [1], [ROW_STEP]), to=TensorProto.FLOAT)
+    brightness = g.ReduceSum(g.MatMul(rows, np.array(CHANNEL_WEIGHTS)[:, None]), [1, 2])
+    gains = g.Div(usual.numpy(), g.Max(brightness, (usual / MOST_GAIN).numpy()))
+    exposed = g.Mul(g.Cast(frames, to=TensorProto.FLOAT), gains)
+    return g.Cast(g.Clip(exposed, 0.0, 255.0), to=TensorProto.UINT8)
 
 
 def _profiles(g: Graph, locator: Locator, frames: str) -> str:
@@ -46,22 +60,23 @@ def _profiles(g: Graph, locator: Locator, frames: str) -> str:
     cells = g.Reshape(g.Add(g.Reshape(planes, [-1, area]), np.arange(area, dtype=np.int32)), [-1])
     labels = g.GatherElements(locator.table.flatten().numpy(), cells)
 
-    found = g.Reshape(g.NonZero(labels), [-1])
-    label = g.Cast(g.GatherElements(labels, found), to=TensorProto.INT64)
-    colour = g.Cast(g.Div(g.GatherElements(planes, found), np.int32(area)), to=TensorProto.INT64)
-    attention = np.pad(locator.attention.sigmoid().numpy(), [(1, 0), (0, 0)])
-    weights = g.GatherElements(attention.ravel(), g.Add(g.Mul(label, attention.shape[1]), colour))
-    first = g.Mul(g.Add(g.Mul(g.Div(found, area), kinds), label), 2 * length)
+    found = g.NonZero(labels)  # 1×n, and so is all that is made from it
+    label = g.Cast(g.Gather(labels, found), to=TensorProto.INT64)
+    attention = np.pad(locator.attention.sigmoid().numpy(), [(1, 0), (0, 0)]).T
+    colour = g.Cast(g.Div(g.Gather(planes, found), np.int32(area)), to=TensorProto.INT64)
+    entry = g.Add(g.Mul(colour, kinds + 1), label)
+    weights = g.GatherElements(attention.reshape(1, -1), entry, axis=1)
+    # Each pixel adds to two bins, its row's and its column's. Labels count from 1.
     y, x = np.divmod(np.arange(area), width)
-    # Labels count from 1, which the lines make up for.
+    lines = (np.stack([y, length + x]) - 2 * length).astype(np.int16)
     cell = g.Mod(found, area)
-    rows, columns = (
-        g.Add(first, g.GatherElements(line - 2 * length, cell)) for line in (y, length + x)
+    line = g.Cast(
+        g.GatherElements(lines, g.Concat(cell, cell, axis=0), axis=1), to=TensorProto.INT64
     )
+    bins = g.Add(g.Mul(g.Add(g.Mul(g.Div(found, area), kinds), label), 2 * length), line)
     zeros = g.ConstantOfShape(g.Mul(g.Shape(frames, end=1), kinds * 2 * length))
-    sums = g.ScatterElements(
-        zeros, g.Concat(rows, columns, axis=0), g.Concat(weights, weights, axis=0), reduction="add"
-    )
+    twice = g.Reshape(g.Concat(weights, weights, axis=0), [-1])
+    sums = g.ScatterElements(zeros, g.Reshape(bins, [-1]), twice, reduction="add")
     return g.Reshape(sums, [-1, kinds, 2, length])
 
 
@@ -110,9 +125,13 @@ def _features(g: Graph, features: Features, places: dict[str, str], memory: str)
         "skew": g.Mul(there, g.Clip(places["skew"], -1.0, 1.0)),
         "offset": g.Mul(both, offset),
         "zone": g.Tanh(
-            g.Div(places["zones"], 1 + settings.zone_unit * features.usual_mass.numpy())
+            g.Div(places["zones"], 1 + settings.zone_mass * features.usual_mass.numpy())
         ),
     }
-    every = g.Concat(*(g.Flatten(candidates[sort]) for sort in FLOORS), axis=1)
-    chosen = g.Sub(g.Gather(every, features.chosen.numpy(), axis=1), features.mean.numpy())
-    return g.Clip(g.Mul(chosen, features.scale.numpy()), -settings.limit, settings.limit)
+    # Only the sorts that are in use are joined, so the rest are never computed.
+    sorts = np.array([sort for sort, _, _ in features.candidate_names()])
+    used = np.isin(sorts, sorts[features.chosen.numpy()])
+    every = g.Concat(*(g.Flatten(candidates[sort]) for sort in dict.fromkeys(sorts[used])), axis=1)
+    select = np.eye(len(sorts))[used][:, features.chosen.numpy()] * features.scale.numpy()
+    scaled = g.Gemm(every, select, (-features.mean * features.scale).numpy())
+    return g.Clip(scaled, -settings.limit, settings.limit)

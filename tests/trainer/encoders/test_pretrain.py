@@ -97,9 +97,12 @@ def test_layout_distance_grows_past_a_things_width_and_hardly_with_exposure():
     assert distance(dot(40, gain=1.3)) < distances[0]
 
 
-def test_the_three_commands_follow_from_one_another(dtamer):
-    assert "Next: dtamer export" in dtamer("pretrain", "--env", CATCH, "--minutes", 0.002)
-    assert Image.open("checkpoints/catch.pt.png").size == (1296, 1312)
+@pytest.mark.parametrize("arch", ["places", "compact"])
+def test_the_three_commands_follow_from_one_another(dtamer, arch):
+    assert "Next: dtamer export" in dtamer(
+        "pretrain", "--env", CATCH, "--minutes", 0.002, "--arch", arch
+    )
+    assert Image.open("checkpoints/catch.pt.png").width > 1000
     assert "Next: dtamer train" in dtamer("export")
     dtamer("train", "--feedback", "simulated", "--headless", "--minutes", 0.01)
     run = json.loads(dtamer("inspect", "runs/catch-1", "--json"))
@@ -123,7 +126,7 @@ def test_an_export_that_differs_from_torch_is_not_written(tmp_path, monkeypatch)
 
 def test_export_refuses_a_bad_checkpoint_in_one_line(refused):
     assert "run dtamer pretrain first" in refused("export")
-    torch.save({"kind": "checkpoint", "version": 2}, "newer.pt")
+    torch.save({"kind": "checkpoint", "version": 3}, "newer.pt")
     torch.save({"code": Path("a pickled object")}, "pickled.pt")
     Path("empty.pt").touch()
     Path("short.pt").write_bytes(KEPT.read_bytes()[:5000])

@@ -67,16 +67,20 @@ class Features(nn.Module):
             "spread": there * (places.spread / self.usual_spread).log(),
             "skew": there * places.skew.clamp(-1, 1),
             "offset": there[:, a] * there[:, b] * offset,
-            "zone": (places.zones / (1 + self.settings.zone_unit * self.usual_mass)).tanh(),
+            "zone": (places.zones / (1 + self.settings.zone_mass * self.usual_mass)).tanh(),
         }
 
     def describe(self) -> list[tuple[str, list[int], str]]:
         """Each feature's sort, its kinds, and its axis if it has one."""
+        every = self.candidate_names()
+        return [every[index] for index in self.chosen]
+
+    def candidate_names(self) -> list[tuple[str, list[int], str]]:
         every = []
         for sort in FLOORS:
             for kinds in self.pairs if sort == "offset" else [(k,) for k in range(self.kinds)]:
                 every += [(sort, list(kinds), axis) for axis in _AXES.get(sort, ["y", "x"])]
-        return [every[index] for index in self.chosen]
+        return every
 
     @torch.no_grad()
     def fit(self, places: Places, before: Tensor, worth: Tensor, view_moves: bool) -> None:
@@ -92,29 +96,10 @@ class Features(nn.Module):
         for sort in ("place", "motion"):  # among the frames that show the kind
             deviations[sort] = (values[sort].square().sum(0) / seen).sqrt()
 
-        weight = (worth[:, None] / settings.full_worth).clamp_max(1) ** settings.worth_power
-        moves = deviations["place"] > _DEAD * FLOORS["place"]
         motion = values["motion"]
         persists = (motion * motion[before]).sum(0) > _PERSISTENT * motion.square().sum(0)
-        shaped = (
-            weight
-            * (self.usual_mass >= settings.shape_pixels)
-            * settings.shape_scale
-            * (settings.moving_scale if view_moves else 1)
-        )
-        a, b = torch.tensor(self.pairs).T
-        offsets = ((weight * moves)[a] * (weight * moves)[b]).sqrt() * settings.offset_scale
-        ms = settings.moving_scale if view_moves else 1
-        priors = {
-            "presence": weight,
-            "size": weight * settings.size_scale,
-            "place": weight * moves,
-            "motion": weight * moves * persists * settings.motion_scale * ms,
-            "spread": shaped,
-            "skew": shaped,
-            "offset": offsets * (not view_moves),
-            "zone": weight * view_moves * settings.zone_scale,
-        }
+        moves = deviations["place"] > _DEAD * FLOORS["place"]
+        priors = self._priors(worth, moves, persists, view_moves)
         scales, ranks = [], []
         for sort, floor in FLOORS.items():
             deviation = deviations[sort]
@@ -122,9 +107,28 @@ class Features(nn.Module):
             scales.append(scale.flatten())
             ranks.append((scale * deviation).flatten())
         rank = torch.cat(ranks)
-        count = min(max(int((rank > 0).sum()), 1), settings.features)
+        count = min(max(int((rank > settings.least_scale).sum()), 1), settings.features)
         self.chosen = rank.argsort(descending=True, stable=True)[:count].sort().values
         self.mean, self.scale = _join(values).mean(0)[self.chosen], torch.cat(scales)[self.chosen]
+
+    def _priors(
+        self, worth: Tensor, moves: Tensor, persists: Tensor, view_moves: bool
+    ) -> dict[str, Tensor]:
+        """The deviation that each candidate is to have. A head leans on the larger ones first."""
+        settings, (a, b) = self.settings, torch.tensor(self.pairs).T
+        weight = (worth[:, None] / settings.full_worth).clamp_max(1) ** settings.worth_power
+        place, doubt = weight * moves, settings.moving_scale if view_moves else 1
+        shape = weight * (self.usual_mass >= settings.shape_pixels) * settings.shape_scale * doubt
+        return {
+            "presence": weight,
+            "size": weight * settings.size_scale,
+            "place": place,
+            "motion": place * persists * settings.motion_scale * doubt,
+            "spread": shape,
+            "skew": shape,
+            "offset": (place[a] * place[b]).sqrt() * settings.offset_scale * doubt,
+            "zone": weight * settings.zone_scale * view_moves,
+        }
 
 
 def remember(places: Places) -> Tensor:

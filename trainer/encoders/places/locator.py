@@ -31,6 +31,7 @@ class Locator(nn.Module):
     mass at which it is present.
     """
 
+    exposure: Tensor
     lookup: Tensor
     table: Tensor
     blur: Tensor
@@ -38,7 +39,7 @@ class Locator(nn.Module):
     grain: Tensor
     zones: Tensor
 
-    def __init__(self, lookup: Tensor, table: Tensor, settings: Settings) -> None:
+    def __init__(self, exposure: Tensor, lookup: Tensor, table: Tensor, settings: Settings) -> None:
         super().__init__()
         colours, height, width = table.shape
         self.settings, self.size, self.kinds = settings, (height, width), max(int(table.max()), 1)
@@ -47,6 +48,7 @@ class Locator(nn.Module):
             torch.full((self.kinds, 1), settings.threshold).log()
         )  # pixels
         self.focus = nn.Parameter(torch.zeros(self.kinds, 1, 1))  # logits
+        self.register_buffer("exposure", exposure)
         self.register_buffer("lookup", lookup)
         self.register_buffer("table", table)
         length, sides = max(self.size), torch.tensor([[height], [width]])
@@ -58,7 +60,7 @@ class Locator(nn.Module):
         self.register_buffer("grain", 0.25 / sides[:, 0] ** 2, persistent=False)
 
     def pixels(self, frames: Tensor) -> Pixels:
-        return find_pixels(quantise(frames, self.lookup), self.table)
+        return find_pixels(quantise(frames, self.exposure, self.lookup), self.table)
 
     def kind_of(self, pixels: Pixels) -> Tensor:
         """Counted from 0."""
@@ -100,7 +102,7 @@ class Locator(nn.Module):
     @torch.no_grad()
     def keep(self, kept: Tensor) -> "Locator":
         """A copy with only these kinds, in this order."""
-        locator = Locator(self.lookup, keep_kinds(self.table, kept), self.settings)
+        locator = Locator(self.exposure, self.lookup, keep_kinds(self.table, kept), self.settings)
         locator.attention[:], locator.threshold[:] = self.attention[kept], self.threshold[kept]
         locator.focus[:] = self.focus[kept]
         return locator

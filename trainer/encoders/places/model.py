@@ -25,7 +25,10 @@ class PlacesAutoencoder(nn.Module):
     def from_weights(cls, weights: dict[str, Any], settings: Settings) -> "PlacesAutoencoder":
         if max(weights["locator.table"].shape[1:]) > SIZE:
             raise ValueError("a size out of range")
-        locator = Locator(weights["locator.lookup"], weights["locator.table"], settings)
+        exposure, lookup, table = (
+            weights[f"locator.{name}"] for name in ("exposure", "lookup", "table")
+        )
+        locator = Locator(exposure, lookup, table, settings)
         features = Features(locator.kinds, len(weights["features.chosen"]), settings)
         model = cls(locator, Decoder(locator.kinds, locator.size, settings), features)
         model.load_state_dict(weights)

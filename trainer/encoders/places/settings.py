@@ -12,10 +12,13 @@ class Settings:
     colour_pixels: int = 24  # of one colour in one frame; more are thinned, to save time
     foreground_pixels: int = 3_000_000  # in all of those frames, at most
     held_out: int = 10  # one run in this many is never trained on
+    moving_view: float = 0.6  # the view moves if this share of it changes within a run
+    steadier: float = 0.9  # exposure is evened out if that leaves this share of the pixels' change
 
     # The palette. A colour distance of 1 is one of these steps, in log intensity
     colours: int = 64
     luminance_step: float = 0.2
+    grey_step: float = 0.12  # in its place for grey footage, which has nothing else to go by
     chroma_step: float = 0.15
     dark: float = 24.0  # grey levels added before the logarithm, since dark pixels are noisy
     rarity: float = 0.25  # k-means weighs a colour by its count to this power
@@ -60,20 +63,18 @@ class Settings:
 
     # Which features are kept, and how large each is
     features: int = 24
-    worth_power: float = (
-        1.25  # a kind's features are scaled by its share of the best's worth, to this
-    )
-    full_worth: float = 0.85
-    zone_unit: float = 0.05
-    moving_scale: float = 0.5
-    related: int = 3  # the first kinds, between which there are offsets
-    near: float = 0.08  # frames; where an offset saturates
-    jump: float = 0.27  # frames a step; further is another thing, and not motion
-    shape_pixels: int = 30  # a smaller thing has no shape worth reading
-    moving_view: float = 0.45  # the view moves if this share of it changes within a run
+    least_scale: float = 0.15  # a feature whose deviation would be smaller is dropped
+    full_worth: float = 0.85  # a kind with this share of the best's worth is at full scale
+    worth_power: float = 1.25  # below that, scale falls as worth to this power
     size_scale: float = 0.5
     shape_scale: float = 0.6
     motion_scale: float = 1.0
     offset_scale: float = 1.0
-    zone_scale: float = 1.0
+    zone_scale: float = 1.0  # in a moving view only
+    moving_scale: float = 0.5  # a further factor on shape, motion and offsets, in a moving view
+    shape_pixels: int = 30  # a smaller thing has no shape worth reading
+    jump: float = 0.27  # frames a step; further is another thing, and not motion
+    related: int = 3  # the first kinds, between which there are offsets
+    near: float = 0.08  # frames; where an offset saturates
+    zone_mass: float = 0.3  # the share of a kind's usual mass at which a zone saturates
     limit: float = 4.0  # on every feature

@@ -48,8 +48,8 @@ def fit(
     size = input_size(footage, moves, settings)
     spread = np.linspace(0, len(frames) - 1, min(_SURVEY, len(frames)), dtype=int)
     survey = prepare(frames, spread, size)
-    lookup, centres = fit_palette(survey, settings)
-    colours = quantise(survey, lookup)
+    exposure, lookup, centres = fit_palette(survey, settings)
+    colours = quantise(survey, exposure, lookup)
     background = fit_background(colours, centres, settings)
 
     def sample(colours: Tensor) -> Pixels:
@@ -59,12 +59,14 @@ def fit(
     count = min(settings.frames, int(settings.foreground_pixels / crowd))
     chosen, before, after = _runs(footage.clips, count, settings.run)
     chunks = np.split(chosen, range(_CHUNK, len(chosen), _CHUNK))
-    colours = torch.cat([quantise(prepare(frames, chunk, size), lookup) for chunk in chunks])
+    colours = torch.cat(
+        [quantise(prepare(frames, chunk, size), exposure, lookup) for chunk in chunks]
+    )
     pixels = sample(colours)
     table = sort_kinds(pixels, len(chosen), background, centres, settings)
     pixels = pixels.take(pixels.look_up(table) > 0)
 
-    locator = Locator(lookup, table, settings)
+    locator = Locator(exposure, lookup, table, settings)
     decoder = Decoder(locator.kinds, size, settings)
     decoder.fit_prior(pixels, locator.kind_of(pixels))
     figures = _train(locator, decoder, pixels, after, generator, go_on)
