@@ -14,7 +14,7 @@ from dtamer.trainer.encoders.places.choice import choose_kinds
 from dtamer.trainer.encoders.places.decoder import NEXT, NOW, Decoder, pixel_shares
 from dtamer.trainer.encoders.places.features import Features
 from dtamer.trainer.encoders.places.kinds import sort_kinds
-from dtamer.trainer.encoders.places.locator import Locator, join_places
+from dtamer.trainer.encoders.places.locator import Locator, Places, join_places
 from dtamer.trainer.encoders.places.model import PlacesAutoencoder
 from dtamer.trainer.encoders.places.palette import fit_palette, quantise
 from dtamer.trainer.encoders.places.pixels import Pixels, find_pixels, sample_pixels
@@ -73,13 +73,27 @@ def fit(
 
     kept, worth, gains = choose_kinds(locator, decoder, pixels, after, background.contrast, moves)
     locator, decoder = locator.keep(kept), decoder.keep(kept)
-    places = [
-        locator(find_pixels(part, locator.table), len(part)) for part in colours.split(_CHUNK)
-    ]
-    features = Features(len(kept), 0, settings)
-    features.fit(join_places(places), before, worth, moves)
-    figures |= {"gains": gains.tolist(), "view_moves": moves}
-    return Fitted(PlacesAutoencoder(locator, decoder, features).eval(), figures)
+    parts = colours.split(_CHUNK)
+    places = join_places([locator(find_pixels(part, locator.table), len(part)) for part in parts])
+    used, features = _fit_features(places, before, worth, moves, settings)
+    figures |= {"gains": gains[used].tolist(), "view_moves": moves}
+    model = PlacesAutoencoder(locator.keep(used), decoder.keep(used), features)
+    return Fitted(model.eval(), figures)
+
+
+def _fit_features(
+    places: Places, before: Tensor, worth: Tensor, moves: bool, settings: Settings
+) -> tuple[Tensor, Features]:
+    """The kinds that get a feature, and the features."""
+
+    def features_of(kinds: Tensor) -> Features:
+        features = Features(len(kinds), 0, settings)
+        features.fit(Places(*(field[:, kinds] for field in places)), before, worth[kinds], moves)
+        return features
+
+    named = features_of(torch.arange(len(worth))).describe()
+    used = torch.tensor(sorted({kind for _, kinds, _ in named for kind in kinds}))
+    return used, features_of(used)
 
 
 def _runs(
