@@ -14,7 +14,7 @@ from tqdm import tqdm
 from dtamer.runtime.agent.actor import RandomActor
 from dtamer.runtime.encoders.preprocess import preprocess, reduce, sample
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.specs import Crop, Frame, check_crop, check_frame
+from dtamer.runtime.specs import Action, Crop, DiscreteActions, Frame, check_crop, check_frame
 from dtamer.runtime.tasks.interface import Task
 
 Prepare = Callable[[Frame], Frame]  # a cropped, reduced frame to an encoder's input
@@ -23,7 +23,7 @@ MIN_FRAMES = 100
 
 @dataclass(frozen=True)
 class Footage:
-    """Prepared frames in the order in which they were seen, and then the parts of an Origin."""
+    """Prepared frames in the order in which they were seen, the parts of an Origin, and actions."""
 
     frames: Frame
     clips: NDArray[np.int64]  # each frame's clip, ascending; motion is unbroken within a clip
@@ -31,6 +31,7 @@ class Footage:
     frame_shape: tuple[int, int] | None = None
     crop: Crop | None = None
     options: dict[str, Any] | None = None
+    actions: NDArray[np.float32] | None = None  # taken after each frame: one-hot, or from −1 to 1
 
     def check_length(self) -> None:
         if (total := len(self.frames)) < MIN_FRAMES:
@@ -55,13 +56,14 @@ class InColour:
         return frame if frame.shape == (*self._size, 3) else sample(frame, self._size)
 
 
-def random_play(task: Task, seed: int) -> Iterator[tuple[Frame, int]]:
-    """Yield each frame with the number of its game, for ever."""
+def random_play(task: Task, seed: int) -> Iterator[tuple[Frame, int, Action]]:
+    """Yield each frame with the number of its game and the action taken on it, for ever."""
     game, actor = 0, RandomActor(task.spec.actions, seed, task.spec.pace.rate)
     task.reset()
     while True:
-        yield (frame := check_frame(task.observe())), game
-        if task.apply(actor.act(frame, 0.0)).done:
+        frame = check_frame(task.observe())
+        yield frame, game, (action := actor.act(frame, 0.0))
+        if task.apply(action).done:
             task.reset()
             game += 1
 
@@ -76,14 +78,20 @@ def collect(
             "then dtamer pretrain --frames DIR"
         )
     crop, clips = task.spec.observation.crop, np.empty(count, np.int64)
+    actions: list[Any] = []
     play, deadline = islice(random_play(task, seed), count), monotonic() + seconds
-    for index, (frame, game) in enumerate(tqdm(play, "Collecting", count, disable=None)):
+    for index, (frame, game, action) in enumerate(tqdm(play, "Collecting", count, disable=None)):
         prepared = prepare(reduce(frame, crop and check_crop(crop, frame.shape)))
         if not index:
             frames = np.empty((count, *prepared.shape), np.uint8)
         frames[index], clips[index] = prepared, game
+        actions.append(action)
         if index >= 2 * MIN_FRAMES and monotonic() > deadline:
             frames, clips = frames[: index + 1], clips[: index + 1]
             break
     shape = frame.shape[0], frame.shape[1]
-    return Footage(frames, clips, task.name, shape, crop, task.options.given())
+    if isinstance(spec := task.spec.actions, DiscreteActions):
+        taken = np.eye(len(spec.names), dtype=np.float32)[actions]
+    else:
+        taken = spec.to_unit(np.array(actions))
+    return Footage(frames, clips, task.name, shape, crop, task.options.given(), taken)

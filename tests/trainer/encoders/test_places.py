@@ -107,6 +107,12 @@ def test_two_things_of_one_colour_are_told_apart_by_place():
     assert min(best_match(model, frames, each[:, 0], "place") for each in (left, right)) > 0.99
 
 
+def test_two_things_that_chase_one_another_are_two_kinds():
+    leader = walk(0, 6, 36)
+    frames = scene((RED, (4, 4), leader), (BLUE, (4, 4), np.roll(leader, 4, 0)))
+    assert fitted(frames).model.locator.kinds == 2
+
+
 def test_a_score_that_never_changed_in_training_does_not_move_a_paddle():
     paddle = walk(0, 12) * (1, 0) + (0, 42)
     frames = scene((WHITE, (6, 2), paddle), (WHITE, (5, 3), np.full((COUNT, 2), (2, 20))))
@@ -123,6 +129,22 @@ def test_a_thing_that_mostly_sits_still_is_seen_there_and_its_absence_too():
     assert model.locator.kinds == 1 and best_match(model, frames, there, "presence") > 0.99
     moving = [sort in ("place", "motion") for sort, _, _ in model.features.describe()]
     assert np.abs(features_of(model, frames)[~there][:, moving]).max() < 0.3
+
+
+def test_a_faint_thing_that_the_actions_move_comes_first():
+    body = walk(1) * (1, 0) + (0, 44)
+    frames = scene((RED, (4, 4), walk(0)), ((60, 55, 50), (2, 1), body))
+    actions = np.sign(np.diff(body[:, :1], axis=0, append=0)).astype(np.float32)
+
+    def deviation(footage, kind):
+        model = fit(footage, QUICK, 0).model
+        own = [named == ("place", [kind], "y") for named in model.features.describe()]
+        return np.abs(
+            np.cov(features_of(model, frames)[:, own].sum(1), body[:, 0] / body[:, 0].std())[0, 1]
+        )
+
+    assert deviation(footage_of(frames), 1) < 0.5
+    assert deviation(replace(footage_of(frames), actions=actions), 0) > 0.8
 
 
 def test_the_way_that_a_triangle_points_is_a_feature():

@@ -9,6 +9,7 @@ from dtamer.trainer.encoders.places.pixels import Pixels
 from dtamer.trainer.encoders.places.settings import Settings
 
 _CHUNK = 200  # frames at a time
+_STEP = 0.02  # frames; a longer move counts as this, so that a rare leap does not hide the rest
 _LEAST_FRAMES = 10  # a kind's gain is shared among this many at least
 
 
@@ -17,6 +18,7 @@ def choose_kinds(
     decoder: Decoder,
     pixels: Pixels,
     after: Tensor,
+    actions: Tensor | None,
     contrast: Tensor,
     view_moves: bool,
 ) -> tuple[Tensor, Tensor, Tensor]:
@@ -24,15 +26,17 @@ def choose_kinds(
 
         worth = (gain + base_gain) · contrast · shown^presence_power · n / (n + speck),
 
-    where `shown` is the share of the frames that show the kind, and n its usual mass.
+    where `shown` is the share of the frames that show the kind, and n its usual mass. In a fixed
+    view, a kind that the actions move is the agent's body, and comes first.
     """
     settings, frames = locator.settings, torch.arange(len(after))
     if (after != frames).any():  # or else they are single photographs, and stand for their next
         frames = frames[after != frames]
-    parts, saved = [], torch.zeros(locator.kinds)
+    parts, nexts, saved = [], [], torch.zeros(locator.kinds)
     for part in frames.split(_CHUNK):
         parts.append(locator(pixels.of_frames(part), len(part)))
         later = pixels.of_frames(after[part])
+        nexts.append(locator(later, len(part)))
         saved += decoder(parts[-1], later, locator.kind_of(later), NEXT)
     places, kinds = join_places(parts), locator.kind_of(pixels)
     shown = (places.mass[..., 0] > 0).sum(0)
@@ -46,8 +50,20 @@ def choose_kinds(
     worth *= (total(pixels.look_up(contrast)) / mass).clamp_max(settings.most_contrast)
     worth *= (shown / len(frames)) ** settings.presence_power
     worth *= mass / (mass + settings.speck * shown)
+    if actions is not None and not view_moves:
+        control = _control(places, join_places(nexts), actions[frames])
+        worth = torch.where(control > settings.controlled, worth.max() * (1 + control / 100), worth)
     kept = _distinct(places, worth, settings)
     return kept, worth[kept] / worth.max().clamp_min(1e-9), gains[kept]
+
+
+def _control(now: Places, later: Places, actions: Tensor) -> Tensor:
+    """The share of each kind's motion that a linear regression on the action explains."""
+    motions = (later.centre - now.centre).clamp(-_STEP, _STEP) * now.presence * later.presence
+    motions, actions = motions - motions.mean(0), actions - actions.mean(0)
+    ridge = actions.T @ actions + torch.eye(actions.shape[1])
+    explained = actions @ torch.linalg.solve(ridge, actions.T @ motions.flatten(1))
+    return explained.view_as(motions).square().sum((0, 2)) / (motions.square().sum((0, 2)) + 1e-3)
 
 
 def _distinct(places: Places, worth: Tensor, settings: Settings) -> Tensor:

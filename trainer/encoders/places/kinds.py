@@ -46,7 +46,8 @@ def _merge(
 
     μ is a kind's centre in a frame, and Var the variance of its pixels over all frames. A frame
     weighs as much as the smaller kind's mass in it. Two kinds must mostly be seen together, unless
-    they are shades of one colour, which meet only while the light changes.
+    they are shades of one colour, which meet only while the light changes. Two of unlike colours
+    and like masses must be nearer still, as they may be two things that chase one another.
     """
     count, kinds = int(table.max()) + 1, pixels.look_up(table)
     moments = _moments(pixels, frames, kinds, count).float()
@@ -62,13 +63,15 @@ def _merge(
         variance = _variance(totals).sum(1) + 1
         both = (weights > 0).float()
         together = ((masses * both).sum(1) / all_mass).maximum(both @ masses[a] / all_mass[a])
-        shade = (hues / all_mass[:, None] - hues[a] / all_mass[a]).norm(dim=1)
-        allowed = (together >= settings.together) | (shade < settings.shade)
+        alike = (hues / all_mass[:, None] - hues[a] / all_mass[a]).norm(dim=1) < settings.shade
+        allowed = (together >= settings.together) | alike
         allowed &= (both.sum(1) >= _LEAST_FRAMES) & (torch.arange(count) != a)
-        return torch.where(allowed, apart / (variance + variance[a]), torch.inf)
+        peers = all_mass.minimum(all_mass[a]) > settings.peers * all_mass.maximum(all_mass[a])
+        limit = torch.where(peers & ~alike, settings.merge_peers_below, settings.merge_below)
+        return torch.where(allowed, apart / (variance + variance[a]) / limit, torch.inf)
 
     between, merged = torch.stack([distances(a) for a in range(count)]), torch.arange(count)
-    while between.min() < settings.merge_below:
+    while between.min() < 1:
         a, b = divmod(int(between.argmin()), count)
         for sums in (moments, totals, hues):
             sums[a] += sums[b]

@@ -32,6 +32,8 @@ class Settings:
 
     # Kinds
     merge_below: float = 0.2  # squared distance between two kinds, as a share of their variance
+    merge_peers_below: float = 0.05  # the same, for two of unlike colours and like masses
+    peers: float = 1 / 3  # the least ratio of like masses
     together: float = 0.5  # the share of a kind that is seen with another, if they are to merge
     shade: float = 1.5  # or the colour distance within which they may be one thing in two lights
     shade_luminance: float = 0.3  # what luminance counts for in that distance
@@ -59,6 +61,7 @@ class Settings:
     presence_power: float = 0.35  # worth grows with the share of frames that show the kind
     speck: float = 2.0  # pixels; a kind of this mass has half its worth
     base_gain: float = 0.25  # nats a pixel, added, for things that come and go but hardly move
+    controlled: float = 0.08  # actions that explain this share of a kind's motion make it the best
     least_gain: float = 0.03  # nats a pixel; with no kind above it, nothing has been learned
 
     # Which features are kept, and how large each is

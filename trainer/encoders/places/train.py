@@ -71,7 +71,10 @@ def fit(
     decoder.fit_prior(pixels, locator.kind_of(pixels))
     figures = _train(locator, decoder, pixels, after, generator, go_on)
 
-    kept, worth, gains = choose_kinds(locator, decoder, pixels, after, background.contrast, moves)
+    actions = None if footage.actions is None else torch.from_numpy(footage.actions[chosen])
+    kept, worth, gains = choose_kinds(
+        locator, decoder, pixels, after, actions, background.contrast, moves
+    )
     locator, decoder = locator.keep(kept), decoder.keep(kept)
     parts = colours.split(_CHUNK)
     places = join_places([locator(find_pixels(part, locator.table), len(part)) for part in parts])
