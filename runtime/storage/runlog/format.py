@@ -89,7 +89,7 @@ def describe_task(task: Task) -> dict[str, Any]:
         "task_settings": task.settings,
         "options": task.options.given(),
         "observe": spec.observation.kind,
-        "sensor_names": spec.observation.sensors,
+        "sensor_names": list(spec.observation.sensors),
         **spec.actions.describe(),
         **asdict(spec.pace),
         "step_seconds": 1 / spec.pace.rate,
