@@ -1,6 +1,6 @@
 """One side of speed.py, in a process that loads only what that side needs.
 
-    python contender.py start|act|teach|paced torch|tuned|dtamer|AGENT.npz [LESSON STEPS]
+    python contender.py start|act|teach|long|paced torch|tuned|ENCODER|AGENT.npz [LESSON STEPS]
 
 It prints its figures on one line. LESSON is a file of steps that speed.py has recorded: for each, a
 line of JSON and then the compressed frame.
@@ -30,7 +30,7 @@ def make(side: str) -> Any:
         return TorchTamer(len(ACTIONS), tuned=side == "tuned")
     from dtamer.runtime import Agent
 
-    return Agent("bowling", ACTIONS, seed=0) if side == "dtamer" else Agent.load(side)
+    return Agent.load(side) if side.endswith(".npz") else Agent(side, ACTIONS, seed=0)
 
 
 def read(lesson: str, steps: int) -> Iterator[Moment]:
@@ -80,6 +80,18 @@ def teach(agent: Any, lesson: str, steps: str) -> list[float]:
     return [sum(seconds) / len(seconds), int(peak) * 1024]
 
 
+def long(agent: Any, lesson: str, steps: str) -> list[float]:
+    """CPU seconds a step, for each of ten times through the lesson."""
+    means = []
+    for start in np.arange(10) * int(steps) * STEP_SECONDS:
+        seconds = [
+            step_seconds(agent, (frame, start + t, [(h, start + at) for h, at in presses], done))
+            for frame, t, presses, done in read(lesson, int(steps))
+        ]
+        means.append(sum(seconds) / len(seconds))
+    return means
+
+
 def paced(agent: Any, lesson: str, steps: str) -> list[float]:
     """The share of a core that the agent alone takes at 20 steps a second."""
     began, seconds = time.monotonic(), 0.0
@@ -91,5 +103,5 @@ def paced(agent: Any, lesson: str, steps: str) -> list[float]:
 
 if __name__ == "__main__":
     job, side, *lesson = sys.argv[1:]
-    jobs = {"start": start, "act": act, "teach": teach, "paced": paced}
+    jobs = {"start": start, "act": act, "teach": teach, "long": long, "paced": paced}
     print(*jobs[job](make(side), *lesson))

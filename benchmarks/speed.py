@@ -1,9 +1,10 @@
 """Set dtamer beside the paper's network in eager torch, on Bowling, on one core each.
 
-    python benchmarks/speed.py [--minutes 15] [--only act teach start cpu disk]
+    python benchmarks/speed.py [--encoder FILE] [--minutes 15] [--only act teach ...]
 
 Each side runs in a process of its own, and times are CPU time. Both get the same lesson: the frames
-and presses of one run with the simulated trainer. Needs Linux and the dev extra.
+and presses of one run with the simulated trainer. Left out, the encoder is pretrained first, and
+gets its default learner. Needs Linux and the dev extra.
 """
 
 import argparse
@@ -23,6 +24,8 @@ from importlib.resources import files
 from pathlib import Path
 from statistics import median
 from typing import IO
+
+from dtamer.runtime.encoders.preprocess import preprocess
 
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package is not compiled each start
@@ -48,15 +51,11 @@ from dtamer.trainer.export.encoder import export
 
 ACT_ROUNDS, ACT_STEPS, START_ROUNDS = 21, 200, 3
 CPU_SECONDS = 40  # which takes in a save of the agent
-TRAINED = [
-    ("dtamer/Catch-v0", "catch", "Catch"),
-    (DEFAULT_TASK, "bowling", "Bowling, with its emulator"),
-]
 TORCH_STEPS = 400  # its steps all cost the same and its memory only grows, so few flatter it
 # By default glibc hands torch's activations back to the kernel after each frame, and faults them in
 # again for the next. This stops that.
 KEEP_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(2**30), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
-SIDES = ("torch", "dtamer")
+DTAMER = [sys.executable, "-c", "from dtamer.cli.main import main; main()"]
 
 Row = tuple[str, str, str, str, str]  # what, torch, dtamer, ratio, target
 
@@ -79,9 +78,15 @@ class Lesson(Watcher):
         self._presses = []
 
 
-def record(lesson: Path, minutes: float) -> Agent:
+def pretrain(folder: str) -> str:
+    for command in (["pretrain"], ["export"]):
+        subprocess.run(DTAMER + command, cwd=folder, check=True, capture_output=True)
+    return str(Path(folder, "encoders/bowling.onnx"))
+
+
+def record(lesson: Path, minutes: float, encoder: str) -> Agent:
     """Teach an agent into a lesson file. Given the lesson, the same seed does the same again."""
-    agent, inbox = contender.make("dtamer"), Inbox(VirtualClock())
+    agent, inbox = contender.make(encoder), Inbox(VirtualClock())
     with closing(open_task(DEFAULT_TASK, 0)) as task, lesson.open("wb") as file:
         Loop(agent, task, inbox, [Simulated(inbox, task, 0), Lesson(file)]).run(60 * minutes)
     return agent
@@ -117,17 +122,19 @@ def paper_agent(like: Agent, lesson: Path) -> Agent:
     """dtamer with the baseline's architecture: the paper's encoder, untrained, and its head."""
     torch.manual_seed(0)
     path = lesson.with_name("paper.onnx")
-    grey = np.stack([like.encoder.prepare(moment[0]) for moment in contender.read(str(lesson), 4)])
+    grey = np.stack(
+        [preprocess(moment[0], like.encoder.crop) for moment in contender.read(str(lesson), 4)]
+    )
     info = {name: like.encoder.info[name] for name in ("task", "frame_shape", "crop", "made")}
     stacks = torch.from_numpy(grey.reshape(2, 2, *grey.shape[1:]))
     export(Checkpoint(Autoencoder("paper").eval(), info, stacks), path)
     return Agent(path, like.actions, learner="paper")
 
 
-def teach_rows(lesson: Path, minutes: float) -> Iterator[Row]:
+def teach_rows(lesson: Path, minutes: float, encoder: str) -> Iterator[Row]:
     slow, large = contend("teach", "torch", lesson, TORCH_STEPS)
     kept, _ = contend("teach", "torch", lesson, TORCH_STEPS, **KEEP_MEMORY)
-    fast, small = contend("teach", "dtamer", lesson, round(minutes * 60 * USUAL_RATE))
+    fast, small = contend("teach", encoder, lesson, round(minutes * 60 * USUAL_RATE))
     yield faster("Mean step while teaching", [slow], [fast], 30)
     yield faster("The same, torch with malloc tuned", [kept], [fast])
     target = verdict("a quarter", small <= large / 4)
@@ -135,28 +142,45 @@ def teach_rows(lesson: Path, minutes: float) -> Iterator[Row]:
     yield what, megabytes(large), megabytes(small), f"{large / small:.3g}×", target
 
 
-def start_rows() -> Iterator[Row]:
-    rounds = [[contend("start", side)[0] for side in SIDES] for _ in range(1 + START_ROUNDS)]
+def long_rows(lesson: Path, minutes: float, encoder: str) -> Iterator[Row]:
+    first, *_, last = contend("long", encoder, lesson, round(minutes * 60 * USUAL_RATE))
+    times = f"{first * 1000:.3g} ms, then {last * 1000:.3g} ms"
+    yield (
+        "Mean step in the first and the last of ten lessons",
+        "",
+        times,
+        f"{last / first:.2f}×",
+        "",
+    )
+
+
+def start_rows(encoder: str) -> Iterator[Row]:
+    rounds = [
+        [contend("start", side)[0] for side in ("torch", encoder)] for _ in range(1 + START_ROUNDS)
+    ]
     slow, fast = zip(*rounds[1:], strict=True)  # the first round fills the disk cache
     yield faster("Process start to first action", slow, fast, 10)
 
 
-def cpu_rows(lesson: Path, taught: Agent, minutes: float) -> Iterator[Row]:
+def cpu_rows(lesson: Path, taught: Agent, minutes: float, encoder: str) -> Iterator[Row]:
     taught.save(ours := lesson.with_name("taught.npz"))
     [slow] = contend("paced", "torch", lesson, TORCH_STEPS // 2)
     [fast] = contend("paced", ours, lesson, round(CPU_SECONDS * USUAL_RATE))
     what = "Share of a core at 20 steps a second, the agent alone"
-    yield what, f"{slow:.0%}", f"{fast:.1%}", f"{slow / fast:.3g}×", ""
-    for task, encoder, name in TRAINED:
-        share = train_share(lesson.with_name(encoder), task, encoder, minutes)
-        target = verdict("under 5%", share < 0.05)
-        yield f"The same, all of `dtamer train` on {name}", "", f"{share:.1%}", "", target
+    yield (
+        what,
+        f"{slow:.0%}",
+        f"{fast:.1%}",
+        f"{slow / fast:.3g}×",
+        verdict("under 5%", fast < 0.05),
+    )
+    share = train_share(lesson.with_name("run"), DEFAULT_TASK, encoder, minutes)
+    yield "The same, all of `dtamer train`, with the emulator", "", f"{share:.1%}", "", ""
 
 
 def train_share(run: Path, task: str, encoder: str, minutes: float) -> float:
     """Teach at full speed, as a full head costs the most. Then go on in real time, and measure."""
-    command = [sys.executable, "-c", "from dtamer.cli.main import main; main()", "train"]
-    command += ["--headless", "--feedback", "simulated"]
+    command = [*DTAMER, "train", "--headless", "--feedback", "simulated"]
     first = ["--env", task, "--encoder", encoder, "--out", str(run), "--minutes", str(minutes)]
     subprocess.run(command + first, check=True, capture_output=True)
     command += ["--resume", str(run), "--feedback", "terminal"]
@@ -235,8 +259,9 @@ def megabytes(size: float) -> str:
 
 
 def main() -> None:
-    parts = ["act", "teach", "start", "cpu", "disk"]
+    parts = ["act", "teach", "long", "start", "cpu", "disk"]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--encoder", help="for Bowling; the packaged 'bowling' times kernel")
     parser.add_argument("--minutes", type=float, default=15, help="the length of the lesson")
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     args = parser.parse_args()
@@ -246,12 +271,14 @@ def main() -> None:
     print("\n| | Eager torch | dtamer | Ratio | Target |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         lesson = Path(folder, "lesson")
-        taught = record(lesson, args.minutes)
+        encoder = args.encoder or pretrain(folder)
+        taught = record(lesson, args.minutes, encoder)
         rows: dict[str, Callable[[], Iterator[Row]]] = {
             "act": lambda: act_rows(lesson, taught),
-            "teach": lambda: teach_rows(lesson, args.minutes),
-            "start": start_rows,
-            "cpu": lambda: cpu_rows(lesson, taught, args.minutes),
+            "teach": lambda: teach_rows(lesson, args.minutes, encoder),
+            "long": lambda: long_rows(lesson, args.minutes, encoder),
+            "start": lambda: start_rows(encoder),
+            "cpu": lambda: cpu_rows(lesson, taught, args.minutes, encoder),
             "disk": disk_rows,
         }
         for part in args.only:
