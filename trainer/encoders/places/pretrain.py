@@ -1,5 +1,7 @@
 """From footage to a checkpoint of the places autoencoder."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -31,7 +33,7 @@ def pretrain_places(
     """`footage` is in colour. Training ends early if time is up, or on Ctrl-C."""
     footage.check_length()
     deadline = monotonic() + seconds
-    with interruption() as interrupted, progress_bar(1) as bar:
+    with interruption() as interrupted, progress_bar(1) as bar, _one_thread():
 
         def go_on(progress: float) -> bool:
             bar.update(progress - bar.n)
@@ -49,6 +51,17 @@ def learned_nothing(checkpoint: Checkpoint) -> bool:
     """Whether no kind's place says where its pixels will be a step later."""
     assert isinstance(checkpoint.model, PlacesAutoencoder)
     return max(checkpoint.info["made"]["gains"]) < checkpoint.model.locator.settings.least_gain
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """The tensors are small, and on a busy computer torch's threads mostly wait for each other."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 @torch.no_grad()
