@@ -26,8 +26,8 @@ _PERSISTENT = 0.1  # the least correlation of a motion with the one before; jitt
 class Features(nn.Module):
     """Computes every candidate, and keeps those that `fit` chose, centred and scaled.
 
-    Every candidate but presence and size is 0 while its kind is absent, which reads as the kind's
-    usual place and shape. The memory is each kind's presence, y and x in the frame before.
+    Every candidate is 0 while its kind is absent, which reads as the kind's usual place and shape.
+    The memory is each kind's presence, y and x in the frame before.
     """
 
     usual_mass: Tensor

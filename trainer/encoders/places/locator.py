@@ -44,9 +44,7 @@ class Locator(nn.Module):
         colours, height, width = table.shape
         self.settings, self.size, self.kinds = settings, (height, width), max(int(table.max()), 1)
         self.attention = nn.Parameter(torch.full((self.kinds, colours), 2.0))  # logits
-        self.threshold = nn.Parameter(
-            torch.full((self.kinds, 1), settings.threshold).log()
-        )  # pixels
+        self.threshold = nn.Parameter(torch.full((self.kinds, 1), settings.threshold).log())
         self.focus = nn.Parameter(torch.zeros(self.kinds, 1, 1))  # logits
         self.register_buffer("exposure", exposure)
         self.register_buffer("lookup", lookup)
@@ -83,10 +81,8 @@ class Locator(nn.Module):
         length, weights = max(self.size), self.weight_of(pixels) * pixels.mass
         first = (pixels.frame * self.kinds + self.kind_of(pixels)) * 2 * length
         bins = torch.cat([first + pixels.y, first + length + pixels.x])
-        profiles = torch.zeros(frames * self.kinds * 2 * length).index_add(
-            0, bins, weights.repeat(2)
-        )
-        profiles = profiles.view(frames, self.kinds, 2, length)
+        sums = torch.zeros(frames * self.kinds * 2 * length).index_add(0, bins, weights.repeat(2))
+        profiles = sums.view(frames, self.kinds, 2, length)
         zones = profiles[:, :, 1] @ self.zones
         mass = zones.sum(-1, keepdim=True)
         blurred = profiles @ self.blur
