@@ -37,7 +37,7 @@ VERDICTS, WRONG, FOLDS, HIDDEN = 450, 0.1, 4, 32
 ABLATIONS: dict[str, tuple[dict[str, Any], list[str]]] = {
     "nothing": ({}, PICTURES),
     "training": ({"steps": 0}, PICTURES),
-    "soft-argmax": ({"sharpness": 0}, ["Defend", "Park", "Line"]),
+    "colour weights": ({"attention_cost": 100}, ["Defend", "Ball"]),
     "exposure": ({"steadier": 0}, ["Ball", "Line"]),
     "neighbourhood": ({"usual_nearby": 0}, ["LavaGap"]),
     "merging": ({"merge_below": 1e-9, "merge_peers_below": 1e-9}, ["LavaGap", "Defend", "Park"]),

@@ -82,13 +82,10 @@ def _profiles(g: Graph, locator: Locator, frames: str) -> str:
 
 def _places(g: Graph, locator: Locator, profiles: str) -> dict[str, str]:
     """As `Locator.forward`."""
-    sharpness, lines = locator.sharpness().numpy(), locator.lines.numpy()
+    lines = locator.lines.numpy()
     zones = g.MatMul(g.Gather(profiles, 1, axis=2), locator.zones.numpy())
     mass = g.ReduceSum(zones, [2])
-    blurred = g.MatMul(profiles, locator.blur.numpy())
-    peak = g.Add(g.ReduceMax(blurred, [3]), EPSILON)
-    focused = g.Mul(profiles, g.Exp(g.Sub(g.Mul(blurred, g.Div(sharpness, peak)), sharpness)))
-    shares = g.Div(focused, g.Add(g.ReduceSum(focused, [3]), EPSILON**2))
+    shares = g.Div(profiles, g.Unsqueeze(g.Add(mass, EPSILON), [3]))
     centre = g.ReduceSum(g.Mul(shares, lines), [3])
     offsets = g.Sub(lines, centre)
     second = g.Mul(g.Mul(shares, offsets), offsets)

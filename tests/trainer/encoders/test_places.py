@@ -155,14 +155,6 @@ def test_the_way_that_a_triangle_points_is_a_feature():
     assert best_match(fitted(frames).model, frames, down, "skew") > 0.95
 
 
-def test_the_bigger_of_two_things_of_a_kind_has_its_place(room):
-    frame = scene()[:1]
-    frame[0, 4:12, 4:12], frame[0, 40:43, 40:43] = BLUE, BLUE
-    places = room[1].model.places(torch.from_numpy(frame))
-    centre = (places.centre[0, places.mass.argmax()] + 0.5) * SIDE
-    assert (centre - 8).abs().max() < 1.5  # their mean is 4 away
-
-
 def test_a_moving_view_gets_zones_and_noise_is_not_movement():
     rng, heading = np.random.default_rng(0), walk(0, 0, 150)[:, 0]
     wall = (FLOOR * rng.uniform(0.8, 1.2, (8, 40, 1))).repeat(6, 0).repeat(5, 1).astype(np.uint8)

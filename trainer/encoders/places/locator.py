@@ -7,10 +7,10 @@ from torch import Tensor, nn
 
 from dtamer.trainer.encoders.places.kinds import keep_kinds
 from dtamer.trainer.encoders.places.palette import quantise
-from dtamer.trainer.encoders.places.pixels import Pixels, find_pixels, gaussian_blur
+from dtamer.trainer.encoders.places.pixels import Pixels, find_pixels
 from dtamer.trainer.encoders.places.settings import Settings
 
-EPSILON = 1e-3  # pixels; keeps an absent kind finite
+EPSILON = 1e-6  # pixels; keeps an absent kind finite
 
 
 class Places(NamedTuple):
@@ -25,16 +25,14 @@ class Places(NamedTuple):
 
 
 class Locator(nn.Module):
-    """A table gives each pixel's kind, and a soft-argmax over a kind's pixels gives its place.
+    """A table gives each pixel's kind, and the weighted mean of a kind's pixels is its place.
 
-    Training sets, for each kind, how much each colour counts, how sharp the soft-argmax is, and the
-    mass at which it is present.
+    Training sets, for each kind, how much each colour counts, and the mass at which it is present.
     """
 
     exposure: Tensor
     lookup: Tensor
     table: Tensor
-    blur: Tensor
     lines: Tensor
     grain: Tensor
     zones: Tensor
@@ -45,13 +43,10 @@ class Locator(nn.Module):
         self.settings, self.size, self.kinds = settings, (height, width), max(int(table.max()), 1)
         self.attention = nn.Parameter(torch.full((self.kinds, colours), 2.0))  # logits
         self.threshold = nn.Parameter(torch.full((self.kinds, 1), settings.threshold).log())
-        self.focus = nn.Parameter(torch.zeros(self.kinds, 1, 1))  # logits
         self.register_buffer("exposure", exposure)
         self.register_buffer("lookup", lookup)
         self.register_buffer("table", table)
         length, sides = max(self.size), torch.tensor([[height], [width]])
-        blur = gaussian_blur(length, settings.blur * length)
-        self.register_buffer("blur", blur.T.contiguous(), persistent=False)
         self.register_buffer("lines", (torch.arange(length) + 0.5) / sides - 0.5, persistent=False)
         zone = torch.bucketize(self.lines[1], torch.tensor(settings.zones))
         self.register_buffer("zones", torch.eye(len(settings.zones) + 1)[zone], persistent=False)
@@ -67,17 +62,8 @@ class Locator(nn.Module):
     def weight_of(self, pixels: Pixels) -> Tensor:
         return self.attention.sigmoid()[self.kind_of(pixels), pixels.colour]
 
-    def sharpness(self) -> Tensor:
-        return self.settings.sharpness * self.focus.sigmoid()
-
     def forward(self, pixels: Pixels, frames: int) -> Places:
-        """With h a kind's weighted pixels summed along rows or columns, and b the same, blurred,
-
-            w = h · exp(sharpness · (b / max b − 1)).
-
-        The centre, spread and skew are w's. So of several things of a kind, the biggest counts
-        most, and stray pixels hardly at all.
-        """
+        """The moments of each kind's weighted pixels, from their sums along rows and columns."""
         length, weights = max(self.size), self.weight_of(pixels) * pixels.mass
         first = (pixels.frame * self.kinds + self.kind_of(pixels)) * 2 * length
         bins = torch.cat([first + pixels.y, first + length + pixels.x])
@@ -85,10 +71,7 @@ class Locator(nn.Module):
         profiles = sums.view(frames, self.kinds, 2, length)
         zones = profiles[:, :, 1] @ self.zones
         mass = zones.sum(-1, keepdim=True)
-        blurred = profiles @ self.blur
-        peak = blurred.amax(-1, keepdim=True) + EPSILON
-        focused = profiles * (self.sharpness() * (blurred / peak - 1)).exp()
-        shares = focused / (focused.sum(-1, keepdim=True) + EPSILON**2)
+        shares = profiles / (mass[..., None] + EPSILON)
         centre = (shares * self.lines).sum(-1)
         offsets = self.lines - centre[..., None]
         spread = ((shares * offsets**2).sum(-1) + self.grain).sqrt()
@@ -100,7 +83,6 @@ class Locator(nn.Module):
         """A copy with only these kinds, in this order."""
         locator = Locator(self.exposure, self.lookup, keep_kinds(self.table, kept), self.settings)
         locator.attention[:], locator.threshold[:] = self.attention[kept], self.threshold[kept]
-        locator.focus[:] = self.focus[kept]
         return locator
 
 

@@ -41,9 +41,7 @@ class Settings:
     rail_margin: int = 3  # pixels
     candidates: int = 24  # given to the decoder
 
-    # The soft-argmax
-    blur: float = 0.04  # σ, in frames
-    sharpness: float = 8.0  # at most; each kind's is learned, from half of this
+    # Places
     zones: tuple[float, ...] = (-0.035, 0.035)  # the edges of the column ahead, from the middle
 
     # Training
