@@ -127,7 +127,7 @@ def main() -> None:
                     features = encode(footage, probed, replace(Settings(), **changes), seed)
                     shares = [probe(features, wanted, seed + draw) for draw in range(4)]
                     print(
-                        f"{name:12}seed {seed}  without {without:14}{statistics.fmean(shares):.2f}"
+                        f"{name:12}seed {seed}  without {without:16}{statistics.fmean(shares):.2f}"
                         f" ({min(shares):.2f} to {max(shares):.2f}), {features.shape[1]} features",
                         flush=True,
                     )
