@@ -87,6 +87,12 @@ TASKS = {
     ),
     "Park": Entry(f"{HERE}/worlds.py:Park", picture(), opinions.park, 12),
     "Acrobot": Entry("Acrobot-v1", state(rate=3), opinions.acrobot, 8),
+    "FrozenLake": Entry(
+        "FrozenLake-v1",
+        picture(20, {"is_slippery": False}, rate=1, idle="none"),
+        opinions.maze,
+        10,
+    ),
     "Chase": Entry(f"{HERE}/worlds.py:Chase", picture(), opinions.chase, 10),
     "Ball": Entry(f"{HERE.parent}/examples/sim_rover_ball.py", picture(), opinions.rover, 2),
     "Line": Entry(f"{HERE.parent}/examples/sim_rover.py:make_fast", picture(), opinions.rover, 1),

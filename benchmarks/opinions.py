@@ -69,6 +69,13 @@ class Pong:
         return towards(ball + 1.5 * fall - (paddle + glide + 6), 7, "up", "down", "stay")
 
 
+def maze(game: Any) -> Wish:
+    """FrozenLake's usual map: a safe step that is nearer to the goal."""
+    ways = {0: "down right", 1: "right", 2: "down", 3: "left", 4: "down", 6: "down", 8: "right"}
+    ways |= {9: "down right", 10: "down", 13: "right", 14: "right"}
+    return ways[game.s].split() if game.s in ways else None
+
+
 def grid(game: Any) -> Wish:
     """The first moves of the shortest safe ways to the goal."""
     start = (*map(int, game.agent_pos), int(game.agent_dir))
