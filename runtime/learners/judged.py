@@ -9,7 +9,7 @@ import numpy as np
 from dtamer.runtime.learners.interface import Array, Choice, Setup
 from dtamer.runtime.learners.verdicts import EXAMPLE, PRESS, SILENCE, Verdicts
 
-CURVATURE = 0.5  # the least κ of an axis
+CURVATURE = 0.3  # the least κ of an axis
 EXAMPLE_INTERVAL = 0.25  # seconds between the guided steps that are kept
 SILENCE_GAP, SILENCE_INTERVAL = 1.2, 0.7  # seconds with no press; and between such verdicts
 PRESENCE = 15.0  # seconds after a press or an example, for which the person is taken to be there
@@ -24,14 +24,14 @@ class Settings:
     lapse: float = 0.05  # the chance of the wrong key
     silent_lapse: float = 0.25  # the chance that a silence hides a press that was not made
     coverage: float = 0.4  # the weight of the prior that some named action is good
-    decay: float = 0.6  # the Gaussian prior's precision
+    decay: float = 0.3  # the Gaussian prior's precision
     skip_decay: float = 0.2  # the same, for the skip and the output's bias
-    sparsity: float = 0.7  # the weight of the prior that few inputs matter
+    sparsity: float = 1.0  # the weight of the prior that few inputs matter
     step_size: float = 0.025
     batch: int = 32  # verdicts
     updates: float = 5.0  # a second
     averaging: float = 0.99  # an update, of the weights that act when learning is off
-    baseline: float = 0.55  # the share of an action's usual approval that is held against it
+    baseline: float = 0.6  # the share of an action's usual approval that is held against it
     noise: float = 1.0  # the spread of exploration, in logits
     noise_seconds: float = 1.0  # the mean life of a draw
     trials: float = 0.25  # random named actions a second
@@ -52,31 +52,28 @@ class Judged:
         self.verdicts = Verdicts(setup, settings.learn_delay)
         self._mix: Array
         if setup.continuous:
-            self._mix = np.diag([1] * count + [2] * count + [0.3]).astype(np.float32)
+            self._mix = np.diag([1] * count + [2] * count + [0.15]).astype(np.float32)
         else:
             self._mix = (np.eye(count) - settings.contrast / count).astype(np.float32)
         rank, hidden, outputs = settings.rank, settings.hidden, len(self._mix)
         self._shapes = [(setup.inputs, rank), (rank, hidden), (hidden,)]
         self._shapes += [(hidden, outputs), (rank, outputs), (outputs,)]
         size = sum(map(math.prod, self._shapes))
-        self.theta, self._decay, self._mean, self._square = np.zeros((4, size), np.float32)
-        self.layers = projection, weight, bias, _, _, offset = self.split(self.theta)
+        vectors = np.zeros((5, size), np.float32)
+        self.theta, self.average, self._decay, self._mean, self._square = vectors
+        self.layers = projection, weight, bias, *_ = self.split(self.theta)
         for layer, spread in (projection, 0.5), (weight, 1):
             layer[:] = self._rng.normal(0, spread / math.sqrt(max(len(layer), 10)), layer.shape)
         bias[:] = self._rng.normal(0, 0.3, hidden)
-        if setup.idle is not None and setup.continuous:
-            offset[:count] = CURVATURE * setup.idle
-        elif setup.idle is not None:
-            offset[setup.idle] = 1e-3  # so an untaught agent rests
         self._decay[:] = settings.decay
         for layer in self.split(self._decay)[-2:]:
             layer[:] = settings.skip_decay
-        self.average = self.theta.copy()
         self.averaged_layers = self.split(self.average)
         self.usual = np.zeros(count, np.float32)  # each named action's mean value of late
         self._noise, self._trial, self._updates, self._due = np.zeros(count), 0, 0, 0.0
         self._now = self._trial_end = self._heard = self._next_silence = self._shown = -math.inf
         self._period = 1 / setup.rate
+        self._rest()
 
     def split(self, vector: Array) -> list[Array]:
         """Views of P, W, b, U, L and c."""
@@ -118,7 +115,7 @@ class Judged:
         sign = signs[owner]
         lapse = np.where(sources[owner] == SILENCE, settings.silent_lapse, settings.lapse)
         span = 1 - settings.lapse - lapse
-        fit = lapse + span * (0.5 + sign * (chance - 0.5))
+        fit: Array = lapse + span * (0.5 + sign * (chance - 0.5))
         if settings.mixture:
             fit = np.bincount(owner, credit * fit)[owner]
         error = basis * (-sign * span * chance * (1 - chance) / fit).astype(np.float32)[:, None]
@@ -175,11 +172,14 @@ class Judged:
     def undo(self) -> bool:
         """The press is no longer replayed, and its mark on the weights fades."""
         self._heard = self._now
-        return self.verdicts.undo()
+        undone = self.verdicts.undo()
+        if undone and not self.verdicts.total:
+            self._rest()
+        return undone
 
     def new_episode(self) -> None:
         """Credit crosses the end of an episode, and a trial does not."""
-        self._trial_end = -math.inf
+        self._trial_end = min(self._trial_end, self._now)
 
     def state(self) -> dict[str, Array]:
         own = {name.lstrip("_"): np.array(getattr(self, name)) for name in _ARRAYS + _NUMBERS}
@@ -191,6 +191,16 @@ class Judged:
         for name in _NUMBERS:
             setattr(self, name, state[name.lstrip("_")].item())
         self.verdicts.restore(state)
+
+    def _rest(self) -> None:
+        """Clear the output layer, so that the idle action is taken in every state."""
+        top, skip, offset = self.layers[-3:]
+        top[:] = skip[:] = offset[:] = self.usual[:] = self._mean[:] = 0
+        if (idle := self._setup.idle) is not None and self._setup.continuous:
+            offset[: self._setup.actions] = CURVATURE * idle
+        elif idle is not None:
+            offset[idle] = 1e-3
+        self.average[:] = self.theta
 
     def _choose(self, outputs: Array, noise: Array | float = 0.0) -> Choice:
         """The named action with the highest 2p − 1 − baseline × usual, or the point q / κ.

@@ -18,7 +18,7 @@ BINS = 24
 EDGES = np.geomspace(0.12, 4.0, BINS + 1)
 LOG_LAGS = np.log(EDGES[:-1] * EDGES[1:]) / 2
 # The delay is log-normal. Its median is one of MEDIANS, with a log-normal prior.
-LOG_MEDIANS, DELAY_SIGMA = np.log(np.geomspace(0.35, 2.2, 15)), 0.4
+LOG_MEDIANS, DELAY_SIGMA = np.log(np.geomspace(0.35, 2.2, 15)), 0.38
 LOG_PRIOR = -0.5 * ((LOG_MEDIANS - np.log(0.75)) / 0.35) ** 2
 DENSITIES = np.exp(-0.5 * ((LOG_LAGS - LOG_MEDIANS[:, None]) / DELAY_SIGMA) ** 2 - LOG_LAGS)
 
@@ -86,8 +86,8 @@ class Verdicts:
         """`fits` is f_i, the chance of this verdict if it is about step i, before it is learned.
 
         It is evidence for each median m of the delay, by a matched filter: log P(m) grows in step
-        with Σ_i w_i(m) (f_i − mean f) / ‖w(m)‖. The likelihood itself, Σ_i w_i f_i, would favour long
-        delays, whose wide credit hedges a head that is too sure.
+        with Σ_i w_i(m) (f_i − mean f) / ‖w(m)‖. The likelihood itself, Σ_i w_i f_i, would favour
+        long delays, whose wide credit hedges a head that is too sure.
         """
         verdict["value"], verdict["source"] = value * verdict["mass"].any(), source
         if fits is not None and self._learn_delay and not self._delay:

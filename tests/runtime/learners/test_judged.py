@@ -83,7 +83,7 @@ def test_the_gradient_is_autograds(continuous, mixture):
     y = (mixed @ weight + bias).relu() @ top + mixed @ skip + offset
     if continuous:
         curvature = CURVATURE + 2 * y[:, 3:6]
-        p = ((y[:, :3] * a + curvature * (0.25 - a**2 / 2)).sum(1) + 0.3 * y[:, 6]).sigmoid()
+        p = ((y[:, :3] * a + curvature * (0.25 - a**2 / 2)).sum(1) + 0.15 * y[:, 6]).sigmoid()
         loss = 0
     else:
         chances = (y - settings.contrast * y.mean(1, keepdim=True)).sigmoid()
@@ -192,6 +192,13 @@ def test_undo_takes_back_presses_from_the_last_to_the_first(monkeypatch):
     assert head.undo()
     assert not head.undo()
     assert head.verdicts.total == 0
+
+
+def test_undoing_every_press_leaves_it_untaught():
+    agent = teach(Agent("vector", NAMES, rate=5), lambda state: 1, seconds=20)
+    while agent.undo():
+        pass
+    assert accuracy(agent, lambda state: 0) == 1
 
 
 def test_odd_presses_do_no_harm():
