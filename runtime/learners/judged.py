@@ -23,14 +23,14 @@ class Settings:
     contrast: float = 0.5  # the share of the mean logit that is taken from each named action's
     lapse: float = 0.05  # the chance of the wrong key
     silent_lapse: float = 0.25  # the chance that a silence hides a press that was not made
-    coverage: float = 0.4  # the weight of the prior that some named action is good
+    coverage: float = 0.6  # the weight of the prior that some named action is good
     decay: float = 0.3  # the Gaussian prior's precision
     skip_decay: float = 0.2  # the same, for the skip and the output's bias
-    sparsity: float = 1.0  # the weight of the prior that few inputs matter
+    sparsity: float = 0.8  # the weight of the prior that few inputs matter
     step_size: float = 0.025
     batch: int = 32  # verdicts
     updates: float = 5.0  # a second
-    averaging: float = 0.99  # an update, of the weights that act when learning is off
+    averaging: float = 0.98  # an update, of the weights that act when learning is off
     baseline: float = 0.6  # the share of an action's usual approval that is held against it
     noise: float = 1.0  # the spread of exploration, in logits
     noise_seconds: float = 1.0  # the mean life of a draw
