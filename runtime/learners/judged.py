@@ -106,6 +106,7 @@ class Judged:
         A verdict is about one step i, with the chance w_i that the delay gives it. So it costs
         −log Σ_i w_i f_i, where f_i = lapse + (1 − lapses) × (p_i if it is good, or else 1 − p_i).
         That some named action is good costs −coverage × Σ_i w_i log(1 − Π_a (1 − p_ia)).
+        An example on axes costs Σ κ (a − q / κ)² / 2 instead: its logit's distance from the top.
         The prior is Σ decay × θ²/2 + Σ_inputs sparsity × log(‖P_j‖² + 0.1) / 2.
         """
         settings, (signs, sources, owner, credit, states, actions) = self.settings, batch
@@ -119,7 +120,13 @@ class Judged:
         if settings.mixture:
             fit = np.bincount(owner, credit * fit)[owner]
         error = basis * (-sign * span * chance * (1 - chance) / fit).astype(np.float32)[:, None]
-        if not self._setup.continuous:
+        if self._setup.continuous:
+            shown, count = sources[owner] == EXAMPLE, self._setup.actions
+            learned, point = outputs[shown, count:-1], actions[shown]
+            best = outputs[shown, :count] / (CURVATURE + np.maximum(learned, 0))
+            d_curvature = (point**2 - best**2) / 2 * (learned > 0)
+            error[shown] = np.column_stack([best - point, d_curvature, np.zeros(len(best))])
+        else:
             chances = _sigmoid(outputs)
             none = (1 - chances).prod(1, keepdims=True)
             error -= settings.coverage * chances * (none / (1.0001 - none))
@@ -148,16 +155,14 @@ class Judged:
         return choice
 
     def applied(self, action: Any, guided: bool) -> None:
-        """An example is a good verdict on its action, and a bad one on a random other."""
+        """An example is a good verdict on its action, and a bad one on another named action."""
         recent, count = self.verdicts.recent, self._setup.actions
         recent[-1] = (*recent[-1][:2], np.copy(action))
         if guided and self._now >= self._shown + EXAMPLE_INTERVAL:
             self._shown = self._now
-            if self._setup.continuous:
-                rival = self._rng.uniform(-1, 1, count)
-            else:
+            if not self._setup.continuous:
                 rival = (action + self._rng.integers(1, count)) % count
-            self.verdicts.add(self.verdicts.example(rival), -1, EXAMPLE)
+                self.verdicts.add(self.verdicts.example(rival), -1, EXAMPLE)
             self.verdicts.add(self.verdicts.example(action), 1, EXAMPLE)
 
     def feedback(self, value: float, t: float) -> None:

@@ -10,7 +10,7 @@ from dtamer.runtime.learners import default_learner, verdicts
 from dtamer.runtime.learners.credit import parse_delay
 from dtamer.runtime.learners.interface import Setup
 from dtamer.runtime.learners.judged import CURVATURE, Judged
-from dtamer.runtime.learners.verdicts import PRESS, SILENCE
+from dtamer.runtime.learners.verdicts import EXAMPLE, PRESS, SILENCE
 
 NAMES = ["wait", "left", "right"]
 AXES = Axes({"x": (-1.0, 1.0), "y": (-1.0, 1.0)})
@@ -71,7 +71,7 @@ def test_the_gradient_is_autograds(continuous, mixture):
     torch = pytest.importorskip("torch")
     head, rng = learner(continuous=continuous, mixture=mixture), np.random.default_rng(1)
     head.theta += rng.normal(0, 0.2, head.theta.shape)
-    signs, sources = np.float32([1, -1, -1, 1]), np.array([PRESS, PRESS, SILENCE, SILENCE])
+    signs, sources = np.float32([1, -1, -1, 1]), np.array([EXAMPLE, PRESS, SILENCE, SILENCE])
     owner, credit = np.arange(4).repeat(3), rng.dirichlet([1] * 3, 4).ravel().astype("f4")
     states = rng.normal(size=(12, 3)).astype("f4")
     actions = rng.uniform(-1, 1, (12, 3)).astype("f4") if continuous else rng.integers(3, size=12)
@@ -84,7 +84,9 @@ def test_the_gradient_is_autograds(continuous, mixture):
     if continuous:
         curvature = CURVATURE + 2 * y[:, 3:6]
         p = ((y[:, :3] * a + curvature * (0.25 - a**2 / 2)).sum(1) + 0.15 * y[:, 6]).sigmoid()
-        loss = 0
+        least = curvature[:3].clamp(min=CURVATURE)
+        loss = (w[:3, None] * least * (a[:3] - y[:3, :3] / least) ** 2).sum() / 2
+        p = torch.cat([p[:3].detach(), p[3:]])
     else:
         chances = (y - settings.contrast * y.mean(1, keepdim=True)).sigmoid()
         p = chances[range(12), a]
@@ -108,8 +110,9 @@ def test_it_learns_at_any_rate(rate):
 
 @pytest.mark.parametrize("key", [-1, 1], ids=["scolding", "praise"])
 def test_it_learns_from_one_key(key):
-    agent = teach(Agent("vector", NAMES, rate=5), steer, seconds=300, keys=[key])
-    assert accuracy(agent, steer) > 0.75
+    agents = (Agent("vector", NAMES, seed, rate=5) for seed in range(3))
+    taught = [accuracy(teach(agent, steer, seconds=300, keys=[key]), steer) for agent in agents]
+    assert np.mean(taught) > 0.75  # with praise alone, a run may never find one of the actions
 
 
 @pytest.mark.parametrize("delay", [0.45, 1.5])
@@ -168,7 +171,7 @@ def test_it_follows_guidance_with_no_presses(actions, wanted):
     for step, state in enumerate(np.random.default_rng(0).uniform(-1, 1, (300, 3))):
         agent.act(state, step / 5)
         agent.override(wanted(state), guided=True)
-    assert misses(agent, wanted).mean() < 0.25
+    assert misses(agent, wanted).mean() < 0.15
 
 
 def test_credit_goes_to_the_action_that_was_applied():
