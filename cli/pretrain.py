@@ -112,7 +112,8 @@ def _train_places(
     if learned_nothing(checkpoint):
         click.echo(
             "Warning: the encoder has learned nothing, as no thing could be followed from frame to "
-            "frame. Give it consecutive frames in which something moves, or try --arch compact.",
+            "frame. Give it consecutive frames in which something moves, or try --arch compact. "
+            "If things jump a long way at each step, go by the picture instead.",
             err=True,
         )
 

@@ -28,7 +28,8 @@ if TYPE_CHECKING:
     "--learner",
     metavar="NAME",
     callback=import_learners,
-    help="kernel, paper, linear or my_module:Class. [default: the one that suits the encoder]",
+    help="judged, kernel, paper, linear or my_module:Class. "
+    "[default: judged, or kernel on a version-1 encoder]",
 )
 @click.option(
     "--delay",

@@ -1,6 +1,6 @@
 """A Gaussian process on the feedback that follows each action.
 
-docs/method.md has the equations. Values are in presses. The constants in steps assume 20 a second.
+docs/kernel.md has the equations. Values are in presses. The constants in steps assume 20 a second.
 
 It is frozen: saved agents depend on every rule and constant in this folder.
 """

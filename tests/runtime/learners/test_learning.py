@@ -1,6 +1,9 @@
 """The whole path, from pixels and late presses to a score, on the built-in task."""
 
 import random
+import subprocess
+import sys
+from pathlib import Path
 from statistics import fmean
 
 import pytest
@@ -36,3 +39,11 @@ def test_it_learns_catch_but_not_from_the_same_presses_shuffled(options):
         shuffled.append(taught(seed, lambda value: values.pop(), options))
     assert fmean(true) >= 7
     assert fmean(shuffled) <= 6  # standing still catches 3.3
+
+
+def test_the_default_learner_balances_a_pole_from_its_state(tmp_path):
+    """Through the loop, by the benchmark's own command."""
+    grades = Path(__file__).parents[3] / "benchmarks/grades.py"
+    command = [sys.executable, grades, "CartPole", "--seeds=2", "--first-seed=100", "--jobs=1"]
+    said = subprocess.check_output(command, cwd=tmp_path, text=True)
+    assert float(said.split()[1]) > 0.5

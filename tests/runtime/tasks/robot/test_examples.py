@@ -84,3 +84,10 @@ def test_the_simulated_rover_goes_from_record_to_run(dtamer):
     assert re.search(r"240 steps, [1-9]\d* presses", output)
     output = apart("run", "runs/sim_rover-1/agent.npz", "--env", SIM_ROVER, "--minutes", 0.02)
     assert re.search(r"Flags passed by the simulated rover.*\nRan [1-9]\d* steps", output)
+
+
+@needs_opengl
+def test_the_ball_can_be_reached_by_doing_what_its_trainer_wants():
+    program = "from grades import *; TASKS['Ball'] = TASKS['Ball']._replace(games=1)"
+    program = f"import sys; sys.path.append({str(EXAMPLES.parent / 'benchmarks')!r}); {program}"
+    assert float(python("-c", f"{program}; print(reference('Ball', obedient=True))")) >= 7
