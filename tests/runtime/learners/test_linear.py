@@ -11,7 +11,7 @@ LEFT_LIT, RIGHT_LIT = np.array([255, 0], np.uint8), np.array([0, 255], np.uint8)
 @pytest.fixture
 def linear():
     """After a second of action 0 on one picture, and three of action 1 on the other."""
-    learner = Linear(Setup(2, 2, parse_delay("uniform:0,4"), np.random.default_rng(0)))
+    learner = Linear(Setup(2, 2, parse_delay("uniform:0,4"), np.random.default_rng(0), pixels=True))
     learner.act(LEFT_LIT, 0.0, True, True)
     learner.act(RIGHT_LIT, 1.0, True, True)
     learner.applied(1, guided=False)
