@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from dtamer.runtime.agent.core import Agent
+from dtamer.runtime.agent.core import Agent, saved_learner
 from dtamer.runtime.agent.snapshot import Snapshot
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.storage.agentfile import load_snapshot
@@ -39,7 +39,7 @@ def replay(
         logged["learner"] if learner is None else learner,
         logged["delay"] if delay is None else delay,
         rate=run.rates()[0][1],
-        _settings=logged.get("learner_settings") if learner in (None, logged["learner"]) else None,
+        **saved_learner(logged) if learner in (None, logged["learner"]) else {},
     )
     agent.policy.expect(len(run.sensors))
     if agent.sees_pixels:

@@ -55,6 +55,7 @@ class Agent:
         rate: float = USUAL_RATE,
         idle: int | str | Sequence[float] | None = 0,
         _settings: Mapping[str, Any] | None = None,  # the learner's, as they were saved
+        _version: int | None = None,  # the same
     ) -> None:
         self.spec = spec = action_spec(_check_actions(actions), idle)
         if not spec.continuous:
@@ -78,7 +79,9 @@ class Agent:
         self.choice = Choice(spec.rest, np.zeros(len(spec.names)))
         self._stream = self.encoder.bind() if self.encoder else None
         pixels = self._stream.pixels.size if self._stream else 0
-        self.policy = Policy(spec, self.rate, features, pixels, _settings, **self.settings)
+        self.policy = Policy(
+            spec, self.rate, features, pixels, _settings, _version, **self.settings
+        )
         self.sees_pixels = self.policy.sees_pixels
         self._last_time: float | None = None  # on the caller's clock
         self._offset = 0.0  # the learner's clock less the caller's
@@ -125,6 +128,8 @@ class Agent:
         checked = self.spec.check(action)
         if self._step_was_learned:
             self.policy.applied(checked, guided)
+        elif self.has_acted:
+            self.policy.overridden(checked)
 
     def feedback(self, value: float, t: float | None = None) -> None:
         """Learn from a press, positive for good, whose key went down at `t` on `act`'s clock."""
@@ -197,9 +202,10 @@ class Agent:
     def _restore(cls, encoder: Encoder | str, snapshot: Snapshot) -> Self:
         """What version 1 did not save was the same for all its agents."""
         header, arrays = snapshot.header, snapshot.arrays
-        rate, saved = header.get("rate", USUAL_RATE), header.get("learner_settings")
-        agent = cls(encoder, read_actions(header), **header["settings"], rate=rate, _settings=saved)
-        agent.policy.restore(header.get("learner_version", 1), header.get("sensors", 0), arrays)
+        rate = header.get("rate", USUAL_RATE)
+        saved = header["settings"] | saved_learner(header)
+        agent = cls(encoder, read_actions(header), **saved, rate=rate)
+        agent.policy.restore(header.get("sensors", 0), arrays)
         agent.rate = float(Pace(header.get("last_rate", rate)).rate)
         agent.origin = {key: header[key] for key in ORIGIN if key in header}
         agent.learning, agent.explore = bool(header["learning"]), bool(header["explore"])
@@ -278,6 +284,12 @@ class Agent:
             seen, sensors, now + self._offset, learn, learn and self.explore
         )
         return self.choice.action.copy() if self.spec.continuous else self.choice.action
+
+
+def saved_learner(header: Mapping[str, Any]) -> dict[str, Any]:
+    """Agent's arguments for the learner that an agent file or a run describes."""
+    version, settings = header.get("learner_version", 1), header.get("learner_settings")
+    return {"_version": version, "_settings": settings}
 
 
 def _check_actions(actions: Any) -> Any:

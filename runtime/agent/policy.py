@@ -30,12 +30,13 @@ class Policy:
         features: int,
         pixels: int,
         settings: Mapping[str, Any] | None,
+        version: int | None,
         seed: int,
         learner: str,
         delay: str | None,
     ) -> None:
         check_serves(learner, actions.continuous)
-        self._name, self._make, self._seed = learner, find_learner(learner), seed
+        self._make, self._seed = find_learner(learner), seed
         self._axes = actions if isinstance(actions, ContinuousActions) else None
         self.rate = rate
         self._standardises: bool = getattr(self._make, "standardises", False)
@@ -51,7 +52,13 @@ class Policy:
             continuous=actions.continuous,
             pixels=self.sees_pixels,
             settings=dict(settings or {}),
+            version=version,
         )
+        if version is not None and version > getattr(self._make, "version", 1):
+            owner = "module" if ":" in learner else "dtamer"
+            raise InputError(
+                f"its learner, {learner} version {version}, is from a newer {owner}: upgrade it"
+            )
         self._build(0 if features else 1)
 
     def expect(self, sensors: int) -> None:
@@ -74,6 +81,10 @@ class Policy:
     def applied(self, action: Action, guided: bool) -> None:
         self.learner.applied(self._axes.to_unit(action) if self._axes else action, guided)
 
+    def overridden(self, action: Action) -> None:
+        if tell := getattr(self.learner, "overridden", None):
+            tell(self._axes.to_unit(action) if self._axes else action)
+
     def describe(self) -> dict[str, Any]:
         """With the learner's name, this decides what its saved arrays mean."""
         settings = getattr(self.learner, "settings", None)
@@ -89,12 +100,7 @@ class Policy:
             arrays |= {f"scaler.{name}": array for name, array in self._scaler.state().items()}
         return arrays
 
-    def restore(self, version: int, sensors: int, arrays: dict[str, Array]) -> None:
-        if version > getattr(self.learner, "version", 1):
-            owner = "module" if ":" in self._name else "dtamer"
-            raise InputError(
-                f"its learner, {self._name} version {version}, is from a newer {owner}: upgrade it"
-            )
+    def restore(self, sensors: int, arrays: dict[str, Array]) -> None:
         if not 0 <= sensors <= MAX_SENSORS:
             raise ValueError("an impossible number of sensors")
         self.expect(sensors)

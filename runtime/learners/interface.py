@@ -26,6 +26,7 @@ class Setup:
     pixels: bool = False  # whether the others are pixels, and not an encoder's features
     standardise: Callable[[Array], Array] = np.asarray  # see Learner
     settings: Mapping[str, Any] = field(default_factory=dict)  # as saved with the agent
+    version: int | None = None  # the learner's, as saved with the agent; None for a new one
 
 
 class Choice(NamedTuple):
@@ -44,6 +45,7 @@ class Learner(Protocol):
     - `standardises`: it gets float32, with the sensors as they came, and calls `setup.standardise`
       on a state or on rows of them. Steps that it replays are then on today's scale.
     - `version`: it goes up if saved agents would otherwise act differently.
+    - `overridden(action)`: as `applied`, for a step that was taken with learning off.
 
     A learner's `settings`, if it has them, are a dataclass, saved with the agent and given back in
     `setup.settings`. So a new default never changes an agent that was saved.

@@ -175,8 +175,8 @@ class Judged:
         self._heard, self._next_silence = self._now, self._now + SILENCE_GAP
 
     def undo(self) -> bool:
-        """The press is no longer replayed, and its mark on the weights fades."""
-        self._heard = self._now
+        """The press is no longer replayed, its mark on the weights fades, and no silence counts."""
+        self._heard, self._next_silence = self._now, math.inf
         undone = self.verdicts.undo()
         if undone and not self.verdicts.total:
             self._rest()

@@ -55,7 +55,8 @@ def find_plugin(name: str) -> Callable[[Setup], Learner]:
         raise InputError(f"{module} has no class {attribute!r}: write my_module:Class")
     if missing := [method for method in REQUIRED if not callable(getattr(found, method, None))]:
         raise InputError(f"{name} is not a learner: give it the methods {', '.join(missing)}")
-    traits = {"continuous": getattr(found, "continuous", False) is True}
+    traits: dict[str, Any] = {"continuous": getattr(found, "continuous", False) is True}
+    traits["version"] = version if type(version := getattr(found, "version", 1)) is int else 1
     return type(attribute, (Plugin,), traits | {"own_class": found})
 
 
@@ -67,7 +68,6 @@ class Plugin:
     def __init__(self, setup: Setup) -> None:
         make, self._continuous = self.own_class, setup.continuous
         self._name, self._actions = make.__name__, setup.actions
-        self.version = version if type(version := getattr(make, "version", 1)) is int else 1
         self._module = make.__module__
         self._own = self._run("__init__", make, setup)
 

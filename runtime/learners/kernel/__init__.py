@@ -2,7 +2,8 @@
 
 docs/kernel.md has the equations. Values are in presses. The constants in steps assume 20 a second.
 
-It is frozen: saved agents depend on every rule and constant in this folder.
+It is frozen: saved agents depend on every rule and constant in this folder. Those saved at
+version 1 keep its rules for undo, for overrides with learning off and for the start of a game.
 """
 
 import math
@@ -35,10 +36,10 @@ MIND = np.dtype([(name, "i8") for name in ("steps", "before", "last", "calm")])
 
 
 class Kernel:
-    version = 1
+    version = 2
 
     def __init__(self, setup: Setup) -> None:
-        self._rng = setup.rng
+        self._rng, self.version = setup.rng, setup.version or self.version
         self._idle = -1 if setup.idle is None else int(setup.idle)
         self._scale = 10 / math.sqrt(setup.inputs)
         self.head = KernelHead(setup.inputs, setup.actions, self._idle)
@@ -100,6 +101,11 @@ class Kernel:
         if guided:
             self._ledger.add_example()
 
+    def overridden(self, action: int) -> None:
+        if self.version > 1:
+            self._last = action
+            self._ruts.amend(action)
+
     def feedback(self, value: float, t: float) -> None:
         self._ledger.add_press(value, t)
         self._objection.hear(value, t, self._ledger.now, self._ruts.states, self._ruts.actions)
@@ -108,12 +114,16 @@ class Kernel:
     def undo(self) -> bool:
         undone = self._ledger.undo()
         if undone:
+            if self.version > 1:
+                self._ledger.recall_presence()
             self._objection.undo()
             self._update()
         return undone
 
     def new_episode(self) -> None:
         self._ruts.clear()
+        if self.version > 1:
+            self._before = self._last = max(self._idle, 0)
 
     def state(self) -> dict[str, Array]:
         own = {

@@ -46,6 +46,7 @@ class Ledger:
         self.average = 0.0  # the feedback that follows a step
         self.attention = 0.0  # seconds for which the trainer has been present
         self._listened = self._heard = -np.inf  # when time was last credited; the last lesson
+        self._shown = -np.inf  # the last guided step
         self._lessons = self._loudness = 0.0  # presses and guided steps: how many; their total size
 
     @property
@@ -82,6 +83,7 @@ class Ledger:
         self.sums[cell] += (self.average + EXAMPLE) * unit
         self.counts[cell] += 1
         self._add_lesson(unit)
+        self._shown = self.now
 
     def add_press(self, value: float, t: float) -> None:
         if len(self._presses) >= 2 * TRAIL:
@@ -101,6 +103,10 @@ class Ledger:
         self._lessons -= value != 0
         self._loudness -= abs(value)
         return True
+
+    def recall_presence(self) -> None:
+        """Date the trainer's presence from the lessons that still stand."""
+        self._heard = max([self._shown, *self._presses.rows["known"][-1:].tolist()])
 
     def listen(self) -> None:
         """Credit the time since the last call, if the trainer is present."""
@@ -133,7 +139,9 @@ class Ledger:
     def state(self) -> dict[str, Array]:
         arrays = {name: getattr(self, name) for name in _ARRAYS}
         arrays |= {"steps": self._steps.rows, "presses": self._presses.rows}
-        numbers = {name.lstrip("_"): np.array(getattr(self, name)) for name in _NUMBERS}
+        numbers = {
+            name.lstrip("_"): np.array(getattr(self, name)) for name in (*_NUMBERS, "_shown")
+        }
         return {name: array.copy() for name, array in arrays.items()} | numbers
 
     def restore(self, state: dict[str, Array]) -> None:
@@ -141,6 +149,7 @@ class Ledger:
             getattr(self, name)[:] = state[name]
         for name in _NUMBERS:
             setattr(self, name, float(state[name.lstrip("_")]))
+        self._shown = float(state.get("shown", -np.inf))
         self._steps.replace(state["steps"])
         self._presses.replace(state["presses"])
         if not np.isfinite(self._presses.rows["value"]).all():

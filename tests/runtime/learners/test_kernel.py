@@ -1,4 +1,4 @@
-"""The default learner, on made-up states. tests/test_learning.py has it learn from pixels."""
+"""The kernel learner, on made-up states. test_learning.py has it learn from pixels."""
 
 import itertools
 import math
@@ -6,6 +6,7 @@ import math
 import numpy as np
 import pytest
 
+from dtamer.runtime import Agent
 from dtamer.runtime.learners.credit import parse_delay
 from dtamer.runtime.learners.interface import Setup
 from dtamer.runtime.learners.kernel import Kernel, head, ledger, ruts
@@ -276,3 +277,50 @@ def test_a_saved_list_of_another_length_is_refused(name):
     state = Pupil().learner.state()
     with pytest.raises(ValueError, match="reshape"):
         Pupil().learner.restore(state | {name: state[name][1:]})
+
+
+@pytest.mark.parametrize("guided", [False, True])
+def test_after_an_undo_the_trainer_is_present_only_by_the_lessons_that_stand(guided):
+    pupil = taught(0)
+    for _ in range(5):
+        pupil.lap()
+    if guided:
+        pupil.learner.applied(1, True)
+    before = pupil.learner.state()["attention"]
+    pupil.learner.feedback(1.0, pupil.steps / 20)
+    assert pupil.learner.undo()
+    pupil.lap()
+    assert (pupil.learner.state()["attention"] > before) == guided
+
+
+def lesson_and_game(version, between):
+    """The first action of a game, after one that ended just as another action had begun."""
+    pupil = taught(0)
+    learner = Kernel(Setup(16, 3, None, np.random.default_rng(0), version=version))
+    learner.restore(pupil.learner.state())
+    for step in range(3):
+        usual = learner.act(LAP[50], 200 + step / 20, False, False).action
+    learner.act(LAP[50], 201, True, False)
+    between(learner, (usual + 1) % 3)
+    return learner.act(LAP[50], 202, False, False).action == usual
+
+
+def test_a_held_action_ends_with_its_game_except_for_an_agent_saved_at_version_1():
+    def end_game(learner, other):
+        learner.applied(other, False)
+        learner.new_episode()
+
+    assert lesson_and_game(None, end_game)
+    assert not lesson_and_game(1, end_game)
+
+
+def test_an_override_with_learning_off_is_the_action_that_it_goes_on_from():
+    agent = Agent("vector", ["a", "b", "c"], learner="kernel")
+    agent.learning = False
+    for step in range(3):
+        chosen = agent.act(LAP[0], step / 20)
+    agent.override(other := (chosen + 1) % 3)
+    assert agent.act(LAP[0], 0.15) == other
+    assert not len(agent.learner.state()["steps"])
+    assert not lesson_and_game(None, Kernel.overridden)
+    assert lesson_and_game(1, Kernel.overridden)
