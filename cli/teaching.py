@@ -11,6 +11,7 @@ import click
 from dtamer.runtime.activities.teach import Sitting
 from dtamer.runtime.control.events import Event, Kind, Step, Watcher
 from dtamer.runtime.control.meter import Meter
+from dtamer.runtime.display.status import LOSSES
 from dtamer.runtime.storage.runlog import Run
 
 
@@ -36,8 +37,10 @@ class Commentary(Watcher):
     def on_event(self, event: Event) -> None:
         if self._quiet:
             return
-        if event.kind == Kind.LOST:
-            self._say(f"The {event.source} remote is {'lost' if event.value else 'back'}.")
+        if event.kind == Kind.LOST and event.value:
+            self._say(f"{LOSSES[event.source].capitalize()}: reconnect it.")
+        elif event.kind == Kind.LOST:
+            self._say("It is connected again.")
         elif event.kind == Kind.STOP:
             self._say("Stopped, until the stop is released." if event.value else "Released.")
 

@@ -57,7 +57,7 @@ def teach(
     refuse_existing(out)
     check_encoder(agent.encoder, task)
     settings |= describe_task(task)
-    with _prepare(task, agent, sitting, agent.settings["seed"], 0.0, ()) as perform:
+    with _prepare(task, agent, sitting, agent.settings["seed"]) as perform:
         return perform(Recorder.create(out, settings, agent), watchers)
 
 
@@ -102,10 +102,11 @@ def resume(
         # Another seed for each sitting, or its games and simulated presses would repeat the last.
         seed = agent.settings["seed"] + 1_000_003 * len(run.sittings())
         scores = [game.score for game in run.games()]
+        presses = [press.value for press in run.presses() if not press.undone]
         run.close()  # SQLite folds its -wal file into the log only if the writer closes last
         with (
             open_taught(agent, run.settings["task"], seed, Options(rate=rate)) as task,
-            _prepare(task, agent, sitting, seed, run.seconds, scores) as perform,
+            _prepare(task, agent, sitting, seed, run.seconds, scores, presses) as perform,
         ):
             if task.spec.pace.rate != agent.rate:
                 agent.rate = task.spec.pace.rate
@@ -117,7 +118,13 @@ def resume(
 
 @contextmanager
 def _prepare(
-    task: Task, agent: Agent, sitting: Sitting, seed: int, start: float, scores: Sequence[float]
+    task: Task,
+    agent: Agent,
+    sitting: Sitting,
+    seed: int,
+    start: float = 0.0,
+    scores: Sequence[float] = (),
+    presses: Sequence[float] = (),
 ) -> Iterator[Callable[[Recorder, Sequence[Watcher]], Meter]]:
     """Open all that might refuse, before anything is written, and yield the sitting to perform."""
     virtual = sitting.virtual and not task.spec.robot
@@ -134,6 +141,8 @@ def _prepare(
             _end_badly(recorder, inbox.clock.now(), error)
         recorder.stop(min(inbox.clock.now(), until), ending.reason)
         recorder.close(save=True)
+        for source in sources:
+            source.on_saved(recorder.path)
         return meter
 
     with (
@@ -147,6 +156,7 @@ def _prepare(
             until=until,
             headless=headless,
             scores=scores,
+            presses=presses,
         ) as sources,
     ):
         yield perform

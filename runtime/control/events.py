@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from pathlib import Path
 from queue import SimpleQueue
 
 from dtamer.runtime.control.clock import Clock
@@ -43,6 +44,7 @@ class Event:
     source: str
     value: float = 0.0
     point: Vector | None = None  # for GUIDE on axes: the action, as sticks or several keys give it
+    ticket: int | None = None  # by which its source knows it again in `on_event`
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,9 +81,11 @@ class Inbox:
         value: float = 0.0,
         t: float | None = None,
         point: Vector | None = None,
+        ticket: int | None = None,
     ) -> None:
         if not (self.presses_only and kind in (Kind.GUIDE, Kind.EXPLORE, Kind.RATE)):
-            self._queue.put(Event(kind, self.clock.now() if t is None else t, source, value, point))
+            t = self.clock.now() if t is None else t
+            self._queue.put(Event(kind, t, source, value, point, ticket))
 
     def drain(self) -> list[Event]:
         return [self._queue.get() for _ in range(self._queue.qsize())]
@@ -112,3 +116,6 @@ class Watcher:
 
     def on_event(self, event: Event) -> None:
         """The moment to acknowledge a press."""
+
+    def on_saved(self, run: Path) -> None:
+        """Tells a feedback source, after the loop, that all the teaching is on disk."""

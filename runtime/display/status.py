@@ -12,16 +12,27 @@ from dtamer.runtime.tasks.interface import Task, View
 # The key that is held for each guide: digits, then the letters that are not commands.
 GUIDE_KEYS = "1234567890abcdfghijklmnoptuvwxyz"
 GOOD, BAD, UNDONE, NOTHING_TO_UNDO = "Good", "Bad", "Undone", "Nothing to undo"
+LOSSES = {
+    "web": "the phone page lost its link",
+    "gamepad": "a gamepad was disconnected",
+    "terminal": "the terminal stopped answering",
+}
 
 
 class Status(Watcher):
     """Follows the loop, so it tells only what the agent has taken in. Any thread may read it.
 
-    `until` is the clock's reading at the end, and `scores` are of a resumed run's games.
+    `until` is the clock's reading at the end, and `scores` and `presses` are a resumed run's.
     """
 
     def __init__(
-        self, inbox: Inbox, task: Task, agent: Actor, until: float, scores: Sequence[float] = ()
+        self,
+        inbox: Inbox,
+        task: Task,
+        agent: Actor,
+        until: float,
+        scores: Sequence[float] = (),
+        presses: Sequence[float] = (),
     ) -> None:
         self.task, self.actions, self.robot = task.name, task.spec.actions, task.spec.robot
         self.guides, self.rate = self.actions.guides, task.spec.pace.rate
@@ -32,12 +43,13 @@ class Status(Watcher):
         self.step: Step | None = None
         self.picture: Frame | None = None  # if `shows` is set
         self.scores = list(scores)  # of finished games
-        self.good = self.bad = 0
+        self.good = sum(value > 0 for value in presses)
+        self.bad = len(presses) - self.good
         self.paused = self.stopped = False
         self.lost: set[str] = set()  # remotes
         self.notice = (0, "")  # how many there have been, and the last
         self._stopped_by: str | None = None  # a lost remote
-        self._presses: list[float] = []
+        self._presses = list(presses)  # those not undone
         self._draw = Picture(task.spec.observation.sensors)
 
     def on_step(self, step: Step) -> None:
@@ -57,7 +69,7 @@ class Status(Watcher):
             case Kind.IGNORED:
                 self._say("Too many presses" if self.teaching else "Not learning")
             case Kind.UNDO:
-                if event.value and self._presses:  # a resumed run has presses from before
+                if event.value and self._presses:
                     self._count(self._presses.pop(), -1)
                 self._say(UNDONE if event.value else NOTHING_TO_UNDO)
             case Kind.EXPLORE:
@@ -81,14 +93,16 @@ class Status(Watcher):
     def doing(self) -> str:
         step = self.step
         if self.stopped:
-            return f"Stopped ({self._stopped_by} was lost)" if self._stopped_by else "Stopped"
+            cause = LOSSES.get(self._stopped_by or "")
+            return f"Stopped ({cause})" if cause else "Stopped"
         if self.paused:
             return "Paused"
         if step is None:
             return "Starting"
         if step.stale:
             return "No picture"
-        how = "Guided" if step.guided else "Exploring" if step.choice.exploring else "Doing"
+        exploring = step.choice.exploring and not self.presses_only  # it would show the condition
+        how = "Guided" if step.guided else "Exploring" if exploring else "Doing"
         return f"{how}: {self.actions.label(step.applied)}"
 
     @property

@@ -26,10 +26,11 @@ def open_sources(
     until: float,
     headless: bool,
     scores: Sequence[float] = (),
+    presses: Sequence[float] = (),
 ) -> Iterator[list[Watcher]]:
     """Open the named sources and, unless `headless`, the window.
 
-    `until` is the clock's reading when teaching ends; `scores` are of a resumed run's games.
+    `until` is the clock's reading when teaching ends; `scores` and `presses` are a resumed run's.
     """
     watchers: list[Watcher] = []
     remotes: list[str] = []  # the sources that a person can use with no window
@@ -52,7 +53,7 @@ def open_sources(
                     f"there is no feedback source {name!r}: "
                     "choose keyboard, terminal, gamepad, web or simulated"
                 )
-    status = Status(inbox, task, agent, until, scores)
+    status = Status(inbox, task, agent, until, scores, presses)
     if remotes or not headless:
         watchers.append(status)
     with ExitStack() as stack:

@@ -17,6 +17,12 @@ from dtamer.runtime.specs import ActionSpec, ContinuousActions, DiscreteActions
 SOURCE = "gamepad"
 RELEASE_KEY = "Back"
 LET_GO = (-1, None)
+HINTS = {
+    "SDL_JOYSTICK_ALLOW_BACKGROUND_EVENTS": "1",
+    "SDL_GAMECONTROLLER_USE_BUTTON_LABELS": "0",  # by place: Nintendo swaps A with B, X with Y
+    "SDL_JOYSTICK_HIDAPI_PS4_RUMBLE": "1",  # without these, neither rumbles over Bluetooth
+    "SDL_JOYSTICK_HIDAPI_PS5_RUMBLE": "1",
+}
 EVENTS = (pygame.CONTROLLERDEVICEADDED, pygame.CONTROLLERBUTTONDOWN, pygame.CONTROLLERDEVICEREMOVED)
 BUTTONS = {
     pygame.CONTROLLER_BUTTON_A: (Kind.PRESS, 1.0),
@@ -148,7 +154,8 @@ def assign_sticks(axes: Sequence[str]) -> dict[int, int]:
 @contextmanager
 def open_gamepad(inbox: Inbox, status: Status) -> Iterator[Gamepad]:
     """Open it after the window, if there is to be one."""
-    os.environ.setdefault("SDL_JOYSTICK_ALLOW_BACKGROUND_EVENTS", "1")
+    for hint, value in HINTS.items():
+        os.environ.setdefault(hint, value)
     with ExitStack() as stack:
         if alone := not pygame.display.get_init():
             os.environ["SDL_VIDEODRIVER"] = "dummy"  # pygame has no events without a video driver
@@ -170,8 +177,8 @@ def _help(source: Gamepad, status: Status) -> str:
     lines = [f"Gamepad: {', '.join(pad.name for pad in source.pads)}"]
     lines.append(f"Either shoulder: STOP   {RELEASE_KEY} (Select): release   Start: pause")
     if status.teaching:
-        explore = "" if status.presses_only else "   Y: exploring on / off"
-        lines.append(f"A: good   B: bad   X: undo{explore}")
+        explore = "" if status.presses_only else "   top: exploring on / off"
+        lines.append(f"Of the four buttons, bottom: good   right: bad   left: undo{explore}")
     if source.sticks and not status.presses_only:
         moves = (
             f"{STICKS[key][0]}: {status.actions.names[to]}" for key, to in source.sticks.items()

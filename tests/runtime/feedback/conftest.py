@@ -200,6 +200,12 @@ class TerminalHand:
             self.far = None
 
 
+@pytest.fixture
+def sdl():
+    libraries = Path(pygame.__file__).parent.with_name("pygame_ce.libs").glob("libSDL2-2*")
+    return ctypes.CDLL(next(libraries, None) or pytest.skip("needs pygame's Linux wheel"))
+
+
 class GamepadHand:
     """A virtual pad inside SDL, which passes through its drivers' layer as a real one does."""
 
@@ -217,9 +223,8 @@ class GamepadHand:
             ("other_calls", ctypes.c_void_p * 3),
         )
 
-    def __init__(self, rig):
-        libraries = Path(pygame.__file__).parent.with_name("pygame_ce.libs").glob("libSDL2-2*")
-        self._sdl = ctypes.CDLL(next(libraries, None) or pytest.skip("needs pygame's Linux wheel"))
+    def __init__(self, rig, sdl):
+        self._sdl = sdl
         self._sdl.SDL_JoystickOpen.restype = ctypes.c_void_p
         self._felt, self._rumble = None, self.RUMBLE(self._feel)
         rig.monkeypatch.setenv("SDL_JOYSTICK_ALLOW_BACKGROUND_EVENTS", "1")
@@ -342,7 +347,8 @@ def hands(rig, request):
     """Open the named sources together, and return a hand for each."""
 
     def open_with_hands(*names):
-        kinds = {"keyboard": KeyboardHand, "terminal": TerminalHand, "gamepad": GamepadHand}
+        kinds = {"keyboard": KeyboardHand, "terminal": TerminalHand}
+        kinds["gamepad"] = lambda rig: GamepadHand(rig, request.getfixturevalue("sdl"))
         kinds["web"] = lambda rig: WebHand(rig, request.getfixturevalue("browser"))
         made = [kinds[name](rig) for name in names]
         rig.open(*names)

@@ -73,7 +73,7 @@ def test_a_link_that_falls_silent_is_lost_and_its_late_keys_are_dropped(rig, han
         yield lambda: hand.screen.count(QUESTION) == 2
         hand.wall += 1.1
         yield lambda: not rig.robot.moving
-        yield lambda: hand.shows("terminal was lost")
+        yield lambda: hand.shows("terminal stopped answering")
         hand.type(f"+{ANSWER}r")
         yield rig.hears(Kind.LOST, 0)
         yield rig.turns(5)
