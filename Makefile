@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: train test lint
+.PHONY: train test lint lowest
 
 # Open the teaching window. Options go in ARGS: make train ARGS="--env dtamer/Catch-v0"
 train: .venv/train-installed
@@ -15,6 +15,13 @@ lint: .venv/dev-installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The tests, on the lowest version of each package that pyproject.toml allows.
+lowest:
+	$(PYTHON) -m venv --clear .venv-lowest
+	.venv-lowest/bin/pip install uv torch==2.13.0
+	.venv-lowest/bin/uv pip install --python .venv-lowest --resolution lowest-direct -e '.[dev]'
+	.venv-lowest/bin/pytest $(ARGS)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

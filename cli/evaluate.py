@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from dtamer.cli.output import telling_of_replacements
 from dtamer.cli.tasks import task_options
 
 if TYPE_CHECKING:
@@ -43,10 +44,13 @@ def command(
 
     agent = Agent.load(path)
     with open_taught(agent, env, seed, options, by_name=False) as task:
+        if (own := agent.spec.names) != (offered := task.spec.actions.names):
+            taken = f"{', '.join(own)} are taken as {', '.join(offered)}"
+            click.echo(f"The agent's actions {taken}, in that order.", err=True)
         watchers = [Video(video, task.spec)] if video else []
         scores = evaluate(agent, task, games, watchers)
     if video:
-        with atomic_write(video) as file:
+        with telling_of_replacements(err=as_json), atomic_write(video) as file:
             watchers[0].write(file)
     mean = sum(scores) / games
     if as_json:

@@ -8,6 +8,8 @@ from typing import Any
 
 import click
 
+from dtamer.cli.output import telling_of_replacements
+
 MAX_LISTED = 20
 
 
@@ -37,7 +39,8 @@ def command(name: str, as_json: bool, tables: Path | None) -> None:
                 run.agent(Agent)  # to find out that it is damaged now, and not when it is needed
             run.verify()
             found = describe_run(run)
-            written = write_tables(run, tables) if tables else []
+            with telling_of_replacements(err=as_json):
+                written = write_tables(run, tables) if tables else []
     else:
         found = _describe_file(name)
         if tables:
@@ -48,28 +51,30 @@ def command(name: str, as_json: bool, tables: Path | None) -> None:
 
 
 def _describe_file(name: str) -> dict[str, Any]:
-    """Go by what a file starts with, as its name may be anything."""
     from dtamer.runtime import InputError
     from dtamer.runtime.encoders.encoder import Encoder, packaged_encoders
     from dtamer.runtime.errors import require
+    from dtamer.runtime.formats.checksum import MISMATCH, is_damaged
+    from dtamer.runtime.formats.kinds import FileKind, kind_of
     from dtamer.runtime.storage.describe import describe_agent, describe_encoder
 
     if name in packaged_encoders():
         return describe_encoder(Encoder.open(name))
-    path, cause = Path(name), "is not a file" if Path(name).exists() else "does not exist"
-    if path.is_file():
-        with path.open("rb") as file:
-            start = file.read(400)
-        if start.startswith(b"PK") and b"/data.pkl" in start:
-            require("torch", "trainer")
-            from dtamer.trainer.encoders.checkpoint import describe_checkpoint
+    path, kind = Path(name), kind_of(name)
+    if kind == FileKind.CHECKPOINT:
+        require("torch", "trainer")
+        from dtamer.trainer.encoders.checkpoint import describe_checkpoint
 
-            return describe_checkpoint(path)
-        if start.startswith(b"PK"):
-            return describe_agent(path)
-        if start.startswith(b"\x08"):  # ONNX's first field
-            return describe_encoder(Encoder.open(name))
-        cause = "is not one of dtamer's files" if start else "is empty"
+        return describe_checkpoint(path)
+    if kind in (FileKind.AGENT, FileKind.ZIP):
+        return describe_agent(path)
+    if kind == FileKind.ENCODER:
+        return describe_encoder(Encoder.open(name))
+    cause = "is not a file" if path.exists() else "does not exist"
+    if path.is_file():
+        cause = "is not one of dtamer's files" if path.stat().st_size else "is empty"
+        with path.open("rb") as file:
+            cause = f"is {MISMATCH}" if is_damaged(file) else cause
     raise InputError(f"{name} {cause}: give a run's folder, an agent, an encoder or a checkpoint")
 
 

@@ -24,19 +24,22 @@ class Refusal(click.ClickException):
 def one_line_errors() -> Iterator[None]:
     try:
         yield
-    except (click.exceptions.NoArgsIsHelpError, BrokenPipeError):
-        raise  # click deals well with both
+    except (click.exceptions.NoArgsIsHelpError, click.exceptions.Exit, BrokenPipeError):
+        raise  # click deals well with these
     except click.UsageError as error:
         path = error.ctx.command_path if error.ctx else "dtamer"
         raise Refusal(f"{error.format_message()} See {path} --help.", error.exit_code) from error
-    except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
-        raise Refusal(f"{place}{error.strerror or error}") from error
-    except ValueError as error:
-        from dtamer.runtime import InputError  # not at the top: it loads onnxruntime
+    except Exception as error:
+        from dtamer.runtime.errors import InputError, is_out_of_memory  # which loads onnxruntime
 
         if isinstance(error, InputError):
             raise Refusal(str(error)) from error
+        if is_out_of_memory(error):
+            detail = f" ({error!s:.200})" if str(error) else ""
+            raise Refusal(f"out of memory{detail}: close other programs, and try again") from error
+        if isinstance(error, OSError):
+            place = f"{error.filename}: " if error.filename else ""
+            raise Refusal(f"{place}{error.strerror or error}") from error
         raise
 
 

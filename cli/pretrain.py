@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from dtamer.cli.output import destination
 from dtamer.cli.tasks import observing, task_options
 
 if TYPE_CHECKING:
@@ -40,7 +41,7 @@ NAMED = 30  # of the files skipped for one cause
 @click.option(
     "--out",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="[default: checkpoints/TASK.pt]",
+    help="[default: checkpoints/TASK.pt, or else a free name beside it]",
 )
 @task_options("between-games")
 def command(
@@ -53,9 +54,8 @@ def command(
     out: Path | None,
 ) -> None:
     """Train an autoencoder on frames from random play, or on your own."""
-    from dtamer.cli.teaching import quote
     from dtamer.runtime.activities.defaults import short_name
-    from dtamer.runtime.errors import InputError, require
+    from dtamer.runtime.errors import InputError, command_line, quote, require
     from dtamer.runtime.tasks import DEFAULT_TASK
 
     minutes = minutes or (1 if arch == PLACES else 5)
@@ -64,32 +64,55 @@ def command(
         raise InputError("--minutes is not a number: give one above 0")
     if env is not None and frames is not None:
         raise InputError("--env and --frames both say where the frames come from: give one")
+    if out and frames and out.resolve() == frames.resolve():
+        raise InputError(f"the checkpoint would replace {frames}: choose another --out")
     flags, options = options.as_flags(), options.for_frames()
     if frames is not None and options.given().keys() - {"observe", "crop", "rate"}:
         raise InputError("--frames opens no task: of a task's flags, give only --crop and --rate")
-    for module in ("torch", "tqdm", "PIL", "natsort", "pi_heif"):
+    for module in ("torch", "tqdm", "PIL", "natsort", "pi_heif", "av"):
         require(module, "trainer")
-    from dtamer.trainer.encoders.pretrain import draw_reconstructions, pretrain
 
     if frames is None:
         footage = _collect(env or DEFAULT_TASK, arch, minutes, seed, options)
         source, name = f"--env {quote(str(footage.task))}", short_name(str(footage.task))
     else:
         footage = _read(frames, arch, out.parent if out else CHECKPOINTS, options)
-        source, name = f"--frames {quote(str(frames))}", short_name(frames.resolve().stem)
-    path = out or CHECKPOINTS / f"{name}.pt"
-    source = " ".join([source, *map(quote, flags)])
+        source, name = f"--frames {quote(frames)}", short_name(frames.resolve().stem)
+    source = f"{source} {command_line(flags)}".rstrip()
     typed = f"dtamer pretrain {source} --arch {arch} --minutes {minutes:g} --seed {seed}"
+    made = {"command": typed}
     seconds = max(deadline - time.monotonic(), 30 * minutes)
-    picture = path.with_name(f"{path.name}.png")
-    if arch == PLACES:
-        _train_places(footage, seconds, seed, path, picture, {"command": typed})
-    else:
-        draw_reconstructions(
-            pretrain(footage, arch, seconds, seed, path, {"command": typed}), picture
+    with destination(out, CHECKPOINTS / f"{name}.pt") as path:
+        picture = path.with_name(f"{path.name}.png")
+        if arch == PLACES:
+            _train_places(footage, seconds, seed, path, picture, made)
+        else:
+            _train_grey(footage, arch, seconds, seed, path, picture, made)
+    click.echo(f"Next: dtamer export {quote(out) if out else ''}".rstrip())
+
+
+def _train_grey(
+    footage: "Footage",
+    arch: str,
+    seconds: float,
+    seed: int,
+    path: Path,
+    picture: Path,
+    made: dict[str, str],
+) -> None:
+    from dtamer.trainer.encoders.pretrain import draw_reconstructions, pretrain
+
+    checkpoint = pretrain(footage, arch, seconds, seed, path, made)
+    draw_reconstructions(checkpoint, picture)
+    click.echo(f"Wrote {path}, and frames beside their reconstructions to {picture}.")
+    figures = checkpoint.info["made"]
+    if not figures["loss"] < figures["background_loss"]:
+        click.echo(
+            f"Warning: its held-out loss, {figures['loss']:.5f}, is no better than that of the "
+            f"background alone, {figures['background_loss']:.5f}. Give it more --minutes, or "
+            "frames in which something moves.",
+            err=True,
         )
-        click.echo(f"Wrote {path}, and frames beside their reconstructions to {picture}.")
-    click.echo(f"Next: dtamer export {quote(str(out)) if out else ''}".rstrip())
 
 
 def _train_places(
@@ -116,6 +139,12 @@ def _train_places(
             "If things jump a long way at each step, go by the picture instead.",
             err=True,
         )
+    elif not figures["loss"] < 0:
+        click.echo(
+            "Warning: on held-out frames it does no better than knowing no places. "
+            "Give it more --minutes, or more frames.",
+            err=True,
+        )
 
 
 def _collect(env: str, arch: str, minutes: float, seed: int, options: "Options") -> "Footage":
@@ -139,7 +168,9 @@ def _read(path: Path, arch: str, scratch: Path, options: "Options") -> "Footage"
     from dtamer.trainer.data.frames import read_frames
 
     prepare = InColour() if arch == PLACES else preprocess
-    footage, skipped = read_frames(path, scratch, prepare, options.crop, options.pace().rate)
+    footage, skipped, notes = read_frames(path, scratch, prepare, options.crop, options.pace().rate)
+    for note in notes[:NAMED]:
+        click.echo(click.format_filename(note))
     for cause, names in skipped.items():
         more = f" and {len(names) - NAMED:,} more" if len(names) > NAMED else ""
         click.echo(click.format_filename(f"Skipped ({cause}): {', '.join(names[:NAMED])}{more}"))

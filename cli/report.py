@@ -4,6 +4,8 @@ from pathlib import Path
 
 import click
 
+from dtamer.cli.output import destination
+
 
 @click.command("report")
 @click.argument(
@@ -12,11 +14,10 @@ import click
 @click.option(
     "--out",
     type=click.Path(file_okay=False, path_type=Path),
-    default="report",
     metavar="DIR",
-    help="Files of the same names are replaced. [default: report]",
+    help="Files of the same names are replaced. [default: report, or else a free name]",
 )
-def command(paths: tuple[Path, ...], out: Path) -> None:
+def command(paths: tuple[Path, ...], out: Path | None) -> None:
     """Turn runs, studies and sweeps into one HTML page.
 
     Each PATH is a run, a study's TOML file, or a folder with runs anywhere under it.
@@ -31,5 +32,6 @@ def command(paths: tuple[Path, ...], out: Path) -> None:
     records, notes = read_records(paths)
     for line in [f"Read {len(records)} runs.", *notes]:
         click.echo(click.format_filename(line))
-    page = click.format_filename(write_report(records, notes, out))
+    with destination(out, Path("report")) as folder:
+        page = click.format_filename(write_report(records, notes, folder))
     click.echo(f"Wrote {page}, with each figure as PNG and SVG and each table as CSV beside it.")

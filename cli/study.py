@@ -28,8 +28,7 @@ def command(path: Path, typed: str | None, feedback: tuple[str, ...], headless: 
 
     STUDY is a TOML file that sets the task, the durations and the conditions.
     """
-    from dtamer.cli.teaching import quote
-    from dtamer.runtime.errors import InputError
+    from dtamer.runtime.errors import InputError, quote
     from dtamer.runtime.study.participants import enrol, results_folder
     from dtamer.runtime.study.phases import Visit, check_feedback, is_rehearsal
     from dtamer.runtime.study.protocol import read_protocol
@@ -40,6 +39,11 @@ def command(path: Path, typed: str | None, feedback: tuple[str, ...], headless: 
         raise InputError("a study needs to know who is taking part: give --participant ID")
     protocol, results = read_protocol(path), results_folder(path, rehearsal)
     check_feedback(protocol, feedback, headless)
+    if not protocol.encoding.lower().startswith(("utf", "ascii")):
+        click.echo(
+            f"Read {click.format_filename(path)} as {protocol.encoding}. If its letters come out "
+            f"wrong, save it as UTF-8. The instructions begin: {protocol.instructions:.200}"
+        )
     everyone = [f"rehearsal {number + 1}" for number in range(len(protocol.conditions))]
 
     def announce(title: str, text: str) -> bool:

@@ -70,9 +70,8 @@ def command(
     out: Path,
 ) -> None:
     """Run learners × simulated trainers × delays × seeds, on Dask."""
-    from dtamer.cli.teaching import quote
     from dtamer.runtime.activities.matching import open_to_teach
-    from dtamer.runtime.errors import InputError, require
+    from dtamer.runtime.errors import InputError, quote, require
 
     if workers and scheduler:
         raise InputError("a scheduler brings its own workers: leave out --workers")

@@ -1,8 +1,6 @@
 """What the commands that run the loop print."""
 
 import os
-import shlex
-import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,6 +10,7 @@ from dtamer.runtime.activities.teach import Sitting
 from dtamer.runtime.control.events import Event, Kind, Step, Watcher
 from dtamer.runtime.control.meter import Meter
 from dtamer.runtime.display.status import LOSSES
+from dtamer.runtime.errors import quote
 from dtamer.runtime.storage.runlog import Run
 
 
@@ -73,11 +72,6 @@ class Progress(Commentary):
     def on_event(self, event: Event) -> None:
         self._presses += event.kind == Kind.PRESS
         super().on_event(event)
-
-
-def quote(name: str) -> str:
-    """As it must be typed in this system's shell."""
-    return subprocess.list2cmdline([name]) if os.name == "nt" else shlex.quote(name)
 
 
 def print_outcome(path: Path, meter: Meter | None = None) -> None:

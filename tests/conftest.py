@@ -14,6 +14,7 @@ from dtamer.cli.main import main
 from dtamer.runtime.tasks import catch
 
 ROOT = Path(__file__).parents[1]
+collect_ignore = ["runtime/feedback/test_terminal.py"] * (os.name == "nt")  # it has no pty
 
 # A shell's background job ignores Ctrl-C, and dtamer then leaves it so.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -1,12 +1,13 @@
 """Which task and encoder to teach with, when the user names one or neither."""
 
 import re
-import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from dtamer.runtime.encoders.encoder import Encoder, packaged_encoders
+from dtamer.runtime.errors import command_line
+from dtamer.runtime.storage.files import newest_first
 from dtamer.runtime.storage.runlog.folder import fresh_name
 from dtamer.runtime.tasks import DEFAULT_TASK
 from dtamer.runtime.tasks.factory import is_factory, split
@@ -48,7 +49,7 @@ def suits(encoder: Encoder, task: str) -> bool:
 
 def how_to_make(task: Task) -> str:
     options = replace(task.options, observe=None, between_games=None)
-    flags = shlex.join(["--env", task.name, *options.as_flags()])
+    flags = command_line(["--env", task.name, *options.as_flags()])
     if task.spec.robot:
         return f"run dtamer record {flags}, dtamer pretrain --frames DIR, then dtamer export"
     return f"run dtamer pretrain {flags}, then dtamer export"
@@ -74,5 +75,4 @@ def _is_namesake(one: str, other: str) -> bool:
 
 
 def _exported() -> Iterator[Encoder]:
-    files = [path for path in ENCODERS.glob("[!.]*.onnx") if path.is_file()]
-    return map(Encoder.open, sorted(files, key=lambda path: -path.stat().st_mtime_ns))
+    return map(Encoder.open, newest_first(ENCODERS, ".onnx"))

@@ -83,7 +83,7 @@ def open_taught(
 ) -> Iterator[Task]:
     """The task that the agent was taught, or `env` in its place, opened as it was then.
 
-    Unless `by_name`, its actions need only be as many as the agent's.
+    Unless `by_name`, an agent that a program made may have names of its own for the actions.
     """
     taught = agent.origin.get("task", agent.encoder and agent.encoder.info["task"])
     if env is None and not isinstance(taught, str):
@@ -125,6 +125,11 @@ def _picture(encoder: Encoder | None) -> str | None:
 def _check_actions(agent: Agent, task: Task, by_name: bool) -> None:
     taught, offered = agent.spec, task.spec.actions
     bounds = [spec.describe().get("bounds") for spec in (taught, offered)]
+    moved = any(
+        old != new and old in offered.names
+        for old, new in zip(taught.names, offered.names, strict=False)
+    )
+    by_name |= moved or "task" in agent.origin
     by_name &= not all(map(UNNAMED.fullmatch, taught.names))
     if len(taught.names) != len(offered.names) or (by_name and taught.names != offered.names):
         raise InputError(

@@ -31,6 +31,7 @@ def replay(
         raise InputError(
             f"{run.path} has no steps: if it is a copy, copy the whole folder, with {LOG}-wal"
         )
+    run.check_sums()
     encoder, logged = run.encoder(), run.settings["agent"]
     agent = Agent(
         encoder,

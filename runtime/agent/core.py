@@ -13,7 +13,7 @@ import numpy as np
 from dtamer.runtime.agent.policy import NO_SENSORS, Policy
 from dtamer.runtime.agent.snapshot import Snapshot
 from dtamer.runtime.encoders.encoder import VECTOR, Encoder, Features, open_encoder
-from dtamer.runtime.errors import InputError
+from dtamer.runtime.errors import InputError, raise_unless_damage
 from dtamer.runtime.learners import default_learner
 from dtamer.runtime.learners.interface import Array, Choice, Learner
 from dtamer.runtime.specs import (
@@ -196,6 +196,7 @@ class Agent:
         except InputError as error:
             raise InputError(f"{name} cannot be loaded: {error}") from error
         except Exception as error:  # a learner may fail in any way on arrays that are not its own
+            raise_unless_damage(error, name)
             raise InputError(f"{name} is damaged ({error!r:.80}): use another copy") from error
 
     @classmethod

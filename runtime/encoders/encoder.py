@@ -5,6 +5,7 @@ size of its own, and a memory that it gave with the frame before.
 """
 
 import hashlib
+import io
 import json
 import os
 from importlib.resources import files
@@ -15,7 +16,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dtamer.runtime.encoders.preprocess import GREY, SIZE, STACK, preprocess, sample
-from dtamer.runtime.errors import InputError
+from dtamer.runtime.errors import InputError, quote, raise_unless_damage
+from dtamer.runtime.formats.checksum import MISMATCH, is_damaged
+from dtamer.runtime.formats.kinds import FileKind, kind_of, refuse_other_kind
 from dtamer.runtime.specs import MAX_SIDE, Crop, Frame, check_frame
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read when onnxruntime is imported
@@ -53,6 +56,8 @@ class Encoder:
         if not data:
             raise InputError(f"{name} is empty: make an encoder with dtamer export")
         _check_size(len(data), name)
+        if is_damaged(io.BytesIO(data)):
+            raise InputError(f"{name} is {MISMATCH}: use another copy, or export it again")
         if _EXTERNAL_DATA in data:
             raise InputError(
                 f"{name} keeps its weights in another file: make an encoder with dtamer export"
@@ -60,14 +65,15 @@ class Encoder:
         try:
             self._session = _open_session(data)
             metadata = self._session.get_modelmeta().custom_metadata_map
+            if METADATA_KEY not in metadata:
+                raise InputError(f"{name} is ONNX, but not an encoder: make one with dtamer export")
             self.info: dict[str, Any] = json.loads(metadata[METADATA_KEY])
             if self.info["version"] > FORMAT_VERSION:
                 raise InputError(f"{name} was written by a newer dtamer: upgrade dtamer")
             self.grey: bool = self.info["version"] == GREY_VERSION
             self._check()
-        except InputError:
-            raise
         except Exception as error:  # onnxruntime's exceptions share no narrower base
+            raise_unless_damage(error, name)
             raise InputError(
                 f"{name} is cut short, damaged or not an encoder: make one with dtamer export"
             ) from error
@@ -84,6 +90,10 @@ class Encoder:
                 f"there is no encoder {name!r}: give an .onnx file from dtamer export, "
                 f"or one of {', '.join([*packaged_encoders(), VECTOR])}"
             )
+        remedy = "give an .onnx file from dtamer export"
+        if kind_of(name) == FileKind.CHECKPOINT:
+            remedy = f"run dtamer export {quote(name)}, and give the file that it writes"
+        refuse_other_kind(name, FileKind.ENCODER, remedy)
         _check_size(Path(name).stat().st_size, name)
         return cls(Path(name).read_bytes(), name)
 

@@ -21,9 +21,13 @@ def reduce(frame: Frame, crop: Crop | None = None) -> Frame:
     """
     if crop:
         frame = frame[crop[0] : crop[1], crop[2] : crop[3]]
-    for axis in (0, 1):
-        if frame.shape[axis] > SIZE:
-            frame = frame.take(_nearest(frame.shape[axis], SIZE), axis)
+    # `take` would first copy all of a view, such as OpenCV's frame[..., ::-1].
+    if frame.ndim == 3 and frame.strides[2] < 0:
+        return reduce(frame[..., ::-1])[..., ::-1]
+    if frame.shape[0] > SIZE:
+        frame = frame[_nearest(frame.shape[0], SIZE)]
+    if frame.shape[1] > SIZE:
+        frame = frame.take(_nearest(frame.shape[1], SIZE), 1)
     return frame
 
 
@@ -48,11 +52,12 @@ def sample(frame: Frame, size: tuple[int, int], crop: Crop | None = None) -> Fra
 
 
 def _grey(frame: Frame) -> Frame:
-    pixels = frame.reshape(-1, 3)
+    order = slice(None, None, -1 if frame.strides[2] < 0 else 1)  # that of the bytes in memory
+    pixels, luma = frame[..., order].reshape(-1, 3), _LUMA[order].copy()
     grey = np.empty(len(pixels), np.uint8)
     for start in range(0, len(pixels), _PIECE):
         piece = slice(start, start + _PIECE)
-        grey[piece] = pixels[piece].astype(np.float32).dot(_LUMA)
+        grey[piece] = pixels[piece].astype(np.float32).dot(luma)
     return grey.reshape(frame.shape[:2])
 
 

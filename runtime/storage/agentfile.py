@@ -1,9 +1,7 @@
 """The agent file: a numpy .npz archive of a JSON header, the encoder and the learner's arrays."""
 
 import json
-import math
 import os
-import struct
 import zipfile
 from pathlib import Path
 from typing import IO
@@ -11,15 +9,16 @@ from typing import IO
 import numpy as np
 
 from dtamer.runtime.agent.snapshot import FORMAT_VERSION, Snapshot
-from dtamer.runtime.errors import InputError
-from dtamer.runtime.learners.interface import Array
+from dtamer.runtime.errors import InputError, raise_unless_damage
+from dtamer.runtime.formats.checksum import MISMATCH, append_zip_checksum, is_damaged
+from dtamer.runtime.formats.kinds import FileKind, refuse_other_kind
 from dtamer.runtime.storage.files import atomic_write
 
 MAX_BYTES = 200 * 10**6  # packed or unpacked
 MAX_HEADER_BYTES = 10**6
 MAX_ARRAYS = 1000
 MAX_EMPTY_SIDE = 10**6  # an empty array takes no bytes, but its rows still take time
-_ZIP_END = struct.Struct("<4s16x4s8xI6x")
+REMEDY = "give a run, or a file from Agent.save"
 
 
 def save_snapshot(snapshot: Snapshot, path: str | os.PathLike[str]) -> None:
@@ -30,45 +29,47 @@ def save_snapshot(snapshot: Snapshot, path: str | os.PathLike[str]) -> None:
             f"the agent has grown past {MAX_BYTES // 10**6} MB, so {path} was not written: "
             "teach for less long"
         )
-    with atomic_write(Path(path)) as file, zipfile.ZipFile(file, "w") as archive:
-        for name, array in arrays.items():
-            with archive.open(f"{name}.npy", "w") as member:
-                np.lib.format.write_array(member, np.asarray(array), (1, 0), allow_pickle=False)
+    with atomic_write(Path(path)) as file:
+        np.savez(file, allow_pickle=False, **arrays)
+        append_zip_checksum(file)
 
 
 def load_snapshot(path: str | os.PathLike[str]) -> Snapshot:
     if not Path(path).is_file():
-        raise InputError(f"there is no agent file {path}: give a run, or a file from Agent.save")
+        raise InputError(f"there is no agent file {path}: {REMEDY}")
+    refuse_other_kind(path, FileKind.AGENT, REMEDY)
     with open(path, "rb") as file:
         size = os.fstat(file.fileno()).st_size
         _check_size(size, 0, path)
+        if is_damaged(file):
+            raise InputError(f"{path} is {MISMATCH}: use another copy")
         try:
             return _read(file, path)
-        except InputError:
-            raise
         except Exception as error:  # zipfile, zlib, json and numpy share no narrower base
+            raise_unless_damage(error, path)
             cause = "is cut short, damaged or not an agent file" if size else "is empty"
-            raise InputError(f"{path} {cause}: give a run, or a file from Agent.save") from error
+            raise InputError(f"{path} {cause}: {REMEDY}") from error
 
 
 def _read(file: IO[bytes], path: object) -> Snapshot:
-    # zipfile reads the whole list of members at once, so first see how long the zip says it is.
-    file.seek(-_ZIP_END.size, os.SEEK_END)
-    zip64, end, listing = _ZIP_END.unpack(file.read())
-    if zip64 == b"PK\6\7" or end != b"PK\5\6" or listing > MAX_HEADER_BYTES:
-        raise ValueError("not a small, plain zip")
-    with zipfile.ZipFile(file) as archive:
-        members = {info.filename.removesuffix(".npy"): info for info in archive.infolist()}
-        described = members.pop("header")
-        if described.file_size > MAX_HEADER_BYTES:
-            raise ValueError("the header is too long")
-        header = json.loads(_read_array(archive, described).tobytes())
+    with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+        if "header" not in archive:
+            raise InputError(f"{path} is {FileKind.ZIP}, not {FileKind.AGENT}: {REMEDY}")
+        assert archive.zip is not None
+        members = archive.zip.infolist()
+        _check_size(sum(info.file_size for info in members), len(members) - 1, path)
+        if {info.compress_type for info in members} - {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}:
+            raise ValueError("zipfile unpacks other methods without a bound")
+        if archive.zip.testzip() or archive.zip.getinfo("header.npy").file_size > MAX_HEADER_BYTES:
+            raise ValueError("a member fails its CRC, or the header is too long")
+        header = json.loads(archive["header"].tobytes())
         if header.pop("kind") != "agent":
             raise ValueError("another kind of file")
         if (version := header.pop("version")) > FORMAT_VERSION:
             raise InputError(f"{path} was written by a newer dtamer: upgrade dtamer")
-        _check_size(sum(info.file_size for info in members.values()), len(members), path)
-        arrays = {name: _read_array(archive, info) for name, info in members.items()}
+        arrays = {name: archive[name] for name in archive if name != "header"}
+    if any(not a.nbytes and max(a.shape, default=0) > MAX_EMPTY_SIDE for a in arrays.values()):
+        raise ValueError("an empty array has too many rows")
     return Snapshot(header, arrays, version)
 
 
@@ -76,22 +77,5 @@ def _check_size(size: int, arrays: int, path: object) -> None:
     if size > MAX_BYTES or arrays > MAX_ARRAYS:
         raise InputError(
             f"{path} holds more than an agent can ({MAX_BYTES // 10**6} MB, {MAX_ARRAYS} arrays): "
-            "give a run, or a file from Agent.save"
+            f"{REMEDY}"
         )
-
-
-def _read_array(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> Array:
-    """numpy sets aside whatever memory an array declares, so check that first."""
-    if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-        raise ValueError("zipfile unpacks other methods without a bound")
-    with archive.open(info) as member:
-        if np.lib.format.read_magic(member) != (1, 0):
-            raise ValueError("an unknown .npy version")
-        shape, _, dtype = np.lib.format.read_array_header_1_0(member)
-        size = math.prod(shape) * dtype.itemsize
-        if size != info.file_size - member.tell():
-            raise ValueError("an array is not of the size that it declares")
-        if not size and max(shape, default=0) > MAX_EMPTY_SIDE:
-            raise ValueError("an empty array has too many rows")
-        member.seek(0)
-        return np.lib.format.read_array(member, allow_pickle=False)

@@ -1,11 +1,15 @@
 """Writing files so that a crash leaves the old one or the new one, never half of either."""
 
+import itertools
 import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import IO
+
+_written: ContextVar[dict[Path, bool]] = ContextVar("written")
 
 
 @contextmanager
@@ -14,11 +18,13 @@ def atomic_write(path: Path) -> Iterator[IO[bytes]]:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = partial_name(path)
     try:
-        with partial.open("wb") as file:
+        with partial.open("w+b") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
+        existed = os.path.lexists(path)
         partial.replace(path)
+        _written.get({}).setdefault(path, existed)
         sync_folder(path.parent)
     except OSError as error:
         if error.errno is None or error.filename not in (None, str(partial)):
@@ -39,6 +45,41 @@ def atomic_folder(path: Path) -> Iterator[Path]:
         sync_folder(path.parent)
     finally:
         shutil.rmtree(partial, ignore_errors=True)
+
+
+@contextmanager
+def replacements() -> Iterator[dict[Path, bool]]:
+    """Gathers each file that this thread writes meanwhile, and whether it replaced an older one."""
+    token = _written.set({})
+    try:
+        yield _written.get()
+    finally:
+        _written.reset(token)
+
+
+@contextmanager
+def free_name(wanted: Path) -> Iterator[Path]:
+    """The first of NAME.x, NAME-2.x and so on that no file has and no other command holds."""
+    wanted.parent.mkdir(parents=True, exist_ok=True)
+    others = (wanted.with_stem(f"{wanted.stem}-{number}") for number in itertools.count(2))
+    for path in itertools.chain([wanted], others):
+        claim = path.with_name(f".{path.name}.claim")
+        try:
+            claim.touch(exist_ok=False)
+        except FileExistsError:
+            continue
+        try:
+            if not os.path.lexists(path):
+                yield path
+                return
+        finally:
+            claim.unlink(missing_ok=True)
+
+
+def newest_first(folder: Path, suffix: str) -> list[Path]:
+    """Where the disk's clock cannot tell two apart, NAME-10 is newer than NAME-9 and NAME."""
+    files = [path for path in folder.glob(f"[!.]*{suffix}") if path.is_file()]
+    return sorted(files, key=lambda path: (path.stat().st_mtime_ns, len(path.name), path))[::-1]
 
 
 def partial_name(path: Path) -> Path:

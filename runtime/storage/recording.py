@@ -5,6 +5,7 @@ unbroken within a clip. Each file is whole or absent, so a crash costs only the 
 cropped and reduced. In version 1 they were also grey, and stretched to 160×160.
 """
 
+import hashlib
 import json
 import math
 import os
@@ -18,6 +19,7 @@ import numpy as np
 from dtamer.runtime.control.events import Event, Kind, Step, Watcher
 from dtamer.runtime.encoders.preprocess import GREY, SIZE, reduce
 from dtamer.runtime.errors import InputError
+from dtamer.runtime.formats.checksum import append_checksum
 from dtamer.runtime.specs import MAX_SIDE, Crop, Frame, check_crop, check_frame
 from dtamer.runtime.storage.files import atomic_write
 from dtamer.runtime.tasks.interface import Task
@@ -104,13 +106,14 @@ class Recording(Watcher):
             self._frames, self._part = [], self._part + 1
 
     def _write_header(self, origin: Origin) -> None:
-        header = {"kind": "recording", "version": FORMAT_VERSION, "size": SIZE}
+        header = {"kind": "recording", "version": FORMAT_VERSION, "size": SIZE} | origin._asdict()
         with atomic_write(self.folder / HEADER) as file:
-            file.write(json.dumps(header | origin._asdict(), indent=1).encode())
+            file.write(json.dumps(header | {"sha256": _digest(header)}, indent=1).encode())
 
     def _write_part(self, path: Path, frames: list[Frame]) -> None:
         with atomic_write(path) as file:
             np.save(file, np.stack(frames), allow_pickle=False)
+            append_checksum(file)
         self.saved += len(frames)
 
 
@@ -122,6 +125,9 @@ def read_origin(folder: Path) -> Origin:
         header = json.loads(text)
         if header["kind"] != "recording":
             raise ValueError("another kind of file")
+        summed = "sha256" in header or header["version"] == FORMAT_VERSION
+        if summed and header.pop("sha256") != _digest(header):
+            raise ValueError("its checksum does not match")
         if header["version"] > FORMAT_VERSION:
             raise InputError(f"{path} was written by a newer dtamer: upgrade dtamer")
         task, (height, width), crop = header["task"], header["frame_shape"], header["crop"]
@@ -141,6 +147,11 @@ def read_origin(folder: Path) -> Origin:
         raise InputError(
             f"{path} is empty, damaged or not a recording's: delete it to use the frames alone"
         ) from error
+
+
+def _digest(header: dict[str, Any]) -> str:
+    """Of its values, so that an editor or a copy may change its line ends."""
+    return hashlib.sha256(json.dumps(header, sort_keys=True).encode()).hexdigest()
 
 
 def _write_preview(frame: Frame, path: Path) -> None:

@@ -1,7 +1,9 @@
 """The study's TOML file."""
 
 import difflib
+import re
 import tomllib
+import unicodedata
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +20,6 @@ from dtamer.runtime.tasks.options import Options, check_env_args
 
 FORMAT_VERSION = 2
 MAX_BYTES, MAX_CONDITIONS, MAX_GAMES, MAX_INSTRUCTIONS = 100_000, 100, 100, 1500
-NOTEPAD_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 INSTRUCTIONS = (
     "You are going to teach a computer to play a game. It knows nothing about the game, and "
@@ -83,6 +84,7 @@ class Protocol:
     minutes: float
     seed: int
     conditions: dict[str, Condition]
+    encoding: str = "utf-8"  # that the file was taken to be in
 
     def open(self, seed: int) -> AbstractContextManager[tuple[Task, Encoder | str]]:
         return open_to_teach(self.task, self.encoder, seed, self.options)
@@ -108,7 +110,8 @@ def read_protocol(path: Path) -> Protocol:
 
 
 def _read(path: Path) -> Protocol:
-    table = _parse(path)
+    text, encoding = _decode(path)
+    table = _parse(text)
     options = _options({key: table.pop(key) for key in OPTION_KEYS if key in table})
     values = _fill(table, KEYS, "")
     values.pop("version")
@@ -132,19 +135,25 @@ def _read(path: Path) -> Protocol:
             agent = new_agent(task, encoder, 0, learner, delay)
             conditions[name] = Condition(agent.settings["learner"], delay)
     values.update(task=task.name, encoder=encoder, options=options, conditions=conditions)
-    return Protocol(path, **values)
+    return Protocol(path, **values, encoding=encoding)
 
 
-def _parse(path: Path) -> dict[str, Any]:
+def _decode(path: Path) -> tuple[str, str]:
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"it is over {MAX_BYTES // 1000} kB: give the study's TOML file")
-    charsets = require("charset_normalizer", "study")
-    text = charsets.from_path(path, cp_isolation=NOTEPAD_ENCODINGS, threshold=10).best()
-    if text is None:
-        raise InputError("it is not text: save it as UTF-8")
+    chardet, data = require("chardet", "study"), path.read_bytes()
+    encoding = chardet.detect(data, encoding_era=chardet.EncodingEra.MODERN_WEB)["encoding"]
     try:
-        table = tomllib.loads(str(text))
+        return data.decode(encoding or ""), encoding
+    except (LookupError, UnicodeError) as error:
+        raise InputError("it is not text: save it as UTF-8") from error
+
+
+def _parse(text: str) -> dict[str, Any]:
+    try:
+        table = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
+        _refuse_lookalike(text, str(error))
         raise InputError(
             f'it is not TOML ({error}): write lines like minutes = 7.5 or task = "{DEFAULT_TASK}"'
         ) from error
@@ -153,6 +162,19 @@ def _parse(path: Path) -> dict[str, Any]:
     if not table:
         raise InputError("it is empty: set the task, the minutes or a condition")
     return table
+
+
+def _refuse_lookalike(text: str, fault: str) -> None:
+    """Word processors and web pages put in spaces, quotes and dashes that look like TOML's."""
+    if place := re.search(r"line (\d+), column (\d+)", fault):
+        line, column = map(int, place.groups())
+        char = text.split("\n")[line - 1][column - 1 : column]
+        if not char.isascii() and not char.isalpha():
+            name = unicodedata.name(char, "stray character").lower()
+            raise InputError(
+                f"line {line}, column {column} has a {name} (U+{ord(char):04X}), which TOML does "
+                "not take there: delete it, or type the plain one in a text editor"
+            )
 
 
 def _options(table: dict[str, Any]) -> Options:

@@ -1,19 +1,16 @@
-"""Cameras, streams and video files, through OpenCV."""
+"""Cameras and streams, through OpenCV."""
 
-import math
 import os
 
 from dtamer.runtime.errors import InputError, require
 from dtamer.runtime.specs import Frame
 
-USUAL_RATE = 30.0  # frames a second, for a file that does not say
-
 
 class Capture:
-    """`source` is a camera's number, a device, a stream's URL or a video file."""
+    """`source` is a camera's number, a device or a stream's URL."""
 
     def __init__(self, source: int | str) -> None:
-        if not can_name(source):
+        if any("\ud800" <= char <= "\udfff" for char in str(source)):  # it would crash
             raise InputError(
                 f"OpenCV cannot take the name {source!a}, which is not UTF-8: rename it"
             )
@@ -24,9 +21,6 @@ class Capture:
         self._capture = cv2.VideoCapture(source)
         self._capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)  # phones film sideways, and say so
         self.opened: bool = self._capture.isOpened()
-        rate = self._capture.get(cv2.CAP_PROP_FPS)
-        self.rate: float = rate if 0 < rate < math.inf else USUAL_RATE
-        self.length: float = self._capture.get(cv2.CAP_PROP_FRAME_COUNT)  # a guess for some kinds
 
     def read(self) -> Frame | None:
         """The next frame as RGB, or None at the end or after a failure."""
@@ -35,8 +29,3 @@ class Capture:
 
     def close(self) -> None:
         self._capture.release()
-
-
-def can_name(source: int | str) -> bool:
-    """OpenCV crashes the process on a file name that is not UTF-8."""
-    return not any("\ud800" <= char <= "\udfff" for char in str(source))

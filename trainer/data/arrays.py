@@ -3,17 +3,19 @@
 import shutil
 import tempfile
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
 
 from dtamer.runtime.errors import InputError
+from dtamer.runtime.formats.checksum import MISMATCH, is_damaged
 from dtamer.runtime.learners.interface import Array
 from dtamer.runtime.specs import MAX_SIDE, Frame
 
 MAX_FRAMES = 1_000_000  # 14 hours, and 26 GB once preprocessed
 MIN_SIDE = 16  # a narrower array is a table of something else, such as actions
+CHANNELS = {1: "grey", 3: "RGB", 4: "RGBA"}
 WHITES = (255, 1023, 4095, 65535)  # sensors give 8, 10, 12 or 16 bits
 BACKDROP = 128  # the grey behind what is transparent, against which both black and white show
 
@@ -22,10 +24,11 @@ class Unreadable(Exception):
     """A file holds no frames, or no more. The message says why, in a few words."""
 
 
-def read_npy(path: Path, recorded: bool = False) -> Iterator[Frame]:
+def read_npy(path: Path, note: Callable[[str], object], recorded: bool = False) -> Iterator[Frame]:
     """Takes N×H×W, N×H×W×C or N×C×H×W with 1, 3 or 4 channels, or one frame, H×W or H×W×C.
 
-    A part of a recording needs no guessing, however small its frames.
+    `note` is told how the axes were read, unless as N×H×W×3. A part of a recording needs no
+    guessing, however small its frames.
     """
     try:
         array = np.lib.format.open_memmap(path, "r")  # which refuses pickled objects
@@ -33,16 +36,20 @@ def read_npy(path: Path, recorded: bool = False) -> Iterator[Frame]:
         raise
     except Exception as error:  # the header's parser raises many kinds
         raise Unreadable("cut short, damaged or not an array of numbers") from error
+    if recorded:
+        with path.open("rb") as file:
+            if is_damaged(file):
+                raise Unreadable(MISMATCH)
     known = (
         recorded and array.dtype == np.uint8 and array.ndim > 2 and array.shape[3:] in ((), (3,))
     )
-    frames = array if known and array.size else _as_frames(array)
+    frames = array if known and array.size else _as_frames(array, note)
     if not len(frames):
         raise Unreadable("empty")
     check_count(len(frames))
     white = 255 if frames.dtype == np.uint8 else _white(frames)
     for frame in frames:
-        yield to_frame(frame, white)
+        yield to_frame(np.array(frame), white)  # a copy, as Windows cannot delete a mapped file
 
 
 def npz_members(path: Path) -> list[str]:
@@ -56,9 +63,11 @@ def npz_members(path: Path) -> list[str]:
     return members
 
 
-def read_npz(path: Path, member: str, scratch: Path) -> Iterator[Frame]:
+def read_npz(
+    path: Path, member: str, scratch: Path, note: Callable[[str], object]
+) -> Iterator[Frame]:
     """The array is unpacked to the disk, as numpy would unpack all of it into memory."""
-    with tempfile.TemporaryDirectory(dir=scratch) as folder:
+    with tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as folder:
         unpacked = Path(folder, "member.npy")
         with zipfile.ZipFile(path) as archive, unpacked.open("wb") as file:
             info = archive.getinfo(member)
@@ -76,7 +85,7 @@ def read_npz(path: Path, member: str, scratch: Path) -> Iterator[Frame]:
                 raise
             except Exception as error:  # zipfile and zlib share no narrower base
                 raise Unreadable("cut short or damaged") from error
-        yield from read_npy(unpacked)
+        yield from read_npy(unpacked, note)
 
 
 def check_count(frames: int) -> None:
@@ -97,12 +106,12 @@ def to_frame(pixels: Array, white: float | None) -> Frame:
     return levels.round().clip(0, 255).astype(np.uint8)
 
 
-def _as_frames(array: Array) -> Array:
-    channels, frames = (1, 3, 4), array
+def _as_frames(array: Array, note: Callable[[str], object]) -> Array:
+    channels, frames, axes = CHANNELS, array, ["frames", "rows", "columns", "channels"]
     if array.ndim == 2 or (array.ndim == 3 and array.shape[2] in channels):
-        frames = array[None]
+        frames, axes = array[None], axes[1:]
     elif array.ndim == 4 and array.shape[1] in channels:
-        frames = array.transpose(0, 2, 3, 1)
+        frames, axes = array.transpose(0, 2, 3, 1), [axes[i] for i in (0, 3, 1, 2)]
     if (
         frames.dtype.kind not in "buif"
         or frames.ndim < 3
@@ -110,6 +119,12 @@ def _as_frames(array: Array) -> Array:
         or not all(MIN_SIDE <= side <= MAX_SIDE for side in frames.shape[1:3])
     ):
         raise Unreadable(f"{array.dtype} of shape {array.shape}, not N×H×W or N×H×W×3 pixels")
+    if array.shape[3:] != (3,):
+        sides = (
+            axis if axis == "frames" else f"{side} {axis}"
+            for axis, side in zip(axes, array.shape, strict=False)
+        )
+        note(f"{' × '.join(sides)}, in {CHANNELS[frames.shape[3] if frames.ndim == 4 else 1]}")
     return frames
 
 

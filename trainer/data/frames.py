@@ -1,34 +1,39 @@
 """Footage from the user's own files: recordings, images, videos and arrays."""
 
+import fnmatch
 import os
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import closing
-from itertools import count
+from collections.abc import Callable, Iterator
+from glob import escape
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 from natsort import natsorted, ns
 from tqdm import tqdm
 
 from dtamer.runtime.encoders.preprocess import preprocess, reduce
-from dtamer.runtime.errors import InputError
+from dtamer.runtime.errors import InputError, quote
 from dtamer.runtime.specs import USUAL_RATE, Crop, Frame, check_crop
 from dtamer.runtime.storage import recording
 from dtamer.runtime.storage.recording import Origin
-from dtamer.runtime.tasks.opencv import Capture, can_name
+from dtamer.runtime.tasks.footage import BrokenVideo, timed_frames
 from dtamer.trainer.data.arrays import Unreadable, check_count, npz_members, read_npy, read_npz
 from dtamer.trainer.data.collect import Footage, Prepare
 from dtamer.trainer.data.images import read_image
+from dtamer.trainer.data.streams import find_streams
 
-COUNTED_VIDEOS = (".3gp", ".avi", ".m4v", ".mov", ".mp4")  # these say how many frames they hold
-VIDEOS = {*COUNTED_VIDEOS, ".flv", ".h264", ".m2ts", ".mjpeg", ".mjpg", ".mkv", ".mpeg", ".mpg"}
-VIDEOS |= {".mts", ".ogv", ".ts", ".webm", ".wmv"}
+VIDEOS = {".3gp", ".avi", ".flv", ".h264", ".m2ts", ".m4v", ".mjpeg", ".mjpg", ".mkv", ".mov"}
+VIDEOS |= {".mp4", ".mpeg", ".mpg", ".mts", ".ogv", ".ts", ".webm", ".wmv"}
+NAMED = 6  # of a folder's streams
 CUT = 30  # the mean change, in grey levels, past which a file does not follow from the last
 
-Skipped = dict[str, list[str]]  # names of files, by what was wrong with them
+
+class Reading(NamedTuple):
+    footage: Footage
+    skipped: dict[str, list[str]]  # names of files, by what was wrong with them
+    notes: list[str]  # on what could have been read in another way
 
 
 def read_frames(
@@ -37,13 +42,14 @@ def read_frames(
     prepare: Prepare = preprocess,
     crop: Crop | None = None,
     rate: float = USUAL_RATE,
-) -> tuple[Footage, Skipped]:
-    """Read a file or a tree of them.
+) -> Reading:
+    """Read a file, a tree of them, or those of one folder that match a pattern.
 
     The frames go to a nameless file in `scratch` and are mapped from there, so they need not fit
     in memory.
     """
-    if not path.exists():
+    matches = [] if path.exists() else _matches(path)
+    if not matches and not path.exists():
         raise InputError(
             f"{path} does not exist: give --frames a recording, a folder of images, a video, "
             "or an .npy or .npz file"
@@ -54,7 +60,10 @@ def read_frames(
         tqdm(desc="Reading", unit=" frames", disable=None, leave=False) as bar,
     ):
         reader = _Reader(path, spool, scratch, bar, prepare, crop, rate)
-        reader.read(path)
+        if matches:
+            reader.read_some(path.parent, matches, Origin())
+        else:
+            reader.read(path)
         if not reader.clips:
             found = (f" ({names[0]}: {cause})" for cause, names in reader.skipped.items())
             raise InputError(
@@ -68,7 +77,8 @@ def read_frames(
         raise InputError(f"{path} holds frames of several sizes or tasks: --crop needs one")
     if others:  # recordings of one task may differ in pace, and so in their options
         origin = origin if all(other[:3] == origin[:3] for other in others) else Origin()
-    return Footage(np.asarray(frames), np.array(reader.clips, np.int64), *origin), reader.skipped
+    footage = Footage(np.asarray(frames), np.array(reader.clips, np.int64), *origin)
+    return Reading(footage, reader.skipped, list(reader.notes.values()))
 
 
 class _Reader:
@@ -86,7 +96,9 @@ class _Reader:
         self.origins: list[Origin] = []
         self.shape: tuple[int, ...] = ()  # of a prepared frame
         self._prepare, self._crop, self._rate = prepare, crop, rate
-        self.skipped: Skipped = defaultdict(list)
+        self.skipped: dict[str, list[str]] = defaultdict(list)
+        self.notes: dict[object, str] = {}  # one for each kind of case
+        self._stream = ""  # of the file being read
         self._base = top if top.is_dir() else top.parent
         self._spool, self._scratch, self._bar = spool, scratch, bar
         self._folders: set[Path] = set()
@@ -109,7 +121,7 @@ class _Reader:
             elif suffix == ".npy":  # a recording's parts are named CLIP-PART
                 recorded = self._origin.frame_shape is not None
                 clip = path.stem.partition("-")[0] if recorded else None
-                self._add(read_npy(path, recorded), (path.parent, clip))
+                self._add(read_npy(path, self._noting(path), recorded), (path.parent, clip))
             else:
                 self._add(read_image(path, whole=self._crop is not None), path.parent)
         except Unreadable as error:
@@ -125,17 +137,40 @@ class _Reader:
         if recording.HEADER in names:
             origin = recording.read_origin(folder)
             names = [name for name in names if name not in (recording.HEADER, recording.PREVIEW)]
-        for name in natsorted(sorted(names), alg=ns.IGNORECASE):
-            self._origin = origin
-            if name.startswith(".") or name == "__MACOSX":
-                self._skip(folder / name, "hidden")
-            else:
-                self.read(folder / name)
+        self.read_some(folder, names, origin)
+
+    def read_some(self, folder: Path, names: list[str], origin: Origin) -> None:
+        names, found = natsorted(sorted(names), alg=ns.IGNORECASE), []
+        streams = {} if origin.frame_shape else find_streams(names)
+        for stream, members in (streams or {"": names}).items():
+            before = len(self.clips)
+            for name in members:
+                self._origin, self._stream = origin, stream
+                if name.startswith(".") or name == "__MACOSX":
+                    self._skip(folder / name, "hidden")
+                else:
+                    self.read(folder / name)
+            if len(self.clips) > before and len(members) > 1:
+                found.append(stream)
+        if len(found) > 1:
+            self.notes.setdefault(
+                tuple(found),
+                f"{folder} holds {len(found)} streams, which were read one after another: "
+                f"{', '.join(found[:NAMED])}. To learn from one alone, give --frames "
+                f"{quote(folder / found[0])}",
+            )
+
+    def _noting(self, path: Path) -> Callable[[str], object]:
+        return lambda reading: self.notes.setdefault(
+            reading,
+            f"Took the axes of {path} for {reading}. If they are not, save it as N×H×W×3, or as "
+            "N×H×W if it is grey.",
+        )
 
     def _read_archive(self, path: Path) -> None:
         for member in natsorted(npz_members(path)):
             try:
-                self._add(read_npz(path, member, self._scratch), path)
+                self._add(read_npz(path, member, self._scratch, self._noting(path)), path)
             except Unreadable as error:
                 self._skip(path / member.removesuffix(".npy"), str(error))
 
@@ -144,7 +179,8 @@ class _Reader:
         for index, frame in enumerate(frames):
             check_count(len(self.clips) + 1)
             origin = self._cropped(frame) if self._crop else self._origin
-            prepared, key = self._prepare(reduce(frame, self._crop)), (series, frame.shape[:2])
+            prepared = self._prepare(reduce(frame, self._crop))
+            key = series, self._stream, frame.shape[:2]
             if self._last is None:
                 self.clips.append(0)
             else:
@@ -173,17 +209,19 @@ class _Reader:
 
 def _read_video(path: Path, rate: float) -> Iterator[Frame]:
     """One frame for each step's time, so that things move as fast as they will for the agent."""
-    if not can_name(str(path.absolute())):
-        raise Unreadable("a video whose path is not UTF-8")
-    with closing(Capture(str(path.absolute()))) as capture:
-        steps = 0
-        for index in count():
-            if (frame := capture.read()) is None:
-                break
-            if index / capture.rate >= steps / rate - 1e-6:
-                steps += 1
-                yield frame
-    if not steps:
-        raise Unreadable("cut short or damaged")
-    if path.suffix.lower() in COUNTED_VIDEOS and index < 0.9 * capture.length:
-        raise Unreadable("the end of a video that is cut short")
+    found = False
+    try:
+        for _, frame in timed_frames(path, rate):
+            found = True
+            yield frame
+    except BrokenVideo as error:
+        cause = "the end of a video that is cut short" if found else "cut short or damaged"
+        raise Unreadable(cause) from error
+
+
+def _matches(pattern: Path) -> list[str]:
+    """A name with a * in it stands for some of its folder's files, on any system's shell."""
+    if "*" not in pattern.name or not pattern.parent.is_dir():
+        return []
+    glob = "*".join(map(escape, pattern.name.split("*")))
+    return fnmatch.filter(os.listdir(pattern.parent), glob)

@@ -8,7 +8,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from dtamer.runtime.errors import InputError
+from dtamer.runtime.errors import InputError, raise_unless_damage
+from dtamer.runtime.formats.checksum import MISMATCH, append_zip_checksum, is_damaged
+from dtamer.runtime.formats.kinds import FileKind, refuse_other_kind
 from dtamer.runtime.storage.files import atomic_write
 from dtamer.trainer.encoders.autoencoder import Autoencoder
 from dtamer.trainer.encoders.places.model import PlacesAutoencoder
@@ -16,6 +18,7 @@ from dtamer.trainer.encoders.places.settings import Settings
 
 FORMAT_VERSION, GREY_VERSION = 2, 1  # places, and the grey architectures
 MAX_BYTES = 64 * 2**20  # unpacked; a real one is under 4 MB
+REMEDY = "give a file from dtamer pretrain"
 
 
 @dataclass(frozen=True)
@@ -41,26 +44,36 @@ class Checkpoint:
             contents["settings"] = asdict(self.model.locator.settings)
         with atomic_write(path) as file:
             torch.save(contents, file)
+            append_zip_checksum(file)
 
 
 def load_checkpoint(path: Path) -> Checkpoint:
     if not path.is_file():
         raise InputError(f"there is no checkpoint {path}: make one with dtamer pretrain")
+    refuse_other_kind(path, FileKind.CHECKPOINT, REMEDY)
     try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
-                raise InputError(
-                    f"{path} unpacks to over {MAX_BYTES >> 20} MB: give one from dtamer pretrain"
-                )
+        _check_archive(path)
         contents = torch.load(path, "cpu", weights_only=True)
-        if contents["kind"] == "checkpoint" and contents["version"] > FORMAT_VERSION:
+        if not isinstance(contents, dict) or contents.get("kind") != "checkpoint":
+            raise InputError(f"{path} is torch's, but not a checkpoint of dtamer's: {REMEDY}")
+        if contents["version"] > FORMAT_VERSION:
             raise InputError(f"{path} was written by a newer dtamer: upgrade dtamer")
         return Checkpoint(_model(contents).eval(), contents["info"], contents["examples"])
-    except (InputError, PermissionError):
-        raise
     except Exception as error:  # torch raises many kinds
+        raise_unless_damage(error, path)
         cause = "is cut short, damaged or not a checkpoint" if path.stat().st_size else "is empty"
-        raise InputError(f"{path} {cause}: give a file from dtamer pretrain") from error
+        raise InputError(f"{path} {cause}: {REMEDY}") from error
+
+
+def _check_archive(path: Path) -> None:
+    """torch checks neither its size nor the zip's own CRCs, which are all that version 1 had."""
+    with path.open("rb") as file, zipfile.ZipFile(file) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+            raise InputError(f"{path} unpacks to over {MAX_BYTES >> 20} MB: {REMEDY}")
+        if is_damaged(file) or archive.testzip():
+            raise InputError(f"{path} is {MISMATCH}: use another copy, or pretrain again")
+        if not any(name.endswith("/data.pkl") for name in archive.namelist()):
+            raise InputError(f"{path} is {FileKind.ZIP}, not {FileKind.CHECKPOINT}: {REMEDY}")
 
 
 def describe_checkpoint(path: Path) -> dict[str, Any]:

@@ -54,7 +54,9 @@ class Layout(nn.Module):
         k = torch.arange(COSINES, device=small.device)
         blur = (1 + (k[:, None] ** 2 + k**2).flatten() / KNEE**2) ** (-ROLL_OFF / 2)
         blurred = blur * self._spectra(small - self.centre)
-        _, singular, components = torch.svd_lowrank(blurred, min(2 * PLACES, len(small)), niter=4)
+        # On the CPU, as Apple's GPUs lack the factorisations.
+        factors = torch.svd_lowrank(blurred.cpu(), min(2 * PLACES, len(small)), niter=4)
+        _, singular, components = (factor.to(small.device) for factor in factors)
         deviations = (singular[:PLACES] / len(small) ** 0.5).clamp_min(1e-5)
         gains = deviations**-WHITENING
         self.basis = blur[:, None] * components[:, :PLACES] * gains / (deviations * gains).norm()

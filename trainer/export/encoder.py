@@ -11,6 +11,7 @@ import torch
 from dtamer.runtime.encoders.encoder import FORMAT_VERSION, GREY_VERSION, METADATA_KEY, Encoder
 from dtamer.runtime.encoders.preprocess import GREY, SIZE, STACK
 from dtamer.runtime.errors import InputError
+from dtamer.runtime.formats.checksum import append_checksum
 from dtamer.runtime.storage.files import atomic_write
 from dtamer.trainer.encoders.autoencoder import FEATURES, Autoencoder
 from dtamer.trainer.encoders.checkpoint import Checkpoint
@@ -33,6 +34,7 @@ def export(checkpoint: Checkpoint, out: Path) -> float:
         )
     with atomic_write(out) as file:
         file.write(data)
+        append_checksum(file)
     return difference
 
 

@@ -64,6 +64,7 @@ def read_records(paths: Sequence[Path]) -> tuple[list[Record], list[str]]:
             if "replay_of" in run.settings:
                 notes.append(f"{folder} is left out: it is a replay, with another run's scores.")
                 continue
+            run.check_sums()
             try:
                 record = _read(run)
             except InputError:

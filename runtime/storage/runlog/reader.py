@@ -4,12 +4,13 @@ import heapq
 import json
 import math
 import os
+import re
 import shutil
 import sqlite3
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -23,6 +24,7 @@ from dtamer.runtime.errors import InputError
 from dtamer.runtime.learners import find_learner
 from dtamer.runtime.specs import USUAL_RATE, Action, ActionSpec, read_actions
 from dtamer.runtime.storage.agentfile import load_snapshot
+from dtamer.runtime.storage.runlog import sums
 from dtamer.runtime.storage.runlog.folder import is_writable
 from dtamer.runtime.storage.runlog.format import (
     AGENT,
@@ -137,6 +139,7 @@ class Run:
                 if kind == START:
                     sittings.append({"after_step": step, "t": float(t), "reason": None})
                 sittings[-1] |= _parse(text)
+                sittings[-1].pop(sums.KEY, None)
         return sittings
 
     def steps(self, after: int = 0) -> Iterator[tuple[int, StepRow]]:
@@ -228,11 +231,15 @@ class Run:
         agent.allow_new_clock()
         return agent
 
-    def verify(self) -> None:
-        """Read all of it, so that damage is found now and not built upon."""
+    def check_sums(self) -> None:
         with self._reading():
             if (fault := self._value("PRAGMA integrity_check(1)")) != "ok":
                 raise ValueError(" ".join(fault.split()))
+            sums.check(self._database)
+
+    def verify(self) -> None:
+        """Read all of it, so that damage is found now and not built upon."""
+        self.check_sums()
         deque(self.rows(), 0)
         if self.settings["agent"] is not None:
             self.encoder()
@@ -376,4 +383,9 @@ def _address(log: Path) -> str:
         mode = "rw"
     else:
         mode = "ro&immutable=1"
-    return f"{log.absolute().as_uri()}?mode={mode}"
+    return f"{_uri(log.absolute())}?mode={mode}"
+
+
+def _uri(path: PurePath) -> str:
+    """SQLite takes no host in a URI, so a Windows share's server goes in the path."""
+    return re.sub("^file://(?!/)", "file:////", path.as_uri())

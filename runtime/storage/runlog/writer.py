@@ -11,7 +11,8 @@ from pathlib import Path
 from dtamer.runtime.agent.snapshot import Snapshot
 from dtamer.runtime.storage.agentfile import save_snapshot
 from dtamer.runtime.storage.runlog.folder import rescue
-from dtamer.runtime.storage.runlog.format import AGENT, LOG, Position, Row, StepRow
+from dtamer.runtime.storage.runlog.format import AGENT, LOG, STOP, Position, Row, StepRow
+from dtamer.runtime.storage.runlog.sums import seal
 
 COMMIT_SECONDS = 0.2  # after a commit, rows gather for this long
 QUIET_SECONDS = 0.8  # steps alone wait this much longer, which spares the CPU and an SD card
@@ -35,6 +36,7 @@ class Writer:
         self._identity, self._latest = (folder / LOG).stat(), agent and _at(agent, position)
         self.error: Exception | None = None
         self.position = self.committed = position  # of the rows given, and of those on disk
+        self._sealed = position
         self.saved_at = time.monotonic()
         self._folder = folder
         self._changed = threading.Condition()
@@ -129,16 +131,20 @@ class Writer:
 
     def _commit(self, database: sqlite3.Connection, rows: list[Row]) -> None:
         step, event = self.committed
-        steps, events = [], []
+        steps, events, stops = [], [], []
         for row in rows:
             if isinstance(row, StepRow):
                 steps.append((step := step + 1, *row.packed()))
             else:
                 events.append((event := event + 1, step, *row))
+                stops += [Position(step, event)] * (row.kind == STOP)
         if rows:
             with database:
                 database.executemany("INSERT INTO steps VALUES (?,?,?,?,?,?,?,?,?,?)", steps)
                 database.executemany("INSERT INTO events VALUES (?,?,?,?,?,?,?)", events)
+                for stop in stops:
+                    seal(database, self._sealed, stop)
+                    self._sealed = stop
         self.committed = Position(step, event)
 
     def _write_agent(self, snapshot: Snapshot, last: bool) -> None:

@@ -3,13 +3,16 @@
 import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.specs import Frame, check_frame
+from dtamer.runtime.specs import USUAL_RATE, Frame, check_frame
+from dtamer.runtime.tasks.footage import BrokenVideo, timed_frames
 from dtamer.runtime.tasks.opencv import Capture
 
 Source = int | str | os.PathLike[str] | Callable[[], Frame | None]
@@ -38,7 +41,6 @@ class Camera:
         self._error: Exception | None = None
         self._ready, self._closed = threading.Event(), threading.Event()
         self._capture: Capture | None = None
-        self._video: str | None = None
         if callable(source):
             self._read, self._pace = source, CALL_SECONDS
         elif not isinstance(source, int | str | os.PathLike):
@@ -46,12 +48,11 @@ class Camera:
                 f"the camera is a {type(source).__name__}: give an OpenCV source or a callable, "
                 "such as 0 or a function that returns an RGB frame"
             )
+        elif not isinstance(source, int) and os.path.isfile(source):
+            self._read, self._pace = self._play(Path(source)).__next__, 0.0
         else:
-            source = source if isinstance(source, int) else os.fspath(source)
-            self._capture = _open(source)
+            self._capture = _open(source if isinstance(source, int) else os.fspath(source))
             self._read, self._pace = self._capture.read, 0.0
-            if isinstance(source, str) and os.path.isfile(source):
-                self._video, self._pace = source, 1 / self._capture.rate
         self._thread = threading.Thread(target=self._work, name="dtamer-camera", daemon=True)
         self._thread.start()
 
@@ -78,8 +79,6 @@ class Camera:
                 began, frame = time.monotonic(), self._read()
                 if frame is not None:
                     self._keep(frame)
-                elif self._video is not None:
-                    raise VideoEnded(f"the video {self._video} has ended: give a live camera")
                 pace = CALL_SECONDS if frame is None else self._pace
                 wait = max(0.0, began + pace - time.monotonic())
         except Exception as error:  # it is the user's code, and the loop must hear of it
@@ -88,6 +87,19 @@ class Camera:
             self._ready.set()
             if self._capture is not None:
                 self._capture.close()
+
+    def _play(self, video: Path) -> Iterator[Frame]:
+        """Each frame when its time has come."""
+        start = None
+        with suppress(BrokenVideo):
+            for t, frame in timed_frames(video):
+                start = time.monotonic() if start is None else start
+                self._closed.wait(max(0.0, start + t - time.monotonic()))
+                yield frame
+        if start is None:
+            raise InputError(f"{video} is cut short, damaged or not a video: give another camera")
+        self._closed.wait(1 / USUAL_RATE)  # for the last frame to be seen
+        raise VideoEnded(f"the video {video} has ended: give a live camera")
 
     def _keep(self, frame: Frame) -> None:
         check_frame(frame)

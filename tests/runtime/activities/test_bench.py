@@ -26,7 +26,10 @@ def board(monkeypatch):
 
 
 @pytest.mark.parametrize(("seconds", "rate", "holds"), [(0.004, 20, True), (0.1, 10, False)])
-def test_it_measures_the_board_and_leaves_nothing(dtamer, board, tmp_path, seconds, rate, holds):
+def test_it_measures_the_board_and_leaves_nothing(
+    dtamer, board, tmp_path, monkeypatch, seconds, rate, holds
+):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     board(seconds)
     figures = json.loads(dtamer("bench", "--json"))
     assert figures["holds"] is holds

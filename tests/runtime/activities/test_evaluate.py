@@ -2,11 +2,15 @@ import json
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+from click.testing import CliRunner
 from PIL import Image
 
+from dtamer.cli.main import main
 from dtamer.runtime import Agent
 from dtamer.runtime.activities.evaluate import evaluate
+from dtamer.runtime.agent.core import Agent as Core
 from dtamer.runtime.tasks import open_task
 
 CATCH = "dtamer/Catch-v0"
@@ -27,12 +31,29 @@ def test_a_run_is_scored_on_its_own_task_and_left_unchanged(dtamer):
     assert Path("run/agent.npz").read_bytes() == before
 
 
-def test_evaluating_neither_teaches_nor_disturbs_the_agent():
+def test_evaluating_neither_teaches_nor_disturbs_the_agent(monkeypatch):
     agent = Agent("catch", ["stay", "left", "right"], learner="paper")
     agent.act(open_task(CATCH, 0).env.reset()[0], 500.0)
-    before = agent.snapshot().header
+    before, learning, act = agent.snapshot(), [], Core.act
+
+    def spy(self, *args):
+        learning.append(self.learning)
+        return act(self, *args)
+
+    monkeypatch.setattr(Core, "act", spy)
     assert len(evaluate(agent, open_task(CATCH, 0), games=1)) == 1
-    assert agent.snapshot().header == before
+    assert learning[-1200:] == [False] * 1200 and agent.snapshot().header == before.header
+    np.testing.assert_equal(agent.snapshot().arrays, before.arrays)
+
+
+def test_actions_are_matched_by_name(dtamer, refused, short_games):
+    dtamer(*f"train --env {CATCH} --feedback simulated --headless --minutes 0.01 --out run".split())
+    assert "stay, left, right, but" in refused("evaluate", "run", "--env", "MountainCar-v0")
+    Agent("catch", ["left", "right", "stay"]).save("turned.npz")
+    assert "has stay, left, right" in refused("evaluate", "turned.npz")
+    Agent("catch", ["wait", "west", "east"]).save("own.npz")
+    said = CliRunner().invoke(main, ["evaluate", "own.npz", "--games", "1"]).output
+    assert "wait, west, east are taken as stay, left, right" in said and "Mean:" in said
 
 
 def test_the_video_is_the_first_game_at_its_true_speed(dtamer, agent_file):

@@ -9,7 +9,7 @@ def test_any_frame_gives_the_grey_formula_at_the_middle_of_each_pixel(shape):
     frame = np.random.default_rng(0).integers(256, size=(*shape, 3), dtype=np.uint8)
     grey = (frame @ [77, 150, 29] // 256).astype(np.uint8)
     rows, columns = (((np.arange(160) + 0.5) * side / 160).astype(int) for side in shape)
-    for given in (frame, np.asfortranarray(frame), grey):
+    for given in (frame, np.asfortranarray(frame), frame[..., ::-1].copy()[..., ::-1], grey):
         result = preprocess(given)
         np.testing.assert_array_equal(result, grey[np.ix_(rows, columns)], strict=True)
         assert not np.shares_memory(result, given)

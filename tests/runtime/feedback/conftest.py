@@ -6,7 +6,6 @@ A test is a generator: `yield condition` lets the loop run until the condition h
 import ctypes
 import math
 import os
-import pty
 import re
 import select
 import shutil
@@ -159,7 +158,7 @@ class TerminalHand:
     KEYS |= {"slower": "[", "faster": "]"}
 
     def __init__(self, rig):
-        self.far, self.near = pty.openpty()
+        self.far, self.near = pytest.importorskip("pty").openpty()
         self.wall, self._screen = 0.0, b""
         rig.stack.callback(os.close, self.near)
         rig.stack.callback(self.vanish)

@@ -52,7 +52,7 @@ def test_a_kept_file_predicts_what_it_did_when_it_was_written(kept, tmp_path, dt
         seen["sensors"] = np.linspace(-0.1, 0.2, agent.policy.sensors)
     agent.act(seen, 0.0)
     expected = json.loads(kept.with_suffix(".json").read_text())
-    np.testing.assert_allclose(agent.choice.values, expected, rtol=1e-2, atol=1e-4)
+    np.testing.assert_allclose(agent.choice.values, expected, rtol=0, atol=1e-3)
     assert json.loads(dtamer("inspect", path, "--json"))["kind"] == kept.name.split("-")[0]
     assert contents(path) == before
     if path.is_dir():
@@ -87,7 +87,9 @@ def test_an_agent_keeps_its_learners_settings_when_the_defaults_change(tmp_path,
 
 @pytest.mark.parametrize(("version", "shape"), [(1, (160, 160)), (2, (24, 60, 3))])
 def test_a_kept_recording_opens(version, shape, tmp_path):
-    footage, skipped = read_frames(FORMATS / f"recording-v{version}", tmp_path, lambda frame: frame)
+    footage, skipped, _ = read_frames(
+        FORMATS / f"recording-v{version}", tmp_path, lambda frame: frame
+    )
     assert (footage.frames.shape, footage.task, skipped) == ((3, *shape), "dtamer/Catch-v0", {})
     assert footage.crop == (None if version == 1 else (130, 154, 50, 110))
 
@@ -243,7 +245,7 @@ def test_oversized_files_are_refused_unread(tmp_path):
             member.write(declaring((201 * 10**6,), "|u1"))
             for _ in range(201):
                 member.write(bytes(10**6))
-    huge = Path(shutil.copy(ENCODER, tmp_path / "huge"))
+    (huge := tmp_path / "huge").touch()
     os.truncate(huge, 2 * 10**9)
     tracemalloc.start()
     try:
@@ -257,10 +259,10 @@ def test_oversized_files_are_refused_unread(tmp_path):
         Agent.load(edited_agent(bomb, method=zipfile.ZIP_BZIP2))
 
 
-def test_an_endless_list_of_members_is_refused_unread(tmp_path, monkeypatch):
-    path = edited_agent(tmp_path / "many.npz", members={f"{n:0999}": b"" for n in range(1000)})
-    monkeypatch.setattr(zipfile, "ZipFile", lambda *_: pytest.fail("it was read"))
-    with pytest.raises(InputError, match="not an agent file"):
+def test_too_many_arrays_are_refused_unread(tmp_path, monkeypatch):
+    path = edited_agent(tmp_path / "many.npz", members={str(n): b"" for n in range(1000)})
+    monkeypatch.setattr(zipfile.ZipFile, "open", lambda *_: pytest.fail("it was read"))
+    with pytest.raises(InputError, match="than an agent can"):
         Agent.load(path)
 
 
@@ -357,7 +359,8 @@ def test_a_run_whose_agent_is_lost_is_rebuilt_from_its_log(damage, run, refused,
 @pytest.mark.parametrize("name", ["encoder-v1.onnx", "agent.npz", "log.sqlite"])
 @settings(max_examples=60, deadline=None, derandomize=True, database=None)
 @given(seed=st.integers(0, 2**32))
-def test_flipped_bytes_are_refused_or_harmless(name, seed, tmp_path_factory):
+def test_flipped_bytes_in_version_1_give_no_traceback(name, seed, tmp_path_factory):
+    """Only its agent has checksums, so only that is known to be unchanged if it opens."""
     folder = tmp_path_factory.getbasetemp() / "flipped"
     shutil.copytree(FORMATS / "run-v1-paper", folder, dirs_exist_ok=True)
     shutil.copy(ENCODER, folder)
@@ -370,6 +373,36 @@ def test_flipped_bytes_are_refused_or_harmless(name, seed, tmp_path_factory):
         with Run(folder) as run:
             json.dumps(describe_run(run))
             assert len(list(run.rows())) > 100
-            assert run.agent(Agent).act(np.zeros((9, 9), np.uint8)) in range(3)
+            theta = run.agent(Agent).learner.head.theta
     except InputError as error:
         assert str(folder) in str(error) and "\n" not in str(error)
+    else:
+        np.testing.assert_allclose(theta, THETA, atol=1e-6)
+
+
+def test_a_flipped_bit_in_a_log_is_refused_or_changes_no_row(dtamer, refused):
+    options = "--env", "dtamer/Catch-v0", "--feedback", "simulated", "--headless"
+    dtamer("train", *options, "--minutes", 0.2, "--learner", "paper", "--out", "run")
+    dtamer("train", "--resume", "run", "--minutes", 0.1)
+
+    def rows():
+        with Run("run") as run:
+            run.verify()
+            return [row for row in run.rows() if getattr(row, "kind", "") != "stop"]
+
+    whole, data, named = rows(), Path("run/log.sqlite").read_bytes(), 0
+    steps = [row for row in whole if hasattr(row, "features")]
+    near = [data.rindex(row.features) + row_offset for row in steps[::60] for row_offset in (-3, 9)]
+    for place in [*near, *np.random.default_rng(0).integers(len(data) - 90_000, len(data), 60)]:
+        changed = bytearray(data)
+        changed[place] ^= 1
+        Path("run/log.sqlite").write_bytes(changed)
+        try:
+            assert rows() == whole
+        except InputError as error:
+            assert "damaged" in str(error)
+            named, damaged = named + 1, changed
+    assert named >= len(near)
+    Path("run/log.sqlite").write_bytes(damaged)
+    for command in (["inspect"], ["replay"], ["report"], ["train", "--resume"]):
+        assert "damaged" in refused(*command, "run")

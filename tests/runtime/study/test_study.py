@@ -133,6 +133,23 @@ def test_the_file_as_notepad_saves_it(encoding, study):
 
 
 @pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("cp1250", "Naciśnij „dobrze”, gdy robot się zbliża."),
+        ("cp1251", "Нажмите хорошо"),
+        ("cp1252", "¿Está bien? Señal"),
+        ("cp1253", "Πατήστε καλό"),
+        ("cp1254", "Robot yaklaştığında iyi tuşuna basın."),  # noqa: RUF001
+        ("cp932", "良いと思ったら押してください"),
+    ],
+)
+def test_a_code_page_is_read_as_typed_and_named(encoding, words, study, dtamer):
+    study(f'{CATCH}instructions = "{words}"\n', encoding)
+    said = dtamer(*REHEARSE)
+    assert f"save it as UTF-8. The instructions begin: {words}\n" in said
+
+
+@pytest.mark.parametrize(
     ("text", "cause"),
     [
         ("minuts = 5", "no key 'minuts': did you mean minutes?"),
@@ -140,6 +157,9 @@ def test_the_file_as_notepad_saves_it(encoding, study):
         ("[conditions.a]\nminutes = 5", "move it above"),
         ("learner = 'paper'", "move it under"),
         ("minutes = 7,5", "not TOML"),
+        ("seed\xa0= 7", "column 5 has a no-break space (U+00A0)"),
+        ("seed = 7\u200b", "has a zero width space"),
+        ("instructions = “Press”", "has a left double quotation mark"),
         ("minutes = nan", "minutes is nan"),
         ("games = true", "write a whole number"),
         ("rate = 0", "0.2 to 100"),

@@ -2,10 +2,14 @@
 
 import json
 import os
+import shlex
+import shutil
 import sys
 import tracemalloc
+from fractions import Fraction
 from pathlib import Path
 
+import av
 import cv2
 import numpy as np
 import pytest
@@ -26,7 +30,7 @@ def folder(tmp_path, monkeypatch):
 
 def read(path):
     """Each frame's mean, each frame's clip, and what was wrong with each skipped file."""
-    footage, skipped = read_frames(path, Path("scratch"))
+    footage, skipped, _ = read_frames(path, Path("scratch"))
     assert footage.frames.shape[1:] == (160, 160) and not os.listdir("scratch")
     causes = {name: cause for cause, names in skipped.items() for name in names}
     return footage.frames.mean((1, 2)).tolist(), footage.clips.tolist(), causes
@@ -111,10 +115,123 @@ def test_a_video_that_is_cut_short_is_named_and_its_start_is_kept(folder, film):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
-def test_a_video_whose_name_would_crash_opencv_is_skipped(folder, film):
+def test_a_videos_name_need_not_be_utf8(folder, film):
     (folder / "caf\udce9.avi").write_bytes(film(folder / "a.avi", 3, 20).read_bytes())
     levels, _, skipped = read(folder)
-    assert len(levels) == 3 and "not UTF-8" in skipped["caf\udce9.avi"]
+    assert len(levels) == 6 and not skipped
+
+
+def stamped(path, codec, times, rate):
+    """A video whose frames are at these seconds, and are 50 grey levels brighter for each."""
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream(codec, rate, width=64, height=48, pix_fmt="yuv420p")
+        stream.time_base = stream.codec_context.time_base = Fraction(1, 1000)
+        for t in times:
+            frame = av.VideoFrame.from_ndarray(np.full((48, 64, 3), round(50 * t), "u1"), "rgb24")
+            frame.pts, frame.time_base = round(1000 * t), Fraction(1, 1000)
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return path
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "times", "stated", "kept"),
+    [
+        ("a.webm", "vp8", np.arange(0, 4, 1 / 30), 1000, np.arange(0, 4, 0.05)),
+        (
+            "a.mp4",
+            "mpeg4",
+            [*np.arange(0, 2, 1 / 60), *np.arange(2, 4, 0.1)],
+            35,
+            [*np.arange(0, 2, 0.05), *np.arange(2, 4, 0.1)],
+        ),
+        ("a.mkv", "mpeg4", [1, 1.046, 1.103, 1.149, 1.2], 20, [1, 1.05, 1.1, 1.15, 1.2]),
+    ],
+)
+def test_a_video_goes_by_its_time_stamps(name, codec, times, stated, kept, folder):
+    levels, _, skipped = read(stamped(folder / name, codec, times, stated))
+    assert levels == pytest.approx(50 * np.array(kept), abs=6) and not skipped
+
+
+def test_a_phones_video_is_turned_upright(folder):
+    with av.open(str(path := folder / "a.mp4"), "w") as container:
+        stream = container.add_stream("mpeg4", 20, width=64, height=48)
+        sideways = np.repeat(np.uint8([255, 0]), 32)[None, :, None].repeat(48, 0).repeat(3, 2)
+        container.mux(stream.encode(av.VideoFrame.from_ndarray(sideways, "rgb24")))
+        container.mux(stream.encode())
+    plain, clockwise = ([a, b, 0, -b, a, 0, 0, 0, 1 << 14] for a, b in [(1, 0), (0, 1)])
+    plain, clockwise = ((np.array(m) << 16).astype(">i4").tobytes() for m in (plain, clockwise))
+    path.write_bytes(clockwise.join(path.read_bytes().rsplit(plain, 1)))  # the track's matrix
+    [frame] = read_frames(path, Path("scratch")).footage.frames
+    assert frame[:70].min() > 240 and frame[90:].max() < 15
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["{}_cam_image_array_a_.jpg", "{}_cam_image_array_b_.jpg"],
+        ["{}_cam0.png", "{}_cam1.png"],
+        ["{}.jpg", "{}.png"],
+        ["[a] {}10_left.png", "[a] {}12_right.png"],
+    ],
+)
+def test_cameras_that_share_a_folder_are_told_apart(names, folder):
+    for step in range(1, 13):
+        (folder / f"{step}.json").write_text("{}")
+        for name, level in zip(names, (100, 120), strict=True):
+            Image.new("L", (32, 32), level + step).save(folder / name.format(step))
+    levels, clips, _ = read(folder)
+    assert levels == pytest.approx([*range(101, 113), *range(121, 133)], abs=1)
+    assert clips == [0] * 12 + [1] * 12
+    [note] = read_frames(folder, Path("scratch")).notes
+    [pattern] = shlex.split(note.partition("--frames ")[2])
+    assert "holds 2 streams" in note and read(Path(pattern))[0] == levels[:12]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        lambda step: f"{step}_{['left', 'right'][step // 4 % 2]}.png",
+        lambda step: f"{step}.{['png', 'bmp'][step % 2]}",
+        lambda step: f"{step // 10}_{step % 10}.png",
+    ],
+)
+def test_one_camera_with_labels_or_mixed_formats_is_one_stream(name, folder):
+    for step in range(24):
+        Image.new("L", (32, 32), step).save(folder / name(step))
+    assert read(folder) == (list(range(24)), [0] * 24, {})
+
+
+@pytest.mark.parametrize(
+    ("shape", "reading"),
+    [
+        ((3, 32, 48), "frames × 32 rows × 48 columns, in grey"),
+        ((32, 32, 90), "frames × 32 rows × 90 columns, in grey"),
+        ((5, 4, 32, 48), "frames × 4 channels × 32 rows × 48 columns, in RGBA"),
+        ((32, 48, 3), "32 rows × 48 columns × 3 channels, in RGB"),
+        ((5, 32, 48, 3), None),
+    ],
+)
+def test_the_reading_of_an_arrays_axes_is_stated_once(shape, reading, folder):
+    for name in "ab":
+        np.save(folder / name, np.zeros(shape, np.uint8))
+    notes = read_frames(folder, Path("scratch")).notes
+    assert [f"a.npy for {reading}." in note for note in notes] == [True] * bool(reading)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_an_unpacked_array_is_unmapped_before_it_is_deleted(folder, monkeypatch):
+    """Windows would refuse to delete it."""
+    mapped, rmtree = [], shutil.rmtree
+
+    def spy(*args, **options):
+        mapped.append("member.npy" in Path("/proc/self/maps").read_text())
+        rmtree(*args, **options)
+
+    monkeypatch.setattr(shutil, "rmtree", spy)
+    np.savez(folder / "a.npz", frames=np.stack([GREY] * 3))
+    read_frames(folder, Path("scratch"), lambda frame: frame)
+    assert mapped == [False]
 
 
 @pytest.mark.filterwarnings("error")
@@ -148,7 +265,7 @@ def test_frames_stream_and_are_never_all_in_memory(name, folder):
     (np.save if name == "a.npy" else np.savez_compressed)(folder / name, frames)
     tracemalloc.start()  # which counts numpy's arrays, but not the files that it maps
     try:
-        footage, _ = read_frames(folder, Path("scratch"))
+        footage = read_frames(folder, Path("scratch")).footage
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

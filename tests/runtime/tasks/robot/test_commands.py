@@ -41,7 +41,7 @@ make = Robot
 
 
 def footage(folder):
-    found, skipped = read_frames(Path(folder), Path("scratch"))
+    found, skipped, _ = read_frames(Path(folder), Path("scratch"))
     assert not skipped
     return found
 

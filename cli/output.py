@@ -1,0 +1,27 @@
+"""Where a command writes: at a free name, or where it was told, saying what that replaced."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+
+import click
+
+
+@contextmanager
+def destination(out: Path | None, default: Path) -> Iterator[Path]:
+    from dtamer.runtime.storage.files import free_name
+
+    with nullcontext(out) if out else free_name(default) as path, telling_of_replacements():
+        yield path
+
+
+@contextmanager
+def telling_of_replacements(err: bool = False) -> Iterator[None]:
+    from dtamer.runtime.storage.files import replacements
+
+    with replacements() as written:
+        try:
+            yield
+        finally:
+            if names := [click.format_filename(path) for path, old in written.items() if old]:
+                click.echo(f"Replaced {', '.join(names)}.", err=err)
