@@ -74,9 +74,10 @@ def open_sources(
                 watchers.append(Keyboard(inbox, status.actions, teaching))
                 watchers.append(Window(status, View(screen, status, teaching)))
         if remotes:
-            # A robot must not move before someone has a stop key in hand.
+            # A robot must not move before someone has a stop key in hand, nor a game run unseen.
             wait = headless and task.spec.robot
             wait &= not {"terminal", "gamepad"} & set(remotes)
+            wait |= all(name.startswith("web") for name in names)
             watchers += _open_remotes(stack, remotes, inbox, status, wait)
         yield watchers
 
@@ -98,6 +99,7 @@ def _open_remotes(
         from dtamer.runtime.feedback.web import open_web
 
         yield stack.enter_context(open_web(name.partition(":")[2], inbox, status, wait))
+        wait = False
     if "terminal" in names:
         from dtamer.runtime.feedback import terminal
 

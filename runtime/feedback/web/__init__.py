@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dtamer.runtime.control.events import Inbox, Kind, Watcher
 from dtamer.runtime.display.status import Status
 from dtamer.runtime.errors import InputError, require
-from dtamer.runtime.feedback.web.remote import SOURCE, History
+from dtamer.runtime.feedback.web.remote import SOURCE, Remote
 
 LOOPBACK, EVERYWHERE = "127.0.0.1", "0.0.0.0"
 WHITE_ON_BLACK, PLAIN = "\x1b[97;40m", "\x1b[0m"
@@ -18,22 +18,27 @@ WHITE_ON_BLACK, PLAIN = "\x1b[97;40m", "\x1b[0m"
 
 @contextmanager
 def open_web(place: str, inbox: Inbox, status: Status, wait: bool) -> Iterator[Watcher]:
-    """Serve at `place`: nothing, PORT, HOST or HOST:PORT. With `wait`, start out stopped."""
+    """Serve at `place`: nothing, PORT, HOST or HOST:PORT. With `wait`, hold the task for it."""
     for module in ("aiohttp", "ifaddr", "PIL", "segno"):
         require(module, "web")
     from dtamer.runtime.feedback.web.server import Server
 
-    history, status.shows = History(inbox.clock), True
-    with _listen(place) as listener, Server(listener, inbox, status, history) as server:
+    remote, status.shows = Remote(inbox, status), True
+    with _listen(place) as listener, Server(listener, status, remote) as server:
         host, port = listener.getsockname()
         _announce([f"http://{name}:{port}/?token={server.token}" for name in _reachable(host)])
         if host == LOOPBACK:
             print(f"Only this computer can open it. For a phone: --feedback web:{EVERYWHERE}")
-        if wait:
+        else:
+            print("Over plain HTTP it cannot keep a phone's screen on: turn off the auto-lock.")
+        if wait and status.robot:
             print("The robot stays stopped until you release it there.")
             inbox.put(Kind.STOP, SOURCE, 1.0)
+        elif wait:
+            print("The game starts when the page is open.")
+            remote.await_page()
         sys.stdout.flush()
-        yield history
+        yield remote
 
 
 def _listen(place: str) -> socket.socket:

@@ -1,14 +1,19 @@
-"""What one open page says, and when it meant it."""
+"""What the pages' messages mean to the loop."""
 
-import json
-import math
 from collections import deque
+from itertools import count
+from pathlib import Path
+from queue import SimpleQueue
 from time import monotonic
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dtamer.runtime.control.clock import Clock
 from dtamer.runtime.control.events import Event, Inbox, Kind, Step, Watcher
+from dtamer.runtime.display.status import Status
+from dtamer.runtime.feedback.web.link import BEAT, Message, Page
+from dtamer.runtime.specs import ContinuousActions, Vector
 
 SOURCE = "web"
 BUTTONS = {
@@ -23,82 +28,133 @@ BUTTONS = {
     "release": (Kind.STOP, 0.0),
     "quit": (Kind.QUIT, 0.0),
 }
-BEAT = "beat"  # asks for the view, and shows that the page is still there
-MAX_RATE = 100  # messages a second, and in a burst; the page's beats take 20
-STALE_SECONDS = 1.0  # what would set the robot moving is dropped if it comes later than this
-TRANSITS = 1000  # about a minute's
+NEVER_LATE = ((Kind.STOP, 1.0), (Kind.GUIDE, -1.0))
+STALE_SECONDS = 1.0  # a command that reaches the loop later than this is dropped
+LATE_SECONDS = 10.0  # and a press that does is lost
+HUNG_SECONDS = 1.0  # without a poll
+READINGS = 2000  # of the clock: more than LATE_SECONDS has at the fastest rate
+
+_tickets = count()
 
 
-class History(Watcher):
+class Command(NamedTuple):
+    kind: Kind
+    value: float
+    point: Vector | None = None
+
+
+class History:
     """What the run's clock read at each recent moment, as it may have been paused since."""
-
-    restless = True  # the server's thread may put a stop in the inbox at any time
 
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
-        self._readings: deque[tuple[float, float]] = deque(maxlen=400)
+        self._readings: deque[tuple[float, float]] = deque(maxlen=READINGS)
+
+    def note(self) -> None:
+        self._readings.append((monotonic(), self._clock.now()))
+
+    def at(self, wall: float) -> float:
+        walls, readings = zip(*self._readings, (monotonic(), self._clock.now()), strict=True)
+        return float(np.interp(wall, walls, readings))
+
+
+class Remote(Watcher):
+    """The server's thread calls `hear` and `lose`.
+
+    Only when the loop polls is a message judged late or not, since the loop may be what stalled.
+    It is answered once the agent has taken it in.
+    """
+
+    restless = True
+
+    def __init__(self, inbox: Inbox, status: Status) -> None:
+        self.saved: Path | None = None
+        self._inbox, self._status, self._history = inbox, status, History(inbox.clock)
+        self._present: set[Page] = set()  # the server's thread's
+        # A command with its page and message, or the loss or arrival of a page.
+        self._heard: SimpleQueue[tuple[Command, Page, Message | None]] = SimpleQueue()
+        self._unanswered: dict[int | None, tuple[Page, Message]] = {}  # by ticket
+        self._polled_at = monotonic()
+        self._lost = self._awaits_page = False
+
+    @property
+    def answering(self) -> bool:
+        return monotonic() - self._polled_at < HUNG_SECONDS
+
+    def await_page(self) -> None:
+        """Pause until a page is opened, or until someone goes on without one."""
+        self._awaits_page = True
+        self._inbox.put(Kind.PAUSE, SOURCE)
+
+    def hear(self, page: Page, message: Message) -> None:
+        """Raise ValueError if it says nothing that a page can say."""
+        command = self._read(message.fields)
+        if page not in self._present and monotonic() - message.made < STALE_SECONDS:
+            self._present.add(page)
+            self._heard.put((Command(Kind.LOST, 0.0), page, None))
+        if command is not None:
+            self._heard.put((command, page, message))
+
+    def lose(self, page: Page) -> None:
+        if page in self._present:
+            self._present.remove(page)
+            self._heard.put((Command(Kind.LOST, 1.0), page, None))
+
+    def poll(self) -> None:
+        self._polled_at = monotonic()
+        for _ in range(self._heard.qsize()):
+            command, page, message = self._heard.get()
+            if message is None:
+                self._note_presence(lost=bool(command.value))
+            elif self._usable(command, self._polled_at - message.made):
+                self._unanswered[ticket := next(_tickets)] = page, message
+                t = self._history.at(message.made)
+                self._inbox.put(command.kind, SOURCE, command.value, t, command.point, ticket)
+            else:
+                page.answer(message, taken=False)
 
     def on_step(self, step: Step) -> None:
-        self._readings.append((monotonic(), self._clock.now()))
+        self._history.note()
 
     def on_event(self, event: Event) -> None:
         if event.kind in (Kind.PAUSE, Kind.STOP):
-            self._readings.append((monotonic(), self._clock.now()))
+            self._history.note()
+        if event.kind == Kind.PAUSE and not event.value:
+            self._awaits_page = False
+        if event.ticket in self._unanswered:
+            page, message = self._unanswered.pop(event.ticket)
+            page.answer(message, taken=event.kind != Kind.IGNORED)
 
-    def ago(self, seconds: float) -> float:
-        now = monotonic()
-        walls, readings = zip(*self._readings.copy(), (now, self._clock.now()), strict=True)
-        return float(np.interp(now - seconds, walls, readings))
+    def on_saved(self, run: Path) -> None:
+        self.saved = run
 
+    def _note_presence(self, lost: bool) -> None:
+        """Any page that arrives stands for the lost one, which may have been reloaded."""
+        if lost or self._lost:
+            self._lost = lost
+            self._inbox.put(Kind.LOST, SOURCE, float(lost))
+        if self._awaits_page:
+            self._awaits_page = False
+            self._inbox.put(Kind.PAUSE, SOURCE)
 
-class Remote:
-    """Each message is {"say": a button, "beat" or a guide's index, "at": ms on the page's clock}.
+    def _usable(self, command: Command, delay: float) -> bool:
+        if command.kind == Kind.RATE and not self._status.paced:
+            return False
+        if command.kind in (Kind.GUIDE, Kind.EXPLORE) and self._status.presses_only:
+            return False
+        limit = LATE_SECONDS if command.kind == Kind.PRESS else STALE_SECONDS
+        return delay < limit or (command.kind, command.value) in NEVER_LATE
 
-    Arrival less `at` is the offset of the two clocks plus the time in transit. The least of those
-    over the last minute stands for the offset, so what a message has beyond it is its delay.
-    """
-
-    def __init__(self, inbox: Inbox, history: History, guides: int, missing: set["Remote"]) -> None:
-        """`missing` is shared by all, since a page that comes back may do so as a new one."""
-        self._inbox, self._history, self._guides, self._missing = inbox, history, guides, missing
-        self._transits: deque[float] = deque(maxlen=TRANSITS)
-        self._allowance, self._heard_at = float(MAX_RATE), monotonic()
-        self._present = False
-
-    def hear(self, text: str) -> bool:
-        """Return whether it was a beat. Raise ValueError if it is malformed, or one too many."""
-        now = monotonic()
-        self._allowance = min(self._allowance + (now - self._heard_at) * MAX_RATE, MAX_RATE) - 1
-        self._heard_at = now
-        if self._allowance < 0:
-            raise ValueError("too many messages")
-        say, at = self._parse(text)
-        self._transits.append(now - at)
-        delay = now - at - min(self._transits)
-        if not self._present and delay < STALE_SECONDS:
-            self._present = True
-            if self._missing:
-                self._missing.clear()
-                self._inbox.put(Kind.LOST, SOURCE, 0.0)
-        if say == BEAT:
-            return True
-        kind, value = (Kind.GUIDE, float(say)) if isinstance(say, int) else BUTTONS[say]
-        moves = say in ("release", "pause") or (kind == Kind.GUIDE and value >= 0)
-        if not moves or delay < STALE_SECONDS:
-            self._inbox.put(kind, SOURCE, value, self._history.ago(delay))
-        return False
-
-    def lose(self) -> None:
-        if self._present:
-            self._present = False
-            self._missing.add(self)
-            self._inbox.put(Kind.LOST, SOURCE, 1.0)
-
-    def _parse(self, text: str) -> tuple[str | int, float]:
-        match json.loads(text, parse_int=float):
-            case {"say": say, "at": float(at)} if math.isfinite(at):
-                if isinstance(say, str) and (say == BEAT or say in BUTTONS):
-                    return say, at / 1000
-                if isinstance(say, float) and say in range(-1, self._guides):
-                    return int(say), at / 1000
+    def _read(self, fields: dict[str, Any]) -> Command | None:
+        """`say` is a button, a guide's index or −1. `held` may list all the guides held."""
+        actions, guides = self._status.actions, range(len(self._status.guides))
+        match fields["say"], fields.get("held", []):
+            case str(say), _ if say == BEAT:
+                return None
+            case str(say), _ if say in BUTTONS:
+                return Command(*BUTTONS[say])
+            case float(say), list(held) if say in (-1, *guides) and all(g in guides for g in held):
+                if held and isinstance(actions, ContinuousActions):
+                    return Command(Kind.GUIDE, say, actions.guide([int(guide) for guide in held]))
+                return Command(Kind.GUIDE, say)
         raise ValueError("not a message of the page")

@@ -3,28 +3,32 @@
 import asyncio
 import io
 import logging
+import re
 import secrets
 import socket
 import threading
 from contextlib import suppress
 from importlib.resources import files
-from typing import Self
+from itertools import count
+from typing import Any, Self
 
 from aiohttp import WSCloseCode, WSMsgType, web
 from PIL import Image
 
-from dtamer.runtime.control.events import Inbox
 from dtamer.runtime.display.status import Status
-from dtamer.runtime.feedback.web.remote import History, Remote
+from dtamer.runtime.errors import InputError
+from dtamer.runtime.feedback.web.link import BEAT, Connection, Page
+from dtamer.runtime.feedback.web.remote import LATE_SECONDS, Remote
 from dtamer.runtime.specs import Frame
 
 MAX_MESSAGE_BYTES, MAX_PAGES = 256, 8
+KNOWN_PAGES = 64  # that may connect again and go on where they were
 LOST_SECONDS = 1.0  # of silence
 GIVE_UP_SECONDS = 10.0  # until then, the presses of a page that was cut off may still come
 VIEW_SIDE = 480
 FINISHED = 4000  # the close code that tells the page not to reconnect
 SHOWN = ["guides", "teaching", "presses_only", "paced", "paused", "stopped"]  # the parts of Status
-SHOWN += ["good", "bad", "notice", "doing", "score", "time_left", "pace"]
+SHOWN += ["good", "bad", "notice", "doing", "score", "time_left", "pace", "may_explore", "robot"]
 HEADERS = {
     "Cache-Control": "no-store",
     "Referrer-Policy": "no-referrer",
@@ -37,14 +41,15 @@ QUIET.addHandler(logging.NullHandler())
 
 
 class Server:
-    def __init__(
-        self, listener: socket.socket, inbox: Inbox, status: Status, history: History
-    ) -> None:
+    """As it closes, it tells each page how the run ended: by the exception, if there is one."""
+
+    def __init__(self, listener: socket.socket, status: Status, remote: Remote) -> None:
         self.token = secrets.token_urlsafe(16)
-        self._listener, self._inbox, self._status, self._history = listener, inbox, status, history
-        self._page = files(__package__).joinpath("page.html").read_bytes()
-        self._links: set[web.WebSocketResponse] = set()
-        self._missing: set[Remote] = set()
+        self._listener, self._status, self._remote = listener, status, remote
+        self._html = _assemble("page.html").encode()
+        self._links: dict[web.WebSocketResponse, Connection] = {}
+        self._pages: dict[str, Page] = {}  # by the name that each gave itself, oldest first
+        self._serials = count()
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="dtamer-web")
 
@@ -53,9 +58,11 @@ class Server:
         self._thread.start()
         return self
 
-    def __exit__(self, *exception: object) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        saved = self._remote.saved
+        ending = {"saved": saved and str(saved), "error": error and _describe(error)}
         try:
-            asyncio.run_coroutine_threadsafe(self._finish(), self._loop).result()
+            asyncio.run_coroutine_threadsafe(self._finish(ending), self._loop).result()
         finally:
             self._loop.call_soon_threadsafe(self._loop.stop)
             self._thread.join()
@@ -68,10 +75,15 @@ class Server:
         await self._runner.setup()
         await web.SockSite(self._runner, self._listener).start()
 
-    async def _finish(self) -> None:
+    async def _finish(self, ending: dict[str, Any]) -> None:
+        async def part(link: web.WebSocketResponse, connection: Connection) -> None:
+            with suppress(ConnectionError):
+                await link.send_json(self._state(connection) | {"ending": ending})
+                await link.close(code=FINISHED)
+
         with suppress(TimeoutError):
             async with asyncio.timeout(LOST_SECONDS):
-                await asyncio.gather(*(link.close(code=FINISHED) for link in self._links))
+                await asyncio.gather(*(part(*pair) for pair in self._links.items()))
         await self._runner.cleanup()
 
     def _check_token(self, request: web.Request) -> None:
@@ -81,7 +93,7 @@ class Server:
 
     async def _serve_page(self, request: web.Request) -> web.Response:
         self._check_token(request)
-        return web.Response(body=self._page, content_type="text/html", headers=HEADERS)
+        return web.Response(body=self._html, content_type="text/html", headers=HEADERS)
 
     async def _serve_link(self, request: web.Request) -> web.WebSocketResponse:
         self._check_token(request)
@@ -90,36 +102,73 @@ class Server:
         if len(self._links) >= MAX_PAGES:
             raise web.HTTPServiceUnavailable(text=f"{MAX_PAGES} pages are open: close one.")
         link = web.WebSocketResponse(timeout=0.5, max_msg_size=MAX_MESSAGE_BYTES, compress=False)
-        remote = Remote(self._inbox, self._history, len(self._status.guides), self._missing)
+        connection = Connection(self._find_page(request.query.get("page")), next(self._serials))
         await link.prepare(request)
-        self._links.add(link)
+        self._links[link] = connection
         try:
-            await self._converse(link, remote)
+            await self._converse(link, connection)
         except (ValueError, TimeoutError, ConnectionError):
             pass  # a page that misbehaves is dropped, like one that has gone
         finally:
-            remote.lose()
-            self._links.remove(link)
+            self._lose(connection)
+            del self._links[link]
         await link.close(code=WSCloseCode.POLICY_VIOLATION, drain=False)
         return link
 
-    async def _converse(self, link: web.WebSocketResponse, remote: Remote) -> None:
+    def _find_page(self, name: str | None) -> Page:
+        if name is None:
+            return Page()
+        self._pages[name] = page = self._pages.pop(name, None) or Page()
+        if len(self._pages) > KNOWN_PAGES:
+            del self._pages[next(iter(self._pages))]
+        return page
+
+    def _lose(self, connection: Connection) -> None:
+        if connection.page.connection is connection:  # else the page has a newer one
+            self._remote.lose(connection.page)
+
+    async def _converse(self, link: web.WebSocketResponse, connection: Connection) -> None:
         """The page asks for each view when it has the last, so a slow link builds no queue."""
         shown: Frame | None = None
         while True:
             try:
                 async with asyncio.timeout(LOST_SECONDS):
-                    message = await link.receive()
+                    frame = await link.receive()
             except TimeoutError:
-                remote.lose()
-                message = await link.receive(GIVE_UP_SECONDS)
-            if message.type != WSMsgType.TEXT:
+                self._lose(connection)
+                frame = await link.receive(GIVE_UP_SECONDS)
+            if frame.type != WSMsgType.TEXT:
                 return
-            if remote.hear(message.data):
+            if (message := connection.read(frame.data)) is None:
+                continue
+            self._remote.hear(connection.page, message)
+            if message.fields["say"] == BEAT:
                 async with asyncio.timeout(LOST_SECONDS):
                     if (picture := self._status.picture) is not None and picture is not shown:
                         await link.send_bytes(_jpeg(shown := picture))
-                    await link.send_json({name: getattr(self._status, name) for name in SHOWN})
+                    await link.send_json(self._state(connection))
+
+    def _state(self, connection: Connection) -> dict[str, Any]:
+        limits = {"silent_ms": 1000 * LOST_SECONDS, "late_ms": 1000 * LATE_SECONDS}
+        return {
+            "link": {"answers": connection.reply(), **limits},
+            **{name: getattr(self._status, name) for name in SHOWN},
+            "actions": self._status.actions.names,
+            "continuous": self._status.actions.continuous,
+            "answering": self._remote.answering,
+        }
+
+
+def _assemble(name: str) -> str:
+    """A file of the page, with each `/* include FILE */` filled in, so that it is one request."""
+    text = files(__package__).joinpath(name).read_text("utf-8")
+    return re.sub(r"/\* include (\S+) \*/", lambda found: _assemble(found[1]), text)
+
+
+def _describe(error: BaseException) -> str:
+    if isinstance(error, InputError):
+        return str(error)
+    return f"{error!r:.200}: see the terminal in which dtamer ran"
 
 
 def _jpeg(picture: Frame) -> bytes:

@@ -25,6 +25,7 @@ from dtamer.runtime.control.events import Inbox, Kind, Watcher
 from dtamer.runtime.control.loop import Loop
 from dtamer.runtime.display.status import GUIDE_KEYS
 from dtamer.runtime.display.window import Window
+from dtamer.runtime.feedback.web import remote, server
 from dtamer.runtime.specs import DiscreteActions, TaskSpec, action_spec
 from dtamer.runtime.tasks.interface import Outcome
 
@@ -98,7 +99,8 @@ class Rig(Watcher):
         self.steps.append(step)
 
     def on_event(self, event):
-        if event.source != "test":
+        waits_for_page = (event.source, event.kind, event.ticket) == ("web", Kind.PAUSE, None)
+        if event.source != "test" and not waits_for_page:
             self.events.append(event)
 
     @property
@@ -279,8 +281,14 @@ class WebHand:
         self._rig, self.browser = rig, browser
         rig.stack.callback(self.vanish)
         # A busy test machine can silence a browser for longer than the real limit.
-        rig.monkeypatch.setattr("dtamer.runtime.feedback.web.server.LOST_SECONDS", PATIENCE_SECONDS)
-        rig.monkeypatch.setattr("dtamer.runtime.feedback.web.remote.STALE_SECONDS", math.inf)
+        self.limit(lost=PATIENCE_SECONDS, stale=PATIENCE_SECONDS, hung=PATIENCE_SECONDS)
+        self._fingers = {}
+
+    def limit(self, **seconds):
+        for name, value in seconds.items():
+            for module in (server, remote):
+                if hasattr(module, constant := f"{name.upper()}_SECONDS"):
+                    self._rig.monkeypatch.setattr(module, constant, value)
 
     def pick_up(self):
         self.browser.get(self._rig.url)
@@ -303,21 +311,33 @@ class WebHand:
             time.sleep(0.01)
         raise TimeoutError(f"{selector} is not shown")
 
-    def _touch(self, kind, selector=None):
-        boxes = [self.box(selector)] if selector else []
-        points = [{"x": b["x"] + b["width"] / 2, "y": b["y"] + b["height"] / 2} for b in boxes]
+    def middle(self, selector):
+        box = self.box(selector)
+        return {"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] / 2}
+
+    def _touch(self, kind, points):
         touch = {"type": kind, "touchPoints": points}
         self.browser.execute_cdp_cmd("Input.dispatchTouchEvent", touch)
 
+    def land(self, finger, point):
+        self._fingers[finger] = point | {"id": finger}
+        self._touch("touchStart", [*self._fingers.values()])
+
+    def lift(self, finger):
+        self._touch("touchEnd", [self._fingers.pop(finger)])
+
+    def tap(self, point):
+        self.land(0, point)
+        self.lift(0)
+
     def press(self, button):
-        self._touch("touchStart", f"#{button}")
-        self._touch("touchEnd")
+        self.tap(self.middle(f"#{button}"))
 
     def hold(self, action):
-        self._touch("touchStart", f"#guides button:nth-of-type({action + 1})")
+        self.land(1 + action, self.middle(f"#guides button:nth-of-type({action + 1})"))
 
     def let_go(self, action):
-        self._touch("touchEnd")
+        self.lift(1 + action)
 
     def shows(self, word):
         return word in self.ask("$('#notice').textContent + $('#why').textContent")
@@ -334,11 +354,18 @@ def browser():
     flags += " disable-component-update disable-sync" + " no-sandbox" * (os.geteuid() == 0)
     for flag in flags.split():
         options.add_argument(f"--{flag}")
+    options.add_argument("--no-proxy-server")
+    options.add_argument("--host-resolver-rules=MAP robot.test 127.0.0.1")  # not a secure context
     phone = {"width": 360, "height": 640, "pixelRatio": 2, "touch": True}
     options.add_experimental_option("mobileEmulation", {"deviceMetrics": phone})
     options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
     with webdriver.Chrome(options, webdriver.ChromeService(driver)) as chrome:
         yield chrome
+
+
+@pytest.fixture
+def web_hand(rig, browser):
+    return WebHand(rig, browser)
 
 
 @pytest.fixture
@@ -348,7 +375,7 @@ def hands(rig, request):
     def open_with_hands(*names):
         kinds = {"keyboard": KeyboardHand, "terminal": TerminalHand}
         kinds["gamepad"] = lambda rig: GamepadHand(rig, request.getfixturevalue("sdl"))
-        kinds["web"] = lambda rig: WebHand(rig, request.getfixturevalue("browser"))
+        kinds["web"] = lambda rig: request.getfixturevalue("web_hand")
         made = [kinds[name](rig) for name in names]
         rig.open(*names)
         for hand in made:

@@ -1,10 +1,14 @@
 """What every source that a person can use must do."""
 
+import select
+import time
+
 import numpy as np
 import pytest
 
 from dtamer.runtime import Axes
-from dtamer.runtime.control.events import Kind
+from dtamer.runtime.control.clock import VirtualClock
+from dtamer.runtime.control.events import Kind, Watcher
 
 SOURCES = ["keyboard", "terminal", "gamepad", "web"]
 
@@ -14,13 +18,13 @@ def test_each_press_counts_once_is_acknowledged_and_can_be_undone(name, rig, han
     [hand] = hands(name)
 
     def script():
-        yield lambda: len(rig.steps) > 5
+        yield lambda: len(rig.steps) > 20
         for button, value, word in [("good", 1, "Good"), ("bad", -1, "Bad"), ("good", 1, "Good")]:
             assert not hand.shows(word)
-            earliest = rig.inbox.clock.now()
+            pressed = rig.inbox.clock.now()
             hand.press(button)
             yield rig.hears(Kind.PRESS, value)
-            assert earliest - 1 <= rig.events[-1].t <= rig.inbox.clock.now()
+            assert rig.events[-1].t == pytest.approx(pressed, abs=0.051)  # a step
             yield lambda word=word: hand.shows(word)
         hand.press("undo")
         yield rig.hears(Kind.UNDO, 1)
@@ -124,12 +128,31 @@ def test_all_work_at_once_and_any_releases_the_stop_of_another(rig, hands):
     assert [event.source for event in rig.events if event.kind == Kind.PRESS] == SOURCES
 
 
+class SleepingClock(VirtualClock):
+    """Each nap lasts as long as a real one would."""
+
+    def nap(self, until, longest, files=()):
+        if not select.select(files, [], [], 0)[0]:
+            super().nap(min(until, self.now() + longest), longest)
+
+
 @pytest.mark.parametrize("name", SOURCES)
 def test_it_does_not_let_the_loop_sleep_through_a_press(name, rig, hands):
+    rig.inbox.clock = clock = SleepingClock()
     [hand] = hands(name)
-    wakers = [source.wakes_on for source in rig.sources if source.wakes_on is not None]
-    assert wakers == ([hand.near] if name == "terminal" else [])
-    assert any(source.restless for source in rig.sources) == (name != "terminal")
+    heard, meter = [], Watcher()
+    meter.on_event = lambda event: event.kind == Kind.PRESS and heard.append(clock.now())
+    rig.sources = [*rig.sources, meter]
+
+    def script():
+        yield lambda: rig.steps and rig.steps[-1].t + 0.049 < clock.now()  # a whole wait is ahead
+        pressed = clock.now()
+        hand.press("good")
+        time.sleep(0.3)  # for it to arrive, while the clock stands
+        yield lambda: heard
+        assert heard[0] - pressed <= 0.0101
+
+    rig.run(script())
 
 
 @pytest.mark.parametrize("name", ["keyboard", "terminal", "web"])

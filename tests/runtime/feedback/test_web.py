@@ -1,8 +1,11 @@
 import http.client
 import io
+import itertools
 import json
 import socket
+import tomllib
 from contextlib import closing, redirect_stdout, suppress
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import cv2
@@ -12,9 +15,10 @@ import pytest
 import websocket
 
 from dtamer.runtime import InputError
-from dtamer.runtime.control.clock import VirtualClock
-from dtamer.runtime.control.events import Event, Inbox, Kind
+from dtamer.runtime.control.events import Event, Kind
+from dtamer.runtime.display.status import Status
 from dtamer.runtime.feedback import web
+from dtamer.runtime.feedback.web import link as links
 from dtamer.runtime.feedback.web import remote, server
 
 
@@ -86,6 +90,7 @@ BAD_MESSAGES = [
     message("good") + " " * server.MAX_MESSAGE_BYTES,
     *("{", "[]", '{"say": "good"}', '{"say": "good", "at": NaN}', '{"say": [], "at": 0}'),
     *(message(say) for say in ("better", 3, 0.5, True)),
+    *(f'{{"say": 1, "at": 0, {more}}}' for more in ('"n": "1"', '"from": NaN', '"held": [3]')),
 ]
 
 
@@ -102,14 +107,15 @@ def test_a_bad_message_teaches_nothing_and_stops_the_robot(rig, monkeypatch, tex
 
 def test_a_flood_is_cut_off(rig, monkeypatch):
     monkeypatch.setattr(server, "LOST_SECONDS", 60)
-    monkeypatch.setattr(remote, "monotonic", lambda: 0.0)
+    for module in (remote, links):
+        monkeypatch.setattr(module, "monotonic", lambda: 0.0)
     rig.open("web")
     page = link(rig)
     with suppress(OSError):
-        for _ in range(3 * remote.MAX_RATE):
+        for _ in range(3 * links.MAX_RATE):
             page.send(message("good"))
     rig.run(iter([lambda: (Kind.STOP, 1) in rig.said]))
-    assert rig.said == [("press", 1)] * remote.MAX_RATE + [("lost", 1), (Kind.STOP, 1)]
+    assert rig.said == [("press", 1)] * links.MAX_RATE + [("lost", 1), (Kind.STOP, 1)]
 
 
 def test_a_page_that_falls_silent_stops_the_robot_and_is_still_heard(rig, monkeypatch):
@@ -128,51 +134,117 @@ def test_a_page_that_falls_silent_stops_the_robot_and_is_still_heard(rig, monkey
     assert ("lost", 1) in rig.said
 
 
+def test_a_client_of_the_first_release_still_works(rig, monkeypatch):
+    monkeypatch.setattr(server, "LOST_SECONDS", 60)
+    monkeypatch.setattr(remote, "STALE_SECONDS", 60)
+    rig.open("web")
+    page = link(rig)
+
+    def script():
+        for say in ("beat", "good", "good", 2):
+            page.send(message(say))
+        yield lambda: rig.steps and rig.steps[-1].guided
+        page.send(message("beat"))
+        replies = []
+        while sum(isinstance(reply, str) for reply in replies) < 2:
+            replies.append(page.recv())
+        assert any(reply[:2] == b"\xff\xd8" for reply in replies)  # a JPEG
+        released = {"actions": ["idle", "left", "right"], "teaching": True, "presses_only": False}
+        released |= {"paused": False, "stopped": False, "good": 2, "bad": 0, "notice": [2, "Good"]}
+        released |= {"doing": "Guided: right", "score": "", "time_left": ""}
+        assert released.items() <= json.loads(replies[-1]).items()
+
+    rig.run(script())
+
+
+def test_every_file_of_the_page_is_packaged():
+    project = tomllib.loads((Path(__file__).parents[3] / "pyproject.toml").read_text())
+    patterns = ["*.py", *project["tool"]["setuptools"]["package-data"]["*"]]
+    names = [file for file in Path(web.__file__).parent.iterdir() if file.is_file()]
+    assert names and all(any(map(file.match, patterns)) for file in names)
+
+
 class Phone:
     """Its clock is 5000 s ahead of the wall's, and its quickest message takes 10 ms."""
 
-    def __init__(self, monkeypatch):
-        self.wall, self.inbox = 0.0, Inbox(VirtualClock())
-        monkeypatch.setattr(remote, "monotonic", lambda: self.wall)
-        self.history = remote.History(self.inbox.clock)
-        self.remote = remote.Remote(self.inbox, self.history, 3, set())
+    def __init__(self, rig):
+        self.wall, self.ahead, self.inbox = 0.0, 5000, rig.inbox
+        for module in (remote, links):
+            rig.monkeypatch.setattr(module, "monotonic", lambda: self.wall)
+        self.remote = remote.Remote(self.inbox, Status(self.inbox, rig.robot, rig.agent, 60))
+        self.page, self.serials = links.Page(), itertools.count()
         self.inbox.clock.set_paused(False)
         self.wait(10)
-        self.say("beat", made=9.99)
+        self.connect()
+
+    def connect(self):
+        self.connection = links.Connection(self.page, next(self.serials))
+        self.say("beat", self.wall - 0.01, **{"from": 1})
 
     def wait(self, seconds):
         for _ in range(round(seconds * 20)):
             self.wall += 0.05
             self.inbox.clock.nap(self.inbox.clock.now() + 0.05, 0.05)
-            self.history.on_step(None)
+            self.remote.on_step(None)
 
-    def say(self, what, made):
-        self.remote.hear(message(what, 1000 * (made + 5000)))
-        return self.inbox.drain()
+    def say(self, what, made, **more):
+        text = json.dumps({"say": what, "at": 1000 * (made + self.ahead), **more})
+        if heard := self.connection.read(text):
+            self.remote.hear(self.page, heard)
+        self.remote.poll()
+        events = self.inbox.drain()
+        for event in events:
+            self.remote.on_event(event)
+        return events
 
 
-def test_a_late_press_keeps_the_time_at_which_it_was_made(monkeypatch):
-    phone = Phone(monkeypatch)
+def test_a_late_press_keeps_the_time_at_which_it_was_made(rig):
+    phone = Phone(rig)
     phone.wait(3)
     assert phone.say("good", made=10.5)[0].t == pytest.approx(10.51)
     assert phone.say("bad", made=99)[0].t == pytest.approx(13)  # and never one to come
 
 
-def test_it_keeps_it_when_the_clock_has_been_stopped_since(monkeypatch):
-    phone = Phone(monkeypatch)
+def test_it_keeps_it_when_the_clock_has_been_stopped_since(rig):
+    phone = Phone(rig)
     phone.wait(1)
     phone.inbox.clock.set_paused(True)
-    phone.history.on_event(Event(Kind.STOP, 11, "web", 1))
+    phone.remote.on_event(Event(Kind.STOP, 11, "web", 1))
     phone.wall += 4
+    phone.connect()
     assert phone.say("good", made=10.5)[0].t == pytest.approx(10.51)
     assert phone.say("good", made=13)[0].t == pytest.approx(11)
 
 
-def test_a_late_message_may_stop_the_robot_but_not_start_it(monkeypatch):
-    phone = Phone(monkeypatch)
+def test_a_late_message_may_press_stop_or_let_go_and_nothing_else(rig):
+    phone = Phone(rig)
     phone.wait(3)
-    heard = [event for say in ("release", "pause", 1, -1, "stop") for event in phone.say(say, 11)]
-    assert [(event.kind, event.value) for event in heard] == [("guide", -1), (Kind.STOP, 1)]
+    heard = [event for say in (1, -1, *remote.BUTTONS) for event in phone.say(say, 11)]
+    said = [(event.kind, event.value) for event in heard]
+    assert said == [("guide", -1), ("press", 1), ("press", -1), (Kind.STOP, 1)]
+
+
+def test_a_numbered_press_counts_once_and_is_answered_on_any_connection(rig):
+    phone = Phone(rig)
+    assert len(phone.say("good", 9.99, n=1)) == 1
+    old = phone.connection
+    phone.wait(11)
+    phone.connect()
+    assert not phone.say("good", 9.99, n=1) and not phone.say("bad", 10.5, n=2)
+    assert len(phone.say("bad", 11.5, n=3)) == 1
+    assert phone.connection.reply() == [(1, True), (2, False), (3, True)]
+    with pytest.raises(ValueError, match="connected again"):
+        old.read(message("good"))
+
+
+def test_a_phone_whose_clock_stood_still_as_it_slept_is_timed_anew(rig):
+    phone = Phone(rig)
+    phone.wait(5)
+    phone.ahead -= 4
+    phone.connect()
+    assert not phone.say("good", 14.5, n=1)  # made before the sleep, at 10.5
+    assert phone.say("undo", 14.99, n=2)[0].t == pytest.approx(15)
+    assert phone.connection.reply() == [(1, False), (2, True)]
 
 
 @pytest.mark.parametrize("place", ["99999", "1:2:3", "1.2", "two words"])
