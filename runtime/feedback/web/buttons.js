@@ -19,13 +19,21 @@ function onTap(button, act) {
   };
 }
 
-const GUIDE = { gap: 3, minWidth: 52, minHeight: 32, height: 44, letter: 7 };  // in pixels
+const GUIDE = { gap: 3, minWidth: 52, minHeight: 32, height: 44 };  // in pixels
 const GUIDES_SHARE = { portrait: 0.34, landscape: 0.36 };  // of the screen's height, or its width
+const PORTRAIT_REST = 410;  // the pixels of height that the view and the other buttons need
+
+// In the small letters of page.css.
+function widest(texts, element) {
+  const pen = document.createElement("canvas").getContext("2d");
+  pen.font = `11px ${getComputedStyle(element).fontFamily}`;
+  return Math.max(...texts.map(text => pen.measureText(text).width));
+}
 
 // The actions that can be held. Those that do not fit go on further sheets, since a finger that
 // scrolled a list of them would also guide a robot.
 class Guides {
-  #box; #buttons; #more; #longest; #paired;
+  #box; #buttons; #more; #widest; #paired;
   #held = new Map();  // the guide under each finger, oldest first
   #sheet = 0;
 
@@ -52,13 +60,18 @@ class Guides {
       this.#buttons.push(this.#buttons.shift());
     }
     [this.#box, this.#paired] = [box, paired];
-    this.#longest = Math.max(...names.map(name => name.length));
+    const words = names.flatMap(name => name.split(" "));
+    this.#widest = { name: widest(names, box), word: widest(words, box) };
     addEventListener("resize", () => this.#arrange(0));
     this.#arrange(0);
   }
 
   #arrange(sheet) {
-    const count = this.#buttons.length, { columns, rows, width, height } = this.#grid(count);
+    // Each name takes two lines at most, and a word is broken only if that saves a sheet.
+    const count = this.#buttons.length, { name, word } = this.#widest;
+    const grids = [Math.max(word, 0.6 * name), 0.6 * name].map(text => this.#grid(count, text));
+    const fitting = grids.find(({ columns, rows }) => columns * rows >= count);
+    const { columns, rows, width, height } = fitting ?? grids[0];
     const room = count > columns * rows ? columns * rows - (this.#paired ? 2 : 1) : count;
     const sheets = Math.ceil(count / room);
     this.#sheet = sheet % sheets;
@@ -67,28 +80,28 @@ class Guides {
     this.#more.textContent = `More ${this.#sheet + 1}/${sheets}`;
     this.#box.style.gridTemplate = `repeat(${rows}, ${height}px) / repeat(${columns}, ${width}px)`;
     this.#box.style.gap = `${GUIDE.gap}px`;
-    this.#box.classList.toggle("small", this.#longest * (GUIDE.letter + 2) > width - 4);
+    this.#box.classList.toggle("small", this.#widest.name * 14 / 11 + 4 > width);
   }
 
-  // The cells are wide enough for the longest name on two lines, if the screen is.
-  #grid(count) {
+  #grid(count, textWidth) {
     const landscape = matchMedia("(orientation: landscape)").matches;
     const [across, down] = [document.body.clientWidth - 16, document.body.clientHeight - 16];
     const maxWidth = landscape ? GUIDES_SHARE.landscape * across : across;
-    const maxHeight = landscape ? down - 20 : GUIDES_SHARE.portrait * down;
+    const maxHeight = landscape ? down - 20
+      : Math.max(2 * GUIDE.height, Math.min(GUIDES_SHARE.portrait * down, down - PORTRAIT_REST));
     const fit = (length, cell) => Math.floor((length + GUIDE.gap) / (cell + GUIDE.gap));
     const share = (length, cells) => (length + GUIDE.gap) / cells - GUIDE.gap;
-    const needed = Math.max(GUIDE.minWidth, GUIDE.letter * Math.ceil(this.#longest / 2) + 4);
+    const needed = Math.max(GUIDE.minWidth, textWidth + 5);
     const wanted = landscape ? Math.ceil(count / fit(maxHeight, GUIDE.height)) : count;
-    let columns = Math.max(1, Math.min(wanted, fit(maxWidth, needed)));
+    let columns = Math.max(landscape ? 1 : 2, Math.min(wanted, fit(maxWidth, needed)));
     if (this.#paired && columns < count) columns = Math.max(2, columns - columns % 2);
-    const maxRows = Math.max(3, fit(maxHeight, GUIDE.minHeight));
-    const rows = Math.min(Math.ceil(count / columns), maxRows);
+    const rows = Math.min(Math.ceil(count / columns), fit(maxHeight, GUIDE.minHeight));
+    const crowded = rows > 3 && !landscape;
     return {
       columns,
       rows,
       width: Math.min(share(maxWidth, columns), landscape ? Math.max(needed, 96) : Infinity),
-      height: Math.min(share(maxHeight, rows), GUIDE.height),
+      height: Math.min(share(maxHeight, rows), crowded ? GUIDE.minHeight : GUIDE.height),
     };
   }
 }

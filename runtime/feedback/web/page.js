@@ -59,7 +59,8 @@ function hold(held, event) {
 // A headline and what to do, when the run is not simply going on.
 function situation() {
   const robot = state?.robot ? " Check that the robot has stopped." : "";
-  const resume = state?.teaching && !state.presses_only ? " dtamer train --resume goes on." : "";
+  const resumable = state?.teaching && !state.presses_only;
+  const restart = resumable ? "go on with dtamer train --resume" : "start it again";
   switch (link.condition) {
     case "ended": {
       const { saved, error } = state.ending;
@@ -71,15 +72,15 @@ function situation() {
     case "connecting":
       return ["Connecting", ""];
     case "silent":
-      return ["No connection", "Check the Wi-Fi, and that dtamer is running. This page keeps trying."];
+      return ["No connection", "Check the Wi-Fi, and that dtamer runs. This page keeps trying."];
     case "closed":
       return [
         "dtamer cannot be reached",
-        `Check the Wi-Fi, then dtamer's terminal: it may have been killed.${resume}${robot}`,
+        `Check the Wi-Fi, and its terminal. If it was killed, ${restart}.${robot}`,
       ];
   }
   if (!state.answering) {
-    return ["The agent is not answering", `Wait, or press Ctrl-C twice in dtamer's terminal.${robot}`];
+    return ["The agent is not answering", `Wait, or press Ctrl-C twice in its terminal.${robot}`];
   }
   if (state.stopped) return [state.doing, "Release the stop to go on."];
   return [state.paused ? "Paused" : "", ""];
@@ -91,25 +92,31 @@ function troubles() {
   const overdue = link.overdue(OVERDUE_MS).filter(({ say }) => say !== -1);
   const waiting = overdue.filter(({ say }) => PRESSES.includes(say)).length;
   const commands = new Set(overdue.filter(({ say }) => !PRESSES.includes(say)).map(nameOf));
-  const now = performance.now();
   return [
-    now < dropped.until && `${[...dropped.names].join(", ")} dropped`,
+    performance.now() < dropped.until && `${[...dropped.names].join(", ")} dropped`,
     lostPresses && `${presses(lostPresses)} lost`,
     waiting && `${presses(waiting)} waiting`,
     commands.size && `${[...commands].join(", ")} waiting`,
-  ].filter(Boolean).join(" · ") || (now < screenHintUntil ? "Keep the screen on yourself" : "");
+  ].filter(Boolean).join(" · ");
+}
+
+function hint() {
+  if (link.condition !== "live") return "";
+  if (performance.now() < screenHintUntil) return "Keep the screen on: this page cannot.";
+  return state.presses_only ? "" : "Hold an action to guide";
 }
 
 function show() {
   const live = link.condition === "live", working = live && state.answering;
-  const [why, advice] = situation();
+  const [why, advice] = situation(), trouble = troubles();
   if (live && !wasLive) keepScreenOn();
   wasLive = live;
   document.body.classList.toggle("offline", !live);
   document.body.classList.toggle("ended", link.condition === "ended");
   write("#why", why);
-  write("#advice", advice);
-  write("#trouble", troubles());
+  writeAdvice(advice);
+  write("#note", trouble || hint());
+  $("#note").classList.toggle("trouble", Boolean(trouble));
   $("#cover").hidden = !why;
   $("#release").hidden = !(working && state.stopped);
   $("#quit").hidden = !(working && why);
@@ -126,12 +133,20 @@ function show() {
   $("#explore").ariaPressed = state.may_explore;
   $("#presses").hidden = $("#undo").hidden = !state.teaching;
   $("#explore").hidden = !state.teaching || state.presses_only;
-  $("#guiding").hidden = state.presses_only;
+  $("#guides").hidden = state.presses_only;
   guides ??= new Guides($("#guides"), state.guides, state.continuous, hold);
 }
 
 function write(selector, text) {
   if ($(selector).textContent !== String(text)) $(selector).textContent = text;
+}
+
+// A line must not break inside a flag.
+function writeAdvice(text) {
+  if ($("#advice").textContent === text) return;
+  const whole = textContent => Object.assign(document.createElement("span"), { textContent });
+  const parts = text.split(/(--\w+)/);
+  $("#advice").replaceChildren(...parts.map((part, k) => k % 2 ? whole(part) : part));
 }
 
 function flash(text, colour = { Good: "--good", Bad: "--bad" }[text] ?? "--blue") {
@@ -156,7 +171,9 @@ async function keepScreenOn() {
   }
 }
 
-for (const say of PRESSES) onPress($(`#${say}`), event => link.say({ say }, event, { keeps: true }));
+for (const say of PRESSES) {
+  onPress($(`#${say}`), event => link.say({ say }, event, { keeps: true }));
+}
 onPress($("#stop"), event => link.say({ say: "stop" }, event, { keeps: true, urgent: true }));
 for (const say in COMMANDS) onTap($(`#${say}`), event => command({ say }, event));
 document.oncontextmenu = event => event.preventDefault();

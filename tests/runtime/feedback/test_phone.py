@@ -20,7 +20,7 @@ from dtamer.runtime.control.events import Kind
 from dtamer.runtime.control.loop import Loop
 from dtamer.runtime.storage.runlog import Run
 
-PORTRAIT, LANDSCAPE = (360, 640), (640, 360)
+PORTRAIT, LANDSCAPE, SMALL = (360, 640), (640, 360), (320, 480)
 SHOWN_BUTTONS = """[...document.querySelectorAll('button')].filter(button => button.offsetWidth)
     .map(button => [button.id || button.textContent, button.getBoundingClientRect().toJSON()])"""
 
@@ -334,7 +334,7 @@ def test_a_second_tap_on_release_does_not_end_the_run(phone, rig):
 def test_every_action_is_in_reach_and_end_has_a_place_of_its_own(actions, phone, rig):
     rig.use(actions)
     phone.start()
-    for width, height in (PORTRAIT, LANDSCAPE):
+    for width, height in (PORTRAIT, LANDSCAPE, SMALL):
         phone.turn((width, height))
         phone.ask("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
         screens = [phone.buttons()]
@@ -344,7 +344,7 @@ def test_every_action_is_in_reach_and_end_has_a_place_of_its_own(actions, phone,
             screens.append(phone.buttons())
         clipped = "b => b.scrollHeight > b.clientHeight + 1 || b.scrollWidth > b.clientWidth + 1"
         assert not phone.ask(f"[...document.querySelectorAll('button')].some({clipped})")
-        assert min(map(phone.box("main").get, ("width", "height"))) >= 150
+        assert min(map(phone.box("main").get, ("width", "height"))) >= height / 4
         for kind, value, words in [(Kind.PAUSE, 0, "Paused"), (Kind.STOP, 1, "Stopped")]:
             rig.inbox.put(kind, "test", value)
             phone.reads(words)
@@ -402,7 +402,7 @@ def test_a_game_waits_for_the_page_is_saved_resumes_with_its_counts_and_is_kille
     phone.press("undo")
     phone.reads("Bad 1 Good 1")
     process.kill()
-    phone.reads("it may have been killed. dtamer train --resume goes on.")
+    phone.reads("If it was killed, go on with dtamer train --resume.")
     assert "saved" not in phone.text
 
 
