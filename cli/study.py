@@ -29,10 +29,10 @@ def command(path: Path, typed: str | None, feedback: tuple[str, ...], headless: 
     STUDY is a TOML file that sets the task, the durations and the conditions.
     """
     from dtamer.runtime.errors import InputError, quote
+    from dtamer.runtime.feedback.window import open_window, show_page
     from dtamer.runtime.study.participants import enrol, results_folder
     from dtamer.runtime.study.phases import Visit, check_feedback, is_rehearsal
     from dtamer.runtime.study.protocol import read_protocol
-    from dtamer.runtime.tasks.sdl import quieten_sdl
 
     rehearsal = is_rehearsal(feedback)
     if typed is None and not rehearsal:
@@ -48,19 +48,12 @@ def command(path: Path, typed: str | None, feedback: tuple[str, ...], headless: 
 
     def announce(title: str, text: str) -> bool:
         click.echo(f"  {title}")
-        if rehearsal:
-            return True
-        from dtamer.runtime.display.window.page import show_page
-
-        return show_page(title, text)
+        return rehearsal or show_page(title, text)
 
     with ExitStack() as stack:
         if not headless:  # one window for all phases, so that it keeps the keyboard's focus
-            quieten_sdl()
-            from dtamer.runtime.display.window import open_display
-
             otherwise = ", or rehearse with --feedback simulated --headless"
-            stack.enter_context(open_display(protocol.task, otherwise))
+            stack.enter_context(open_window(protocol.task, otherwise))
         for name in everyone if typed is None else [typed]:
             participant = enrol(protocol, results, name)
             visit = Visit(protocol, participant, feedback, headless, announce)

@@ -13,11 +13,11 @@ from dtamer.runtime.control.events import Inbox, Watcher
 from dtamer.runtime.control.loop import Loop
 from dtamer.runtime.display.status import Status
 from dtamer.runtime.errors import InputError
+from dtamer.runtime.feedback.window import Window, open_window
 from dtamer.runtime.storage.runlog import Recorder
 from dtamer.runtime.storage.runlog.folder import refuse_existing
 from dtamer.runtime.storage.runlog.format import describe_task
 from dtamer.runtime.tasks.interface import Task
-from dtamer.runtime.tasks.sdl import quieten_sdl
 
 
 def play(
@@ -57,12 +57,6 @@ def _window(inbox: Inbox, task: Task, games: int, headless: bool) -> Iterator[li
     if headless:
         yield []
         return
-    quieten_sdl()
-    from dtamer.runtime.display.window import Window, open_display
-    from dtamer.runtime.display.window.playing import PlayView
-    from dtamer.runtime.feedback.playkeys import PlayKeys
-
-    with open_display(task.name, "") as screen:
+    with open_window(task.name, "") as helper:
         status = Status(inbox, task, IdleActor(task.spec.actions), math.inf)
-        window = Window(status, PlayView(screen, status, games))
-        yield [status, PlayKeys(inbox, task.spec.actions), window]
+        yield [status, Window(helper, inbox, status, True, games)]

@@ -18,7 +18,6 @@ class Bars:
     """Each runs from the middle, and is full at the largest size that its number has had."""
 
     def __init__(self, names: Sequence[str]) -> None:
-        pygame.font.init()
         self._pen, self._names = Pen(pygame.Surface(AREA.size)), names
         self._largest = np.full(len(names), np.finfo(np.float32).tiny)
         columns = math.ceil(len(names) / max(ROWS, 2 * math.isqrt(len(names))))

@@ -1,6 +1,6 @@
 """The window's colours, and the few shapes that it is made of."""
 
-from functools import cache, lru_cache
+from functools import lru_cache
 
 import pygame
 from pygame import Rect, Surface
@@ -19,11 +19,9 @@ class Pen:
 
     def __init__(self, surface: Surface) -> None:
         self.surface = surface
-        self._font = cache(lambda size: pygame.Font(None, size * OVERSAMPLE))
-        self._render = lru_cache(512)(self._letter)
 
     def text(self, text: str, size: int, ink: Colour = INK, **place: tuple[int, int]) -> Rect:
-        image = self._render(text, size, ink)
+        image = _letter(text, size, ink)
         return self.surface.blit(image, image.get_rect(**place))
 
     def box(self, rect: Rect, colour: Colour, radius: int = 8, width: int = 0) -> None:
@@ -44,12 +42,17 @@ class Pen:
         self, text: str, size: int, colour: Colour, ink: Colour = PAGE, **place: tuple[int, int]
     ) -> Rect:
         """Text on a coloured tablet, such as a key's cap."""
-        rect = self._render(text, size, ink).get_rect().inflate(size * 3 // 4, size // 2)
+        rect = _letter(text, size, ink).get_rect().inflate(size * 3 // 4, size // 2)
         rect = rect.move_to(**place)
         self.box(rect, colour, size // 4)
         self.text(text, size, ink, center=(rect.centerx, rect.centery + 1))
         return rect
 
-    def _letter(self, text: str, size: int, ink: Colour) -> Surface:
-        large = self._font(size).render(text, True, ink)
-        return pygame.transform.smoothscale_by(large, 1 / OVERSAMPLE)
+
+@lru_cache(512)
+def _letter(text: str, size: int, ink: Colour) -> Surface:
+    """No font is kept: bars are drawn in the task's process, where pygame.quit would free it."""
+    pygame.font.init()
+    plain = "".join(c if c.isprintable() else " " for c in text) or " "
+    large = pygame.Font(None, size * OVERSAMPLE).render(plain, True, ink)
+    return pygame.transform.smoothscale_by(large, 1 / OVERSAMPLE)

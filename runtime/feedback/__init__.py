@@ -9,6 +9,7 @@ from dtamer.runtime.control.events import Inbox, Watcher
 from dtamer.runtime.display.status import Status
 from dtamer.runtime.display.statusline import StatusLine
 from dtamer.runtime.errors import InputError
+from dtamer.runtime.feedback.window import Window, open_window
 from dtamer.runtime.tasks.interface import Task
 from dtamer.runtime.tasks.sdl import quieten_sdl
 
@@ -58,21 +59,15 @@ def open_sources(
         watchers.append(status)
     with ExitStack() as stack:
         if not headless:
-            quieten_sdl()
-            from dtamer.runtime.display.window import Window, open_display
-            from dtamer.runtime.display.window.view import View
-            from dtamer.runtime.feedback.keyboard import Keyboard
-
             try:
-                screen = stack.enter_context(open_display(task.name))
+                helper = stack.enter_context(open_window(task.name))
             except InputError:
                 if "keyboard" in names or not remotes:
                     raise
                 headless = True
             else:
                 teaching = "keyboard" in names or bool(remotes)
-                watchers.append(Keyboard(inbox, status.actions, teaching))
-                watchers.append(Window(status, View(screen, status, teaching)))
+                watchers.append(Window(helper, inbox, status, teaching))
         if remotes:
             # A robot must not move before someone has a stop key in hand, nor a game run unseen.
             wait = headless and task.spec.robot

@@ -3,18 +3,19 @@
 import math
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import closing, contextmanager
 
 import numpy as np
 import pygame
 from pygame._sdl2 import controller
 
-from dtamer.runtime.control.events import Event, Inbox, Kind, Watcher
+from dtamer.runtime.control.events import Event, Inbox, Kind
 from dtamer.runtime.display.status import Status
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.specs import ActionSpec, ContinuousActions, DiscreteActions
+from dtamer.runtime.feedback.helper import Helper, Parent, Relay
+from dtamer.runtime.specs import ActionSpec, ContinuousActions, DiscreteActions, read_actions
 
-SOURCE = "gamepad"
+SOURCE, PROGRAM = "gamepad", "dtamer.runtime.feedback.gamepad"
 RELEASE_KEY = "Back"
 LET_GO = (-1, None)
 HINTS = {
@@ -23,7 +24,6 @@ HINTS = {
     "SDL_JOYSTICK_HIDAPI_PS4_RUMBLE": "1",  # without these, neither rumbles over Bluetooth
     "SDL_JOYSTICK_HIDAPI_PS5_RUMBLE": "1",
 }
-EVENTS = (pygame.CONTROLLERDEVICEADDED, pygame.CONTROLLERBUTTONDOWN, pygame.CONTROLLERDEVICEREMOVED)
 BUTTONS = {
     pygame.CONTROLLER_BUTTON_A: (Kind.PRESS, 1.0),
     pygame.CONTROLLER_BUTTON_B: (Kind.PRESS, -1.0),
@@ -56,13 +56,11 @@ NOTCHES = 10  # each way, so that a trembling thumb is not a stream of events
 GOOD, BAD, STOPPED, OTHER = (0.0, 1.0, 90), (1.0, 0.0, 220), (1.0, 1.0, 600), (0.4, 0.4, 60)
 
 
-class Gamepad(Watcher):
-    """Every pad that is plugged in, now or later. Unless `alone`, a window shares SDL's queue."""
+class Pads:
+    """Every pad that is plugged in, now or later. They are read in a process of their own."""
 
-    restless = True
-
-    def __init__(self, inbox: Inbox, actions: ActionSpec, alone: bool) -> None:
-        self._inbox, self._wanted = inbox, None if alone else EVENTS
+    def __init__(self, inbox: Inbox, actions: ActionSpec) -> None:
+        self._inbox = inbox
         self._axes = actions if isinstance(actions, ContinuousActions) else None
         self.sticks = assign_sticks(actions.names) if self._axes else {}
         self.guides = dict.fromkeys(DIRECTIONS, 0)  # on axes, that is rest
@@ -74,7 +72,7 @@ class Gamepad(Watcher):
         self._find_pads()
 
     def poll(self) -> None:
-        for event in pygame.event.get(self._wanted, pump=self._wanted is None):
+        for event in pygame.event.get():
             match event.type:
                 case pygame.CONTROLLERBUTTONDOWN if event.button in BUTTONS:
                     kind, value = BUTTONS[event.button]
@@ -87,18 +85,6 @@ class Gamepad(Watcher):
             self._guide = guide
             point = self._axes.lean(np.array(shares)) if self._axes and any(shares) else None
             self._inbox.put(Kind.GUIDE, SOURCE, guide[0], point=point)
-
-    def on_event(self, event: Event) -> None:
-        if event.kind == Kind.STOP and event.value:
-            rumble = STOPPED
-        elif event.source != SOURCE or event.kind == Kind.GUIDE:
-            return
-        elif event.kind == Kind.PRESS:
-            rumble = GOOD if event.value > 0 else BAD
-        else:
-            rumble = OTHER
-        for pad in self.pads:
-            pad.rumble(*rumble)
 
     def _read_sticks(self) -> list[float]:
         """How far each axis is pushed, from −1 to 1, by whichever pad pushes it the most."""
@@ -151,40 +137,68 @@ def assign_sticks(axes: Sequence[str]) -> dict[int, int]:
     return named | dict(zip(free, rest, strict=False))
 
 
+class Gamepad(Relay):
+    """The loop's end of `Pads`."""
+
+    def on_event(self, event: Event) -> None:
+        if event.kind == Kind.STOP and event.value:
+            rumble = STOPPED
+        elif event.source != SOURCE or event.kind == Kind.GUIDE:
+            return
+        elif event.kind == Kind.PRESS:
+            rumble = GOOD if event.value > 0 else BAD
+        else:
+            rumble = OTHER
+        self.helper.send({"rumble": rumble})
+
+
 @contextmanager
 def open_gamepad(inbox: Inbox, status: Status) -> Iterator[Gamepad]:
-    """Open it after the window, if there is to be one."""
-    for hint, value in HINTS.items():
-        os.environ.setdefault(hint, value)
-    with ExitStack() as stack:
-        if alone := not pygame.display.get_init():
-            os.environ["SDL_VIDEODRIVER"] = "dummy"  # pygame has no events without a video driver
-            pygame.display.init()
-            stack.callback(pygame.display.quit)
-        controller.init()
-        stack.callback(controller.quit)
-        source = Gamepad(inbox, status.actions, alone)
-        if not source.pads:
+    with closing(Helper("the gamepad's process", PROGRAM)) as helper:
+        helper.send(status.actions.describe())
+        if not (names := helper.wait()["pads"]):
             raise InputError(
                 "there is no gamepad: plug one in or pair it (on Linux, your user must be in the "
                 "group input), or use --feedback terminal or web"
             )
-        print(_help(source, status), flush=True)
-        yield source
+        print(_help(names, status), flush=True)
+        yield Gamepad(helper, inbox, SOURCE, status.robot)
 
 
-def _help(source: Gamepad, status: Status) -> str:
-    lines = [f"Gamepad: {', '.join(pad.name for pad in source.pads)}"]
+def _help(pads: Sequence[str], status: Status) -> str:
+    lines, actions = [f"Gamepad: {', '.join(pads)}"], status.actions
     lines.append(f"Either shoulder: STOP   {RELEASE_KEY} (Select): release   Start: pause")
     if status.teaching:
         explore = "" if status.presses_only else "   top: exploring on / off"
         lines.append(f"Of the four buttons, bottom: good   right: bad   left: undo{explore}")
-    if source.sticks and not status.presses_only:
-        moves = (
-            f"{STICKS[key][0]}: {status.actions.names[to]}" for key, to in source.sticks.items()
-        )
-        lines.append(f"To guide, {'   '.join(moves)}   D-pad: rest")
-    elif not status.presses_only:
-        held = (f"{DIRECTIONS[key][0]}: {status.guides[to]}" for key, to in source.guides.items())
-        lines.append(f"Hold the D-pad to guide. {'   '.join(held)}")
-    return "\n".join(lines)
+    if isinstance(actions, DiscreteActions):
+        guides = assign_directions(actions.names, actions.idle).items()
+        held = (f"{DIRECTIONS[key][0]}: {actions.names[to]}" for key, to in guides)
+        guiding = f"Hold the D-pad to guide. {'   '.join(held)}"
+    else:
+        sticks = assign_sticks(actions.names).items()
+        moves = (f"{STICKS[key][0]}: {actions.names[to]}" for key, to in sticks)
+        guiding = f"To guide, {'   '.join(moves)}   D-pad: rest"
+    return "\n".join(lines + [guiding] * (not status.presses_only))
+
+
+def main() -> None:
+    """The pads' own process."""
+    parent = Parent()
+    for hint, value in HINTS.items():
+        os.environ.setdefault(hint, value)
+    os.environ["SDL_VIDEODRIVER"] = "dummy"  # pygame has no events without a video driver
+    pygame.display.init()
+    controller.init()
+    source = Pads(parent.inbox, read_actions(parent.first()))
+    parent.say(pads=[pad.name for pad in source.pads])
+    while True:
+        if sent := parent.listen():
+            for pad in source.pads:
+                pad.rumble(*sent[0]["rumble"])
+        source.poll()
+        parent.forward()
+
+
+if __name__ == "__main__":
+    main()

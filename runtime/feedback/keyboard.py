@@ -1,12 +1,11 @@
-"""The keys of the window."""
+"""The keys of the window, which are read in its own process."""
 
 import string
 
 import pygame
 
-from dtamer.runtime.control.events import Inbox, Kind, Watcher
+from dtamer.runtime.control.events import Inbox, Kind
 from dtamer.runtime.display.status import GUIDE_KEYS
-from dtamer.runtime.feedback import gamepad
 from dtamer.runtime.specs import ActionSpec, ContinuousActions
 
 SOURCE = "keyboard"
@@ -30,32 +29,29 @@ PLACES = {getattr(pygame, f"KSCAN_{c.upper()}"): ord(c) for c in string.ascii_lo
 LETTERS = {ord(letter): guide for guide, letter in enumerate(GUIDE_KEYS) if letter.isalpha()}
 
 
-class Keyboard(Watcher):
+class Keyboard:
     """Without `teaching`, there are no presses or guidance. pygame drops a held key's repeats."""
-
-    restless = True
 
     def __init__(self, inbox: Inbox, actions: ActionSpec, teaching: bool) -> None:
         self._inbox, self._actions, self._teaching = inbox, actions, teaching
         self._held: dict[int, int | None] = {}  # scancodes, oldest first, each with its guide
 
-    def poll(self) -> None:
-        for event in _pump():
-            if event.type == pygame.KEYDOWN:
-                event.key = _meant(event)
-            match event.type:
-                case pygame.QUIT:
-                    self._inbox.put(Kind.QUIT, SOURCE)
-                case pygame.KEYDOWN if event.key in STOP_KEYS:
-                    self._inbox.put(Kind.STOP, SOURCE, STOP_KEYS[event.key])
-                case pygame.KEYDOWN if event.key in COMMANDS:
-                    self._inbox.put(COMMANDS[event.key], SOURCE)
-                case pygame.KEYDOWN:
-                    self._other_key(event)
-                case pygame.KEYUP:
-                    self._hold({k: v for k, v in self._held.items() if k != event.scancode})
-                case pygame.WINDOWFOCUSLOST:
-                    self._hold({})
+    def hear(self, event: pygame.Event) -> None:
+        if event.type == pygame.KEYDOWN:
+            event.key = _meant(event)
+        match event.type:
+            case pygame.QUIT:
+                self._inbox.put(Kind.QUIT, SOURCE)
+            case pygame.KEYDOWN if event.key in STOP_KEYS:
+                self._inbox.put(Kind.STOP, SOURCE, STOP_KEYS[event.key])
+            case pygame.KEYDOWN if event.key in COMMANDS:
+                self._inbox.put(COMMANDS[event.key], SOURCE)
+            case pygame.KEYDOWN:
+                self._other_key(event)
+            case pygame.KEYUP:
+                self._hold({k: v for k, v in self._held.items() if k != event.scancode})
+            case pygame.WINDOWFOCUSLOST:
+                self._hold({})
 
     def _other_key(self, event: pygame.Event) -> None:
         if event.scancode in DIGITS:
@@ -89,19 +85,6 @@ class Keyboard(Watcher):
 
     def _guides(self, held: dict[int, int | None]) -> list[int]:
         return [guide for guide in held.values() if guide is not None]
-
-
-def _pump() -> list[pygame.Event]:
-    """The window's events. A pad's go back on the queue, in order.
-
-    While a window is dragged on Windows, pumping does not return. Only `wait` lets other threads,
-    and so a robot's watchdog, run meanwhile.
-    """
-    events = [pygame.event.wait(1), *pygame.event.get(pump=False)]
-    for event in events:
-        if event.type in gamepad.EVENTS:
-            pygame.event.post(event)
-    return events
 
 
 def _meant(event: pygame.Event) -> int:

@@ -5,7 +5,7 @@ from typing import Any
 from dtamer.runtime.tasks.factory import call_factory, is_factory
 from dtamer.runtime.tasks.interface import Task
 from dtamer.runtime.tasks.options import Options
-from dtamer.runtime.tasks.sdl import quieten_sdl
+from dtamer.runtime.tasks.sdl import sdl_for_task
 
 DEFAULT_TASK = "ALE/Bowling-v5"
 
@@ -15,9 +15,12 @@ def open_task(name: str, seed: int, options: Options | None = None) -> Task:
 
     Unless the options say otherwise, the agent observes the picture if there is one.
     """
-    options = options or Options()
+    with sdl_for_task():
+        return _open(name, seed, options or Options())
+
+
+def _open(name: str, seed: int, options: Options) -> Task:
     if is_factory(name):
-        quieten_sdl()
         return _open_made(*call_factory(name, options.env_args), seed, options)
     from dtamer.runtime.tasks.atari import is_atari, open_atari
     from dtamer.runtime.tasks.gym import open_gym

@@ -22,7 +22,6 @@ from dtamer.runtime.tasks.gym_actions import own, read_controls, to_space
 from dtamer.runtime.tasks.gym_observations import ObservationReader
 from dtamer.runtime.tasks.interface import Outcome, View, check_offered, join
 from dtamer.runtime.tasks.options import Options
-from dtamer.runtime.tasks.sdl import quieten_sdl
 
 GAME_STEPS = 4500  # ends a game that has no limit of its own, even if the agent stands still
 FILM_RATE = 30  # views a second, at most, of a repeated action
@@ -145,7 +144,6 @@ class GymTask:
 
 
 def open_gym(name: str, spec: EnvSpec, seed: int, options: Options) -> GymTask:
-    quieten_sdl()
     arguments = {"max_episode_steps": spec.max_episode_steps or GAME_STEPS} | options.env_args
     env = make_env(spec, arguments)
     if "rgb_array" in env.metadata.get("render_modes", ()) and not env.render_mode:

@@ -1,12 +1,62 @@
-"""Settings for pygame, which draws both the window and many Gymnasium tasks."""
+"""Keeping a task's SDL, which pygame brings, apart from the window's.
+
+This process's SDL is the task's. The window and the pads each have a process of their own.
+"""
 
 import os
+import signal
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+DRIVER = "SDL_VIDEODRIVER"
+# A task's own window would take the focus. Not plain "dummy", for which some tasks draw nothing.
+HIDDEN = "dummy,offscreen"
+
+_changed: dict[str, tuple[str | None, str | None]] = {}  # by tasks: variables, before and after
 
 
 def quieten_sdl() -> None:
     """Keep pygame from printing. Call this before anything imports it."""
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
-    if sys.platform == "linux" and not os.environ.get("XDG_RUNTIME_DIR"):
-        # Wayland cannot work without that folder, and says so if it is tried.
-        os.environ.setdefault("SDL_VIDEODRIVER", "x11,kmsdrm,offscreen")
+
+
+@contextmanager
+def sdl_for_task() -> Iterator[None]:
+    """Open a task within this. Its SDL then shows no window and takes no signal."""
+    quieten_sdl()
+    os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")
+    os.environ.setdefault(DRIVER, HIDDEN)
+    before = _users_environment()
+    try:
+        yield
+    finally:
+        after = dict(os.environ)
+        _changed.clear()
+        for name in before.keys() | after.keys():
+            if before.get(name) != after.get(name):
+                _changed[name] = before.get(name), after.get(name)
+        # An SDL that was started earlier has put in a handler that Python knows nothing of.
+        on_main = threading.current_thread() is threading.main_thread()
+        if on_main and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
+def window_environment() -> dict[str, str]:
+    """Tasks often set SDL_VIDEODRIVER or DISPLAY to hide themselves, which would hide ours too."""
+    quieten_sdl()
+    environment = _users_environment()
+    if sys.platform == "linux" and not environment.get("XDG_RUNTIME_DIR"):
+        environment.setdefault(DRIVER, "x11,kmsdrm,offscreen")  # Wayland needs that folder
+    return environment
+
+
+def _users_environment() -> dict[str, str]:
+    undone = {name: old for name, (old, new) in _changed.items() if os.environ.get(name) == new}
+    variables = {**os.environ, **undone}.items()
+    return {
+        name: value
+        for name, value in variables
+        if (name, value) != (DRIVER, HIDDEN) and value is not None
+    }

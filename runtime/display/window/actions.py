@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from pygame import Rect
 
-from dtamer.runtime.control.events import Step
 from dtamer.runtime.display.pen import BAD, BLUE, FAINT, GOOD, INK, RAISED, Pen
+from dtamer.runtime.display.window.scene import Decision
 from dtamer.runtime.specs import ContinuousActions
 
 ACTIONS = Rect(604, 88, 332, 236)
@@ -23,9 +23,9 @@ def cells(count: int) -> list[Rect]:
     return [Rect(area.x + x * width, area.y + y * height, width, height) for x, y in places]
 
 
-def draw_values(pen: Pen, names: Sequence[str], step: Step, keys: str) -> None:
+def draw_values(pen: Pen, names: Sequence[str], step: Decision, keys: str) -> None:
     """A bar for each action, from the middle: right for praise, left for blame."""
-    values = np.nan_to_num(step.choice.values)
+    values = np.nan_to_num(step.values)
     full, roomy = max(1.0, float(np.abs(values).max())), len(names) <= ROWS
     for action, (cell, name, value) in enumerate(
         zip(cells(len(names)), names, values, strict=True)
@@ -44,9 +44,9 @@ def draw_values(pen: Pen, names: Sequence[str], step: Step, keys: str) -> None:
             pen.text(f"{value:+.2f}", size, ink, midright=(cell.right - 8, cell.centery))
 
 
-def draw_axes(pen: Pen, actions: ContinuousActions, step: Step | None, keys: str) -> None:
+def draw_axes(pen: Pen, actions: ContinuousActions, step: Decision | None, keys: str) -> None:
     """A slider for each axis, between the keys that push it to either end."""
-    point = actions.rest if step is None or step.applied is None else step.applied
+    point = actions.rest if step is None or step.applied is None else np.array(step.applied)
     count, shares = len(actions.names), actions.to_unit(point).tolist()
     for axis, (cell, name) in enumerate(zip(cells(count), actions.names, strict=True)):
         size, roomy = min(22, cell.height + 2), count <= ROWS

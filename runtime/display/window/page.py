@@ -1,34 +1,12 @@
-"""A page of text that waits for Enter, as between the phases of a study."""
-
-from time import monotonic
+"""A page of text, as between the phases of a study."""
 
 import pygame
 
 from dtamer.runtime.display.pen import FAINT, INK, OVERSAMPLE, PAGE, RAISED, Pen
-from dtamer.runtime.display.window import open_display
-from dtamer.runtime.display.window.view import SIZE
+from dtamer.runtime.display.window.screen import SIZE
 
 TEXT = pygame.Rect(80, 140, SIZE[0] - 160, 400)
 LETTER_SIZE = 30
-ENTER = (pygame.K_RETURN, pygame.K_KP_ENTER)
-REDRAW_MILLISECONDS = 100
-DEAF_SECONDS = 1.0  # Enter also bowls, so a player may still be tapping it as the page appears
-
-
-def show_page(title: str, text: str) -> bool:
-    """Return whether the person went on, and did not leave."""
-    with open_display(title) as screen:
-        draw_page(screen, title, text)
-        pygame.event.clear(pygame.KEYDOWN)  # those were meant for the phase that has just ended
-        listen_at = monotonic() + DEAF_SECONDS
-        while True:
-            pygame.display.flip()
-            event = pygame.event.wait(REDRAW_MILLISECONDS)
-            key = event.key if event.type == pygame.KEYDOWN else None
-            if key == pygame.K_ESCAPE or event.type == pygame.QUIT:
-                return False
-            if key in ENTER and monotonic() >= listen_at:
-                return True
 
 
 def draw_page(screen: pygame.Surface, title: str, text: str) -> None:

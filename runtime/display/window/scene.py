@@ -1,0 +1,87 @@
+"""All that the window is told, beside the picture. To show more, add a field and draw it."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from dtamer.runtime.control.events import Step
+from dtamer.runtime.display.status import Status
+from dtamer.runtime.specs import ActionSpec, read_actions
+
+GAMES_SHOWN = 150
+
+
+class Decision(NamedTuple):
+    """The last step."""
+
+    values: list[float]
+    applied: int | list[float] | None
+    guided: bool
+    exploring: bool
+    stale: bool
+
+
+@dataclass(frozen=True)
+class Scene:
+    task: str
+    actions: ActionSpec
+    robot: bool
+    learning: bool
+    keys_teach: bool
+    games: int  # to be played by hand; 0 if an agent plays
+    presses_only: bool
+    paced: bool
+    step: Decision | None
+    game: int  # the number of the one being played
+    scores: list[float]  # of the last few, and then of that one
+    good: int
+    bad: int
+    paused: bool
+    stopped: bool
+    may_explore: bool
+    lost: list[str]
+    sign: str  # a notice that is being shown
+    time_left: str
+    pace: str
+
+    def as_json(self) -> dict[str, Any]:
+        return vars(self) | {"actions": self.actions.describe()}
+
+    @classmethod
+    def from_json(cls, sent: dict[str, Any]) -> Self:
+        step = sent["step"] and Decision(*sent["step"])
+        return cls(**sent | {"actions": read_actions(sent["actions"]), "step": step})
+
+
+def scene_of(status: Status, sign: str, keys_teach: bool, games: int = 0) -> Scene:
+    step = status.step
+    score = step.score if step and not step.done else 0.0
+    return Scene(
+        task=status.task,
+        actions=status.actions,
+        robot=status.robot,
+        learning=bool(status.teaching),
+        keys_teach=keys_teach,
+        games=games,
+        presses_only=status.presses_only,
+        paced=status.paced,
+        step=_decision(step) if step else None,
+        game=len(status.scores) + 1,
+        scores=[*status.scores[1 - GAMES_SHOWN :], score],
+        good=status.good,
+        bad=status.bad,
+        paused=status.paused,
+        stopped=status.stopped,
+        may_explore=bool(status.may_explore),
+        lost=sorted(status.lost),
+        sign=sign,
+        time_left=status.time_left,
+        pace=status.pace,
+    )
+
+
+def _decision(step: Step) -> Decision:
+    values, applied = (np.asarray(each).tolist() for each in (step.choice.values, step.applied))
+    flags = step.guided, step.choice.exploring, step.stale
+    return Decision(values, applied, *map(bool, flags))

@@ -1,0 +1,53 @@
+"""The window itself, which shows a canvas of one size at whatever size it has."""
+
+import os
+
+import pygame
+
+from dtamer.runtime.display.pen import PAGE
+
+SIZE = (960, 640)
+INVISIBLE_DRIVERS = ("offscreen", "dummy", "evdev")  # SDL falls back on these without a word
+
+
+class Screen:
+    """Use it from the main thread only, as macOS demands."""
+
+    def __init__(self, title: str) -> None:
+        os.environ.setdefault("SDL_MOUSE_FOCUS_CLICKTHROUGH", "1")  # a first click is a press too
+        pygame.display.init()
+        pygame.font.init()
+        driver = pygame.display.get_driver()
+        self.invisible = driver if driver in INVISIBLE_DRIVERS else ""
+        if self.invisible not in ("", os.environ.get("SDL_VIDEODRIVER")):
+            raise pygame.error("no screen found")
+        plain = "".join(filter(str.isprintable, title))
+        self._window = pygame.Window(f"dtamer: {plain}", SIZE, resizable=True)
+        self._window.minimum_size = SIZE[0] // 3, SIZE[1] // 3
+        self._full = False
+        self.canvas = pygame.Surface(SIZE, depth=32)
+        self.canvas.fill(PAGE)
+
+    def show(self) -> None:
+        surface, area = self._window.get_surface(), self._area()
+        if surface.size == SIZE:
+            surface.blit(self.canvas)
+        else:
+            surface.fill(PAGE)
+            surface.blit(pygame.transform.smoothscale(self.canvas, area.size), area)
+        self._window.flip()
+
+    def switch_full(self) -> None:
+        self._full = not self._full
+        if self._full:
+            self._window.set_fullscreen(desktop=True)
+        else:
+            self._window.set_windowed()
+
+    def on_canvas(self, place: tuple[int, int]) -> tuple[float, float]:
+        area = self._area()
+        scale = SIZE[0] / area.width
+        return (place[0] - area.left) * scale, (place[1] - area.top) * scale
+
+    def _area(self) -> pygame.Rect:
+        return self.canvas.get_rect().fit(((0, 0), self._window.size))

@@ -1,0 +1,105 @@
+"""The window, as the loop sees it: scenes go down to its process, and keys come back."""
+
+import itertools
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from dtamer.runtime.control.events import Event, Inbox, Kind, Step
+from dtamer.runtime.display.status import BAD, GOOD, Status
+from dtamer.runtime.display.window.scene import scene_of
+from dtamer.runtime.errors import InputError
+from dtamer.runtime.feedback.helper import Helper, Message, Relay
+
+SOURCE = "keyboard"
+SIGN_SECONDS, NOTICE_SECONDS = 0.3, 1.0  # for a press, and for any other notice
+PAGE_POLL_SECONDS = 0.02
+DEAF_SECONDS = 1.0  # Enter also bowls, so a player may still be tapping it as a page appears
+WITHOUT_A_WINDOW = (
+    ", or add --headless and, to teach, --feedback terminal, web, gamepad or simulated"
+)
+UNSEEN = "The window cannot be seen, as SDL_VIDEODRIVER is %s: unset that to show it."
+
+_open: list[Helper] = []
+_phases = itertools.count(1)  # one window may serve several, and a key belongs to just one
+
+
+@contextmanager
+def open_window(title: str, otherwise: str = WITHOUT_A_WINDOW) -> Iterator[Helper]:
+    """Within another `open_window` it gives the same window, and leaves that open."""
+    if _open:
+        yield _open[0]
+        return
+    with closing(Helper("the window", "dtamer.runtime.feedback.window_process")) as helper:
+        helper.send({"title": title})
+        if "refused" in (answer := helper.wait()):
+            raise InputError(
+                f"there is no display for the window ({answer['refused']}): "
+                f"run this on a desktop{otherwise}"
+            )
+        if answer["invisible"]:
+            logging.getLogger("dtamer").warning(UNSEEN, answer["invisible"])
+        _open.append(helper)
+        try:
+            yield helper
+        finally:
+            _open.clear()
+
+
+class Window(Relay):
+    """Sends the status whenever that changes. Put it after the status.
+
+    Its keys teach if `teaching`. With `games`, they play that many by hand.
+    """
+
+    def __init__(
+        self, helper: Helper, inbox: Inbox, status: Status, teaching: bool, games: int = 0
+    ) -> None:
+        super().__init__(helper, inbox, SOURCE, status.robot)
+        self.status, status.shows = status, True
+        self.sign = ""  # the status's notice, while it is shown
+        self._teaching, self._games, self._phase = teaching, games, next(_phases)
+        self._notices = 0
+        self._sign_ends = 0.0  # in wall time, which goes on during a pause
+        self._send()
+
+    def on_step(self, step: Step) -> None:
+        self._sent = ()
+
+    def on_event(self, event: Event) -> None:
+        self._sent = ()
+
+    def poll(self) -> None:
+        super().poll()
+        now, status = time.monotonic(), self.status
+        if status.notice[0] > self._notices:
+            self._notices, self.sign = status.notice
+            self._sign_ends = now + (SIGN_SECONDS if self.sign in (GOOD, BAD) else NOTICE_SECONDS)
+        elif now >= self._sign_ends:
+            self.sign = ""
+        if (self.sign, status.time_left) != self._sent or status.picture is not self._picture:
+            self._send()
+
+    def is_current(self, message: Message) -> bool:
+        return message["phase"] == self._phase or message["kind"] == Kind.QUIT
+
+    def _send(self) -> None:
+        scene = scene_of(self.status, self.sign, self._teaching, self._games)
+        self._sent: tuple[str, ...] = self.sign, scene.time_left
+        self._picture = self.status.picture
+        self.helper.send({"phase": self._phase, "scene": scene.as_json()}, self._picture)
+
+
+def show_page(title: str, text: str) -> bool:
+    """Show text until Enter or Esc. Return whether the person went on, and did not leave."""
+    with open_window(title) as helper:
+        helper.send({"phase": next(_phases), "page": [title, text]})
+        listen_at = time.monotonic() + DEAF_SECONDS
+        while True:
+            messages = helper.receive()
+            if any(message.get("kind") == Kind.QUIT for message in messages):
+                return False
+            if any(message.get("enter", 0) >= listen_at for message in messages):
+                return True
+            time.sleep(PAGE_POLL_SECONDS)

@@ -1,0 +1,97 @@
+"""The window's own process: it draws what it is sent, and sends back the keys."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+
+import pygame
+
+from dtamer.runtime.control.events import Kind
+from dtamer.runtime.display.window.page import draw_page
+from dtamer.runtime.display.window.playing import draw_playing
+from dtamer.runtime.display.window.scene import Scene
+from dtamer.runtime.display.window.screen import Screen
+from dtamer.runtime.display.window.view import button_at, draw_teaching
+from dtamer.runtime.feedback.helper import Message, Parent
+from dtamer.runtime.feedback.keyboard import SOURCE, Keyboard
+from dtamer.runtime.feedback.playkeys import PlayKeys
+from dtamer.runtime.specs import Frame
+
+ENTER = (pygame.K_RETURN, pygame.K_KP_ENTER)
+# After these, the same scene is drawn again.
+EXPOSING = (
+    pygame.WINDOWEXPOSED,
+    pygame.WINDOWSIZECHANGED,
+    pygame.WINDOWFOCUSGAINED,
+    pygame.WINDOWFOCUSLOST,
+)
+
+
+class Stage:
+    """What the window shows now, and what its keys mean."""
+
+    def __init__(self, parent: Parent, screen: Screen) -> None:
+        self._parent, self._screen = parent, screen
+        self._phase = 0
+        self._keys: Keyboard | None = None  # a page has none
+        self._clickable = False
+        self._draw: Callable[[pygame.Surface], None] = lambda canvas: None
+
+    def take(self, message: Message, picture: Frame | None) -> None:
+        begins, self._phase = message["phase"] != self._phase, message["phase"]
+        if "page" in message:
+            title, text = message["page"]
+            self._keys, self._clickable = None, False
+            self._draw = partial(draw_page, title=title, text=text)
+            return
+        scene, inbox = Scene.from_json(message["scene"]), self._parent.inbox
+        if begins and scene.games:
+            self._keys = PlayKeys(inbox, scene.actions)
+        elif begins:
+            self._keys = Keyboard(inbox, scene.actions, scene.keys_teach)
+        self._clickable = scene.keys_teach and scene.learning
+        draw = draw_playing if scene.games else draw_teaching
+        self._draw = lambda canvas: draw(canvas, scene, picture, pygame.key.get_focused())
+
+    def hear(self, event: pygame.Event) -> None:
+        key, inbox = event.key if event.type == pygame.KEYDOWN else None, self._parent.inbox
+        if key == pygame.K_F11:
+            self._screen.switch_full()
+        elif event.type == pygame.MOUSEBUTTONDOWN and event.button == pygame.BUTTON_LEFT:
+            if self._clickable and (value := button_at(self._screen.on_canvas(event.pos))):
+                inbox.put(Kind.PRESS, SOURCE, value)
+        elif self._keys is not None:
+            self._keys.hear(event)
+        elif key == pygame.K_ESCAPE or event.type == pygame.QUIT:
+            inbox.put(Kind.QUIT, SOURCE)
+        elif key in ENTER:
+            self._parent.say(enter=time.monotonic())
+        self._parent.forward(phase=self._phase)
+
+    def draw(self) -> None:
+        self._draw(self._screen.canvas)
+        self._screen.show()
+
+
+def main() -> None:
+    parent = Parent()
+    opening = parent.first()
+    try:
+        screen = Screen(opening["title"])
+    except pygame.error as error:
+        parent.say(refused=str(error))
+        return
+    parent.say(invisible=screen.invisible)
+    stage = Stage(parent, screen)
+    while True:
+        if sent := parent.listen():
+            stage.take(*sent)
+        events = pygame.event.get()
+        for event in events:
+            stage.hear(event)
+        if sent or any(event.type in EXPOSING for event in events):
+            stage.draw()
+
+
+if __name__ == "__main__":
+    main()
