@@ -1,7 +1,6 @@
 """The window, as the loop sees it: scenes go down to its process, and keys come back."""
 
 import itertools
-import logging
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -12,14 +11,14 @@ from dtamer.runtime.display.window.scene import scene_of
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.feedback.helper import Helper, Message, Relay
 
-SOURCE = "keyboard"
+SOURCE, PROGRAM = "keyboard", "dtamer.runtime.feedback.window_process"
 SIGN_SECONDS, NOTICE_SECONDS = 0.3, 1.0  # for a press, and for any other notice
 PAGE_POLL_SECONDS = 0.02
 DEAF_SECONDS = 1.0  # Enter also bowls, so a player may still be tapping it as a page appears
 WITHOUT_A_WINDOW = (
     ", or add --headless and, to teach, --feedback terminal, web, gamepad or simulated"
 )
-UNSEEN = "The window cannot be seen, as SDL_VIDEODRIVER is %s: unset that to show it."
+UNSEEN = "The window cannot be seen, as SDL_VIDEODRIVER is {}: unset that to show it."
 
 _open: list[Helper] = []
 _phases = itertools.count(1)  # one window may serve several, and a key belongs to just one
@@ -31,7 +30,7 @@ def open_window(title: str, otherwise: str = WITHOUT_A_WINDOW) -> Iterator[Helpe
     if _open:
         yield _open[0]
         return
-    with closing(Helper("the window", "dtamer.runtime.feedback.window_process")) as helper:
+    with closing(Helper("the window", PROGRAM)) as helper:
         helper.send({"title": title})
         if "refused" in (answer := helper.wait()):
             raise InputError(
@@ -39,7 +38,7 @@ def open_window(title: str, otherwise: str = WITHOUT_A_WINDOW) -> Iterator[Helpe
                 f"run this on a desktop{otherwise}"
             )
         if answer["invisible"]:
-            logging.getLogger("dtamer").warning(UNSEEN, answer["invisible"])
+            print(UNSEEN.format(answer["invisible"]), flush=True)
         _open.append(helper)
         try:
             yield helper
@@ -62,6 +61,7 @@ class Window(Relay):
         self._teaching, self._games, self._phase = teaching, games, next(_phases)
         self._notices = 0
         self._sign_ends = 0.0  # in wall time, which goes on during a pause
+        self._sent: tuple[str, ...] = ()  # what else the last scene depended on
         self._send()
 
     def on_step(self, step: Step) -> None:
@@ -86,7 +86,7 @@ class Window(Relay):
 
     def _send(self) -> None:
         scene = scene_of(self.status, self.sign, self._teaching, self._games)
-        self._sent: tuple[str, ...] = self.sign, scene.time_left
+        self._sent = self.sign, scene.time_left
         self._picture = self.status.picture
         self.helper.send({"phase": self._phase, "scene": scene.as_json()}, self._picture)
 

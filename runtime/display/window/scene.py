@@ -51,7 +51,8 @@ class Scene:
     @classmethod
     def from_json(cls, sent: dict[str, Any]) -> Self:
         step = sent["step"] and Decision(*sent["step"])
-        return cls(**sent | {"actions": read_actions(sent["actions"]), "step": step})
+        rebuilt: dict[str, Any] = {"actions": read_actions(sent["actions"]), "step": step}
+        return cls(**sent | rebuilt)
 
 
 def scene_of(status: Status, sign: str, keys_teach: bool, games: int = 0) -> Scene:

@@ -1,13 +1,14 @@
+import time
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pygame
-import pytest
 
 from dtamer.runtime.agent.actor import IdleActor
 from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.control.events import Inbox, Kind, Watcher
 from dtamer.runtime.control.loop import Loop
-from dtamer.runtime.display.window import open_display, page
+from dtamer.runtime.feedback import window
 from dtamer.runtime.feedback.playkeys import PlayKeys
 from dtamer.runtime.specs import Axes, action_spec
 from dtamer.runtime.storage.runlog import Run
@@ -17,20 +18,13 @@ from dtamer.runtime.tasks.interface import Outcome
 UP, LEFT, ENTER, TWO = pygame.KSCAN_UP, pygame.KSCAN_LEFT, pygame.KSCAN_RETURN, pygame.KSCAN_2
 
 
-@pytest.fixture
-def screen(monkeypatch):
-    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
-    with open_display("test") as surface:
-        yield surface
-
-
 def played(actions, *steps, idle=0):
     """Each step is the keys that go down before it, and as negative numbers those that go up."""
     spec, inbox, taken = action_spec(actions, idle), Inbox(VirtualClock()), []
     task = open_task("CartPole-v1", 0)
     task.spec = replace(task.spec, actions=spec)
     task.apply = lambda action, film: taken.append(spec.label(action)) or Outcome(action)
-    waiting = list(steps)
+    waiting, keys = list(steps), PlayKeys(inbox, spec)
 
     class Fingers(Watcher):
         def poll(self):
@@ -38,46 +32,45 @@ def played(actions, *steps, idle=0):
                 inbox.put(Kind.QUIT, "test")
             for code in waiting.pop(0) if waiting else ():
                 kind = pygame.KEYDOWN if code > 0 else pygame.KEYUP
-                pygame.event.post(pygame.Event(kind, key=0, scancode=abs(code), unicode=""))
+                keys.hear(pygame.Event(kind, key=0, scancode=abs(code), unicode=""))
 
-    watchers = [Fingers(), PlayKeys(inbox, spec)]
-    Loop(IdleActor(spec), task, inbox, watchers, by_hand=True).run(until=1e3)
+    Loop(IdleActor(spec), task, inbox, [Fingers()], by_hand=True).run(until=1e3)
     return taken
 
 
-def test_a_held_key_lasts_and_a_tap_between_steps_counts_once(screen):
+def test_a_held_key_lasts_and_a_tap_between_steps_counts_once():
     steps = [UP], [], [-UP], [ENTER, -ENTER], [], [TWO], [-TWO, LEFT]
     expected = ["up", "up", "noop", "bowl", "noop", "bowl", "noop"]
     assert played(["noop", "bowl", "up", "down"], *steps) == expected
 
 
-def test_keys_held_together_name_an_atari_action(screen):
+def test_keys_held_together_name_an_atari_action():
     actions = ["noop", "fire", "up", "left", "upleft", "upfire"]
     steps = [LEFT], [UP], [ENTER], [-LEFT]
     assert played(actions, *steps) == ["left", "upleft", "fire", "upfire"]
 
 
-def test_arrows_held_together_move_two_axes(screen):
+def test_arrows_held_together_move_two_axes():
     axes = Axes({"x": (-2, 2), "y": (0, 1)})
     steps = [], [LEFT], [UP], [-LEFT, -UP], []
     assert played(axes, *steps) == ["x=0, y=0", "x=-2, y=0", "x=-2, y=1", "x=0, y=1", "x=0, y=0"]
 
 
-def test_with_no_idle_action_the_game_waits_for_a_key(screen, monkeypatch):
+def test_with_no_idle_action_the_game_waits_for_a_key(monkeypatch):
     monkeypatch.setattr(VirtualClock, "nap", lambda self, *_: setattr(self, "_now", self._now + 1))
     steps = [], [], [UP, -UP], [], [], [LEFT, -LEFT], []
     assert played(["left", "right", "forward"], *steps, idle=None) == ["forward", "left"]
 
 
-def test_a_player_still_bowling_does_not_skip_the_next_page(screen, monkeypatch):
-    def answer(*keys):
-        events = (pygame.Event(pygame.KEYDOWN, key=key) for key in keys)
-        monkeypatch.setattr(pygame.event, "wait", lambda _: next(events))
-        monkeypatch.setattr(page, "monotonic", iter([0, 0.3, 5]).__next__)
-        return page.show_page("Teach", "Read this.")
+def test_a_player_still_bowling_does_not_skip_the_next_page(monkeypatch):
+    def answer(seconds):
+        said = [[{"enter": time.monotonic() + seconds}], [{"kind": "quit"}]]
+        helper = SimpleNamespace(send=lambda message: None, receive=iter(said).__next__)
+        monkeypatch.setattr(window, "_open", [helper])
+        return window.show_page("Teach", "Read this.")
 
-    assert not answer(pygame.K_RETURN, pygame.K_ESCAPE)
-    assert answer(pygame.K_RETURN, pygame.K_RETURN)
+    assert not answer(0.3)
+    assert answer(60)
 
 
 def test_it_plays_so_many_games_and_says_their_scores(dtamer, short_games, monkeypatch):

@@ -1,7 +1,7 @@
-import ctypes
-import os
-import subprocess
-import sys
+"""What the window draws, and what its keys mean. test_window_process.py has the real one."""
+
+import json
+from types import SimpleNamespace
 
 import numpy as np
 import pygame
@@ -11,37 +11,36 @@ from dtamer.runtime import Agent
 from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.control.events import Event, Inbox, Kind, Step
 from dtamer.runtime.display.pen import AMBER, BAD, BLUE, GOOD, PAGE
+from dtamer.runtime.display.picture import Picture
 from dtamer.runtime.display.status import Status
-from dtamer.runtime.display.window import Window, open_display
-from dtamer.runtime.display.window.view import GAME, MODE, View
+from dtamer.runtime.display.window.scene import Scene
+from dtamer.runtime.display.window.scores import PLOT
+from dtamer.runtime.display.window.screen import SIZE
+from dtamer.runtime.display.window.view import GAME, MODE, draw_teaching
 from dtamer.runtime.feedback.keyboard import Keyboard
+from dtamer.runtime.feedback.window import Window
 from dtamer.runtime.learners.interface import Choice
 from dtamer.runtime.specs import DiscreteActions
-from dtamer.runtime.storage.agentfile import load_snapshot
-from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.tasks import open_task
-
-TRAIN = [sys.executable, "-c", "from dtamer.cli.main import main; main()", "train"]
-TRAIN += ["--env", "dtamer/Catch-v0", "--minutes", "1", "--out", "run"]
-
-
-def environment(**variables):
-    unset = ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER", "XDG_RUNTIME_DIR")
-    return {name: value for name, value in os.environ.items() if name not in unset} | variables
 
 
 @pytest.fixture
-def screen(monkeypatch):
-    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
-    with open_display("test") as surface:
-        yield surface
+def screen():
+    return pygame.Surface(SIZE, depth=32)
 
 
 @pytest.fixture
 def window(screen):
-    task = open_task("dtamer/Catch-v0", 0)
-    status = Status(Inbox(VirtualClock()), task, Agent("catch", task.spec.actions), 60, [4])
-    return Window(status, View(screen, status, True))
+    """What it sends is drawn here and at once."""
+
+    def draw(message, picture):
+        scene = Scene.from_json(json.loads(json.dumps(message["scene"])))
+        draw_teaching(screen, scene, picture, True)
+
+    task, inbox = open_task("dtamer/Catch-v0", 0), Inbox(VirtualClock())
+    status = Status(inbox, task, Agent("catch", task.spec.actions), 60, [4])
+    helper = SimpleNamespace(send=draw, receive=list, is_silent=lambda seconds: False)
+    return Window(helper, inbox, status, True)
 
 
 def show(window, frame=(160, 160, 3), exploring=False, guided=False, score=0.0, done=False):
@@ -54,9 +53,9 @@ def show(window, frame=(160, 160, 3), exploring=False, guided=False, score=0.0, 
 
 def typed(*events, teaching=True):
     inbox = Inbox(VirtualClock())
+    keyboard = Keyboard(inbox, DiscreteActions("abc"), teaching)
     for event in events:
-        pygame.event.post(event)
-    Keyboard(inbox, DiscreteActions("abc"), teaching).poll()
+        keyboard.hear(event)
     return [(event.kind, event.value) for event in inbox.drain()]
 
 
@@ -64,77 +63,7 @@ def key(scancode, character="", key=0, kind=pygame.KEYDOWN):
     return pygame.Event(kind, key=key, scancode=scancode, unicode=character)
 
 
-def test_real_keys_reach_the_run(xvfb, tmp_path):
-    env = environment(DISPLAY=xvfb)
-
-    def xdotool(command):
-        subprocess.run(["xdotool", *command.split()], env=env, check=True, timeout=60)
-
-    with subprocess.Popen(TRAIN, cwd=tmp_path, env=env, stdout=subprocess.PIPE) as train:
-        try:
-            assert train.stdout.readline().startswith(b"Read")  # said at the first step
-            xdotool(f"search --sync --all --pid {train.pid} --class . windowfocus --sync")
-            xdotool("key Up Down plus minus KP_Add KP_Subtract BackSpace")
-            xdotool("keydown Up sleep 1 keyup Up")  # long enough for X to repeat it
-            xdotool("keydown 2 sleep 0.2 keyup 2 key e space space Escape")
-            assert train.wait(60) == 0
-        finally:
-            train.kill()
-    with Run(tmp_path / "run") as run:
-        events = [(row.kind, row.value) for _, row in run.events() if row.source == "keyboard"]
-        assert [press.undone for press in run.presses()] == [False] * 5 + [True, False]
-    assert events == [
-        *[("press", 1), ("press", -1)] * 3,
-        *[("undo", 1), ("press", 1), ("guide", 1), ("guide", -1)],
-        *[("explore", 0), ("pause", 1), ("pause", 0), ("quit", 0)],
-    ]
-
-
-def click_close(display_name, window):
-    """Send what a window manager sends for a click on the close button. Xvfb has none."""
-    x11, long, pointer = ctypes.CDLL("libX11.so.6"), ctypes.c_long, ctypes.c_void_p
-    x11.XOpenDisplay.restype, x11.XInternAtom.restype = pointer, long
-    display = pointer(x11.XOpenDisplay(display_name.encode()))
-    protocols = x11.XInternAtom(display, b"WM_PROTOCOLS", 0)
-    delete = x11.XInternAtom(display, b"WM_DELETE_WINDOW", 0)
-    client_message = (long * 24)(33, 0, 0, 0, window, protocols, 32, delete)  # as an XEvent
-    assert x11.XSendEvent(display, long(window), 0, long(0), client_message)
-    x11.XCloseDisplay(display)
-
-
-def test_closing_the_window_saves_the_run(xvfb, tmp_path):
-    env = environment(DISPLAY=xvfb)
-
-    def xdotool(command):
-        return subprocess.check_output(["xdotool", *command.split()], env=env, timeout=60)
-
-    with subprocess.Popen(TRAIN, cwd=tmp_path, env=env, stdout=subprocess.PIPE) as train:
-        try:
-            assert train.stdout.readline().startswith(b"Read")
-            window = int(xdotool(f"search --sync --all --pid {train.pid} --class ."))
-            xdotool(f"windowfocus --sync {window} key Up Down")
-            click_close(xvfb, window)
-            assert train.wait(60) == 0
-        finally:
-            train.kill()
-    with Run(tmp_path / "run") as run:
-        assert [press.value for press in run.presses()] == [1, -1]
-        assert run.sittings()[-1]["reason"] == "quit by keyboard"
-        assert load_snapshot(run.path / "agent.npz").header["log"] == list(run.end)
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can be without a display")
-def test_a_missing_display_gets_one_line(tmp_path):
-    env = environment(SDL_VIDEODRIVER="x11,offscreen")  # and never this machine's own console
-    result = subprocess.run(TRAIN, cwd=tmp_path, env=env, capture_output=True, text=True)
-    [line] = result.stderr.splitlines()
-    assert result.returncode == 1
-    assert "no display" in line
-    assert "add --headless and, to teach, --feedback terminal, web, gamepad or simulated" in line
-    assert not (tmp_path / "run").exists()
-
-
-def test_keys_work_on_any_layout(screen):
+def test_keys_work_on_any_layout():
     german_plus, german_minus = key(pygame.KSCAN_RIGHTBRACKET, "+"), key(pygame.KSCAN_SLASH, "-")
     assert typed(german_plus, german_minus) == [("press", 1), ("press", -1)]
     czech_one, french_two = key(pygame.KSCAN_1, "+", ord("+")), key(pygame.KSCAN_2, "é", ord("é"))
@@ -147,19 +76,13 @@ def test_keys_work_on_any_layout(screen):
     assert typed(*dvorak_s) == [("halt", 1)] * 2
 
 
-def test_only_a_call_that_lets_the_watchdog_run_pumps_events(screen, monkeypatch):
-    get, pumps = pygame.event.get, []
-    monkeypatch.setattr(pygame.event, "get", lambda pump=True: pumps.append(pump) or get(pump=pump))
-    assert typed(key(0, key=pygame.K_s)) == [("halt", 1)] and pumps == [False]
-
-
-def test_the_last_digit_held_guides_until_the_focus_is_lost(screen):
+def test_the_last_digit_held_guides_until_the_focus_is_lost():
     events = [key(pygame.KSCAN_2), key(pygame.KSCAN_KP_3), key(pygame.KSCAN_4)]  # 4 is no action
     events += [key(pygame.KSCAN_KP_3, kind=pygame.KEYUP), pygame.Event(pygame.WINDOWFOCUSLOST)]
     assert typed(*events) == [("guide", 1), ("guide", 2), ("guide", 1), ("guide", -1)]
 
 
-def test_an_onlooker_can_close_the_window_but_not_teach(screen):
+def test_an_onlooker_can_close_the_window_but_not_teach():
     events = key(pygame.KSCAN_UP, key=pygame.K_UP), key(pygame.KSCAN_2), pygame.Event(pygame.QUIT)
     assert typed(*events, teaching=False) == [("quit", 0)]
 
@@ -195,3 +118,19 @@ def test_it_draws_any_frame_and_score(screen, window, frame, score):
     window.poll()
     assert screen.get_at(GAME.center)[:3] == pytest.approx((200, 200, 200), abs=4)
     assert len(window.status.scores) == 2
+
+
+def test_a_worse_negative_score_hangs_lower(screen, window):
+    for score in (-50.0, -200.0):
+        show(window, score=score, done=True)
+    window.poll()
+    blue = (pygame.surfarray.array3d(screen.subsurface(PLOT)) == BLUE).all(axis=2)
+    above, bad, worse = (np.flatnonzero(blue[10 + 30 * column]) for column in range(3))
+    assert above[-1] < bad[0] == worse[0] and len(worse) > 3 * len(bad)
+
+
+def test_bars_are_still_drawn_after_a_task_has_quit_pygame():
+    draw = Picture(["x", "y"])
+    first = draw(np.float32([1, 2]))
+    pygame.quit()
+    assert not np.array_equal(draw(np.float32([0.123, -2])), first)

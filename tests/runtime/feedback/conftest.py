@@ -3,15 +3,17 @@
 A test is a generator: `yield condition` lets the loop run until the condition holds.
 """
 
-import ctypes
+import json
 import math
 import os
 import re
 import select
 import shutil
+import socket
 import time
 from contextlib import ExitStack
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 
 import numpy as np
@@ -24,7 +26,7 @@ from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.control.events import Inbox, Kind, Watcher
 from dtamer.runtime.control.loop import Loop
 from dtamer.runtime.display.status import GUIDE_KEYS
-from dtamer.runtime.display.window import Window
+from dtamer.runtime.feedback import gamepad, helper, window
 from dtamer.runtime.feedback.web import remote, server
 from dtamer.runtime.specs import DiscreteActions, TaskSpec, action_spec
 from dtamer.runtime.tasks.interface import Outcome
@@ -125,32 +127,51 @@ def rig(capsys, monkeypatch):
         yield Rig(stack, capsys, monkeypatch)
 
 
-class KeyboardHand:
-    """Posts to SDL's queue. test_window.py presses real keys."""
+class Puppet:
+    """Has `source` start its process by way of puppet.py, and calls the fingers in there."""
 
+    def __init__(self, rig, source, name):
+        folder = Path(rig.stack.enter_context(TemporaryDirectory()))
+        shutil.copy(Path(__file__).with_name("puppet.py"), folder)
+        (folder / f"puppet_{name}.py").write_text(f"import puppet; puppet.{name}()")
+        rig.monkeypatch.syspath_prepend(folder)
+        rig.monkeypatch.setattr(source, "PROGRAM", f"puppet_{name}")
+        rig.monkeypatch.setenv(f"PUPPET_{name}", path := str(folder / "socket"))
+        for limit in ("ROBOT_SECONDS", "GAME_SECONDS", "GIVE_UP_SECONDS"):  # for a busy machine
+            rig.monkeypatch.setattr(helper, limit, PATIENCE_SECONDS)
+        self._rig = rig
+        self._server = rig.stack.enter_context(socket.create_server(path, family=socket.AF_UNIX))
+
+    def pick_up(self):
+        with self._server.accept()[0] as link:
+            self._link = self._rig.stack.enter_context(link.makefile("rw"))
+
+    def call(self, *words):
+        print(json.dumps(words), file=self._link, flush=True)
+        return json.loads(self._link.readline())
+
+
+class KeyboardHand(Puppet):
     KEYS = {"good": "UP", "bad": "DOWN", "undo": "BACKSPACE", "pause": "SPACE"}  # noqa: RUF012
     KEYS |= {"slower": "PAGEDOWN", "faster": "PAGEUP"}
 
     def __init__(self, rig):
-        self._rig = rig
-
-    def pick_up(self):
-        [self._window] = [source for source in self._rig.sources if isinstance(source, Window)]
+        super().__init__(rig, window, "window")
 
     def press(self, button):
         key = getattr(pygame, f"K_{self.KEYS.get(button, button[0])}")
-        pygame.event.post(pygame.Event(pygame.KEYDOWN, key=key, scancode=0, unicode=""))
+        self.call("post", pygame.KEYDOWN, key, 0, "")
 
     def hold(self, action, kind=pygame.KEYDOWN):
         key = GUIDE_KEYS[action]
-        scancode = getattr(pygame, f"KSCAN_{key.upper()}")
-        pygame.event.post(pygame.Event(kind, key=ord(key), scancode=scancode, unicode=key))
+        self.call("post", kind, ord(key), getattr(pygame, f"KSCAN_{key.upper()}"), key)
 
     def let_go(self, action):
         self.hold(action, pygame.KEYUP)
 
     def shows(self, word):
-        return self._window.status.stopped if word == "Stopped" else self._window.sign == word
+        [shown] = [source for source in self._rig.sources if isinstance(source, window.Window)]
+        return shown.status.stopped if word == "Stopped" else shown.sign == word
 
 
 class TerminalHand:
@@ -201,77 +222,36 @@ class TerminalHand:
             self.far = None
 
 
-@pytest.fixture
-def sdl():
-    libraries = Path(pygame.__file__).parent.with_name("pygame_ce.libs").glob("libSDL2-2*")
-    return ctypes.CDLL(next(libraries, None) or pytest.skip("needs pygame's Linux wheel"))
-
-
-class GamepadHand:
-    """A virtual pad inside SDL, which passes through its drivers' layer as a real one does."""
-
+class GamepadHand(Puppet):
     BUTTONS = SimpleNamespace(good="A", bad="B", undo="X", pause="START", explore="Y")
     BUTTONS.stop, BUTTONS.release = "LEFTSHOULDER", "BACK"
-    RUMBLE = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_uint16, ctypes.c_uint16)
-    MOTORS = {(False, True): "Good", (True, False): "Bad", (True, True): "Stopped"}  # noqa: RUF012
 
-    class Description(ctypes.Structure):  # SDL_VirtualJoystickDesc
-        _fields_ = (
-            ("version_type_axes_buttons", ctypes.c_uint16 * 4),
-            ("unused", ctypes.c_uint16 * 8),
-            ("name_data_update_player", ctypes.c_void_p * 4),
-            ("rumble", ctypes.c_void_p),
-            ("other_calls", ctypes.c_void_p * 3),
-        )
-
-    def __init__(self, rig, sdl):
-        self._sdl = sdl
-        self._sdl.SDL_JoystickOpen.restype = ctypes.c_void_p
-        self._felt, self._rumble = None, self.RUMBLE(self._feel)
-        rig.monkeypatch.setenv("SDL_JOYSTICK_ALLOW_BACKGROUND_EVENTS", "1")
-        pygame.joystick.init()
-        rig.stack.callback(pygame.joystick.quit)
-        self.come_back()
-
-    def _feel(self, _, heavy, light):
-        if heavy or light:
-            self._felt = self.MOTORS.get((heavy == 0xFFFF, light == 0xFFFF))
-        return 0
-
-    def pick_up(self):
-        pass
+    def __init__(self, rig):
+        if not Path(pygame.__file__).parent.with_name("pygame_ce.libs").exists():
+            pytest.skip("needs pygame's Linux wheel")
+        super().__init__(rig, gamepad, "pad")
 
     def come_back(self):
-        description = self.Description((1, 1, 6, 15))
-        description.rumble = ctypes.cast(self._rumble, ctypes.c_void_p)
-        self._device = self._sdl.SDL_JoystickAttachVirtualEx(ctypes.byref(description))
-        self._pad = ctypes.c_void_p(self._sdl.SDL_JoystickOpen(self._device))
+        self.call("attach")
 
     def vanish(self):
-        self._sdl.SDL_JoystickDetachVirtual(self._device)
-
-    def _set(self, name, down):
-        button = getattr(pygame, f"CONTROLLER_BUTTON_{name}")
-        self._sdl.SDL_JoystickSetVirtualButton(self._pad, button, down)
-        self._sdl.SDL_JoystickUpdate()
+        self.call("detach")
 
     def press(self, button):
         for down in (1, 0):
-            self._set(getattr(self.BUTTONS, button), down)
+            self.call("button", getattr(self.BUTTONS, button), down)
 
     def hold(self, action, down=1):
-        self._set(["DPAD_UP", "DPAD_LEFT", "DPAD_RIGHT"][action], down)
+        self.call("button", ["DPAD_UP", "DPAD_LEFT", "DPAD_RIGHT"][action], down)
 
     def let_go(self, action):
         self.hold(action, 0)
 
     def push(self, stick, travel):
-        axis = getattr(pygame, f"CONTROLLER_AXIS_{stick}")
-        self._sdl.SDL_JoystickSetVirtualAxis(self._pad, axis, ctypes.c_int16(travel))
-        self._sdl.SDL_JoystickUpdate()
+        self.call("axis", stick, travel)
 
     def shows(self, word):
-        return self._felt == word
+        return self.call("felt") == word
 
 
 class WebHand:

@@ -194,8 +194,8 @@ def test_a_pads_sticks_guide_axes_in_proportion(rig, hands):
         assert not rig.events
         hand.push("LEFTY", -32768)
         hand.push("LEFTX", -19660)
-        yield lambda: rig.steps[-1].guided
-        assert rig.robot.applied[-1].tolist() == [3, -1]
+        yield lambda: np.array_equal(rig.robot.applied[-1], [3, -1])
+        assert rig.steps[-1].guided
         for stick in ("LEFTX", "LEFTY"):
             hand.push(stick, 0)
         yield lambda: not rig.steps[-1].guided

@@ -11,7 +11,7 @@ import pytest
 from dtamer.runtime.storage.runlog import Run
 
 PATIENCE_SECONDS = 60
-QUICK = "from dtamer.runtime.display.window import page; page.DEAF_SECONDS = 0; "
+QUICK = "from dtamer.runtime.feedback import window; window.DEAF_SECONDS = 0; "
 QUICK += "from dtamer.runtime.tasks import catch; catch.FALL = 130; "
 
 
@@ -35,7 +35,7 @@ def window(xvfb, tmp_path):
         command = [sys.executable, "-c", f"{prelude}from dtamer.cli.main import main; main()"]
         with subprocess.Popen([*command, *arguments.split()], cwd=tmp_path, env=env) as process:
             try:
-                xdotool(f"search --sync --onlyvisible --all --pid {process.pid} --class .")
+                xdotool("search --sync --onlyvisible --name ^dtamer:")
                 xdotool("mousemove 640 400")  # with no window manager, keys follow the pointer
                 yield press
                 assert process.wait(PATIENCE_SECONDS) == 0
