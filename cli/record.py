@@ -46,7 +46,7 @@ def command(
     from dtamer.runtime import InputError
     from dtamer.runtime.activities import defaults
     from dtamer.runtime.activities.record import open_camera, record
-    from dtamer.runtime.storage.recording import PREVIEW, Recording
+    from dtamer.runtime.storage.recording import NEVER_CHANGE, PREVIEW, Recording
     from dtamer.runtime.storage.runlog.folder import refuse_existing
     from dtamer.runtime.tasks import open_task
 
@@ -62,11 +62,14 @@ def command(
         feedback = feedback or (at_hand() if env and task.spec.robot else ())
         recording = Recording(out, task, named=env is not None)
         doing = f"{task.name} under random actions" if env else "the camera"
-        opening = f"{observing(task, choice=False)}\n"
+        opening = "\n".join([observing(task, choice=False), *task.notes, ""])
         opening += f"Recording {doing} for {minutes:g} min into {out}. Ctrl-C ends it sooner."
         record(recording, task, feedback, minutes, seed, [Commentary(opening, feedback)])
     if not recording.saved:
         raise InputError("it ended before the first frame, and nothing was written: record again")
     name = click.format_filename(out)
     click.echo(f"Wrote {name}: {recording.saved:,} frames, the last of them also as {PREVIEW}.")
+    if not recording.changed and recording.saved > 1:
+        click.echo(f"Warning: the frames never change: {NEVER_CHANGE}.", err=True)
+        return
     click.echo(f"Next, on a workstation: dtamer pretrain --frames {quote(name)}")

@@ -69,7 +69,7 @@ class Loop:
         skipped = actions.idle is None and task.stale
         chosen = actions.rest if skipped else agent.act(observation, t)
         wanted = chosen if guide is None else guide
-        applied, reward, done, stale, views = task.apply(wanted, bool(self._viewers))
+        applied, reward, done, stale, views, _ = task.apply(wanted, bool(self._viewers))
         if applied is None and not skipped:  # it went stale while the agent chose
             applied = wanted
         guided = guide is not None and not stale and (actions.continuous or applied == guide)

@@ -4,10 +4,7 @@ Agent files and runs name their learner too, and may come from a stranger. So lo
 imports: only `import_trusted` does, and it is only ever given what the user typed or wrote.
 """
 
-import importlib
-import os
 import sys
-import traceback
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -16,6 +13,7 @@ import numpy as np
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.learners.interface import Array, Choice, Learner, Setup
 from dtamer.runtime.specs import check_vector
+from dtamer.runtime.userscode import import_module, is_module_name, place
 
 REQUIRED = ("act", "feedback", "state", "restore")
 
@@ -23,15 +21,7 @@ REQUIRED = ("act", "feedback", "state", "restore")
 def import_trusted(module: str) -> None:
     """Import a module that is installed or in the current folder."""
     _check_name(module, module)
-    if os.getcwd() not in sys.path:
-        sys.path.append(os.getcwd())
-    try:
-        importlib.import_module(module)
-    except Exception as error:  # it is the user's code, and may fail in any way
-        raise InputError(
-            f"cannot import {module} ({type(error).__name__}: {error}): "
-            f"mend it, install it, or put {module}.py in the current folder"
-        ) from error
+    import_module(module)
 
 
 def import_learner(name: str) -> None:
@@ -68,7 +58,6 @@ class Plugin:
     def __init__(self, setup: Setup) -> None:
         make, self._continuous = self.own_class, setup.continuous
         self._name, self._actions = make.__name__, setup.actions
-        self._module = make.__module__
         self._own = self._run("__init__", make, setup)
 
     def act(self, state: Array, t: float, learn: bool, explore: bool) -> Choice:
@@ -121,17 +110,15 @@ class Plugin:
         try:
             return function(*arguments)
         except Exception as error:
-            remedy = "give it the form in docs/studies.md"
-            for frame, line in traceback.walk_tb(error.__traceback__):
-                if frame.f_globals.get("__name__") == self._module:
-                    remedy = f"see line {line} of {os.path.basename(frame.f_code.co_filename)}"
+            line = place(error)
+            remedy = f"see {line}" if line else "give it the form in docs/studies.md"
             raise InputError(
                 f"{self._name}.{method} raised {type(error).__name__} ({error}): {remedy}"
             ) from error
 
 
 def _check_name(module: str, typed: str) -> None:
-    if module.endswith(".py") or not all(part.isidentifier() for part in module.split(".")):
+    if not is_module_name(module):
         raise InputError(
             f"{typed!r} does not name a module: for Class in my_module.py, write my_module:Class"
         )

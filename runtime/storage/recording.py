@@ -31,6 +31,10 @@ HEADER, PREVIEW = "recording.json", "preview.png"
 MAX_HEADER_BYTES = 10**5
 PART_SECONDS = 5
 MAX_WAITING_PARTS = 8  # past this, the loop waits for the disk
+NEVER_CHANGE = (
+    "see that the task or camera draws something that moves, inside any --crop, "
+    "or teach from the state with --observe state"
+)
 
 
 class Origin(NamedTuple):
@@ -57,6 +61,8 @@ class Recording(Watcher):
         self._part_frames = math.ceil(PART_SECONDS * task.spec.pace.rate)
         self._frames: list[Frame] = []
         self._last: Frame | None = None
+        self._first: Frame | None = None
+        self.changed = False  # whether any frame has differed from the first
         self._clip = self._part = 0
         self._writer = ThreadPoolExecutor(1, "dtamer-record")
         self._writes: deque[Future[None]] = deque()
@@ -73,6 +79,8 @@ class Recording(Watcher):
                 self._cut()
             self._last = frame
             self._frames.append(reduce(frame, self._crop).copy())
+            self._first = self._frames[0] if self._first is None else self._first
+            self.changed = self.changed or not np.array_equal(self._frames[-1], self._first)
         if step.stale or step.done:
             self._cut()
         elif len(self._frames) == self._part_frames:

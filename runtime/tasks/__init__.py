@@ -33,7 +33,7 @@ def _open(name: str, seed: int, options: Options) -> Task:
 
 
 def _open_made(name: str, made: Any, seed: int, options: Options) -> Task:
-    if hasattr(made, "action_space") and not hasattr(made, "camera"):
+    if hasattr(made, "action_space") and not (hasattr(made, "apply") and hasattr(made, "stop")):
         from dtamer.runtime.tasks.gym import adopt_gym
 
         return adopt_gym(name, made, seed, options)

@@ -3,7 +3,7 @@
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
-from dtamer.runtime.errors import require
+from dtamer.runtime.errors import command_line, require
 from dtamer.runtime.tasks.gym import GAME_STEPS, RENDERING, GymTask, make_env
 from dtamer.runtime.tasks.options import Options
 
@@ -36,4 +36,17 @@ def open_atari(spec: EnvSpec, seed: int, options: Options) -> AtariTask:
     settings |= {"game_steps": arguments["max_episode_steps"], "max_wait": MAX_WAIT}
     named, crop = (BOWLING_ACTIONS, BOWLING_CROP) if game == "bowling" else (None, None)
     named = None if arguments["full_action_space"] else named
-    return AtariTask(make_env(name, arguments), name, seed, options, settings, named, crop)
+    if isinstance(arguments["frameskip"], list):  # a range, which JSON has made a list
+        arguments["frameskip"] = tuple(arguments["frameskip"])
+    env = make_env(name, arguments)
+    notes = [] if spec.id == name else [_swap(spec, name, env.unwrapped.spec)]
+    return AtariTask(env, name, seed, options, settings, named, crop, notes)
+
+
+def _swap(asked: EnvSpec, name: str, opened: EnvSpec | None) -> str:
+    ours = opened.kwargs if opened else {}
+    lost = {key: value for key, value in asked.kwargs.items() if ours.get(key) != value}
+    lost.pop("render_mode", None)
+    said = f"{asked.id} is opened as {name}, with the settings of every Atari game here"
+    flags = command_line(Options(env_args=lost).as_flags())
+    return f"{said}; for its own, add {flags}" if lost else f"{said}."

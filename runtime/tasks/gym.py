@@ -1,12 +1,13 @@
 """Gymnasium environments as tasks."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
 import gymnasium
+import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from dtamer.runtime.errors import InputError
@@ -19,9 +20,11 @@ from dtamer.runtime.specs import (
     TaskSpec,
 )
 from dtamer.runtime.tasks.gym_actions import own, read_controls, to_space
-from dtamer.runtime.tasks.gym_observations import ObservationReader
+from dtamer.runtime.tasks.gym_check import OLD_GYM, check_env
+from dtamer.runtime.tasks.gym_observations import NoPicture, ObservationReader
 from dtamer.runtime.tasks.interface import Outcome, View, check_offered, join
 from dtamer.runtime.tasks.options import Options
+from dtamer.runtime.userscode import place, users_code
 
 GAME_STEPS = 4500  # ends a game that has no limit of its own, even if the agent stands still
 FILM_RATE = 30  # views a second, at most, of a repeated action
@@ -47,14 +50,15 @@ class GymTask:
         settings: dict[str, Any],
         named: dict[str, int] | None = None,
         crop: Crop | None = None,
+        notes: Sequence[str] = (),
     ) -> None:
         self.env, self.name, self.options = env, name, options
         self._seed: int | None = seed
         self._rendering: Frame | None = None  # of the present state, once it has been asked for
-        self._renders = env.render_mode == "rgb_array"
-        self._action_notes: list[str] = []
-        with _closed_on_error(env):
-            self._controls = read_controls(name, env, options, self._action_notes, named)
+        self._lasting_notes = list(notes)
+        with users_code(name), _closed_on_error(env):
+            self._renders = env.render_mode == "rgb_array"
+            self._controls = read_controls(name, env, options, self._lasting_notes, named)
             self._reader = reader = ObservationReader(name, env.observation_space)
             has = {"image": self._renders or reader.pictures, "state": reader.has_vector}
             self.offers = tuple(part for part in has if has[part])
@@ -81,14 +85,15 @@ class GymTask:
         self.spec = replace(self.spec, observation=observation)
         self.options = replace(self.options, observe=observe, picture=picture)
         self.settings["picture"] = picture
-        self.notes = [*self._action_notes]
+        self.notes = [*self._lasting_notes]
         if picture == "observation":
             self.notes += reader.picture_notes()
         for part in reader.left_out if sensors else ():
             self.notes.append(f"Its {part.name} is left out, being a {type(part.space).__name__}.")
 
     def reset(self) -> None:
-        self._observation, _ = self.env.reset(seed=self._seed)
+        with users_code(self.name):
+            self._observation, _ = self.env.reset(seed=self._seed)
         self._seed = self._rendering = None
 
     def observe(self) -> Observation:
@@ -105,7 +110,7 @@ class GymTask:
         try:
             if (rendering := self._render()) is not None:
                 return rendering
-        except InputError:  # it is no picture; the agent, if it needs one, has said so
+        except NoPicture:  # the agent, if it needs one, has said so
             self._renders = self._rendered and self.spec.observation.image
         read = self._reader.picture if self._reader.pictures else self._reader.vector
         return read(self._observation)
@@ -115,13 +120,15 @@ class GymTask:
         every = math.ceil(pace.repeat * pace.rate / FILM_RATE)
         for left in reversed(range(pace.repeat)):
             code = to_space(self._controls.code(action), self.env.action_space)
-            self._observation, reward, ended, cut_short, _ = self.env.step(code)
-            self._rendering, total, done = None, total + float(reward), bool(ended or cut_short)
+            with users_code(self.name):
+                self._observation, reward, ended, cut_short, _ = self.env.step(code)
+                total, done = total + _score(reward, self.name), bool(ended or cut_short)
+            self._rendering = None
             if film and (done or left % every == 0):
                 views.append(self.show().copy())  # a task may draw the next in the same array
             if done:
                 break
-        return Outcome(action, total, done, views=views)
+        return Outcome(action, total, done, views=views, timed_out=done and not ended)
 
     def hold(self) -> bool:
         return True
@@ -130,14 +137,14 @@ class GymTask:
         """A game stands still between steps."""
 
     def close(self) -> None:
-        self.env.close()
+        with users_code(self.name):
+            self.env.close()
 
     def _render(self) -> Frame | None:
         if self._rendering is None and self._renders:
-            try:
+            rendering = None
+            with users_code(self.name), suppress(NotImplementedError):
                 rendering = self.env.render()
-            except NotImplementedError:
-                rendering = None
             if rendering is not None:
                 self._rendering = self._reader.rendering(rendering)
         return self._rendering
@@ -152,14 +159,17 @@ def open_gym(name: str, spec: EnvSpec, seed: int, options: Options) -> GymTask:
             env = make_env(spec, arguments | RENDERING)
         except InputError:  # it lists the mode, but does not take the argument
             env = make_env(spec, arguments)
-    return GymTask(env, name, seed, options, {"game_steps": arguments["max_episode_steps"]})
+    env, notes = check_env(name, env)
+    settings = {"game_steps": arguments["max_episode_steps"]}
+    return GymTask(env, name, seed, options, settings, notes=notes)
 
 
 def adopt_gym(name: str, env: gymnasium.Env, seed: int, options: Options) -> GymTask:
-    """An environment that the user's function has made."""
+    """An environment that the user has made."""
+    env, notes = check_env(name, env)
     steps = (env.spec and env.spec.max_episode_steps) or GAME_STEPS
     limited = gymnasium.wrappers.TimeLimit(env, steps)
-    return GymTask(limited, name, seed, options, {"game_steps": steps})
+    return GymTask(limited, name, seed, options, {"game_steps": steps}, notes=notes)
 
 
 def make_env(spec: EnvSpec | str, arguments: dict[str, Any]) -> gymnasium.Env:
@@ -170,10 +180,23 @@ def make_env(spec: EnvSpec | str, arguments: dict[str, Any]) -> gymnasium.Env:
         raise InputError(f"cannot open {name}: {' '.join(str(error).split())}") from error
     except Exception as error:  # it is the task's own code, and may fail in any way
         cause = " ".join(str(error).split()).partition(" was raised from")[0]
+        if "Gym is incompatible" in cause:
+            raise InputError(f"{name} {OLD_GYM}") from error
+        # Gymnasium raises a TypeError afresh, with the task's own as its context.
+        line = place(error.__context__ or error) or place(error)
         raise InputError(
             f"cannot open {name} ({type(error).__name__}: {cause:.200}): "
-            "check any --env-arg against the task's own arguments"
+            f"{f'see {line}, and ' * bool(line)}check any --env-arg against its own arguments"
         ) from error
+
+
+def _score(reward: Any, name: str) -> float:
+    """A task that is only ever taught by a person need not give one."""
+    if reward is None:
+        return 0.0
+    if np.size(reward) != 1 or not math.isfinite(score := float(np.ravel(reward)[0])):
+        raise InputError(f"step in {name} gave the reward {reward!r:.40}: give one finite number")
+    return score
 
 
 @contextmanager

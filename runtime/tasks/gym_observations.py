@@ -15,6 +15,10 @@ from dtamer.runtime.specs import MAX_SENSORS, Frame, Vector, check_frame, check_
 MIN_SIDE, MIN_GREY_SIDE = 8, 16  # a smaller array is a table or a board, not a picture
 
 
+class NoPicture(InputError):
+    """What `render` returned is not one."""
+
+
 class Part(NamedTuple):
     path: tuple[Any, ...]  # the keys that lead to it
     space: Any
@@ -91,7 +95,7 @@ class ObservationReader:
         try:
             return check_frame(frame)
         except InputError as error:
-            raise InputError(f"in the rendering of {self._task}, {error}") from error
+            raise NoPicture(f"in the rendering of {self._task}, {error}") from error
 
     def picture_notes(self) -> Iterator[str]:
         if len(self.pictures) > 1:
@@ -101,6 +105,10 @@ class ObservationReader:
             shape = part.space.shape
             if not self.plain and (reading := _reading(shape)):
                 yield f"The {'×'.join(map(str, shape))} array is read as {reading}."
+            elif len(shape) == 2 and part.space.dtype == np.uint8:
+                flattens = self.has_vector and not self.numbers
+                other = "; --observe state reads it as numbers" * flattens
+                yield f"The {shape[0]}×{shape[1]} array is read as a grey picture{other}."
 
     def _misfit(self, error: Exception) -> InputError:
         return InputError(

@@ -18,6 +18,7 @@ class Outcome(NamedTuple):
     done: bool = False
     stale: bool = False  # the observation was too old to act on
     views: Sequence[View] = ()  # if filmed, what came of it, evenly spaced in time
+    timed_out: bool = False  # done, but only because a limit was reached
 
 
 class Task(Protocol):

@@ -1,13 +1,14 @@
 """From what the user typed to a Gymnasium specification."""
 
 import difflib
-import importlib
 import importlib.util
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec
 
 from dtamer.runtime.errors import InputError, require
+from dtamer.runtime.tasks.gym_check import OLD_GYM, is_in_old_registry
+from dtamer.runtime.userscode import import_module, is_module_name
 
 gymnasium.register("dtamer/Catch-v0", "dtamer.runtime.tasks.catch:Catch")
 
@@ -17,6 +18,8 @@ def find_task(name: str) -> tuple[str, EnvSpec]:
     module, colon, typed = name.rpartition(":")
     if colon:
         _import_users(module)
+        if not _matches(typed) and is_in_old_registry(typed):
+            raise InputError(f"{name} {OLD_GYM}")
     if not _matches(typed) and (typed.startswith("ALE/") or importlib.util.find_spec("ale_py")):
         require("ale_py", "atari")  # registers its games
     if not (matches := _matches(typed)):
@@ -32,17 +35,12 @@ def _matches(typed: str) -> list[EnvSpec]:
 
 
 def _import_users(module: str) -> None:
-    if not all(part.isidentifier() for part in module.split(".")):
+    if not is_module_name(module):
         raise InputError(
             f"{module!r} is not a module name: write the task as my_module:MyTask-v0, "
             "or my_robot.py:make"
         )
-    try:
-        importlib.import_module(module)
-    except ModuleNotFoundError as error:
-        raise InputError(
-            f"cannot import {error.name} for the task: install it, or add its folder to PYTHONPATH"
-        ) from error
+    import_module(module)
 
 
 def _remedy(typed: str) -> str:

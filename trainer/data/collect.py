@@ -15,6 +15,7 @@ from dtamer.runtime.agent.actor import RandomActor
 from dtamer.runtime.encoders.preprocess import preprocess, reduce, sample
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.specs import Action, Crop, DiscreteActions, Frame, check_crop, check_frame
+from dtamer.runtime.storage.recording import NEVER_CHANGE
 from dtamer.runtime.tasks.interface import Task
 
 Prepare = Callable[[Frame], Frame]  # a cropped, reduced frame to an encoder's input
@@ -33,11 +34,13 @@ class Footage:
     options: dict[str, Any] | None = None
     actions: NDArray[np.float32] | None = None  # taken after each frame: one-hot, or from −1 to 1
 
-    def check_length(self) -> None:
+    def check(self) -> None:
         if (total := len(self.frames)) < MIN_FRAMES:
             raise InputError(
                 f"there are only {total} frames: pretraining needs {MIN_FRAMES} or more"
             )
+        if all(np.array_equal(frame, self.frames[0]) for frame in self.frames):
+            raise InputError(f"the frames never change: {NEVER_CHANGE}")
 
     def origin(self) -> dict[str, Any]:
         """What an encoder's metadata says of the frames that it was made from."""

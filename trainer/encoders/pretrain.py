@@ -36,7 +36,7 @@ def pretrain(
     footage: Footage, arch: str, seconds: float, seed: int, out: Path, made: dict[str, Any]
 ) -> Checkpoint:
     """Train until time is up or Ctrl-C, keeping the checkpoint of least held-out loss at `out`."""
-    footage.check_length()
+    footage.check()
     total = len(footage.frames)
     torch.manual_seed(seed)
     rng = np.random.default_rng(seed)

@@ -46,7 +46,8 @@ class TaskEnv(gymnasium.Env):
         self._score += outcome.reward
         reward = np.sign(outcome.reward) if self._seen.image and not axes else outcome.reward
         info = {"outcome": outcome, "score": self._score}
-        return self._observe(), float(reward), outcome.done, False, info
+        ended = outcome.done and not outcome.timed_out
+        return self._observe(), float(reward), ended, outcome.timed_out, info
 
     def close(self) -> None:
         self.task.close()

@@ -20,7 +20,6 @@ from dtamer.runtime.specs import (
     check_vector,
 )
 from dtamer.runtime.tasks.controls import Controls, among, pick_actions, pick_axes
-from dtamer.runtime.tasks.factory import describe, users_code
 from dtamer.runtime.tasks.interface import HOLD_RATE, Outcome, View, check_offered, join
 from dtamer.runtime.tasks.options import Options
 from dtamer.runtime.tasks.robot.brake import Brake
@@ -28,6 +27,7 @@ from dtamer.runtime.tasks.robot.camera import Camera
 from dtamer.runtime.tasks.robot.deadline import MAY_MOVE, Deadline
 from dtamer.runtime.tasks.robot.sensors import Sensors
 from dtamer.runtime.tasks.robot.watchdog import Watchdog
+from dtamer.runtime.userscode import describe, users_code
 
 STALE_SECONDS = 0.5
 GIVE_UP_SECONDS = 10.0  # of staleness in a row

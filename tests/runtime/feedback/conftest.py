@@ -353,8 +353,7 @@ def hands(rig, request):
     """Open the named sources together, and return a hand for each."""
 
     def open_with_hands(*names):
-        kinds = {"keyboard": KeyboardHand, "terminal": TerminalHand}
-        kinds["gamepad"] = lambda rig: GamepadHand(rig, request.getfixturevalue("sdl"))
+        kinds = {"keyboard": KeyboardHand, "terminal": TerminalHand, "gamepad": GamepadHand}
         kinds["web"] = lambda rig: request.getfixturevalue("web_hand")
         made = [kinds[name](rig) for name in names]
         rig.open(*names)

@@ -55,6 +55,16 @@ class Pad:
     def felt(self):
         return self._felt
 
+    def mapping(self, guid):
+        """How SDL would read a pad of that make."""
+        kind = type("GUID", (ctypes.Structure,), {"_fields_": [("data", ctypes.c_uint8 * 16)]})
+        look_up = self._sdl.SDL_GameControllerMappingForGUID
+        look_up.restype = ctypes.c_char_p
+        return look_up(kind.from_buffer_copy(bytes.fromhex(guid))).decode()
+
+    def hint(self, name):
+        return self._sdl.SDL_GetHintBoolean(name.encode(), False)
+
     def attach(self):
         description = self.Description((1, 1, 6, 15))
         description.rumble = ctypes.cast(self._rumble, ctypes.c_void_p)

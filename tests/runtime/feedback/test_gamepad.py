@@ -1,8 +1,5 @@
-import ctypes
-
 import pytest
 
-from dtamer.runtime import InputError
 from dtamer.runtime.feedback import gamepad
 from dtamer.runtime.feedback.gamepad import DIRECTIONS, assign_directions
 
@@ -20,23 +17,13 @@ def test_the_pad_guides_by_name_and_then_in_order(actions, expected):
     assert {DIRECTIONS[key][0]: action for key, action in guides.items()} == expected
 
 
-def test_buttons_go_by_place_and_playstation_pads_may_rumble(rig, sdl, monkeypatch):
-    """Asks SDL, as the source looks for pads, how it would read one with Nintendo's labels."""
+def test_buttons_go_by_place_and_playstation_pads_may_rumble(hands, monkeypatch):
     for hint in gamepad.HINTS:
-        monkeypatch.setenv(hint, "")  # so that it is put back
-        monkeypatch.delenv(hint)
-    guid = type("GUID", (ctypes.Structure,), {"_fields_": [("data", ctypes.c_uint8 * 16)]})
-    pad = guid.from_buffer_copy(bytes.fromhex("03000000c82d00000090000011010000"))
-    sdl.SDL_GameControllerMappingForGUID.restype = ctypes.c_char_p
-
-    def find_no_pads(source):
-        assert b"FC30 Pro,a:b1,b:b0," in sdl.SDL_GameControllerMappingForGUID(pad)
-        for model in (4, 5):
-            assert sdl.SDL_GetHintBoolean(b"SDL_JOYSTICK_HIDAPI_PS%d_RUMBLE" % model, False)
-
-    monkeypatch.setattr(gamepad.Gamepad, "_find_pads", find_no_pads)
-    with pytest.raises(InputError, match="no gamepad"):
-        rig.open("gamepad")
+        monkeypatch.delenv(hint, raising=False)
+    [pad] = hands("gamepad")
+    assert "FC30 Pro,a:b1,b:b0," in pad.call("mapping", "03000000c82d00000090000011010000")
+    for model in (4, 5):
+        assert pad.call("hint", f"SDL_JOYSTICK_HIDAPI_PS{model}_RUMBLE")
 
 
 def test_no_pad_gets_one_line(refused, tmp_path, monkeypatch):

@@ -48,7 +48,7 @@ def test_opening_a_run_imports_nothing_unless_asked(my_learner, dtamer, refused,
         ("def act(self, *_): return 0", "return an index below 3, and 3 numbers"),
         ("def act(self, *_): return 3, [0, 0, 0]", "return an index below 3"),
         ("def feedback(self, *_): 1 / 0", "(division by zero): see line {} of my_learner.py"),
-        ("def (", "cannot import my_learner (SyntaxError"),
+        ("def (", "cannot import my_learner: SyntaxError"),
     ],
 )
 def test_a_faulty_learner_gets_one_line(body, cause, my_learner, refused):

@@ -31,7 +31,7 @@ def pretrain_places(
     settings: Settings | None = None,
 ) -> Checkpoint:
     """`footage` is in colour. Training ends early if time is up, or on Ctrl-C."""
-    footage.check_length()
+    footage.check()
     deadline = monotonic() + seconds
     with interruption() as interrupted, progress_bar(1) as bar, _one_thread():
 
