@@ -37,7 +37,9 @@ class Commentary(Watcher):
         if self._quiet:
             return
         if event.kind == Kind.LOST and event.value:
-            self._say(f"{LOSSES[event.source].capitalize()}: reconnect it.")
+            loss = LOSSES.get(event.source, f"{event.source} was lost")
+            remedy = "waiting for it" if event.source == "keyboard" else "reconnect it"
+            self._say(f"{loss.capitalize()}: {remedy}.")
         elif event.kind == Kind.LOST:
             self._say("It is connected again.")
         elif event.kind == Kind.STOP:

@@ -13,6 +13,7 @@ from dtamer.runtime.tasks.interface import Task, View
 GUIDE_KEYS = "1234567890abcdfghijklmnoptuvwxyz"
 GOOD, BAD, UNDONE, NOTHING_TO_UNDO = "Good", "Bad", "Undone", "Nothing to undo"
 LOSSES = {
+    "keyboard": "the window stopped answering",
     "web": "the phone page lost its link",
     "gamepad": "a gamepad was disconnected",
     "terminal": "the terminal stopped answering",

@@ -1,5 +1,6 @@
 """The window itself, which shows a canvas of one size at whatever size it has."""
 
+import locale
 import os
 
 import pygame
@@ -15,6 +16,8 @@ class Screen:
 
     def __init__(self, title: str) -> None:
         os.environ.setdefault("SDL_MOUSE_FOCUS_CLICKTHROUGH", "1")  # a first click is a press too
+        # In any other, X11's older title gets an encoding that tools such as xdotool cannot read.
+        locale.setlocale(locale.LC_CTYPE, "C")
         pygame.display.init()
         pygame.font.init()
         driver = pygame.display.get_driver()

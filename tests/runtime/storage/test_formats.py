@@ -41,7 +41,8 @@ def run(tmp_path):
 
 
 @pytest.mark.parametrize("kept", KEPT, ids=lambda path: path.name)
-def test_a_kept_file_predicts_what_it_did_when_it_was_written(kept, tmp_path, dtamer):
+def test_a_kept_file_predicts_what_it_did_when_it_was_written(kept, tmp_path, dtamer, monkeypatch):
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
     path = (shutil.copytree if kept.is_dir() else shutil.copyfile)(kept, tmp_path / kept.name)
     before = contents(path)
     agent = Agent.load(path)
@@ -56,8 +57,8 @@ def test_a_kept_file_predicts_what_it_did_when_it_was_written(kept, tmp_path, dt
     assert json.loads(dtamer("inspect", path, "--json"))["kind"] == kept.name.split("-")[0]
     assert contents(path) == before
     if path.is_dir():
-        source = "simulated" if "v1" in kept.name else "web"
-        dtamer("train", "--resume", path, "--minutes", 0.005, "--feedback", source, "--headless")
+        source = ["simulated", "--headless"] if "v1" in kept.name else ["keyboard"]
+        dtamer("train", "--resume", path, "--minutes", 0.005, "--feedback", *source)
         assert Agent.load(path).has_acted
 
 

@@ -107,10 +107,11 @@ def test_runs_of_other_setups_are_kept_apart(kept, dtamer):
 
 
 @pytest.mark.parametrize("name", ["run-v1-paper", "run-v2-paper"])
-def test_a_copy_counts_once_and_the_longer_is_kept(name, kept, dtamer):
+def test_a_copy_counts_once_and_the_longer_is_kept(name, kept, dtamer, monkeypatch):
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
     run = kept(name)
     copy = shutil.copytree(run, f"{run} - Copy")
     records, [note] = read_records([run, Path(copy), run])
     assert len(records) == 1 and f"Copy is left out: it is a copy of {run}" in note
-    dtamer("train", "--resume", copy, "--minutes", 0.005, "--feedback", "web", "--headless")
+    dtamer("train", "--resume", copy, "--minutes", 0.005, "--feedback", "keyboard")
     assert [record.path for record in read_records([run, Path(copy)])[0]] == [Path(copy)]
