@@ -118,7 +118,10 @@ def _as_frames(array: Array, note: Callable[[str], object]) -> Array:
         or frames.shape[3:] not in ((), *((count,) for count in channels))
         or not all(MIN_SIDE <= side <= MAX_SIDE for side in frames.shape[1:3])
     ):
-        raise Unreadable(f"{array.dtype} of shape {array.shape}, not N×H×W or N×H×W×3 pixels")
+        raise Unreadable(
+            f"{array.dtype} of shape {array.shape}, not N×H×W or N×H×W×3 pixels "
+            f"with sides of {MIN_SIDE} to {MAX_SIDE}"
+        )
     if array.shape[3:] != (3,):
         sides = (
             axis if axis == "frames" else f"{side} {axis}"

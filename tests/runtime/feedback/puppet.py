@@ -43,9 +43,8 @@ class Pad:
         self._sdl = ctypes.CDLL(next(libraries))
         self._sdl.SDL_JoystickOpen.restype = ctypes.c_void_p
         self._felt, self._rumble = None, self.RUMBLE(self._feel)
-        os.environ["SDL_JOYSTICK_ALLOW_BACKGROUND_EVENTS"] = "1"
-        pygame.joystick.init()
-        self.attach()
+        start = gamepad.controller.init
+        gamepad.controller.init = lambda: (start(), self.attach())
 
     def _feel(self, _, heavy, light):
         if heavy or light:

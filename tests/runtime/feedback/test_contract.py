@@ -24,7 +24,8 @@ def test_each_press_counts_once_is_acknowledged_and_can_be_undone(name, rig, han
             pressed = rig.inbox.clock.now()
             hand.press(button)
             yield rig.hears(Kind.PRESS, value)
-            assert rig.events[-1].t == pytest.approx(pressed, abs=0.051)  # a step
+            if name in ("terminal", "web"):  # the others' processes know no virtual clock
+                assert rig.events[-1].t == pytest.approx(pressed, abs=0.051)  # a step
             yield lambda word=word: hand.shows(word)
         hand.press("undo")
         yield rig.hears(Kind.UNDO, 1)

@@ -265,6 +265,6 @@ def test_pretrain_takes_an_old_grey_recording_and_draws_what_it_follows(dtamer):
 
 def test_pretrain_warns_when_it_has_learned_nothing(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    np.save("noise.npy", np.random.default_rng(0).integers(256, size=(100, 12, 12, 3), dtype="u1"))
+    np.save("noise.npy", np.random.default_rng(0).integers(256, size=(100, 16, 16, 3), dtype="u1"))
     result = CliRunner().invoke(main, ["pretrain", "--frames", "noise.npy", "--minutes", "0.001"])
     assert result.exit_code == 0 and "has learned nothing" in result.stderr
