@@ -30,6 +30,7 @@ class Screen:
         self._full = False
         self.canvas = pygame.Surface(SIZE, depth=32)
         self.canvas.fill(PAGE)
+        self.show()  # at which SDL may replace the window, and so lose the keys sent to it
 
     def show(self) -> None:
         surface, area = self._window.get_surface(), self._area()

@@ -108,9 +108,7 @@ def started(xvfb, tmp_path):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         with subprocess.Popen(command, cwd=tmp_path, env=env, **pipes) as process:
             try:
-                assert process.stdout.readline().startswith(
-                    ("Read", "Observing", "Participant")
-                )  # )
+                assert process.stdout.readline().startswith(("Read", "Observing", "Participant"))
                 [child] = psutil.Process(process.pid).children()
                 window = int(xdotool(f"search --sync --all --pid {child.pid} --name ^dtamer:"))
                 xdotool(f"windowfocus --sync {window}")
