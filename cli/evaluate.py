@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 @click.command("evaluate")
-@click.argument("path", metavar="RUN|AGENT", type=click.Path(path_type=Path))
+@click.argument("path", metavar="RUN|AGENT|POLICY", type=click.Path(path_type=Path))
 @click.option("--games", type=click.IntRange(1), default=10, show_default=True, metavar="N")
 @click.option("--env", metavar="ID", help="A Gymnasium task. [default: the one that was taught]")
 @click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Picks the starts.")
@@ -35,13 +35,13 @@ def command(
     video: Path | None,
 ) -> None:
     """Score a taught agent, with learning off."""
-    from dtamer.runtime import Agent
+    from dtamer.runtime.activities.deploy import load_player
     from dtamer.runtime.activities.evaluate import evaluate
     from dtamer.runtime.activities.matching import open_taught
     from dtamer.runtime.display.video import Video
     from dtamer.runtime.storage.files import atomic_write
 
-    agent = Agent.load(path)
+    agent = load_player(path)
     with open_taught(agent, env, seed, options, by_name=False) as task:
         watchers = [Video(video, task.spec)] if video else []
         scores = evaluate(agent, task, games, watchers)

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 @click.command("run")
-@click.argument("path", metavar="RUN|AGENT", type=click.Path(path_type=Path))
+@click.argument("path", metavar="RUN|AGENT|POLICY", type=click.Path(path_type=Path))
 @click.option("--env", metavar="ID", help="A task or FILE.py:make. [default: the one taught]")
 @feedback_option
 @click.option("--minutes", type=float, default=math.inf, help="[default: until you quit]")
@@ -30,13 +30,13 @@ def command(
 ) -> None:
     """Deploy a taught agent, with learning off."""
     from dtamer.cli.teaching import Commentary
-    from dtamer.runtime import Agent, InputError
-    from dtamer.runtime.activities.deploy import deploy
+    from dtamer.runtime import InputError
+    from dtamer.runtime.activities.deploy import deploy, load_player
     from dtamer.runtime.activities.matching import open_taught
 
     if headless and "keyboard" in feedback:
         raise InputError("the keyboard needs the window: drop --headless")
-    agent = Agent.load(path)
+    agent = load_player(path)
     with open_taught(agent, env, 0, options) as task:
         feedback = feedback or (at_hand() if task.spec.robot else () if headless else ("keyboard",))
         opening = f"Read {path}.\n{introduction(task, choice=False)}\n"

@@ -2,17 +2,31 @@
 
 import math
 from collections.abc import Sequence
+from pathlib import Path
 
 from dtamer.runtime.activities.driving import drive
 from dtamer.runtime.agent.core import Agent
+from dtamer.runtime.agent.exported import Exported, is_onnx
 from dtamer.runtime.control.events import Watcher
 from dtamer.runtime.control.meter import Meter
 from dtamer.runtime.errors import InputError
+from dtamer.runtime.storage.agentfile import load_snapshot
+from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.tasks.interface import Task
 
 
+def load_player(path: Path) -> Agent | Exported:
+    """A run's agent, an agent file or an exported policy."""
+    if path.is_dir():
+        with Run(path) as run:
+            return run.agent(Agent)
+    if is_onnx(path):
+        return Exported.open(path)
+    return Agent.from_snapshot(load_snapshot(path), str(path))
+
+
 def deploy(
-    agent: Agent,
+    agent: Agent | Exported,
     task: Task,
     feedback: Sequence[str],
     minutes: float = math.inf,

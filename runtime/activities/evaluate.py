@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from dtamer.runtime.agent.core import Agent
+from dtamer.runtime.agent.exported import Exported
 from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.control.events import Inbox, Step, Watcher
 from dtamer.runtime.control.loop import Loop
@@ -19,13 +20,12 @@ class _Scores(Watcher):
             self.scores.append(step.score)
 
 
-def evaluate(agent: Agent, task: Task, games: int, watchers: Sequence[Watcher] = ()) -> list[float]:
+def evaluate(
+    agent: Agent | Exported, task: Task, games: int, watchers: Sequence[Watcher] = ()
+) -> list[float]:
     """The score of each game that a copy of `agent` plays, with learning off, in virtual time."""
     if task.spec.robot:
         raise InputError(f"{task.name} is a robot, which has no games to score: use dtamer run")
-    player = Agent.from_snapshot(agent.snapshot())
-    player.learning = False
-    player.new_episode()
     tally = _Scores()
-    Loop(player, task, Inbox(VirtualClock()), [tally, *watchers]).run(games=games)
+    Loop(agent.player(), task, Inbox(VirtualClock()), [tally, *watchers]).run(games=games)
     return tally.scores

@@ -5,9 +5,11 @@ import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from typing import Any
 
 from dtamer.runtime.activities import defaults
 from dtamer.runtime.agent.core import Agent
+from dtamer.runtime.agent.exported import Exported
 from dtamer.runtime.encoders.encoder import VECTOR, Encoder, open_encoder
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.tasks import open_task
@@ -77,33 +79,45 @@ def new_agent(
     return agent
 
 
+def describe_taught(agent: Agent | Exported) -> dict[str, Any]:
+    """How to open its task again, as JSON. An exported policy has this in its metadata."""
+    if isinstance(agent, Exported):
+        return agent.info
+    origin, encoder = agent.origin, agent.encoder
+    saved = Options(picture="rendering" if "task" in origin else _picture(encoder))
+    return {
+        "task": origin.get("task", encoder and encoder.info["task"]),
+        "options": Options.read(origin.get("options", saved.given())).given(),
+        "observe": "state" if not encoder else "both" if agent.policy.sensors else "image",
+        "rate": agent.rate,
+        "sensors": agent.policy.sensors if agent.has_acted else None,
+        "sensor_names": origin.get("sensor_names", []),
+    }
+
+
 @contextmanager
 def open_taught(
-    agent: Agent, env: str | None, seed: int, options: Options, by_name: bool = True
+    agent: Agent | Exported, env: str | None, seed: int, options: Options, by_name: bool = True
 ) -> Iterator[Task]:
     """The task that the agent was taught, or `env` in its place, opened as it was then.
 
     Unless `by_name`, its actions need only be as many as the agent's.
     """
-    taught = agent.origin.get("task", agent.encoder and agent.encoder.info["task"])
+    about = describe_taught(agent)
+    taught, saved = about["task"], Options.read(about["options"])
     if env is None and not isinstance(taught, str):
         raise InputError("the agent does not say which task it was taught: name that with --env")
-    saved = Options(picture="rendering" if "task" in agent.origin else _picture(agent.encoder))
-    if "options" in agent.origin:
-        saved = Options.read(agent.origin["options"])
     if env is not None and defaults.short_name(env) != defaults.short_name(str(taught)):
         saved = replace(saved, env_args={})
-    observe = "state" if not agent.encoder else "both" if agent.policy.sensors else "image"
-    options = options.over(replace(saved, observe=observe, rate=agent.rate))
+    options = options.over(replace(saved, observe=about["observe"], rate=agent.rate))
     with closing(open_task(str(taught) if env is None else env, seed, options)) as task:
         _check_actions(agent, task, by_name)
-        sensors = len(task.spec.observation.sensors)
-        if agent.has_acted and sensors != agent.policy.sensors:
+        sensors, names = len(task.spec.observation.sensors), about["sensor_names"]
+        if about["sensors"] not in (None, sensors):
             raise InputError(
-                f"the agent was taught a state of {agent.policy.sensors} numbers, but {task.name} "
+                f"the agent was taught a state of {about['sensors']} numbers, but {task.name} "
                 f"has {sensors}: give it the task that it was taught"
             )
-        names = agent.origin.get("sensor_names", ())
         if any(
             new in names and new != old
             for old, new in zip(names, task.spec.observation.sensors, strict=False)
@@ -122,7 +136,7 @@ def _picture(encoder: Encoder | None) -> str | None:
     return encoder.info.get("options", {"picture": "rendering"}).get("picture")
 
 
-def _check_actions(agent: Agent, task: Task, by_name: bool) -> None:
+def _check_actions(agent: Agent | Exported, task: Task, by_name: bool) -> None:
     taught, offered = agent.spec, task.spec.actions
     bounds = [spec.describe().get("bounds") for spec in (taught, offered)]
     by_name &= not all(map(UNNAMED.fullmatch, taught.names))

@@ -35,7 +35,8 @@ MAX_PRESS_RATE = 50.0  # presses a second, or one a step if that is more; the re
 MAX_PRESS_BURST = 1000.0
 MAX_SECONDS = 1e12
 TRIAL_STEPS = 12
-ORIGIN = ("task", "options", "sensor_names")  # the keys of a header that say where it was taught
+# The keys of a header that say where it was taught.
+ORIGIN = ("task", "task_settings", "options", "sensor_names")
 
 
 class Agent:
@@ -156,6 +157,13 @@ class Agent:
     def allow_new_clock(self) -> None:
         """Let the next step's time be earlier than the last one's."""
         self._clock_may_restart = True
+
+    def player(self) -> Self:
+        """A copy with learning off, at the start of a game."""
+        copy = self._restore(self.encoder or VECTOR, self.snapshot())
+        copy.learning = False
+        copy.new_episode()
+        return copy
 
     def snapshot(self) -> Snapshot:
         header = {

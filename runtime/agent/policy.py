@@ -69,11 +69,11 @@ class Policy:
     def act(self, seen: Array, sensors: Vector, t: float, learn: bool, explore: bool) -> Choice:
         """`seen` is the encoder's features, or its input for a learner that `sees_pixels`."""
         if self.sensors and learn:
-            self._scaler.update(sensors)
+            self.scaler.update(sensors)
         if self._standardises:
             seen = np.concatenate([seen, sensors], dtype=np.float32)
         elif self.sensors:
-            scaled = self._scaler(sensors) * (WHITE if self.sees_pixels else 1)
+            scaled = self.scaler(sensors) * (WHITE if self.sees_pixels else 1)
             seen = np.concatenate([seen, scaled], dtype=np.float16)
         choice = self.learner.act(seen, t, learn, explore)
         return choice._replace(action=self._axes.from_unit(choice.action)) if self._axes else choice
@@ -97,7 +97,7 @@ class Policy:
     def state(self) -> dict[str, Array]:
         arrays = {f"learner.{name}": array for name, array in self.learner.state().items()}
         if self.sensors:
-            arrays |= {f"scaler.{name}": array for name, array in self._scaler.state().items()}
+            arrays |= {f"scaler.{name}": array for name, array in self.scaler.state().items()}
         return arrays
 
     def restore(self, sensors: int, arrays: dict[str, Array]) -> None:
@@ -106,13 +106,13 @@ class Policy:
         self.expect(sensors)
         self.learner.restore(_under("learner.", arrays))
         if sensors:
-            self._scaler.restore(_under("scaler.", arrays))
+            self.scaler.restore(_under("scaler.", arrays))
 
     def _build(self, sensors: int) -> None:
         rng, scaler, inputs = np.random.default_rng(self._seed), Scaler(sensors), self._setup.inputs
         setup = replace(self._setup, inputs=inputs + sensors, sensors=sensors)
         self.learner = self._make(replace(setup, rng=rng, standardise=scaler))
-        self.rng, self._scaler, self.sensors = rng, scaler, sensors
+        self.rng, self.scaler, self.sensors = rng, scaler, sensors
 
 
 def _under(prefix: str, arrays: dict[str, Array]) -> dict[str, Array]:

@@ -58,9 +58,14 @@ class Encoder:
                 f"{name} keeps its weights in another file: make an encoder with dtamer export"
             )
         try:
-            self._session = _open_session(data)
+            self._session = open_session(data)
             metadata = self._session.get_modelmeta().custom_metadata_map
             self.info: dict[str, Any] = json.loads(metadata[METADATA_KEY])
+            if self.info.get("kind") == "policy":
+                raise InputError(
+                    f"{name} is an exported policy, not an encoder: give it to dtamer run, "
+                    "and teach with the encoder that its agent had"
+                )
             if self.info["version"] > FORMAT_VERSION:
                 raise InputError(f"{name} was written by a newer dtamer: upgrade dtamer")
             self.grey: bool = self.info["version"] == GREY_VERSION
@@ -210,7 +215,7 @@ def _check_size(size: int, name: str) -> None:
         )
 
 
-def _open_session(data: bytes) -> onnxruntime.InferenceSession:
+def open_session(data: bytes) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4

@@ -10,7 +10,7 @@ from dtamer.runtime.specs import Crop, Frame
 SIZE = 160  # pixels: the side of a grey encoder's input, and the most of any other's
 STACK = 2  # the frames that a grey encoder takes at once
 GREY = "(77 R + 150 G + 29 B) // 256"
-_LUMA = np.array([77, 150, 29], np.float32) / 256  # exact in float32, so all CPUs agree
+LUMA = np.array([77, 150, 29], np.float32) / 256  # exact in float32, so all CPUs agree
 _PIECE = 16_000  # pixels; a whole frame's product was measured at thrice the time
 
 
@@ -52,7 +52,7 @@ def _grey(frame: Frame) -> Frame:
     grey = np.empty(len(pixels), np.uint8)
     for start in range(0, len(pixels), _PIECE):
         piece = slice(start, start + _PIECE)
-        grey[piece] = pixels[piece].astype(np.float32).dot(_LUMA)
+        grey[piece] = pixels[piece].astype(np.float32).dot(LUMA)
     return grey.reshape(frame.shape[:2])
 
 

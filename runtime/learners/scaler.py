@@ -17,6 +17,11 @@ class Scaler:
         self._count = 0
         self._mean, self._squares, self._gain = np.zeros((3, sensors))
 
+    @property
+    def terms(self) -> tuple[Array, Array]:
+        """μ and 1 / σ."""
+        return self._mean, self._gain
+
     def update(self, sensors: Array) -> None:
         """Welford's rule, which a large mean does not upset."""
         self._count += 1

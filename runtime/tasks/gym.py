@@ -20,6 +20,7 @@ from dtamer.runtime.specs import (
 )
 from dtamer.runtime.tasks.gym_actions import own, read_controls, to_space
 from dtamer.runtime.tasks.gym_observations import ObservationReader
+from dtamer.runtime.tasks.gym_spaces import describe_interface
 from dtamer.runtime.tasks.interface import Outcome, View, check_offered, join
 from dtamer.runtime.tasks.options import Options
 from dtamer.runtime.tasks.sdl import quieten_sdl
@@ -68,7 +69,7 @@ class GymTask:
             observation = ObservationSpec(crop=options.crop or crop)
             pace = options.pace(own(env, "teach_rate"))
             self.spec = TaskSpec(self._controls.spec, observation, pace)
-            self.settings = settings | {"action_codes": self._controls.codes}
+            self.settings = settings | describe_interface(env, self._controls)
             self.select(options.observe or self.offers[0], options.picture)
 
     def select(self, observe: str, picture: str | None = None) -> None:

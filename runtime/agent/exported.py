@@ -1,0 +1,114 @@
+"""An exported policy: one ONNX file from an observation to an action. docs/deploy.md has more."""
+
+import copy
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dtamer.runtime.agent.actor import IdleActor
+from dtamer.runtime.encoders.encoder import MAX_BYTES as MAX_ENCODER_BYTES
+from dtamer.runtime.encoders.encoder import MEMORY, METADATA_KEY, NEXT_MEMORY, open_session
+from dtamer.runtime.errors import InputError
+from dtamer.runtime.learners.interface import Array, Choice
+from dtamer.runtime.specs import Observation, Pace, check_frame, check_vector, read_actions
+
+FORMAT_VERSION = 2
+OBSERVATION, SENSORS, ACTION = "observation", "sensors", "action"
+MAX_BYTES = MAX_ENCODER_BYTES + 8 * 10**6  # and the largest head, `linear`'s
+REMEDY = "make one with dtamer export RUN"
+
+
+def is_onnx(path: str | os.PathLike[str]) -> bool:
+    """By its first field, as its name may be anything."""
+    if not Path(path).is_file():
+        return False
+    with open(path, "rb") as file:
+        return file.read(1) == b"\x08"
+
+
+class Exported(IdleActor):
+    """Acts as the agent did with learning off. `info` is the file's metadata."""
+
+    def __init__(self, data: bytes, name: str) -> None:
+        self.name = name
+        try:
+            self._session = open_session(data)
+            self.info = json.loads(self._session.get_modelmeta().custom_metadata_map[METADATA_KEY])
+            if self.info.get("kind") != "policy":
+                raise InputError(
+                    f"{name} is an encoder, which has no actions: teach with it by "
+                    "dtamer train --encoder, and give that run"
+                )
+            if self.info["version"] > FORMAT_VERSION:
+                raise InputError(f"{name} was written by a newer dtamer: upgrade dtamer")
+            self._read_info()
+        except InputError:
+            raise
+        except Exception as error:  # onnxruntime's exceptions share no narrower base
+            raise InputError(f"{name} is cut short, damaged or not a policy: {REMEDY}") from error
+
+    @classmethod
+    def open(cls, path: str | os.PathLike[str]) -> "Exported":
+        if Path(path).stat().st_size > MAX_BYTES:
+            raise InputError(
+                f"{path} is larger than a policy can be ({MAX_BYTES // 10**6} MB): {REMEDY}"
+            )
+        return cls(Path(path).read_bytes(), os.fspath(path))
+
+    def inputs(self, observation: Observation) -> dict[str, Array]:
+        """What the file is fed for an observation as `Agent.act` takes it."""
+        count, shape = self.info["sensors"], self.info["frame_shape"]
+        if self.info["observe"] == "state":
+            vector = check_vector(observation, "the state vector", count)
+            return {OBSERVATION: vector, MEMORY: self.memory}
+        parts = observation if isinstance(observation, Mapping) else {"image": observation}
+        frame = check_frame(parts["image"])
+        if shape and list(frame.shape[:2]) != shape:
+            raise InputError(
+                f"the frame has shape {frame.shape}, but {self.name} takes {shape[0]}×{shape[1]}: "
+                "give it the task or the camera that it was taught"
+            )
+        inputs: dict[str, Array] = {OBSERVATION: np.atleast_3d(frame), MEMORY: self.memory}
+        if count:
+            inputs[SENSORS] = check_vector(parts.get("sensors"), "the state vector", count)
+        return inputs
+
+    def act(self, frame: Observation, t: float) -> Any:
+        output, self.memory = self._session.run([ACTION, NEXT_MEMORY], self.inputs(frame))
+        try:
+            action = self.spec.check(output[()])
+        except InputError as error:
+            raise InputError(f"{self.name} gives an impossible action: {REMEDY}") from error
+        values = action if self.spec.continuous else np.arange(len(self.actions)) == action
+        self.choice = Choice(action, np.asarray(values, float))
+        return action
+
+    def player(self) -> "Exported":
+        """A copy at the start of a game."""
+        player = copy.copy(self)
+        player.new_episode()
+        return player
+
+    def new_episode(self) -> None:
+        self.memory = np.zeros_like(self.memory)
+
+    def _read_info(self) -> None:
+        """Raise ValueError unless it describes the graph, which a trial step shows."""
+        info = self.info
+        try:
+            super().__init__(read_actions(info))
+            self.rate = float(Pace(info["rate"]).rate)
+            [shape] = [each.shape for each in self._session.get_inputs() if each.name == MEMORY]
+            self.memory = np.zeros(shape, np.float32)
+            sensors = np.zeros(info["sensors"], np.float32)
+            frame = np.zeros(info["frame_shape"] or (1, 1), np.uint8)
+            trials: dict[str, Observation] = {"state": sensors, "image": frame}
+            trials["both"] = {"image": frame, "sensors": sensors}
+            self.act(trials[info["observe"]], 0.0)
+            self.new_episode()
+        except InputError as error:
+            raise ValueError("impossible metadata") from error

@@ -1,0 +1,104 @@
+"""A taught agent as one self-describing ONNX file. It needs onnx, and no torch."""
+
+import json
+import math
+import shlex
+from collections.abc import Iterable
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import onnx
+
+from dtamer.runtime.activities.matching import describe_taught
+from dtamer.runtime.activities.predict import taught_controls
+from dtamer.runtime.agent.core import Agent
+from dtamer.runtime.agent.exported import FORMAT_VERSION
+from dtamer.runtime.encoders.encoder import METADATA_KEY, Features
+from dtamer.runtime.errors import InputError
+from dtamer.runtime.specs import Observation, Vector
+from dtamer.runtime.storage.agentfile import load_snapshot
+from dtamer.runtime.storage.files import atomic_write
+from dtamer.runtime.storage.runlog import Run
+from dtamer.runtime.storage.runlog.folder import fresh_name
+from dtamer.runtime.storage.runlog.format import AGENT, LOG
+from dtamer.trainer.export.heads import HEADS
+from dtamer.trainer.export.policy_check import Mismatch, check_head, check_whole, generate_games
+from dtamer.trainer.export.policy_graph import policy_graph
+
+MAX_LOGGED = 2000  # steps to check, spread over the run
+
+
+class Checked(NamedTuple):
+    steps: int  # logged ones, on which the head matched
+    observations: int  # on which the whole file did
+
+
+def export_taught(source: Path, out: Path) -> Checked:
+    """Export a run's agent, or an agent file."""
+    if not source.is_dir():
+        agent = Agent.from_snapshot(load_snapshot(source), str(source))
+        _check_exportable(agent, source)
+        return export_policy(agent, out)
+    with Run(source) as run:
+        agent = run.agent(Agent)
+        _check_exportable(agent, source)
+        rows = islice(run.steps(), 0, None, math.ceil(run.end.steps / MAX_LOGGED) or 1)
+        return export_policy(agent, out, (row.inputs(len(agent.features)) for _, row in rows))
+
+
+def export_policy(
+    agent: Agent,
+    out: Path,
+    steps: Iterable[tuple[Features, Vector]] = (),
+    games: Iterable[Iterable[Observation]] = (),
+) -> Checked:
+    """Write `out` if it acts as the agent does on logged `steps`, `games` and generated games."""
+    model = policy_graph(agent)
+    onnx.helper.set_model_props(model, {METADATA_KEY: json.dumps(_describe(agent))})
+    try:
+        whole = check_whole(model, agent, chain(games, generate_games(agent)))
+        checked = Checked(check_head(model, agent, steps), whole)
+    except Mismatch as mismatch:
+        raise InputError(
+            f"{out} was not written, as its {mismatch} differ from the agent's: "
+            "upgrade onnx and onnxruntime, or deploy the agent itself with dtamer run"
+        ) from None
+    with atomic_write(out) as file:
+        file.write(model.SerializeToString())
+    return checked
+
+
+def _check_exportable(agent: Agent, source: Path) -> None:
+    if (learner := agent.settings["learner"]) not in HEADS:
+        run = source.parent if source.name == AGENT else source
+        known = (run / LOG).is_file()
+        run = run.resolve() if run.name in ("", "..") or run.name.startswith("-") else run
+        out = fresh_name(run.with_name(f"{run.name}-judged")) if known else "NEW"
+        replay = ["dtamer", "replay", str(run) if known else "RUN", "--learner", "judged"]
+        raise InputError(
+            f"learner {learner} cannot be exported, but judged can learn from the same presses"
+            f"{'' if known else ', in the run that taught it'}: "
+            f"run {shlex.join([*replay, '--out', str(out)])}, and export that"
+        )
+    if not (agent.encoder or agent.has_acted or agent.origin):
+        raise InputError(
+            f"{source} has never acted, so the length of its state vector is not known: "
+            "teach it, and save it again"
+        )
+
+
+def _describe(agent: Agent) -> dict[str, Any]:
+    encoder, controls = agent.encoder, taught_controls(agent)
+    return {
+        "kind": "policy",
+        "version": FORMAT_VERSION,
+        **agent.spec.describe(),
+        "codes": controls.codes,
+        "held": None if controls.others is None else controls.others.tolist(),
+        **describe_taught(agent),
+        "sensors": agent.policy.sensors,
+        "frame_shape": encoder.info["frame_shape"] if encoder and encoder.crop else None,
+        "learner": agent.settings["learner"],
+        "encoder_sha256": encoder and encoder.sha256,
+    }
