@@ -1,6 +1,7 @@
 """Agent.predict, as Stable-Baselines3 calls it."""
 
 import runpy
+from copy import deepcopy
 from pathlib import Path
 
 import gymnasium
@@ -67,7 +68,7 @@ def test_evaluate_policy_gives_each_environment_the_actions_of_dtamers_own_loop(
     observations, actions, flags, dtamer
 ):
     agent = train_zoo(dtamer, observations, actions, *flags)
-    envs = [zoo["make"](observations, actions) for _ in range(2)]
+    envs = [deepcopy(zoo["make"](observations, actions)) for _ in range(2)]  # spaces have seeds
     batch = DummyVecEnv([lambda env=env: env for env in envs])
     batch.seed(5)
     evaluate_policy(agent, VecTransposeImage(batch) if observations == "picture" else batch, 4)
