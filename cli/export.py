@@ -7,28 +7,61 @@ import click
 from dtamer.cli.output import destination
 from dtamer.cli.pretrain import CHECKPOINTS
 
+POLICIES = Path("policies")
+
 
 @click.command()
-@click.argument("checkpoint", required=False, type=click.Path(dir_okay=False, path_type=Path))
+@click.argument(
+    "source", metavar="[CHECKPOINT|RUN|AGENT]", required=False, type=click.Path(path_type=Path)
+)
 @click.option(
     "--out",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="[default: encoders/NAME.onnx, or else a free name beside it]",
+    help="[default: encoders/NAME.onnx or policies/NAME.onnx, or else a free name beside it]",
 )
-def command(checkpoint: Path | None, out: Path | None) -> None:
-    """Write a checkpoint's encoder as ONNX.
+def command(source: Path | None, out: Path | None) -> None:
+    """Write a checkpoint's encoder, or a taught agent's whole policy, as ONNX.
 
-    CHECKPOINT is by default the newest in checkpoints/.
+    The default is the newest checkpoint in checkpoints/.
     """
-    from dtamer.runtime.activities.defaults import ENCODERS
-    from dtamer.runtime.errors import InputError, quote, require
+    from dtamer.runtime.errors import InputError
+    from dtamer.runtime.formats.kinds import FileKind, kind_of
     from dtamer.runtime.storage.files import newest_first
 
-    source = checkpoint or next(iter(newest_first(CHECKPOINTS, ".pt")), None)
+    source = source or next(iter(newest_first(CHECKPOINTS, ".pt")), None)
     if source is None:
-        raise InputError(f"there is no checkpoint in {CHECKPOINTS}/: run dtamer pretrain first")
+        raise InputError(
+            f"there is no checkpoint in {CHECKPOINTS}/: run dtamer pretrain first, or name a run"
+        )
     if out and out.suffix.lower() != ".onnx":
-        raise InputError(f"{out} is not named like an encoder: end --out in .onnx")
+        raise InputError(f"{out} is not named like an ONNX file: end --out in .onnx")
+    if source.is_dir() or kind_of(source) == FileKind.AGENT or source.suffix.lower() == ".npz":
+        _export_policy(source, out)
+    else:
+        _export_encoder(source, out)
+
+
+def _export_policy(source: Path, out: Path | None) -> None:
+    from dtamer.runtime.errors import quote, require
+
+    require("onnx", "export")
+    from dtamer.trainer.export.policy import export_taught
+
+    name = source.resolve().name if source.is_dir() else source.stem
+    with destination(out, POLICIES / f"{name}.onnx") as path:
+        checked = export_taught(source, path)
+    logged = f"{checked.steps:,} logged steps and " * bool(checked.steps)
+    click.echo(
+        f"Wrote {click.format_filename(path)} ({path.stat().st_size / 1000:.0f} kB). It acts as "
+        f"the agent does on {logged}{checked.observations} generated observations."
+    )
+    click.echo(f"Next: dtamer run {quote(click.format_filename(path))}")
+
+
+def _export_encoder(source: Path, out: Path | None) -> None:
+    from dtamer.runtime.activities.defaults import ENCODERS
+    from dtamer.runtime.errors import quote, require
+
     for module in ("torch", "onnx"):
         require(module, "trainer")
     from dtamer.trainer.encoders.checkpoint import load_checkpoint

@@ -52,6 +52,7 @@ def command(name: str, as_json: bool, tables: Path | None) -> None:
 
 def _describe_file(name: str) -> dict[str, Any]:
     from dtamer.runtime import InputError
+    from dtamer.runtime.agent.exported import Exported
     from dtamer.runtime.encoders.encoder import Encoder, packaged_encoders
     from dtamer.runtime.errors import require
     from dtamer.runtime.formats.checksum import MISMATCH, is_damaged
@@ -70,6 +71,8 @@ def _describe_file(name: str) -> dict[str, Any]:
         return describe_agent(path)
     if kind == FileKind.ENCODER:
         return describe_encoder(Encoder.open(name))
+    if kind == FileKind.POLICY:
+        return Exported.open(path).info
     cause = "is not a file" if path.exists() else "does not exist"
     if path.is_file():
         cause = "is not one of dtamer's files" if path.stat().st_size else "is empty"

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from dtamer.runtime.activities.driving import drive
 from dtamer.runtime.agent.core import Agent
-from dtamer.runtime.agent.exported import Exported, is_onnx
+from dtamer.runtime.agent.exported import Exported
 from dtamer.runtime.control.events import Watcher
 from dtamer.runtime.control.meter import Meter
 from dtamer.runtime.errors import InputError
+from dtamer.runtime.formats.kinds import FileKind, kind_of
 from dtamer.runtime.storage.agentfile import load_snapshot
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.tasks.interface import Task
@@ -20,7 +21,7 @@ def load_player(path: Path) -> Agent | Exported:
     if path.is_dir():
         with Run(path) as run:
             return run.agent(Agent)
-    if is_onnx(path):
+    if kind_of(path) in (FileKind.POLICY, FileKind.ENCODER):
         return Exported.open(path)
     return Agent.from_snapshot(load_snapshot(path), str(path))
 

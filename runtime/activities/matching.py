@@ -143,7 +143,7 @@ def _check_actions(agent: Agent | Exported, task: Task, by_name: bool) -> None:
         old != new and old in offered.names
         for old, new in zip(taught.names, offered.names, strict=False)
     )
-    by_name |= moved or "task" in agent.origin
+    by_name |= moved or (isinstance(agent, Agent) and "task" in agent.origin)
     by_name &= not all(map(UNNAMED.fullmatch, taught.names))
     if len(taught.names) != len(offered.names) or (by_name and taught.names != offered.names):
         raise InputError(

@@ -1,6 +1,7 @@
 """An exported policy: one ONNX file from an observation to an action. docs/deploy.md has more."""
 
 import copy
+import io
 import json
 import os
 from collections.abc import Mapping
@@ -13,6 +14,7 @@ from dtamer.runtime.agent.actor import IdleActor
 from dtamer.runtime.encoders.encoder import MAX_BYTES as MAX_ENCODER_BYTES
 from dtamer.runtime.encoders.encoder import MEMORY, METADATA_KEY, NEXT_MEMORY, open_session
 from dtamer.runtime.errors import InputError
+from dtamer.runtime.formats.checksum import MISMATCH, is_damaged
 from dtamer.runtime.learners.interface import Array, Choice
 from dtamer.runtime.specs import Observation, Pace, check_frame, check_vector, read_actions
 
@@ -22,19 +24,13 @@ MAX_BYTES = MAX_ENCODER_BYTES + 8 * 10**6  # and the largest head, `linear`'s
 REMEDY = "make one with dtamer export RUN"
 
 
-def is_onnx(path: str | os.PathLike[str]) -> bool:
-    """By its first field, as its name may be anything."""
-    if not Path(path).is_file():
-        return False
-    with open(path, "rb") as file:
-        return file.read(1) == b"\x08"
-
-
 class Exported(IdleActor):
     """Acts as the agent did with learning off. `info` is the file's metadata."""
 
     def __init__(self, data: bytes, name: str) -> None:
         self.name = name
+        if is_damaged(io.BytesIO(data)):
+            raise InputError(f"{name} is {MISMATCH}: {REMEDY}")
         try:
             self._session = open_session(data)
             self.info = json.loads(self._session.get_modelmeta().custom_metadata_map[METADATA_KEY])

@@ -6,11 +6,14 @@ from pathlib import Path
 
 from dtamer.runtime.errors import InputError
 
+POLICY_PRODUCER = "dtamer policy"  # ONNX's second field
+
 
 class FileKind(StrEnum):
     AGENT = "an agent file"
     CHECKPOINT = "a checkpoint"
     ENCODER = "an encoder"
+    POLICY = "an exported policy"
     LOG = "a run's log"
     ARRAY = "a numpy array"
     ZIP = "a zip archive"
@@ -26,6 +29,8 @@ def kind_of(path: str | os.PathLike[str]) -> FileKind | None:
         if b"/data.pkl" in start:
             return FileKind.CHECKPOINT
         return FileKind.AGENT if start.startswith(b"header.npy", 30) else FileKind.ZIP
+    if start.startswith(b"\x08") and POLICY_PRODUCER.encode() in start[:40]:
+        return FileKind.POLICY
     starts = {
         b"\x08": FileKind.ENCODER,  # ONNX's first field
         b"SQLite format 3": FileKind.LOG,

@@ -19,6 +19,7 @@ from dtamer.runtime import Agent
 from dtamer.runtime.activities import teach as session
 from dtamer.runtime.activities.matching import new_agent, open_to_teach
 from dtamer.runtime.activities.record import record
+from dtamer.runtime.agent import exported
 from dtamer.runtime.control.events import Kind, Watcher
 from dtamer.runtime.encoders import encoder
 from dtamer.runtime.learners import LEARNERS, find_learner
@@ -30,6 +31,7 @@ from dtamer.trainer.data.collect import Footage
 from dtamer.trainer.encoders import checkpoint
 from dtamer.trainer.encoders.places.model import PlacesAutoencoder
 from dtamer.trainer.encoders.places.pretrain import pretrain_places
+from dtamer.trainer.export.policy import export_taught
 
 HERE = Path(__file__).parent
 TASK = "dtamer/Catch-v0"
@@ -157,6 +159,8 @@ def main() -> None:
                 copy(source, target)
                 target.with_suffix(".json").write_text(json.dumps(predictions(target)) + "\n")
         shutil.rmtree(fresh)
+    if not (kept := HERE / f"policy-v{exported.FORMAT_VERSION}.onnx").exists():
+        export_taught(HERE / "agent-v2-judged.npz", kept)
 
 
 if __name__ == "__main__":

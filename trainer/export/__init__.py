@@ -1,1 +1,1 @@
-"""Torch to ONNX."""
+"""Encoders and taught agents as ONNX files. Only the encoders need torch."""

@@ -2,7 +2,6 @@
 
 import json
 import math
-import shlex
 from collections.abc import Iterable
 from itertools import chain, islice
 from pathlib import Path
@@ -15,7 +14,9 @@ from dtamer.runtime.activities.predict import taught_controls
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.agent.exported import FORMAT_VERSION
 from dtamer.runtime.encoders.encoder import METADATA_KEY, Features
-from dtamer.runtime.errors import InputError
+from dtamer.runtime.errors import InputError, command_line
+from dtamer.runtime.formats.checksum import append_checksum
+from dtamer.runtime.formats.kinds import POLICY_PRODUCER
 from dtamer.runtime.specs import Observation, Vector
 from dtamer.runtime.storage.agentfile import load_snapshot
 from dtamer.runtime.storage.files import atomic_write
@@ -55,6 +56,7 @@ def export_policy(
 ) -> Checked:
     """Write `out` if it acts as the agent does on logged `steps`, `games` and generated games."""
     model = policy_graph(agent)
+    model.producer_name = POLICY_PRODUCER
     onnx.helper.set_model_props(model, {METADATA_KEY: json.dumps(_describe(agent))})
     try:
         whole = check_whole(model, agent, chain(games, generate_games(agent)))
@@ -66,6 +68,7 @@ def export_policy(
         ) from None
     with atomic_write(out) as file:
         file.write(model.SerializeToString())
+        append_checksum(file)
     return checked
 
 
@@ -79,7 +82,7 @@ def _check_exportable(agent: Agent, source: Path) -> None:
         raise InputError(
             f"learner {learner} cannot be exported, but judged can learn from the same presses"
             f"{'' if known else ', in the run that taught it'}: "
-            f"run {shlex.join([*replay, '--out', str(out)])}, and export that"
+            f"run {command_line([*replay, '--out', str(out)])}, and export that"
         )
     if not (agent.encoder or agent.has_acted or agent.origin):
         raise InputError(

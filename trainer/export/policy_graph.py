@@ -67,9 +67,8 @@ def _see(g: Graph, encoder: Encoder, frame: str, memory: str, pixels: bool) -> t
     if pixels:
         return g.Reshape(g.Cast(frames, to=FLOAT), [-1]), outputs[NEXT_MEMORY]
     features = _halve(g, g.Clip(outputs[OUTPUT], -MAX_FEATURE, MAX_FEATURE))
-    return g.named(SEEN, g.Reshape(features, [-1]), [encoder.info["features"]]), outputs[
-        NEXT_MEMORY
-    ]
+    seen = g.named(SEEN, g.Reshape(features, [-1]), [encoder.info["features"]])
+    return seen, outputs[NEXT_MEMORY]
 
 
 def _prepare(g: Graph, encoder: Encoder) -> str:

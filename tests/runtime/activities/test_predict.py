@@ -1,8 +1,10 @@
 """Agent.predict, as Stable-Baselines3 calls it."""
 
+import os
 import runpy
 from copy import deepcopy
 from pathlib import Path
+from unittest import mock
 
 import gymnasium
 import numpy as np
@@ -31,8 +33,9 @@ def stirred(agent):
 
 
 def train(dtamer, env, *flags):
-    source = "simulated" if "zoo" in env else "web"
-    dtamer("train", "--env", env, "--out", "run", "--headless", "--feedback", source, *flags)
+    source = ["--feedback", "simulated", "--headless"] * ("zoo" in env)
+    with mock.patch.dict(os.environ, SDL_VIDEODRIVER="dummy"):
+        dtamer("train", "--env", env, "--out", "run", *source, *flags)
     return stirred(Agent.load("run"))
 
 

@@ -1,0 +1,159 @@
+"""dtamer export RUN|AGENT, and what the file does with dtamer and without."""
+
+import json
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+
+from dtamer.runtime import Agent, Axes
+from dtamer.runtime.agent.exported import Exported
+from dtamer.trainer.encoders.checkpoint import load_checkpoint
+from dtamer.trainer.export import heads
+from dtamer.trainer.export.encoder import export
+
+ROOT = Path(__file__).parents[3]
+FORMATS, EXAMPLES = ROOT / "tests/formats", ROOT / "examples"
+NAMES, AXES = ["stay", "left", "right"], Axes({"lift": (-2.0, 2.0), "grip": (0.0, 1.0)})
+CATCH = ["--env", "dtamer/Catch-v0", "--headless", "--feedback", "simulated", "--out", "run"]
+
+
+@pytest.fixture(scope="module")
+def places(tmp_path_factory):
+    path = tmp_path_factory.mktemp("places") / "places.onnx"
+    export(load_checkpoint(FORMATS / "checkpoint-v2.pt"), path)
+    return path
+
+
+def observations(kind, seed, count):
+    """A red square that jumps about, and numbers that say where it is."""
+    for y, x in np.random.default_rng(seed).integers(0, 28, (count, 2)):
+        frame, numbers = np.full((32, 32, 3), 90, np.uint8), np.float32([x * 1e4, 7, y * 1e-3])
+        frame[y : y + 4, x : x + 4] = 220, 30, 30
+        both = {"image": frame, "sensors": numbers}
+        yield {"image": frame, "state": numbers, "both": both}[kind], x > 13
+
+
+def taught(kind, encoder, actions, learner):
+    """To take the last action, or lift, when the square is on the right."""
+    encoder = "vector" if kind == "state" else encoder
+    agent = Agent(encoder, actions, learner=learner, delay="uniform:0.2,0.8", rate=1)
+    for t, (seen, right) in enumerate(observations(kind, 0, 150)):
+        agent.act(seen, t)
+        agent.override(action := agent.spec.sample(np.random.default_rng(t)))
+        went = action[0] > 0 if agent.spec.continuous else action == 2
+        agent.feedback(1 if went == right else -1, t + 0.9)
+    agent.save("agent.npz")
+    agent.learning = False
+    agent.new_episode()
+    return agent
+
+
+@pytest.mark.parametrize(
+    "kind, grey, actions, learner",
+    [
+        *[
+            (kind, False, actions, learner)
+            for kind in ("image", "state", "both")
+            for actions, learner in [(NAMES, "judged"), (AXES, "judged"), (NAMES, "paper")]
+        ],
+        ("state", False, AXES, "paper"),
+        ("state", False, NAMES, "linear"),
+        ("image", False, NAMES, "linear"),
+        ("image", True, NAMES, "judged"),
+    ],
+)
+def test_onnxruntime_alone_takes_the_agents_actions(kind, grey, actions, learner, places, dtamer):
+    agent = taught(kind, "catch" if grey else places, actions, learner)
+    assert "60 generated observations" in dtamer("export", "agent.npz")
+    policy = onnxruntime.InferenceSession("policies/agent.onnx")
+    info = json.loads(policy.get_modelmeta().custom_metadata_map["dtamer"])
+    assert info["actions"] == list(actions) and info["rate"] == 1
+    memory, taken = np.zeros(policy.get_inputs()[-1].shape, np.float32), []
+    for t, (seen, _) in enumerate(observations(kind, 1, 40), 200):
+        inputs = {"observation": seen}
+        if kind == "both":
+            inputs = {"observation": seen["image"], "sensors": seen["sensors"]}
+        action, memory = policy.run(["action", "next_memory"], inputs | {"memory": memory})
+        np.testing.assert_allclose(action, agent.act(seen, t), atol=5e-3)
+        taken.append(action)
+    # These two do not learn the lesson, and rest on export's own check of the head's values.
+    assert grey or agent.sees_pixels or len(np.unique(taken, axis=0)) > 1
+
+
+def test_a_file_that_would_differ_is_not_written(places, refused, monkeypatch):
+    taught("state", places, AXES, "judged")
+    monkeypatch.setattr(heads, "CURVATURE", 0.4)
+    assert "values differ from the agent's" in refused("export", "agent.npz", "--out", "a.onnx")
+    assert not Path("a.onnx").exists()
+
+
+def test_the_remedy_for_kernel_gives_a_policy_that_scores_as_its_run_does(dtamer, refused):
+    dtamer("train", *CATCH, "--minutes", 0.5)
+    [replay] = re.findall(r"run dtamer (replay .*), and export that", refused("export", "run"))
+    dtamer(*(words := shlex.split(replay)))
+    assert "600 logged steps" in dtamer("export", words[-1], "--out", "policy.onnx")
+    scores = [
+        dtamer("evaluate", name, "--games", 1, "--json") for name in (words[-1], "policy.onnx")
+    ]
+    assert scores[0] == scores[1]
+    assert "Ran 3 steps" in dtamer("run", "policy.onnx", "--headless", "--minutes", 0.0025)
+    assert json.loads(dtamer("inspect", "policy.onnx", "--json"))["task"] == "dtamer/Catch-v0"
+
+
+def test_the_kept_policy_acts_as_the_agent_that_it_came_from():
+    agent, policy = Agent.load(FORMATS / "agent-v2-judged.npz"), FORMATS / "policy-v2.onnx"
+    seen = {"image": np.tri(160, dtype=np.uint8) * 40, "sensors": [-0.1, 0.05, 0.2]}
+    action = Exported.open(policy).act(seen, 0)
+    assert action == pytest.approx(agent.player().act(seen, 0), abs=1e-4) and action.any()
+
+
+def test_a_file_of_the_wrong_kind_or_a_damaged_one_is_named(refused):
+    policy = shutil.copyfile(FORMATS / "policy-v2.onnx", Path("policy.onnx"))
+    assert "is an exported policy, not an encoder" in refused("train", "--encoder", policy)
+    assert "is an exported policy, not a checkpoint" in refused("export", policy)
+    assert "is an encoder, which has no actions" in refused("run", FORMATS / "encoder-v2.onnx")
+    data = bytearray(policy.read_bytes())
+    data[len(data) // 2] ^= 1
+    policy.write_bytes(data)
+    assert "checksum does not match" in refused("run", policy)
+    Agent("vector", NAMES).save("new.npz")
+    assert "has never acted" in refused("export", "new.npz")
+
+
+def run_without(modules, code, *arguments):
+    block = f"import sys; sys.modules.update(dict.fromkeys({modules!r})); "
+    return subprocess.check_output([sys.executable, "-c", block + code, *arguments], text=True)
+
+
+def test_it_is_written_with_no_torch_and_played_with_no_dtamer(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    agent = Agent("vector", ["left", "right"], idle=None, rate=1)
+    for t, state in enumerate(np.random.default_rng(0).normal(0, 0.1, (200, 4))):
+        agent.act(state, t)
+        agent.override(int(state @ [0.1, 0.3, 3, 1] > 0), guided=True)
+    agent.save("agent.npz")
+    main = "from dtamer.cli.main import main; main()"
+    run_without(["torch"], main, "export", "agent.npz", "--out", "policy.onnx")
+    example = (EXAMPLES / "play_policy.py").read_text()
+    score = run_without(["dtamer"], f"exec({example!r})", "policy.onnx", "CartPole-v1")
+    assert float(score) > 200  # random play scores about 22
+
+
+@pytest.mark.skipif(not (EXAMPLES / "node_modules").is_dir(), reason="npm install in examples/")
+@pytest.mark.parametrize("kind, actions", [("image", NAMES), ("state", AXES)])
+def test_javascript_takes_the_agents_actions(kind, actions, places, dtamer):
+    agent = taught(kind, places, actions, "judged")
+    dtamer("export", "agent.npz", "--out", "policy.onnx")
+    game = [seen for seen, _ in observations(kind, 1, 20)]
+    lines = "".join(f"{json.dumps(seen.tolist())}\n" for seen in game)
+    command = ["node", EXAMPLES / "play_policy.mjs", "policy.onnx"]
+    taken = subprocess.check_output(command, input=f"{lines}\n{lines}", text=True).splitlines()
+    expected = [agent.act(seen, t) for t, seen in enumerate(game, 200)]
+    np.testing.assert_allclose(np.loadtxt(taken), expected * 2, atol=5e-3)
