@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from dtamer.cli.tasks import observing, task_options
+from dtamer.cli.tasks import task_options
 
 if TYPE_CHECKING:
     from dtamer.runtime.tasks.options import Options
@@ -30,6 +30,7 @@ def command(
     """Train DQN or A2C on the game's own reward, for comparison."""
     from dtamer.cli.teaching import quote
     from dtamer.runtime.activities.defaults import default_run
+    from dtamer.runtime.display.introduction import observing
     from dtamer.runtime.errors import require
     from dtamer.runtime.storage.runlog import Run
     from dtamer.runtime.tasks import DEFAULT_TASK

@@ -5,9 +5,6 @@ from pathlib import Path
 import click
 
 from dtamer.cli.output import destination
-from dtamer.cli.pretrain import CHECKPOINTS
-
-POLICIES = Path("policies")
 
 
 @click.command()
@@ -24,6 +21,7 @@ def command(source: Path | None, out: Path | None) -> None:
 
     The default is the newest checkpoint in checkpoints/.
     """
+    from dtamer.runtime.activities.defaults import CHECKPOINTS
     from dtamer.runtime.errors import InputError
     from dtamer.runtime.formats.kinds import FileKind, kind_of
     from dtamer.runtime.storage.files import newest_first
@@ -42,6 +40,7 @@ def command(source: Path | None, out: Path | None) -> None:
 
 
 def _export_policy(source: Path, out: Path | None) -> None:
+    from dtamer.runtime.activities.defaults import POLICIES
     from dtamer.runtime.errors import quote, require
 
     require("onnx", "export")

@@ -10,8 +10,8 @@ import click
 from dtamer.cli.plugins import import_modules
 
 # Each is `command` in the module of that name, which imports what is slow only when it runs.
-COMMANDS = ["record", "pretrain", "export", "train", "run", "evaluate", "replay", "inspect"]
-COMMANDS += ["play", "study", "baseline", "sweep", "report", "bench"]
+COMMANDS = ["record", "pretrain", "export", "train", "run", "evaluate", "review", "replay"]
+COMMANDS += ["inspect", "play", "study", "baseline", "sweep", "report", "bench"]
 
 
 class Refusal(click.ClickException):

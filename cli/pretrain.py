@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING
 import click
 
 from dtamer.cli.output import destination
-from dtamer.cli.tasks import observing, task_options
+from dtamer.cli.tasks import task_options
 
 if TYPE_CHECKING:
     from dtamer.runtime.tasks.options import Options
     from dtamer.trainer.data.collect import Footage
 
-CHECKPOINTS = Path("checkpoints")
-FRAMES_A_MINUTE, MIN_FRAMES, MAX_FRAMES = 10_000, 200, 40_000  # 40,000 frames take 1 GB
+MIN_FRAMES, MAX_FRAMES = 200, 40_000  # 40,000 frames take 1 GB
 MAX_COLOUR_FRAMES = 12_000  # which take as much
 PLACES = "places"
 NAMED = 30  # of the files skipped for one cause
@@ -27,7 +26,7 @@ NAMED = 30  # of the files skipped for one cause
     "--frames",
     type=click.Path(path_type=Path),
     metavar="PATH",
-    help="In place of a task: a recording, a folder of images, a video, or an .npy or .npz file.",
+    help="In place of a task: a run, a recording, a folder of images, a video, .npy or .npz.",
 )
 @click.option(
     "--arch", type=click.Choice([PLACES, "compact", "paper"]), default=PLACES, show_default=True
@@ -54,7 +53,7 @@ def command(
     out: Path | None,
 ) -> None:
     """Train an autoencoder on frames from random play, or on your own."""
-    from dtamer.runtime.activities.defaults import short_name
+    from dtamer.runtime.activities.defaults import CHECKPOINTS, short_name
     from dtamer.runtime.errors import InputError, command_line, quote, require
     from dtamer.runtime.tasks import DEFAULT_TASK
 
@@ -120,7 +119,7 @@ def _train_places(
 ) -> None:
     from dtamer.trainer.encoders.places.model import PlacesAutoencoder
     from dtamer.trainer.encoders.places.picture import draw_places
-    from dtamer.trainer.encoders.places.pretrain import learned_nothing, pretrain_places
+    from dtamer.trainer.encoders.places.pretrain import pretrain_places, warning
 
     checkpoint = pretrain_places(footage, seconds, seed, path, made)
     model, figures = checkpoint.model, checkpoint.info["made"]
@@ -132,24 +131,14 @@ def _train_places(
         f"Held-out loss: {figures['loss']:.2f}, where 0 is knowing no places."
     )
     click.echo(f"Wrote {path}, and what each feature follows to {picture}.")
-    if learned_nothing(checkpoint):
-        click.echo(
-            "Warning: the encoder has learned nothing, as no thing could be followed from frame to "
-            "frame. Give it consecutive frames in which something moves, or try --arch compact. "
-            "If things jump a long way at each step, go by the picture instead.",
-            err=True,
-        )
-    elif not figures["loss"] < 0:
-        click.echo(
-            "Warning: on held-out frames it does no better than knowing no places. "
-            "Give it more --minutes, or more frames.",
-            err=True,
-        )
+    if text := warning(checkpoint):
+        click.echo(text, err=True)
 
 
 def _collect(env: str, arch: str, minutes: float, seed: int, options: "Options") -> "Footage":
+    from dtamer.runtime.display.introduction import observing
     from dtamer.runtime.tasks import open_task
-    from dtamer.trainer.data.collect import InColour, collect
+    from dtamer.trainer.data.collect import FRAMES_A_MINUTE, InColour, collect
 
     count = min(max(round(minutes * FRAMES_A_MINUTE), MIN_FRAMES), MAX_FRAMES)
     with closing(open_task(env, seed, options)) as task:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from dtamer.cli.driving import at_hand, feedback_option
-from dtamer.cli.tasks import observing, task_options
+from dtamer.cli.tasks import task_options
 
 if TYPE_CHECKING:
     from dtamer.runtime.tasks.options import Options
@@ -46,6 +46,7 @@ def command(
     from dtamer.runtime import InputError
     from dtamer.runtime.activities import defaults
     from dtamer.runtime.activities.record import open_camera, record
+    from dtamer.runtime.display.introduction import observing
     from dtamer.runtime.storage.recording import NEVER_CHANGE, PREVIEW, Recording
     from dtamer.runtime.storage.runlog.folder import refuse_existing
     from dtamer.runtime.tasks import open_task

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from dtamer.cli.driving import at_hand, feedback_option
-from dtamer.cli.tasks import introduction, task_options
+from dtamer.cli.tasks import task_options
 
 if TYPE_CHECKING:
     from dtamer.runtime.tasks.options import Options
@@ -33,6 +33,7 @@ def command(
     from dtamer.runtime import InputError
     from dtamer.runtime.activities.deploy import deploy, load_player
     from dtamer.runtime.activities.matching import open_taught
+    from dtamer.runtime.display.introduction import introduction
 
     if headless and "keyboard" in feedback:
         raise InputError("the keyboard needs the window: drop --headless")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from dtamer.cli.plugins import import_learners
-from dtamer.cli.tasks import introduction, task_options
+from dtamer.cli.tasks import task_options
 
 if TYPE_CHECKING:
     from dtamer.runtime.tasks.options import Options
@@ -71,6 +71,7 @@ def command(
 ) -> None:
     """Run learners × simulated trainers × delays × seeds, on Dask."""
     from dtamer.runtime.activities.matching import open_to_teach
+    from dtamer.runtime.display.introduction import introduction
     from dtamer.runtime.errors import InputError, quote, require
 
     if workers and scheduler:

@@ -92,4 +92,5 @@ def print_outcome(path: Path, meter: Meter | None = None) -> None:
     dtamer = f"dtamer --import {module}" if module else "dtamer"
     if sittings and sittings[-1]["reason"] != "finished":
         click.echo(f"To go on: {dtamer} train --resume {quote(name)}")
+    click.echo(f"To see what it made of your presses: {dtamer} review {quote(name)}")
     click.echo(f"Next: {dtamer} {'run' if robot else 'evaluate'} {quote(name)}")

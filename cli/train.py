@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from dtamer.cli.plugins import import_learners
-from dtamer.cli.tasks import introduction, task_options
+from dtamer.cli.tasks import task_options
 
 if TYPE_CHECKING:
     from dtamer.runtime.tasks.options import Options
@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 @click.option(
     "--encoder",
     metavar="NAME|FILE",
-    help="[default: the last one exported for the task, or the packaged one; with none, vector]",
+    help="[default: the last one exported for the task, or a packaged one; with none, vector if "
+    "the task has one, and else a new one]",
 )
 @click.option(
     "--learner",
@@ -57,6 +58,14 @@ if TYPE_CHECKING:
     metavar="RUN",
     help="Go on with a run, after a stop or a crash.",
 )
+@click.option(
+    "--from",
+    "start_from",
+    type=click.Path(path_type=Path),
+    metavar="AGENT|RUN",
+    help="Go on teaching that agent, in a new run.",
+)
+@click.option("--no-frames", is_flag=True, default=None, help="Keep no pictures in the run.")
 @task_options()
 def command(
     options: "Options",
@@ -83,24 +92,26 @@ def _start(
     changes: dict[str, Any],
     options: "Options",
     env: str | None = None,
-    encoder: str | None = None,
-    seed: int = 0,
     out: Path | None = None,
-    **learning: str,
+    no_frames: bool = False,
+    **choices: Any,
 ) -> None:
     from dtamer.cli.teaching import Progress, print_outcome
     from dtamer.runtime.activities.defaults import default_run
-    from dtamer.runtime.activities.matching import new_agent, open_to_teach
+    from dtamer.runtime.activities.lesson import open_lesson
     from dtamer.runtime.activities.teach import Sitting, teach
+    from dtamer.runtime.display.introduction import introduction
+    from dtamer.runtime.storage.runlog.folder import refuse_existing
 
-    sitting = Sitting(**changes)
-    with open_to_teach(env, encoder, seed, options) as (task, found):
-        agent = new_agent(task, found, seed, **learning)
+    sitting, taught = Sitting(**changes), choices.get("start_from")
+    if out:
+        refuse_existing(out)
+    with open_lesson(env, options, click.echo, **choices) as (task, agent, settings):
         out = out or default_run(task.name)
-        read = f"Read encoder {agent.encoder.name}.\n" if agent.encoder else ""
-        opening = read + introduction(task)
+        read = taught or (agent.encoder and f"encoder {agent.encoder.name}")
+        opening = f"Read {read}.\n" * bool(read) + introduction(task, choice=not taught)
         progress = Progress(opening, task.name, agent.settings["learner"], sitting, out)
-        meter = teach(out, task, agent, sitting, [progress])
+        meter = teach(out, task, agent, sitting, [progress], not no_frames, **settings)
     print_outcome(out, meter)
 
 
@@ -108,6 +119,7 @@ def _resume(path: Path, changes: dict[str, Any], options: "Options", given: dict
     from dtamer.cli.teaching import Progress, print_outcome
     from dtamer.runtime import InputError
     from dtamer.runtime.activities.teach import in_study, next_sitting, resume
+    from dtamer.runtime.display.introduction import introduction
     from dtamer.runtime.storage.runlog import Run
     from dtamer.runtime.tasks.interface import Task
 
@@ -118,10 +130,10 @@ def _resume(path: Path, changes: dict[str, Any], options: "Options", given: dict
     with Run(path) as run:
         settings, minutes = run.settings, run.seconds / 60
         kept: dict[str, Any] = settings | settings.get("options", {}) | run.described_agent()
-        kept |= {"env": settings["task"], "out": path}
+        kept |= {"env": settings["task"], "out": path, "no_frames": not run.has_frames}
         for name, value in (given | replace(options, rate=None).given()).items():
             if (Path(value).name if name == "encoder" else value) != kept.get(name):
-                flag = name.replace("_", "-").replace("args", "arg")
+                flag = name.replace("_", "-").replace("args", "arg").removeprefix("start-")
                 raise InputError(
                     f"a resumed run keeps its own --{flag}: leave that out "
                     "(dtamer replay tries another learner, delay or seed)"

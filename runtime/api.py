@@ -1,11 +1,17 @@
-"""The public Agent: the one in agent/, with the storage that it may not import."""
+"""The public Agent, with the storage that the one in agent/ may not import, and `teach`."""
 
 import os
+from collections.abc import Sequence
+from dataclasses import fields
+from pathlib import Path
 from typing import Any, Self
 
 from dtamer.runtime.agent import core
+from dtamer.runtime.errors import InputError
 from dtamer.runtime.storage.agentfile import load_snapshot, save_snapshot
 from dtamer.runtime.storage.runlog import Run
+from dtamer.runtime.storage.runlog.folder import refuse_existing
+from dtamer.runtime.tasks.options import Options, check_env_args
 
 
 class Agent(core.Agent):
@@ -38,3 +44,54 @@ class Agent(core.Agent):
         from dtamer.runtime.activities.predict import predict  # which loads gymnasium
 
         return predict(self, observation, state, episode_start)
+
+
+def teach(
+    env: object,
+    feedback: str | Sequence[str] = "keyboard",
+    minutes: float = 15.0,
+    *,
+    encoder: str | os.PathLike[str] | None = None,
+    learner: str | None = None,
+    delay: str | None = None,
+    seed: int = 0,
+    out: str | os.PathLike[str] | None = None,
+    start_from: str | os.PathLike[str] | None = None,
+    headless: bool | None = None,
+    frames: bool = True,
+    **options: Any,
+) -> Agent:
+    """Do what `dtamer train` does, and return the agent. See docs/api.md."""
+    from dtamer.runtime.activities import teach as teaching  # which loads the sources' libraries
+    from dtamer.runtime.activities.defaults import default_run
+    from dtamer.runtime.activities.lesson import open_lesson
+    from dtamer.runtime.display.introduction import introduction
+
+    sources = [feedback] if isinstance(feedback, str) else list(feedback)
+    headless = "keyboard" not in sources if headless is None else headless
+    sitting = teaching.Sitting(minutes, sources, headless)
+    if out is not None:
+        refuse_existing(Path(out))
+    choices = seed, encoder, learner, delay, start_from
+    with open_lesson(env, _task_options(options), print, *choices) as (task, agent, settings):
+        run = default_run(task.name) if out is None else Path(out)
+        read = f"Read encoder {agent.encoder.name}.\n" if agent.encoder else ""
+        print(f"{read}{introduction(task, choice=False)}\nTeaching {task.name} into {run}.")
+        teaching.teach(run, task, agent, sitting, (), frames, **settings)
+    return Agent.load(run)
+
+
+def _task_options(given: dict[str, Any]) -> Options:
+    """From Python's own values, where the flags take text."""
+    known = [field.name for field in fields(Options) if field.name != "picture"]
+    for name in given.keys() - known:
+        raise InputError(f"teach has no argument {name}: a task's are {', '.join(known)}")
+    typed: dict[str, Any] = {"env_args": check_env_args(given.get("env_args") or {})}
+    if given.get("idle", "") is None:
+        given["idle"] = "none"
+    for name in ("actions", "idle"):
+        if isinstance(value := given.get(name), list | tuple):
+            given[name] = ",".join(map(str, value))
+        elif value is not None:
+            given[name] = str(value)
+    return Options(**given | typed)

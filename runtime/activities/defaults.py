@@ -15,6 +15,7 @@ from dtamer.runtime.tasks.interface import Task
 from dtamer.runtime.tasks.options import Options
 
 ENCODERS, RECORDINGS, RUNS = Path("encoders"), Path("recordings"), Path("runs")
+CHECKPOINTS, POLICIES = Path("checkpoints"), Path("policies")
 
 
 def default_task(encoder: Encoder | None, options: Options) -> tuple[str, Options]:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from typing import Any
@@ -12,7 +12,7 @@ from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.agent.exported import Exported
 from dtamer.runtime.encoders.encoder import VECTOR, Encoder, open_encoder
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.tasks import open_task
+from dtamer.runtime.tasks import BORROWED, open_task
 from dtamer.runtime.tasks.interface import Task
 from dtamer.runtime.tasks.options import Options
 
@@ -21,9 +21,16 @@ UNNAMED = re.compile(r"(action|axis) -?\d+")  # a later release may know their n
 
 @contextmanager
 def open_to_teach(
-    env: str | None, named: str | os.PathLike[str] | Encoder | None, seed: int, options: Options
+    env: object,
+    named: str | os.PathLike[str] | Encoder | None,
+    seed: int,
+    options: Options,
+    make: Callable[[Task], Encoder] | None = None,
 ) -> Iterator[tuple[Task, Encoder | str]]:
-    """The task and its encoder, as Agent takes that. What is None gets its default."""
+    """The task and its encoder, as Agent takes that. What is None gets its default.
+
+    `make` is asked for an encoder if the picture needs one, and has none.
+    """
     encoder = None if named is None else open_encoder(named)
     if named is not None and (encoder is None) != (options.observe == "state"):
         if options.observe is not None:
@@ -38,7 +45,9 @@ def open_to_teach(
         if encoder is None and task.spec.observation.image:
             needed = bool(options.observe or options.crop or not task.has_vector)
             encoder = defaults.default_encoder(task.name, borrow=needed or task.spec.robot)
-            if encoder is None and needed:
+            if encoder is None and needed and make:
+                encoder = make(task)
+            elif encoder is None and needed:
                 instead = "; or use --observe state" * ("state" in task.offers)
                 remedy = defaults.how_to_make(task)
                 raise InputError(f"there is no encoder for {task.name}: {remedy}{instead}")
@@ -92,12 +101,13 @@ def describe_taught(agent: Agent | Exported) -> dict[str, Any]:
         "rate": agent.rate,
         "sensors": agent.policy.sensors if agent.has_acted else None,
         "sensor_names": origin.get("sensor_names", []),
+        BORROWED: origin.get("task_settings", {}).get(BORROWED, False),
     }
 
 
 @contextmanager
 def open_taught(
-    agent: Agent | Exported, env: str | None, seed: int, options: Options, by_name: bool = True
+    agent: Agent | Exported, env: object, seed: int, options: Options, by_name: bool = True
 ) -> Iterator[Task]:
     """The task that the agent was taught, or `env` in its place, opened as it was then.
 
@@ -107,7 +117,13 @@ def open_taught(
     taught, saved = about["task"], Options.read(about["options"])
     if env is None and not isinstance(taught, str):
         raise InputError("the agent does not say which task it was taught: name that with --env")
-    if env is not None and defaults.short_name(env) != defaults.short_name(str(taught)):
+    if env is None and about.get(BORROWED):
+        raise InputError(
+            f"the agent was taught a {taught} that a program had made: "
+            "name a task like it with --env, or use the agent from Python"
+        )
+    name = defaults.short_name(env) if isinstance(env, str) else None
+    if env is not None and name != defaults.short_name(str(taught)):
         saved = replace(saved, env_args={})
     options = options.over(replace(saved, observe=about["observe"], rate=agent.rate))
     with closing(open_task(str(taught) if env is None else env, seed, options)) as task:

@@ -20,6 +20,7 @@ from dtamer.runtime.storage.runlog import Recorder, Run
 from dtamer.runtime.storage.runlog.folder import refuse_existing
 from dtamer.runtime.storage.runlog.format import MAX_MINUTES, EventRow, describe_task
 from dtamer.runtime.storage.runlog.recorder import RunFull
+from dtamer.runtime.tasks import BORROWED
 from dtamer.runtime.tasks.interface import Task
 from dtamer.runtime.tasks.options import Options
 
@@ -51,12 +52,15 @@ def teach(
     agent: Agent,
     sitting: Sitting,
     watchers: Sequence[Watcher] = (),
+    frames: bool = True,
     **settings: Any,
 ) -> Meter:
-    """Teach an untaught agent into a new run. `settings` are logged with the usual ones."""
+    """Teach an agent into a new run. `settings` are logged with the usual ones."""
     refuse_existing(out)
     check_encoder(agent.encoder, task)
     settings |= describe_task(task)
+    if frames and agent.encoder:
+        settings["frames"] = {"crop": agent.encoder.crop}
     with _prepare(task, agent, sitting, agent.settings["seed"]) as perform:
         return perform(Recorder.create(out, settings, agent), watchers)
 
@@ -90,6 +94,11 @@ def resume(
                 f"{run.path} is a participant's, whose pace is fixed: leave out --rate"
             )
         sitting = replace(sitting, presses_only=True)
+    if run.settings.get("task_settings", {}).get(BORROWED):
+        raise InputError(
+            f"{run.path} was taught a task that a program had made: go on with "
+            "teach(env, start_from=RUN), or with dtamer train --from RUN --env ID"
+        )
     recorder = Recorder.reopen(run)
     try:
         agent = recorder.agent

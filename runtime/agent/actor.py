@@ -1,16 +1,31 @@
 """What the loop asks of whoever chooses the actions: an Agent, or something that does not learn."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from dtamer.runtime.agent.policy import NO_SENSORS
 from dtamer.runtime.encoders.encoder import Features
 from dtamer.runtime.learners.interface import Choice
-from dtamer.runtime.specs import USUAL_RATE, Action, ActionSpec, Observation, Vector, action_spec
+from dtamer.runtime.specs import (
+    USUAL_RATE,
+    Action,
+    ActionSpec,
+    Crop,
+    Observation,
+    Vector,
+    action_spec,
+)
 
 MEAN_HOLD = 0.6  # seconds; a fresh random action at each step only jitters about the start
+
+
+class Sight(NamedTuple):
+    """What an encoder looked at in the last frame, and what it found there."""
+
+    crop: Crop | None
+    places: Vector  # a row for each kind of thing
 
 
 class Actor(Protocol):
@@ -23,6 +38,9 @@ class Actor(Protocol):
     features: Features
     sensors: Vector
     choice: Choice
+
+    @property
+    def sight(self) -> Sight | None: ...
 
     def act(self, frame: Observation, t: float) -> Any: ...
 
@@ -37,6 +55,8 @@ class Actor(Protocol):
 
 class IdleActor:
     """Takes the idle action, and learns nothing."""
+
+    sight: Sight | None = None
 
     def __init__(self, actions: Sequence[str] | ActionSpec) -> None:
         self.spec = action_spec(actions)

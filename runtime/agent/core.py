@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from dtamer.runtime.agent.actor import Sight
 from dtamer.runtime.agent.policy import NO_SENSORS, Policy
 from dtamer.runtime.agent.snapshot import Snapshot
 from dtamer.runtime.encoders.encoder import VECTOR, Encoder, Features, open_encoder
@@ -35,6 +36,7 @@ MAX_PRESS_RATE = 50.0  # presses a second, or one a step if that is more; the re
 MAX_PRESS_BURST = 1000.0
 MAX_SECONDS = 1e12
 TRIAL_STEPS = 12
+BREAK_SECONDS = 60.0  # longer than any delay
 # The keys of a header that say where it was taught.
 ORIGIN = ("task", "task_settings", "options", "sensor_names")
 
@@ -102,6 +104,12 @@ class Agent:
     def encoder_name(self) -> str:
         return Path(self.encoder.name).name if self.encoder else VECTOR
 
+    @property
+    def sight(self) -> Sight | None:
+        if self.encoder is None or self._stream is None:
+            return None
+        return Sight(self.encoder.crop, self._stream.places())
+
     def act(self, frame: Observation | Sequence[float], t: float | None = None) -> Any:
         """Return the action for this observation, made at `t` seconds: an index, or a point.
 
@@ -164,6 +172,13 @@ class Agent:
         copy.learning = False
         copy.new_episode()
         return copy
+
+    def begin_again(self) -> None:
+        """Go on learning, in a new run whose clock starts at 0. No press reaches the old steps."""
+        if self._last_time is not None:
+            self._offset += self._last_time + BREAK_SECONDS
+        self._last_time, self.learning, self.explore = None, True, True
+        self.new_episode()
 
     def snapshot(self) -> Snapshot:
         header = {

@@ -34,6 +34,7 @@ class Kind(StrEnum):
     EXPLORE = "explore"  # a toggle; as watchers see it, value: 1 if now allowed, else 0
     GUIDE = "guide"  # value: which of the spec's guides a person holds, or -1 once they let go
     RATE = "rate"  # value: -1 for slower, 1 for faster; as watchers see it, decisions a second
+    PLACES = "places"  # a toggle, of showing what the encoder sees
     QUIT = "quit"
 
 
@@ -66,8 +67,8 @@ class Step:
 class Inbox:
     """Where feedback sources, on any thread, leave events for the loop.
 
-    With `presses_only`, as in a study, nobody can guide the agent, switch its exploring or
-    change the pace.
+    With `presses_only`, as in a study, nobody can guide the agent, switch its exploring,
+    change the pace or look through the encoder.
     """
 
     def __init__(self, clock: Clock, presses_only: bool = False) -> None:
@@ -83,7 +84,7 @@ class Inbox:
         point: Vector | None = None,
         ticket: int | None = None,
     ) -> None:
-        if not (self.presses_only and kind in (Kind.GUIDE, Kind.EXPLORE, Kind.RATE)):
+        if not (self.presses_only and kind in (Kind.GUIDE, Kind.EXPLORE, Kind.RATE, Kind.PLACES)):
             t = self.clock.now() if t is None else t
             self._queue.put(Event(kind, t, source, value, point, ticket))
 

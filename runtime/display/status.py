@@ -1,11 +1,14 @@
 """How a run stands. The window, the status line and the phone page are all drawn from this."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from dtamer.runtime.agent.actor import Actor
 from dtamer.runtime.control.events import Event, Inbox, Kind, Step, Watcher
 from dtamer.runtime.display.picture import Picture
+from dtamer.runtime.display.shares import shares
+from dtamer.runtime.display.sight import draw_sight
 from dtamer.runtime.specs import Frame
 from dtamer.runtime.tasks.interface import Task, View
 
@@ -40,7 +43,10 @@ class Status(Watcher):
         self.teaching, self.may_explore = agent.learning, agent.explore
         self.presses_only = inbox.presses_only
         self.paced = not (self.robot or self.presses_only)  # whether a person may change the rate
-        self._clock, self._until = inbox.clock, until
+        self.has_sight = agent.sight is not None and not self.presses_only
+        self.sighted = False  # whether the picture is the agent's own, with its places
+        self._agent, self._clock, self._until = agent, inbox.clock, until
+        self._view: View | None = None
         self.step: Step | None = None
         self.picture: Frame | None = None  # if `shows` is set
         self.scores = list(scores)  # of finished games
@@ -57,9 +63,13 @@ class Status(Watcher):
         self.step = step
         if step.done:
             self.scores.append(step.score)
+        if self.sighted:
+            self._redraw()
 
     def on_view(self, view: View, t: float, opening: bool) -> None:
-        self.picture = self._draw(view)
+        self._view = view
+        if not (self.sighted and self.step):
+            self._redraw()
 
     def on_event(self, event: Event) -> None:
         match event.kind:
@@ -79,6 +89,11 @@ class Status(Watcher):
             case Kind.RATE:
                 self.rate = event.value
                 self._say(self.pace)
+            case Kind.PLACES:
+                sight, self.sighted = self._agent.sight, self.has_sight and not self.sighted
+                if sight is None or (self.sighted and not len(sight.places)):
+                    self._say("It has no places to show")
+                self._redraw()
             case Kind.PAUSE:
                 self.paused = bool(event.value)
             case Kind.STOP:
@@ -115,6 +130,14 @@ class Status(Watcher):
         return f"score {now:.4g}, last {self.scores[-1]:.4g}"
 
     @property
+    def leaning(self) -> str:
+        """The three named actions with the largest shares of the last choice, while `sighted`."""
+        if not (self.sighted and (step := self.step)) or self.actions.continuous:
+            return ""
+        pairs = zip(shares(step.choice.values), self.actions.names, strict=True)
+        return ", ".join(f"{name} {share:.0%}" for share, name in sorted(pairs, reverse=True)[:3])
+
+    @property
     def pace(self) -> str:
         return f"{self.rate:g} a second"
 
@@ -124,6 +147,13 @@ class Status(Watcher):
             return ""
         minutes, seconds = divmod(math.ceil(max(0.0, self._until - self._clock.now())), 60)
         return f"{minutes}:{seconds:02} left"
+
+    def _redraw(self) -> None:
+        if self.sighted and self.step and (sight := self._agent.sight):
+            seen: Any = self.step.observation
+            self.picture = draw_sight(seen["image"] if isinstance(seen, Mapping) else seen, *sight)
+        elif self._view is not None:
+            self.picture = self._draw(self._view)
 
     def _count(self, value: float, change: int) -> None:
         if value > 0:

@@ -35,6 +35,7 @@ VECTOR = "vector"  # the name for no encoder at all
 MAX_BYTES = 32 * 10**6
 MAX_FEATURES = 1024
 MAX_FEATURE = 1000.0  # standard deviations; keeps a frame unlike any in training within float16
+NO_PLACES = np.zeros((0, 3), np.float32)
 _EXTERNAL_DATA = b"\n\x08location\x12"  # how ONNX writes the name of another file to read
 
 
@@ -153,6 +154,8 @@ class Encoder:
             features = self.encode(np.zeros((1, STACK, SIZE, SIZE), np.uint8))
         elif not 1 <= info["memory"] <= MAX_FEATURES:
             raise ValueError("too little or too much memory")
+        elif info.get("kinds", 0) not in range(info["memory"] // 3 + 1):
+            raise ValueError("more kinds than its memory has places")
         else:
             memory = np.zeros((1, info["memory"]), np.float32)
             features, after = self.advance(np.zeros((1, *info["size"], 3), np.uint8), memory)
@@ -202,6 +205,11 @@ class Stream:
             features = features.clip(-MAX_FEATURE, MAX_FEATURE)
         self.previous = prepared if grey else self._next_memory.copy()
         return features.astype(np.float16)
+
+    def places(self) -> NDArray[np.float32]:
+        """Each kind's presence, y and x in the last frame, if the encoder has kinds."""
+        kinds = 0 if self._encoder.grey else self._encoder.info.get("kinds", 0)
+        return self._next_memory[: 3 * kinds].reshape(-1, 3) if kinds else NO_PLACES
 
     def restore(self, previous: NDArray[Any]) -> None:
         like = self.pixels[0] if self._encoder.grey else self._memory

@@ -31,6 +31,19 @@ def reduce(frame: Frame, crop: Crop | None = None) -> Frame:
     return frame
 
 
+def enlarge(reduced: Frame, size: tuple[int, int], crop: Crop | None = None) -> Frame:
+    """A frame of this size of which `reduce` gives `reduced`. It is black outside the crop."""
+    if reduced.shape[:2] == size:
+        return reduced
+    top, bottom, left, right = crop or (0, size[0], 0, size[1])
+    for axis, length in enumerate((bottom - top, right - left)):
+        kept = _nearest(length, reduced.shape[axis])
+        reduced = reduced.take(kept.searchsorted(np.arange(length)), axis, mode="clip")
+    frame = np.zeros(size + reduced.shape[2:], np.uint8)
+    frame[top:bottom, left:right] = reduced
+    return frame
+
+
 def preprocess(frame: Frame, crop: Crop | None = None) -> Frame:
     """Crop, resize to SIZE×SIZE by nearest neighbour, and turn grey. The result is a new array."""
     frame = reduce(frame, crop)  # turning grey costs the most, so it is done on the fewest pixels

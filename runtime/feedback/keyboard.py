@@ -46,6 +46,9 @@ class Keyboard:
                 self._inbox.put(Kind.STOP, SOURCE, STOP_KEYS[event.key])
             case pygame.KEYDOWN if event.key in COMMANDS:
                 self._inbox.put(COMMANDS[event.key], SOURCE)
+            case pygame.KEYDOWN if event.key == pygame.K_TAB:
+                if not pygame.key.get_mods() & (pygame.KMOD_ALT | pygame.KMOD_GUI):
+                    self._inbox.put(Kind.PLACES, SOURCE)
             case pygame.KEYDOWN:
                 self._other_key(event)
             case pygame.KEYUP:

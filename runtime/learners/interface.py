@@ -45,6 +45,7 @@ class Learner(Protocol):
     - `standardises`: it gets float32, with the sensors as they came, and calls `setup.standardise`
       on a state or on rows of them. Steps that it replays are then on today's scale.
     - `version`: it goes up if saved agents would otherwise act differently.
+    - `credit(starts, ends, t)`: each step's weight in a press at time t, for `dtamer review`.
     - `overridden(action)`: as `applied`, for a step that was taken with learning off.
 
     A learner's `settings`, if it has them, are a dataclass, saved with the agent and given back in

@@ -174,6 +174,9 @@ class Judged:
         self.verdicts.add(verdict, value, PRESS, fits)
         self._heard, self._next_silence = self._now, self._now + SILENCE_GAP
 
+    def credit(self, starts: Array, ends: Array, t: float) -> Array:
+        return self.verdicts.credit(starts, ends, t)
+
     def undo(self) -> bool:
         """The press is no longer replayed, its mark on the weights fades, and no silence counts."""
         self._heard, self._next_silence = self._now, math.inf

@@ -71,6 +71,9 @@ class Linear:
             self.theta + self.settings.step_size * error / (1 + np.vdot(summed, summed)) * summed
         )
 
+    def credit(self, starts: Array, ends: Array, t: float) -> Array:
+        return self._timeline.delay.weights(starts, ends, t)
+
     def undo(self) -> bool:
         if not self._earlier:
             return False

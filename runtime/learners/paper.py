@@ -61,6 +61,9 @@ class Paper:
         self._buffer.append((value, t, *self._timeline.window(t)))
         self._update(self._buffer.rows[-1:])
 
+    def credit(self, starts: Array, ends: Array, t: float) -> Array:
+        return self._timeline.delay.weights(starts, ends, t)
+
     def undo(self) -> bool:
         if not len(self._buffer):
             return False

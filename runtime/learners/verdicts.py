@@ -75,6 +75,14 @@ class Verdicts:
             _, verdict["states"][index], verdict["actions"][index] = middle
         return verdict
 
+    def credit(self, starts: Array, ends: Array, t: float) -> Array:
+        """Each step's w_i for a press at time t, up to a factor."""
+        if self._delay:
+            return self._delay.weights(starts, ends, t)
+        lags = t - starts
+        bins = (np.searchsorted(EDGES, lags) - 1).clip(0, BINS - 1)
+        return self._density[bins] * ((lags > 0) & (lags < self._horizon))
+
     def example(self, action: Any) -> Array:
         """A blank verdict on this action in the last state alone."""
         verdict = np.zeros((), self._table.rows.dtype)

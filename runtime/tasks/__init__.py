@@ -1,22 +1,28 @@
 """Games and robots."""
 
+import os
 from typing import Any
 
+from dtamer.runtime.errors import InputError
 from dtamer.runtime.tasks.factory import call_factory, is_factory
 from dtamer.runtime.tasks.interface import Task
 from dtamer.runtime.tasks.options import Options
 from dtamer.runtime.tasks.sdl import sdl_for_task
 
 DEFAULT_TASK = "ALE/Bowling-v5"
+BORROWED = "made_in_python"  # in the settings of a task that its name cannot open again
 
 
-def open_task(name: str, seed: int, options: Options | None = None) -> Task:
+def open_task(name: object, seed: int, options: Options | None = None) -> Task:
     """Open a Gymnasium id, `module:id` for one that a module registers, or `file.py:function`.
 
+    In place of a name, it takes an environment or a robot that a program has made.
     Unless the options say otherwise, the agent observes the picture if there is one.
     """
     with sdl_for_task():
-        return _open(name, seed, options or Options())
+        if isinstance(name, str | os.PathLike):
+            return _open(os.fspath(name), seed, options or Options())
+        return _borrow(name, seed, options or Options())
 
 
 def _open(name: str, seed: int, options: Options) -> Task:
@@ -32,11 +38,23 @@ def _open(name: str, seed: int, options: Options) -> Task:
     )
 
 
-def _open_made(name: str, made: Any, seed: int, options: Options) -> Task:
+def _borrow(made: Any, seed: int, options: Options) -> Task:
+    if isinstance(made, type) or hasattr(made, "num_envs") or not hasattr(made, "__dict__"):
+        raise InputError(f"cannot teach {made!r:.60}: pass one environment or robot, or its id")
+    if options.env_args:
+        raise InputError("the environment has been made already: leave out env_args")
+    name = getattr(getattr(made, "spec", None), "id", None)
+    name = name or type(getattr(made, "unwrapped", made)).__name__
+    task = _open_made(name, made, seed, options, borrowed=True)
+    task.settings[BORROWED] = True
+    return task
+
+
+def _open_made(name: str, made: Any, seed: int, options: Options, borrowed: bool = False) -> Task:
     if hasattr(made, "action_space") and not (hasattr(made, "apply") and hasattr(made, "stop")):
         from dtamer.runtime.tasks.gym import adopt_gym
 
-        return adopt_gym(name, made, seed, options)
+        return adopt_gym(name, made, seed, options, borrowed)
     from dtamer.runtime.tasks.robot import RobotTask
 
     return RobotTask(name, made, options)

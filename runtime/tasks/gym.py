@@ -92,6 +92,9 @@ class GymTask:
         for part in reader.left_out if sensors else ():
             self.notes.append(f"Its {part.name} is left out, being a {type(part.space).__name__}.")
 
+    def reseed(self, seed: int) -> None:
+        self._seed = seed
+
     def reset(self) -> None:
         with users_code(self.name):
             self._observation, _ = self.env.reset(seed=self._seed)
@@ -165,9 +168,17 @@ def open_gym(name: str, spec: EnvSpec, seed: int, options: Options) -> GymTask:
     return GymTask(env, name, seed, options, settings, notes=notes)
 
 
-def adopt_gym(name: str, env: gymnasium.Env, seed: int, options: Options) -> GymTask:
+class _Borrowed(gymnasium.Wrapper):
+    def close(self) -> None:
+        """That is for its owner, who may go on with it."""
+
+
+def adopt_gym(
+    name: str, env: gymnasium.Env, seed: int, options: Options, borrowed: bool = False
+) -> GymTask:
     """An environment that the user has made."""
     env, notes = check_env(name, env)
+    env = _Borrowed(env) if borrowed else env
     steps = (env.spec and env.spec.max_episode_steps) or GAME_STEPS
     limited = gymnasium.wrappers.TimeLimit(env, steps)
     return GymTask(limited, name, seed, options, {"game_steps": steps}, notes=notes)

@@ -20,6 +20,7 @@ from dtamer.runtime.tasks.interface import Task
 
 Prepare = Callable[[Frame], Frame]  # a cropped, reduced frame to an encoder's input
 MIN_FRAMES = 100
+FRAMES_A_MINUTE = 10_000  # that are collected for each minute of pretraining
 
 
 @dataclass(frozen=True)

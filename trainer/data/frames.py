@@ -1,4 +1,4 @@
-"""Footage from the user's own files: recordings, images, videos and arrays."""
+"""Footage from the user's own files: recordings, runs, images, videos and arrays."""
 
 import fnmatch
 import os
@@ -18,6 +18,8 @@ from dtamer.runtime.errors import InputError, quote
 from dtamer.runtime.specs import USUAL_RATE, Crop, Frame, check_crop
 from dtamer.runtime.storage import recording
 from dtamer.runtime.storage.recording import Origin
+from dtamer.runtime.storage.runlog import Run
+from dtamer.runtime.storage.runlog.format import LOG
 from dtamer.runtime.tasks.footage import BrokenVideo, timed_frames
 from dtamer.trainer.data.arrays import Unreadable, check_count, npz_members, read_npy, read_npz
 from dtamer.trainer.data.collect import Footage, Prepare
@@ -134,10 +136,28 @@ class _Reader:
             raise Unreadable("a link to a folder already read")
         self._folders.add(folder.resolve())
         names, origin = os.listdir(folder), Origin()
+        if LOG in names:
+            return self._read_run(folder)
         if recording.HEADER in names:
             origin = recording.read_origin(folder)
             names = [name for name in names if name not in (recording.HEADER, recording.PREVIEW)]
         self.read_some(folder, names, origin)
+
+    def _read_run(self, folder: Path) -> None:
+        """Each game is a clip, and so is each sitting's rest of one."""
+        with Run(folder) as run:
+            run.need_frames("pretraining")
+            settings, crop = run.settings, run.settings["frames"]["crop"]
+            cuts = {game.step for game in run.games()}
+            cuts |= {sitting["after_step"] for sitting in run.sittings()}
+            clip, self._stream = 0, ""
+            for step, kept in enumerate(run.frames()):
+                clip += step in cuts
+                own = None if self._crop and kept.crop is None else crop and tuple(crop)
+                self._origin = Origin(settings["task"], kept.size, own, settings["options"])
+                self._add(
+                    iter([reduce(kept.frame(), own) if own else kept.frame()]), (folder, clip)
+                )
 
     def read_some(self, folder: Path, names: list[str], origin: Origin) -> None:
         names, found = natsorted(sorted(names), alg=ns.IGNORECASE), []

@@ -62,7 +62,7 @@ class Trial:
         with open_to_teach(self.task, named, self.seed, options) as (task, encoder):
             agent = new_agent(task, encoder, self.seed, self.learner, self.delay)
             try:
-                teach(out, task, agent, sitting, recipe=self.recipe())
+                teach(out, task, agent, sitting, frames=False, recipe=self.recipe())
             except InputError as error:  # which tells how to resume a run that will not be kept
                 raise error.__cause__ or error from None
         with Run(out) as run:

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from pygame import Rect
 
-from dtamer.runtime.display.pen import BAD, BLUE, FAINT, GOOD, INK, RAISED, Pen
+from dtamer.runtime.display.pen import BLUE, FAINT, INK, RAISED, Pen
+from dtamer.runtime.display.shares import shares
 from dtamer.runtime.display.window.scene import Decision
 from dtamer.runtime.specs import ContinuousActions
 
@@ -24,9 +25,8 @@ def cells(count: int) -> list[Rect]:
 
 
 def draw_values(pen: Pen, names: Sequence[str], step: Decision, keys: str) -> None:
-    """A bar for each action, from the middle: right for praise, left for blame."""
-    values = np.nan_to_num(step.values)
-    full, roomy = max(1.0, float(np.abs(values).max())), len(names) <= ROWS
+    """A bar for each action's share of the choice."""
+    values, roomy = shares(step.values), len(names) <= ROWS
     for action, (cell, name, value) in enumerate(
         zip(cells(len(names)), names, values, strict=True)
     ):
@@ -39,22 +39,22 @@ def draw_values(pen: Pen, names: Sequence[str], step: Decision, keys: str) -> No
         pen.text(name[:letters], size, ink, midleft=(cell.left + 18 + 10 * roomy, cell.centery))
         track = Rect(0, 0, 120 if roomy else cell.width // 4, cell.height * 2 // 5)
         track.midright = cell.right - (64 if roomy else 2), cell.centery
-        pen.bar(track, value / full, GOOD if value > 0 else BAD)
+        pen.box(track.move_to(width=round(value * track.width)), BLUE, 0)
         if roomy:
-            pen.text(f"{value:+.2f}", size, ink, midright=(cell.right - 8, cell.centery))
+            pen.text(f"{value:.0%}", size, ink, midright=(cell.right - 8, cell.centery))
 
 
 def draw_axes(pen: Pen, actions: ContinuousActions, step: Decision | None, keys: str) -> None:
     """A slider for each axis, between the keys that push it to either end."""
     point = actions.rest if step is None or step.applied is None else np.array(step.applied)
-    count, shares = len(actions.names), actions.to_unit(point).tolist()
+    count, units = len(actions.names), actions.to_unit(point).tolist()
     for axis, (cell, name) in enumerate(zip(cells(count), actions.names, strict=True)):
         size, roomy = min(22, cell.height + 2), count <= ROWS
         pen.text(name[: cell.width // 26], size, INK, midleft=(cell.left + 4, cell.centery))
         track = Rect(0, 0, cell.width // (3 if roomy else 4), cell.height * 2 // 5)
         track.midright = cell.right - (80 if roomy else 20), cell.centery
         pen.box(track, RAISED, 0)
-        pen.bar(track, shares[axis], BLUE)
+        pen.bar(track, units[axis], BLUE)
         if len(ends := keys[1 + 2 * axis : 3 + 2 * axis]) == 2:
             pen.label(ends[0], size - 4, RAISED, INK, midright=(track.left - 3, cell.centery))
             pen.label(ends[1], size - 4, RAISED, INK, midleft=(track.right + 3, cell.centery))

@@ -32,6 +32,7 @@ class Scene:
     games: int  # to be played by hand; 0 if an agent plays
     presses_only: bool
     paced: bool
+    has_sight: bool
     step: Decision | None
     game: int  # the number of the one being played
     scores: list[float]  # of the last few, and then of that one
@@ -67,6 +68,7 @@ def scene_of(status: Status, sign: str, keys_teach: bool, games: int = 0) -> Sce
         games=games,
         presses_only=status.presses_only,
         paced=status.paced,
+        has_sight=status.has_sight,
         step=_decision(step) if step else None,
         game=len(status.scores) + 1,
         scores=[*status.scores[1 - GAMES_SHOWN :], score],

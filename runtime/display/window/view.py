@@ -27,7 +27,7 @@ from dtamer.runtime.specs import ContinuousActions, Frame
 GAME = Rect(24, 88, 560, 420)
 BUTTONS = {1.0: Rect(24, 524, 272, 56), -1.0: Rect(312, 524, 272, 56)}  # by their feedback
 MODE = Rect(604, 524, 332, 56)
-ATARI_SHAPE = (210, 160)  # its pixels are wide: a television showed this at 4:3
+ATARI_SHAPES = (210, 160), (420, 320)  # plain and with places; a television showed them at 4:3
 TITLE_LETTERS = 48
 SIGNS = {words.GOOD: GOOD, words.BAD: BAD, words.NOTHING_TO_UNDO: FAINT}  # all others are blue
 
@@ -35,7 +35,7 @@ SIGNS = {words.GOOD: GOOD, words.BAD: BAD, words.NOTHING_TO_UNDO: FAINT}  # all 
 def draw_teaching(canvas: Surface, scene: Scene, picture: Frame | None, focused: bool) -> None:
     pen, actions = Pen(canvas), scene.actions
     guiding, axes = scene.keys_teach and not scene.presses_only, actions.continuous
-    title = "What it does on each axis" if axes else "Feedback it expects for each action"
+    title = "What it does on each axis" if axes else "How it leans"
     doing = "Teaching" if scene.learning else "Running"
     draw_layout(pen, scene, doing, _advice(scene), _keys(scene, guiding), title)
     draw_task(pen, scene, picture, focused)
@@ -103,7 +103,7 @@ def _draw_picture(pen: Pen, frame: Frame) -> Rect:
     height, width = frame.shape[:2]
     rgb = np.ascontiguousarray(frame if frame.ndim == 3 else np.dstack([frame] * 3))
     image = pygame.image.frombuffer(rgb.data, (width, height), "RGB")
-    area = GAME if (height, width) == ATARI_SHAPE else image.get_rect().fit(GAME)
+    area = GAME if (height, width) in ATARI_SHAPES else image.get_rect().fit(GAME)
     scale = pygame.transform.scale if area.width >= width else pygame.transform.smoothscale
     converted = pygame.Surface(image.size, depth=32)  # which is several times quicker to scale
     converted.blit(image)
@@ -123,11 +123,13 @@ def _keys(scene: Scene, guiding: bool) -> list[tuple[str, str]]:
     if scene.keys_teach and scene.learning:
         keys.append(("Backspace", "undo"))
     if guiding:
-        keys.append((f"1-{GUIDE_KEYS[: len(scene.actions.guides)][-1].upper()}", "hold to guide"))
+        keys.append((f"1-{GUIDE_KEYS[: len(scene.actions.guides)][-1].upper()}", "guide"))
     if scene.paced:
         keys.append(("[ ]", "pace"))
     if scene.learning and not scene.presses_only:
-        keys.append(("E", "exploring"))
+        keys.append(("E", "explore"))
+    if scene.has_sight:
+        keys.append(("Tab", "places"))
     return [*keys, ("Esc", "save and quit" if scene.learning else "quit")]
 
 

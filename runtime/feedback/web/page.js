@@ -4,7 +4,7 @@ const NOTICE_MS = 600, DROPPED_MS = 6000, OVERDUE_MS = 500, SCREEN_HINT_MS = 150
 const PRESSES = ["good", "bad"];
 const COMMANDS = {
   undo: "Undo", pause: "Pause", explore: "Exploring", slower: "Slower", faster: "Faster",
-  release: "Release", quit: "End",
+  release: "Release", quit: "End", places: "Places",
 };
 const $ = selector => document.querySelector(selector);
 
@@ -103,7 +103,7 @@ function troubles() {
 function hint() {
   if (link.condition !== "live") return "";
   if (performance.now() < screenHintUntil) return "Keep the screen on: this page cannot.";
-  return state.presses_only ? "" : "Hold an action to guide";
+  return state.presses_only ? "" : state.leaning || "Hold an action to guide";
 }
 
 function show() {
@@ -131,6 +131,8 @@ function show() {
   write("#pause", state.paused ? "Go on" : "Pause");
   write("#explore small", state.may_explore ? "on" : "off");
   $("#explore").ariaPressed = state.may_explore;
+  write("#places small", state.sighted ? "on" : "off");
+  Object.assign($("#places"), { ariaPressed: state.sighted, hidden: !state.has_sight });
   $("#presses").hidden = $("#undo").hidden = !state.teaching;
   $("#explore").hidden = !state.teaching || state.presses_only;
   $("#guides").hidden = state.presses_only;

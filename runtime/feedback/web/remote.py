@@ -22,6 +22,7 @@ BUTTONS = {
     "undo": (Kind.UNDO, 0.0),
     "pause": (Kind.PAUSE, 0.0),
     "explore": (Kind.EXPLORE, 0.0),
+    "places": (Kind.PLACES, 0.0),
     "slower": (Kind.RATE, -1.0),
     "faster": (Kind.RATE, 1.0),
     "stop": (Kind.STOP, 1.0),
@@ -141,6 +142,8 @@ class Remote(Watcher):
         if command.kind == Kind.RATE and not self._status.paced:
             return False
         if command.kind in (Kind.GUIDE, Kind.EXPLORE) and self._status.presses_only:
+            return False
+        if command.kind == Kind.PLACES and not self._status.has_sight:
             return False
         limit = LATE_SECONDS if command.kind == Kind.PRESS else STALE_SECONDS
         return delay < limit or (command.kind, command.value) in NEVER_LATE

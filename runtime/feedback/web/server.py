@@ -29,6 +29,7 @@ VIEW_SIDE = 480
 FINISHED = 4000  # the close code that tells the page not to reconnect
 SHOWN = ["guides", "teaching", "presses_only", "paced", "paused", "stopped"]  # the parts of Status
 SHOWN += ["good", "bad", "notice", "doing", "score", "time_left", "pace", "may_explore", "robot"]
+SHOWN += ["has_sight", "sighted", "leaning"]
 HEADERS = {
     "Cache-Control": "no-store",
     "Referrer-Policy": "no-referrer",
@@ -54,8 +55,8 @@ class Server:
         self._thread = threading.Thread(target=self._loop.run_forever, name="dtamer-web")
 
     def __enter__(self) -> Self:
-        self._loop.run_until_complete(self._start())
-        self._thread.start()
+        self._thread.start()  # this thread may be running a loop already, as a notebook's is
+        asyncio.run_coroutine_threadsafe(self._start(), self._loop).result()
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:

@@ -111,6 +111,9 @@ class Kernel:
         self._objection.hear(value, t, self._ledger.now, self._ruts.states, self._ruts.actions)
         self._update()
 
+    def credit(self, starts: Array, ends: Array, t: float) -> Array:
+        return self._ledger.credit_at(t - starts)
+
     def undo(self) -> bool:
         undone = self._ledger.undo()
         if undone:

@@ -177,6 +177,9 @@ class Ledger:
             account, cells, amount * kept * np.interp(t - steps["t"], self._lags, self._credit)
         )
 
+    def credit_at(self, lags: Array) -> Array:
+        return np.interp(lags, self._lags, self._credit, left=0, right=0)
+
 
 def _credit_curve(delay: Delay) -> tuple[Array, Array]:
     """w, at lags up to where it is about 2% of its peak."""

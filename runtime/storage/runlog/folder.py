@@ -13,7 +13,7 @@ from dtamer.runtime.agent.snapshot import Snapshot
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.storage.agentfile import save_snapshot
 from dtamer.runtime.storage.files import atomic_folder
-from dtamer.runtime.storage.runlog.format import AGENT, LOCK, LOG, SCHEMA, Position
+from dtamer.runtime.storage.runlog.format import AGENT, FIRST, LOCK, LOG, SCHEMA, Position
 
 
 def fresh_name(stem: Path) -> Path:
@@ -43,6 +43,8 @@ def create(path: Path, settings: dict[str, Any], agent: Agent | None) -> None:
                 snapshot = agent.snapshot()
                 header = snapshot.header | {"log": Position()}
                 save_snapshot(Snapshot(header, snapshot.arrays), partial / AGENT)
+                if "from" in settings:
+                    save_snapshot(snapshot, partial / FIRST)
     except (OSError, sqlite3.Error) as error:
         refuse_existing(path)  # another process was quicker
         raise InputError(f"cannot create {path} ({why(error)}): choose another --out") from error

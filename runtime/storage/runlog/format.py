@@ -8,12 +8,14 @@ import numpy as np
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.control.events import Kind
 from dtamer.runtime.encoders.encoder import Features
-from dtamer.runtime.specs import Action, Pace, Vector, same_action
+from dtamer.runtime.specs import Action, Observation, Pace, Vector, same_action
+from dtamer.runtime.storage.runlog.frames import TABLE as FRAMES
 from dtamer.runtime.tasks.interface import Task
 
-FORMAT_VERSION = 2  # its tables are those of version 1, so such a run is resumed as it is
+FORMAT_VERSION = 2  # version 1 lacks only the table of frames, so such a run is resumed as it is
 APPLICATION_ID = int.from_bytes(b"DTMR")
 LOG, AGENT, LOCK = "log.sqlite", "agent.npz", "lock"
+FIRST = "first-agent.npz"  # only in a run whose agent had been taught before
 
 MAX_MINUTES = 600
 MAX_STEPS = 1_000_000
@@ -39,7 +41,7 @@ CREATE TABLE events (
     event INTEGER PRIMARY KEY, after_step INTEGER NOT NULL, t REAL NOT NULL,
     kind TEXT NOT NULL, source TEXT NOT NULL, value REAL NOT NULL, detail TEXT
 );
-"""
+{FRAMES}"""
 
 
 class StepRow(NamedTuple):
@@ -96,10 +98,21 @@ def describe_task(task: Task) -> dict[str, Any]:
     }
 
 
-def reenact(row: Row, agent: Agent) -> None:
-    """Make the calls on `agent` that the loop made when this row was logged."""
+def seen(features: Features, sensors: Vector) -> bytes:
+    """A StepRow's `features`."""
+    return features.astype(FEATURE).tobytes() + sensors.astype(NUMBER).tobytes()
+
+
+def reenact(row: Row, agent: Agent, observation: Observation | None = None) -> None:
+    """Make the calls on `agent` that the loop made when this row was logged.
+
+    With no `observation`, a step is taken on its logged features.
+    """
     if isinstance(row, StepRow):
-        chosen = agent.act_on_features(*row.inputs(len(agent.features)), row.t)
+        if observation is None:
+            chosen = agent.act_on_features(*row.inputs(len(agent.features)), row.t)
+        else:
+            chosen = agent.act(observation, row.t)
         if row.guided or not same_action(row.applied, chosen):
             agent.override(row.applied, bool(row.guided))
         if row.done:

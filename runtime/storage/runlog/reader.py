@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import sqlite3
+import zlib
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -43,6 +44,7 @@ from dtamer.runtime.storage.runlog.format import (
     StepRow,
     reenact,
 )
+from dtamer.runtime.storage.runlog.frames import Kept, checked, unpack
 
 MAX_SETTINGS_BYTES = 10**6
 SPARE_EVENTS = 10_000  # a full run of version 1 gained a stop at each try to resume it
@@ -183,6 +185,32 @@ class Run:
         streams: list[Iterator[tuple[int, Row]]] = [self.steps(steps), self.events(events)]
         return (row for _, row in heapq.merge(*streams, key=lambda numbered: numbered[0]))
 
+    @property
+    def has_frames(self) -> bool:
+        return bool(self.settings.get("frames"))
+
+    def why_no_frames(self) -> str:
+        if self.version == 1:
+            return "the run is of version 1, which kept only features"
+        if self.settings["agent"] is None:
+            return "no agent took part"
+        if self.settings["agent"]["encoder_sha256"] is None:
+            return "its agent observed a state vector"
+        return "it was taught with --no-frames, or in a sweep"
+
+    def need_frames(self, user: str) -> None:
+        if not self.has_frames:
+            raise InputError(
+                f"{user} needs frames, and {self.path} has none, as {self.why_no_frames()}: "
+                "teach a new run from the picture with dtamer train"
+            )
+
+    def frames(self) -> Iterator[Kept]:
+        """Each step's, if it `has_frames`."""
+        with self._reading():
+            crop = self.settings["frames"]["crop"]
+            yield from unpack(self._frame_rows(), crop and tuple(crop))
+
     def encoder(self) -> Encoder | str:
         """As Agent takes it."""
         described = self.described_agent()
@@ -199,7 +227,7 @@ class Run:
     def agent(self, kind: type[A]) -> A:
         """The last saved agent, taught whatever was logged after that save.
 
-        A learner that sees pixels stays as it was saved, because the log keeps no frames.
+        A learner that sees pixels stays as it was saved. A replay of the frames brings it up.
         """
         described, file = self.described_agent(), self.path / AGENT
         find_learner(described["learner"])  # a plug-in that is not imported is no damage
@@ -241,6 +269,8 @@ class Run:
         """Read all of it, so that damage is found now and not built upon."""
         self.check_sums()
         deque(self.rows(), 0)
+        with self._reading():
+            deque(self._frame_rows() if self.has_frames else (), 0)
         if self.settings["agent"] is not None:
             self.encoder()
 
@@ -265,6 +295,10 @@ class Run:
         if self.settings["agent"] is None:
             raise InputError(f"{self.path} holds no agent: give a run from dtamer train")
         return self.settings["agent"]
+
+    def _frame_rows(self) -> Iterator[tuple[Any, ...]]:
+        rows = self._database.execute("SELECT * FROM frames WHERE step <= ?", (self.end.steps,))
+        return checked(rows, self.end.steps)
 
     def _unpack(self, logged: Any) -> Action:
         if self.actions.continuous:
@@ -329,7 +363,14 @@ class Run:
             yield
         except InputError:
             raise
-        except (sqlite3.Error, ValueError, TypeError, LookupError, RecursionError) as error:
+        except (
+            sqlite3.Error,
+            ValueError,
+            TypeError,
+            LookupError,
+            RecursionError,
+            zlib.error,
+        ) as error:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
             if code in _NOT_THE_FILES_FAULT:
                 raise InputError(

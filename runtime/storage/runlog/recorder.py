@@ -6,6 +6,7 @@ import shutil
 import sqlite3
 import time
 import uuid
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -18,17 +19,17 @@ from dtamer.runtime.specs import USUAL_RATE
 from dtamer.runtime.storage.runlog import folder
 from dtamer.runtime.storage.runlog.format import (
     AGENT,
-    FEATURE,
     MAX_EVENTS,
     MAX_STEPS,
-    NUMBER,
     START,
     STOP,
     EventRow,
     Position,
     Row,
     StepRow,
+    seen,
 )
+from dtamer.runtime.storage.runlog.frames import Kept
 from dtamer.runtime.storage.runlog.reader import Run
 from dtamer.runtime.storage.runlog.writer import Writer
 
@@ -48,7 +49,9 @@ class Recorder(Watcher):
         agent: Agent | None,
         position: Position,
         lock: sqlite3.Connection,
+        settings: dict[str, Any],
     ) -> None:
+        self._frames: dict[str, Any] | None = settings.get("frames")
         self.path, self.agent, self._lock = path, agent, lock
         self.is_new = False  # made by `create`
         self._writer = Writer(path, position, agent.snapshot() if agent else None)
@@ -56,7 +59,10 @@ class Recorder(Watcher):
 
     @classmethod
     def create(cls, path: Path, settings: dict[str, Any], agent: Agent | None) -> Self:
-        """Start a run with an untaught agent, or none. `settings` needs `task` and `actions`."""
+        """Start a run with an agent, or none. `settings` needs `task` and `actions`.
+
+        It has `from` if the agent has been taught before, and `frames` if those are to be kept.
+        """
         described = agent and {
             **agent.settings,
             **{key: value for key, value in agent.policy.describe().items() if key != "sensors"},
@@ -68,7 +74,7 @@ class Recorder(Watcher):
         if agent is not None:
             agent.origin = {key: settings[key] for key in ORIGIN if key in settings}
         folder.create(path, settings | _circumstances() | {"id": uuid.uuid4().hex}, agent)
-        recorder = cls(path, agent, Position(), folder.lock(path))
+        recorder = cls(path, agent, Position(), folder.lock(path), settings)
         recorder.is_new = True
         return recorder
 
@@ -85,7 +91,7 @@ class Recorder(Watcher):
         except BaseException:
             lock.close()
             raise
-        return cls(run.path, agent, run.end, lock)
+        return cls(run.path, agent, run.end, lock, run.settings)
 
     @property
     def position(self) -> Position:
@@ -105,13 +111,13 @@ class Recorder(Watcher):
     def stop(self, t: float, reason: str, **detail: Any) -> None:
         self._writer.add(EventRow(t, STOP, "dtamer", 0.0, json.dumps({"reason": reason} | detail)))
 
-    def add(self, row: Row) -> None:
+    def add(self, row: Row, frame: Kept | None = None) -> None:
         """Log what the agent has just taken in."""
         self.poll()
         writer = self._writer
         steps = writer.position.steps
         _check_room(writer.position)
-        writer.add(row)
+        writer.add(row, frame)
         if (
             self.agent is not None
             and steps - self._saved_step >= SAVE_STEPS
@@ -133,10 +139,15 @@ class Recorder(Watcher):
     def on_step(self, step: Step) -> None:
         if step.applied is None:
             return
-        seen = step.features.astype(FEATURE).tobytes() + step.sensors.astype(NUMBER).tobytes()
+        frame = None
+        if self._frames:
+            image: Any = step.observation
+            frame = Kept.of(
+                image["image"] if isinstance(image, Mapping) else image, self._frames["crop"]
+            )
         actions = step.choice.action, step.applied, bool(step.guided), bool(step.choice.exploring)
         outcome = float(step.reward), float(step.score), bool(step.done)
-        self.add(StepRow(step.t, seen, *actions, *outcome))
+        self.add(StepRow(step.t, seen(step.features, step.sensors), *actions, *outcome), frame)
 
     def on_event(self, event: Event) -> None:
         detail = None if event.point is None else json.dumps({"point": event.point.tolist()})

@@ -7,17 +7,19 @@ import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
+from typing import Any
 
 from dtamer.runtime.agent.snapshot import Snapshot
 from dtamer.runtime.storage.agentfile import save_snapshot
 from dtamer.runtime.storage.runlog.folder import rescue
 from dtamer.runtime.storage.runlog.format import AGENT, LOG, STOP, Position, Row, StepRow
+from dtamer.runtime.storage.runlog.frames import Kept, Packer
 from dtamer.runtime.storage.runlog.sums import seal
 
 COMMIT_SECONDS = 0.2  # after a commit, rows gather for this long
 QUIET_SECONDS = 0.8  # steps alone wait this much longer, which spares the CPU and an SD card
 BATCH_ROWS = 512  # commit sooner with this many waiting, as in virtual time
-MAX_WAITING_ROWS = 2 * BATCH_ROWS
+BATCH_FRAMES = 64  # or this many frames, which take far more memory
 STALL_SECONDS = 0.8  # hold the loop while a commit takes longer
 
 
@@ -41,6 +43,8 @@ class Writer:
         self._folder = folder
         self._changed = threading.Condition()
         self._rows: list[Row] = []
+        self._frames: list[tuple[int, Kept]] = []  # by step
+        self._packer = Packer()
         self._snapshot: Snapshot | None = None
         self._closing = self._ended = self._has_event = False
         self._busy_since: float | None = None
@@ -49,16 +53,18 @@ class Writer:
         self._thread = threading.Thread(target=self._work, name="dtamer-log", daemon=True)
         self._thread.start()
 
-    def add(self, row: Row) -> None:
+    def add(self, row: Row, frame: Kept | None = None) -> None:
         """Queue a row. This waits only if the disk has fallen behind."""
         steps, events = self.position
         is_step = isinstance(row, StepRow)
         with self._changed:
             self._rows.append(row)
             self.position = Position(steps + is_step, events + (not is_step))
+            if frame is not None:
+                self._frames.append((steps + 1, frame))
             first_event = not is_step and not self._has_event
             self._has_event |= first_event
-            if first_event or len(self._rows) == BATCH_ROWS:
+            if first_event or self._batches() >= 1:
                 self._changed.notify_all()
             self._changed.wait_for(self._keeping_up)
 
@@ -89,10 +95,13 @@ class Writer:
     def _keeping_up(self) -> bool:
         since = self._busy_since
         stalled = since is not None and time.monotonic() - since > STALL_SECONDS
-        return self._ended or (len(self._rows) < MAX_WAITING_ROWS and not stalled)
+        return self._ended or (self._batches() < 2 and not stalled)
 
     def _due(self) -> bool:
-        return self._closing or len(self._rows) >= BATCH_ROWS
+        return self._closing or self._batches() >= 1
+
+    def _batches(self) -> float:
+        return max(len(self._rows) / BATCH_ROWS, len(self._frames) / BATCH_FRAMES)
 
     def _work(self) -> None:
         try:
@@ -118,9 +127,10 @@ class Writer:
             self._changed.wait_for(self._due, COMMIT_SECONDS)
             self._changed.wait_for(lambda: self._due() or self._has_event, QUIET_SECONDS)
             rows, snapshot, last = self._rows, self._snapshot, self._closing
+            frames, self._frames = self._frames, []
             self._rows, self._has_event, self._busy_since = [], False, time.monotonic()
             self._changed.notify_all()
-        self._commit(database, rows)
+        self._commit(database, rows, [self._packer.row(*frame) for frame in frames])
         self._has_moved()
         if snapshot is not None:
             with self._changed:
@@ -129,7 +139,7 @@ class Writer:
                     self._snapshot = None
         return not last
 
-    def _commit(self, database: sqlite3.Connection, rows: list[Row]) -> None:
+    def _commit(self, database: sqlite3.Connection, rows: list[Row], frames: list[Any]) -> None:
         step, event = self.committed
         steps, events, stops = [], [], []
         for row in rows:
@@ -142,6 +152,8 @@ class Writer:
             with database:
                 database.executemany("INSERT INTO steps VALUES (?,?,?,?,?,?,?,?,?,?)", steps)
                 database.executemany("INSERT INTO events VALUES (?,?,?,?,?,?,?)", events)
+                if frames:
+                    database.executemany("INSERT INTO frames VALUES (?,?,?,?,?,?,?,?,?)", frames)
                 for stop in stops:
                     seal(database, self._sealed, stop)
                     self._sealed = stop

@@ -8,14 +8,10 @@ import torch
 from PIL import Image, ImageDraw, ImageFont
 from torch import Tensor
 
+from dtamer.runtime.display.sight import INKS
 from dtamer.runtime.storage.files import atomic_write
 from dtamer.trainer.encoders.places.model import PlacesAutoencoder
 
-# A colour for each kind, in order.
-INKS = [
-    *((255, 70, 70), (70, 220, 70), (80, 150, 255), (255, 220, 40), (255, 90, 255)),
-    *((60, 230, 230), (255, 150, 40), (240, 240, 240), (170, 120, 255), (160, 200, 140)),
-]
 ROWS = ["Frames, with each kind's place", "The pixels of each kind", "What the decoder draws"]
 _PANEL, _GAP, _LINE = 240, 6, 20  # pixels: a frame's longer side, a margin, a line of text
 _LETTERS = 150  # in a line

@@ -29,6 +29,7 @@ def pretrain_places(
     out: Path,
     made: dict[str, Any],
     settings: Settings | None = None,
+    keep_interrupted: bool = True,
 ) -> Checkpoint:
     """`footage` is in colour. Training ends early if time is up, or on Ctrl-C."""
     footage.check()
@@ -40,6 +41,8 @@ def pretrain_places(
             return not interrupted.is_set() and monotonic() < deadline
 
         fitted = fit(footage, settings or Settings(), seed, go_on)
+    if interrupted.is_set() and not keep_interrupted:
+        raise KeyboardInterrupt
     made = made | {"seed": seed, "frames": len(footage.frames)} | fitted.figures
     info = footage.origin() | {"made": made}
     checkpoint = Checkpoint(fitted.model, info, _examples(fitted.model, footage))
@@ -51,6 +54,21 @@ def learned_nothing(checkpoint: Checkpoint) -> bool:
     """Whether no kind's place says where its pixels will be a step later."""
     assert isinstance(checkpoint.model, PlacesAutoencoder)
     return max(checkpoint.info["made"]["gains"]) < checkpoint.model.locator.settings.least_gain
+
+
+def warning(checkpoint: Checkpoint) -> str | None:
+    if learned_nothing(checkpoint):
+        return (
+            "Warning: the encoder has learned nothing, as no thing could be followed from frame to "
+            "frame. Give it consecutive frames in which something moves, or try --arch compact. "
+            "If things jump a long way at each step, go by the picture instead."
+        )
+    if not checkpoint.info["made"]["loss"] < 0:
+        return (
+            "Warning: on held-out frames it does no better than knowing no places. "
+            "Give dtamer pretrain more --minutes, or more frames."
+        )
+    return None
 
 
 @contextmanager

@@ -1,0 +1,30 @@
+"""dtamer review"""
+
+from pathlib import Path
+
+import click
+
+from dtamer.cli.output import destination
+
+
+@click.command("review")
+@click.argument("path", metavar="RUN", type=click.Path(path_type=Path))
+@click.option(
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE.html",
+    help="[default: RUN.html, or else a free name beside it]",
+)
+def command(path: Path, out: Path | None) -> None:
+    """Write a page with a run's film, its presses, and what the agent made of them."""
+    from dtamer.runtime.errors import InputError
+    from dtamer.runtime.storage.runlog import Run
+    from dtamer.trainer.review import write_review
+
+    if out and out.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{out} is not named like a page: end --out in .html")
+    beside = path.resolve() if path.name in ("", "..") else path
+    with Run(path) as run, destination(out, Path(f"{beside}.html")) as page:
+        write_review(run, page)
+    size = page.stat().st_size / 1e6
+    click.echo(f"Wrote {click.format_filename(page)} ({size:.1f} MB). Open it in a browser.")

@@ -1,0 +1,204 @@
+"use strict";
+// All times are in milliseconds of the run's clock. `step` counts from 0.
+
+const NEAR_MS = 8000;  // either side of the step
+const $ = selector => document.querySelector(selector);
+const story = JSON.parse($("#story").textContent), { steps, presses, games } = story;
+const count = steps.applied.length, end = steps.ms[count], axes = story.bounds, video = $("video");
+let step = 0, chosen = null, playing = null;  // `playing` is the wall clock at the run's 0
+
+const make = (tag, properties) => Object.assign(document.createElement(tag), properties);
+const colour = name => getComputedStyle(document.body).getPropertyValue(`--${name}`);
+const word = press => (press.value > 0 ? "good" : "bad");
+const clock = ms => {
+  const tenths = Math.floor(Math.max(ms, 0) / 100);
+  return `${Math.floor(tenths / 600)}:${((tenths % 600) / 10).toFixed(1).padStart(4, "0")}`;
+};
+const label = action =>
+  axes ? action.map((x, k) => `${story.actions[k]} ${x}`).join(", ") : story.actions[action];
+
+function stepAt(ms) {
+  let low = 0, high = count - 1;
+  while (low < high) {
+    const middle = (low + high + 1) >> 1;
+    if (steps.ms[middle] <= ms) low = middle;
+    else high = middle - 1;
+  }
+  return low;
+}
+
+function go(to) {
+  stop();
+  step = Math.max(0, Math.min(count - 1, to));
+  if (story.film) video.currentTime = (steps.ms[step] + steps.ms[step + 1]) / 2000;
+  show();
+}
+
+// Go to the step that the press most credited.
+function choose(index) {
+  $("#presses [aria-current]")?.removeAttribute("aria-current");
+  const button = $("#presses").children[index], { credit, t } = (chosen = presses[index]);
+  button.ariaCurrent = true;
+  $("#presses").scrollTop += button.offsetTop - $("#presses").offsetTop - $("#presses").scrollTop - 80;
+  const shares = credit?.shares ?? [];
+  go(shares.length ? credit.first + shares.indexOf(Math.max(...shares)) : stepAt(1000 * t));
+}
+
+function stop() {
+  playing = null;
+  video.pause();
+  $("#play").textContent = "Play";
+}
+
+function play() {
+  if (step === count - 1) go(0);
+  const began = (playing = performance.now() - steps.ms[step]);
+  $("#play").textContent = "Pause";
+  if (story.film) video.play().catch(stop);
+  (function turn() {
+    if (playing !== began) return;
+    step = stepAt(story.film ? 1000 * video.currentTime : performance.now() - began);
+    show();
+    if (step === count - 1) stop();
+    else requestAnimationFrame(turn);
+  })();
+}
+
+function row(name, cells, taken) {
+  const line = make("tr");
+  line.append(make("th", { textContent: name, className: taken ? "taken" : "" }));
+  for (const [text, share] of cells) {
+    line.appendChild(make(share === undefined ? "th" : "td", { textContent: text }))
+      .style.setProperty("--share", `${share}%`);
+  }
+  return line;
+}
+
+function describeCredit() {
+  if (!chosen) return presses.length ? "Choose a press to see what it was credited to." : "";
+  const said = `The "${word(chosen)}" at ${clock(1000 * chosen.t)}`;
+  const undone = chosen.undone ? " It was then undone." : "";
+  if (!chosen.credit) return `${said}: this learner does not say what it credits.${undone}`;
+  const { first, shares } = chosen.credit, totals = new Map();
+  if (!shares.length) return `${said} came too early or too late to credit any step.${undone}`;
+  shares.forEach((share, k) => {
+    const name = label(steps.applied[first + k]);
+    totals.set(name, (totals.get(name) ?? 0) + share);
+  });
+  const most = [...totals].sort((a, b) => b[1] - a[1]).slice(0, 3);
+  const named = most.map(([name, share]) => `${name} (${Math.round(100 * share)}%)`).join("; ");
+  return `${said} was credited to steps ${first + 1} to ${first + shares.length}: ${named}.${undone}`;
+}
+
+function show() {
+  const how = { g: "Guided", e: "Exploring" }[steps.how[step]] ?? "Doing";
+  const score = steps.score[step] ? `, score ${steps.score[step]}` : "";
+  $("#when").textContent = `${clock(steps.ms[step])}, step ${step + 1} of ${count}${score}`;
+  $("#doing").textContent = `${how}: ${label(steps.applied[step])}`;
+  $("#credit").textContent = describeCredit();
+  const numbers = story.sensors.map((name, k) => row(name, [[steps.state[step][k], 0]]));
+  $("#state").replaceChildren(...numbers);
+  if (steps.then) {
+    const cell = (x, k) => (axes ? [x, 100 * along(x, k)] : [`${x}%`, x]);
+    const rows = story.actions.map((name, k) =>
+      row(name, [steps.then, steps.now].map(each => cell(each[step][k], k)), steps.applied[step] === k));
+    $("#choice").replaceChildren(row("", [["It thought then"], ["It would now"]]), ...rows);
+  }
+  drawNear();
+  drawWhole();
+}
+
+const along = (x, k) => (x - axes[k][0]) / (axes[k][1] - axes[k][0]);
+
+// A blank timeline from `from` to `to`, on which a click goes to a press or else to a step.
+function timeline(canvas, from, to) {
+  const { clientWidth: width, clientHeight: height } = canvas, pen = canvas.getContext("2d");
+  Object.assign(canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
+  pen.scale(devicePixelRatio, devicePixelRatio);
+  pen.font = "12px system-ui, sans-serif";
+  const x = ms => ((ms - from) / (to - from)) * width, foot = height - 30;
+  const box = (name, ...rectangle) => {
+    pen.fillStyle = colour(name);
+    pen.fillRect(...rectangle);
+  };
+  const write = (text, left, top, align = "left") => {
+    Object.assign(pen, { fillStyle: colour("faint"), textAlign: align }).fillText(text, left, top);
+  };
+  const inks = { good: colour("good"), bad: colour("bad") }, thick = to - from > 60000 ? 1 : 4;
+  for (const press of presses) {
+    pen.fillStyle = press === chosen ? colour("ink") : inks[word(press)];
+    pen.globalAlpha = press.undone ? 0.3 : 1;
+    pen.fillRect(x(1000 * press.t) - thick / 2, foot + (press.value > 0 ? 3 : 16), thick, 12);
+  }
+  pen.globalAlpha = 1;
+  canvas.onclick = ({ offsetX, offsetY }) => {
+    const gaps = presses.map(press => Math.abs(x(1000 * press.t) - offsetX));
+    const nearest = gaps.reduce((best, gap, k) => (gap < gaps[best] ? k : best), 0);
+    if (offsetY > foot && gaps[nearest] < 12) choose(nearest);
+    else go(stepAt(from + (offsetX / width) * (to - from)));
+  };
+  return { pen, x, width, height, foot, box, write };
+}
+
+function drawNear() {
+  const from = steps.ms[step] - NEAR_MS, to = steps.ms[step] + NEAR_MS;
+  const { x, height, foot, box, write } = timeline($("#near"), from, to);
+  const lane = foot / story.actions.length, { first, shares = [] } = chosen?.credit ?? {};
+  const span = k => [x(steps.ms[k]), x(steps.ms[k + 1]) - x(steps.ms[k])], most = Math.max(...shares);
+  shares.forEach((share, k) => {
+    const [left, width] = span(first + k);
+    box("blue", left, foot, width, (-foot * share) / most);
+  });
+  for (let k = stepAt(from); k <= stepAt(to); k++) {
+    const [left, width] = span(k), action = steps.applied[k];
+    const levels = axes ? action.map((value, j) => j + 0.9 - 0.8 * along(value, j)) : [action + 0.5];
+    for (const level of levels) box(steps.how[k] ? "amber" : "ink", left, level * lane - 2, width, 4);
+  }
+  if (lane >= 11) story.actions.forEach((name, k) => write(name, 4, (k + 0.5) * lane - 4));
+  box("faint", x(steps.ms[step]), 0, 1, height);
+}
+
+function drawWhole() {
+  const { pen, x, width, height, foot, box, write } = timeline($("#whole"), 0, end);
+  const scored = games.filter(game => game.score !== null);
+  const low = scored.reduce((least, game) => Math.min(least, game.score), Infinity);
+  const high = scored.reduce((most, game) => Math.max(most, game.score), -Infinity);
+  const y = score => (high > low ? foot - 8 - ((score - low) / (high - low)) * (foot - 16) : foot / 2);
+  pen.strokeStyle = colour("blue");
+  for (const { t, score } of scored) {
+    pen.lineTo(x(1000 * t), y(score));
+    box("blue", x(1000 * t) - 2, y(score) - 2, 4, 4);
+  }
+  pen.stroke();
+  for (const score of scored.length ? new Set([low, high]) : []) write(score, 4, y(score) + 4);
+  write(clock(end), width - 4, foot - 2, "right");
+  box("ink", x(steps.ms[step]), 0, 1, height);
+}
+
+document.title = $("h1").textContent = `${story.name}: ${story.task}`;
+$("#about").textContent = [
+  story.date.slice(0, 10), story.learner && `learner ${story.learner}`,
+  `${presses.length} presses`, `${games.length} games finished`,
+].filter(Boolean).join(" · ");
+$("#notes").textContent = story.notes.join(" ");
+presses.forEach((press, index) => $("#presses").append(make("button", {
+  textContent: `${clock(1000 * press.t)} ${word(press)}`,
+  className: word(press) + (press.undone ? " undone" : ""),
+  onclick: () => choose(index),
+})));
+$("#filters").onchange = event => ($("#presses").dataset.filter = event.target.value);
+$("#back").onclick = () => go(step - 1);
+$("#on").onclick = () => go(step + 1);
+$("#play").onclick = () => (playing === null ? play() : stop());
+document.onkeydown = ({ key, target }) => {
+  const way = { ArrowLeft: -1, ArrowRight: 1 }[key];
+  if (way && target.type !== "radio") go(step + way);
+};
+window.onresize = show;
+if (story.film) {
+  const text = atob(story.film), bytes = new Uint8Array(text.length);
+  for (let k = 0; k < text.length; k++) bytes[k] = text.charCodeAt(k);
+  video.src = URL.createObjectURL(new Blob([bytes], { type: "video/webm" }));
+  video.hidden = false;
+}
+show();
