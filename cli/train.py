@@ -138,6 +138,8 @@ def _resume(path: Path, changes: dict[str, Any], options: "Options", given: dict
                     f"a resumed run keeps its own --{flag}: leave that out "
                     "(dtamer replay tries another learner, delay or seed)"
                 )
+        if not run.end.events:
+            run.check_not_empty()
         learner = None if in_study(run) else kept["learner"]  # which would give the condition away
         sitting = replace(next_sitting(run), **changes)
         meter = resume(run, sitting, watch, options.rate)

@@ -67,6 +67,8 @@ def teach(
     from dtamer.runtime.activities.lesson import open_lesson
     from dtamer.runtime.display.introduction import introduction
 
+    if not (isinstance(minutes, int | float) and isinstance(seed, int) and seed >= 0):
+        raise InputError("pass minutes as a number, and the seed as a whole number, 0 or more")
     sources = [feedback] if isinstance(feedback, str) else list(feedback)
     headless = "keyboard" not in sources if headless is None else headless
     sitting = teaching.Sitting(minutes, sources, headless)

@@ -5,15 +5,44 @@ import importlib.util
 import os
 import sys
 import sysconfig
+import threading
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import ModuleType
 
 from dtamer.runtime.errors import InputError
 
 _INSTALLED = tuple(sysconfig.get_path(name) for name in ("purelib", "platlib"))
+
+
+class _Folder:
+    """A game may call os.chdir to find its sprites. Within this it has its folder, and we ours."""
+
+    def __init__(self) -> None:
+        self.theirs: str | None = None
+        self._ours, self._depth = "", 0
+
+    def __enter__(self) -> None:
+        if threading.current_thread() is threading.main_thread():
+            self._depth += 1
+            if self._depth == 1:
+                with suppress(OSError):  # a folder may have been deleted
+                    self._ours = os.getcwd()
+                    if self.theirs:
+                        os.chdir(self.theirs)
+
+    def __exit__(self, *exception: object) -> None:
+        if threading.current_thread() is threading.main_thread():
+            self._depth -= 1
+            with suppress(OSError):
+                if not self._depth and (now := os.getcwd()) != self._ours:
+                    self.theirs = now
+                    os.chdir(self._ours)
+
+
+users_folder = _Folder()
 
 
 def is_module_name(name: str) -> bool:
@@ -48,10 +77,11 @@ def import_file(path: Path) -> ModuleType:
 @contextmanager
 def users_code(name: str) -> Iterator[None]:
     try:
-        yield
+        with users_folder:
+            yield
     except InputError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise InputError(describe(error, name)) from error
 
 
@@ -86,4 +116,4 @@ def _search(folder: str) -> None:
 
 
 def _one_line(error: BaseException) -> str:
-    return f"{type(error).__name__}: {' '.join(str(error).split()):.400}"
+    return f"{type(error).__name__}: {' '.join(str(error).split()):.400}".removesuffix(": ")

@@ -20,7 +20,9 @@ def load_player(path: Path) -> Agent | Exported:
     """A run's agent, an agent file or an exported policy."""
     if path.is_dir():
         with Run(path) as run:
-            return run.agent(Agent)
+            agent = run.agent(Agent)
+            run.check_not_empty()
+            return agent
     if kind_of(path) in (FileKind.POLICY, FileKind.ENCODER):
         return Exported.open(path)
     return Agent.from_snapshot(load_snapshot(path), str(path))

@@ -13,7 +13,7 @@ from dtamer.runtime.errors import InputError, quote
 from dtamer.runtime.storage.agentfile import load_snapshot
 from dtamer.runtime.storage.files import atomic_folder
 from dtamer.runtime.storage.runlog.folder import refuse_existing, why
-from dtamer.runtime.storage.runlog.format import AGENT, FIRST, LOG, Row, StepRow, reenact, seen
+from dtamer.runtime.storage.runlog.format import AGENT, FIRST, Row, StepRow, reenact, seen
 from dtamer.runtime.storage.runlog.frames import Kept
 from dtamer.runtime.storage.runlog.reader import Run
 from dtamer.runtime.storage.runlog.recorder import Recorder
@@ -34,10 +34,7 @@ def replay(
     refuse_existing(out)
     if (saved := _saved_agent(run)) is not None:
         run.check_not_behind(saved)
-    if not run.end.steps:
-        raise InputError(
-            f"{run.path} has no steps: if it is a copy, copy the whole folder, with {LOG}-wal"
-        )
+    run.check_not_empty()
     run.check_sums()
     settings: dict[str, Any] = run.settings | {"replay_of": run.path.resolve().name}
     if (learner, delay, seed, encoder) == (None,) * 4:

@@ -178,6 +178,7 @@ class Agent:
         if self._last_time is not None:
             self._offset += self._last_time + BREAK_SECONDS
         self._last_time, self.learning, self.explore = None, True, True
+        self._step_was_learned = False
         self.new_episode()
 
     def snapshot(self) -> Snapshot:
@@ -193,6 +194,7 @@ class Agent:
             "explore": bool(self.explore),
             "rng": self.policy.rng.bit_generator.state,
             "last_time": self._last_time,
+            "step_was_learned": self._step_was_learned,
             "offset": self._offset,
             "allowance": self._allowance,
         }
@@ -236,6 +238,7 @@ class Agent:
         agent.policy.rng.bit_generator.state = header["rng"]
         if header["last_time"] is not None:
             agent._last_time = _seconds(header["last_time"])
+        agent._step_was_learned = bool(header.get("step_was_learned"))
         agent._offset = _finite(header["offset"], "the clock's offset")
         agent._allowance = _finite(header["allowance"], "the allowance of presses")
         if agent._stream and "previous" in arrays:

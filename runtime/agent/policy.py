@@ -68,7 +68,7 @@ class Policy:
 
     def act(self, seen: Array, sensors: Vector, t: float, learn: bool, explore: bool) -> Choice:
         """`seen` is the encoder's features, or its input for a learner that `sees_pixels`."""
-        if self.sensors and learn:
+        if self.sensors and learn and getattr(self.learner, "attended", True):
             self.scaler.update(sensors)
         if self._standardises:
             seen = np.concatenate([seen, sensors], dtype=np.float32)

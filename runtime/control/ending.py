@@ -4,14 +4,11 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Sequence
 from typing import Any, Self
 
 from dtamer.runtime.control.events import Event, Inbox, Kind, Watcher
+from dtamer.runtime.tasks.robot.signals import ENDING, OTHERS, UNCLAIMED, handlers
 
-SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")
-# Left unhandled, these freeze or kill the process, and the watchdog with it, as the motors run.
-ROBOT_SIGNALS = ("SIGTSTP", "SIGUSR1", "SIGUSR2", "SIGALRM", "SIGXCPU", "SIGPWR")
 PATIENCE_SECONDS = 1.0
 
 
@@ -35,11 +32,11 @@ class Ending(Watcher):
             self._pipe = os.pipe()
             self.wakes_on = self._pipe[0]
         if threading.current_thread() is threading.main_thread():
-            for number, handler in _handlers(SIGNALS):
+            for number, handler in handlers(ENDING):
                 if handler not in (signal.SIG_IGN, None):  # as under nohup
                     self._earlier[number] = signal.signal(number, self._handle)
-            for number, handler in _handlers(ROBOT_SIGNALS if self._robot else ()):
-                if handler == signal.SIG_DFL:  # else the robot's own code has a use for it
+            for number, handler in handlers(OTHERS if self._robot else ()):
+                if handler in UNCLAIMED:
                     self._earlier[number] = signal.signal(number, self._handle)
         return self
 
@@ -62,9 +59,3 @@ class Ending(Watcher):
         elif not self._heard and time.monotonic() - self._asked_at >= PATIENCE_SECONDS:
             self._heard = True
             raise KeyboardInterrupt
-
-
-def _handlers(names: Sequence[str]) -> list[tuple[int, Any]]:
-    """Each of these signals that the system has, with its present handler."""
-    numbers = (getattr(signal, name) for name in names if hasattr(signal, name))
-    return [(number, signal.getsignal(number)) for number in numbers]

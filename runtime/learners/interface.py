@@ -44,6 +44,7 @@ class Learner(Protocol):
     - `sees_pixels`: it gets the encoder's input, 0 to 255, in place of its features.
     - `standardises`: it gets float32, with the sensors as they came, and calls `setup.standardise`
       on a state or on rows of them. Steps that it replays are then on today's scale.
+    - `attended`: while this is false, the sensors' scale is kept as it is.
     - `version`: it goes up if saved agents would otherwise act differently.
     - `credit(starts, ends, t)`: each step's weight in a press at time t, for `dtamer review`.
     - `overridden(action)`: as `applied`, for a step that was taken with learning off.

@@ -75,6 +75,11 @@ class Judged:
         self._period = 1 / setup.rate
         self._rest()
 
+    @property
+    def attended(self) -> bool:
+        """False once a person who has taught something has gone. All is then kept as it is."""
+        return not self.verdicts.total or self._now <= max(self._heard, self._shown) + PRESENCE
+
     def split(self, vector: Array) -> list[Array]:
         """Views of P, W, b, U, L and c."""
         parts = np.split(vector, np.cumsum([math.prod(shape) for shape in self._shapes[:-1]]))
@@ -149,7 +154,7 @@ class Judged:
         if learn:
             if explore:
                 choice = self._explore(outputs, choice)
-            if not self._setup.continuous:
+            if self.attended and not self._setup.continuous:
                 self.usual += min(self._period / 60, 0.02) * (np.tanh(outputs / 2) - self.usual)
             self.verdicts.observe(t, state, choice.action)
         return choice
@@ -245,7 +250,7 @@ class Judged:
         if t - self._now <= 5.5:  # or else teaching was paused
             self._period = t - self._now
         self._now, verdicts = t, self.verdicts
-        if t > max(self._heard, self._shown) + PRESENCE or not verdicts.total:
+        if not (self.attended and verdicts.total):
             return
         if self.settings.silence and self._next_silence <= t <= self._heard + PRESENCE:
             self._next_silence = t + SILENCE_INTERVAL

@@ -31,10 +31,7 @@ HEADER, PREVIEW = "recording.json", "preview.png"
 MAX_HEADER_BYTES = 10**5
 PART_SECONDS = 5
 MAX_WAITING_PARTS = 8  # past this, the loop waits for the disk
-NEVER_CHANGE = (
-    "see that the task or camera draws something that moves, inside any --crop, "
-    "or teach from the state with --observe state"
-)
+NEVER_CHANGE = "see that the task or camera draws something that moves, inside any --crop"
 
 
 class Origin(NamedTuple):
@@ -55,7 +52,8 @@ class Recording(Watcher):
     def __init__(self, folder: Path, task: Task, named: bool = True) -> None:
         if os.path.lexists(folder):
             raise InputError(f"{folder} exists already: choose another --out")
-        self.folder, self.saved = folder, 0  # the frames on disk
+        self.folder = folder.absolute()  # as a task may change the working folder
+        self.saved = 0  # the frames on disk
         self._crop = task.spec.observation.crop
         self._origin = Origin(task.name if named else None, None, self._crop, task.options.given())
         self._part_frames = math.ceil(PART_SECONDS * task.spec.pace.rate)

@@ -169,6 +169,11 @@ def _refuse_lookalike(text: str, fault: str) -> None:
     if place := re.search(r"line (\d+), column (\d+)", fault):
         line, column = map(int, place.groups())
         char = text.split("\n")[line - 1][column - 1 : column]
+        if re.search(r'"[^"]*\\', text.split("\n")[line - 1][:column]):
+            raise InputError(
+                f"line {line} has a backslash in double quotes, which TOML takes for an escape: "
+                "write the path with / or in 'single quotes'"
+            )
         if not char.isascii() and not char.isalpha():
             name = unicodedata.name(char, "stray character").lower()
             raise InputError(

@@ -8,9 +8,12 @@ from dtamer.runtime.tasks.factory import call_factory, is_factory
 from dtamer.runtime.tasks.interface import Task
 from dtamer.runtime.tasks.options import Options
 from dtamer.runtime.tasks.sdl import sdl_for_task
+from dtamer.runtime.userscode import users_folder
 
 DEFAULT_TASK = "ALE/Bowling-v5"
 BORROWED = "made_in_python"  # in the settings of a task that its name cannot open again
+
+_opened = [""]  # the last task's name
 
 
 def open_task(name: object, seed: int, options: Options | None = None) -> Task:
@@ -19,7 +22,9 @@ def open_task(name: object, seed: int, options: Options | None = None) -> Task:
     In place of a name, it takes an environment or a robot that a program has made.
     Unless the options say otherwise, the agent observes the picture if there is one.
     """
-    with sdl_for_task():
+    if name != _opened[0] or is_factory(str(name)):  # else its module will not be run again
+        _opened[0], users_folder.theirs = str(name), None
+    with sdl_for_task(), users_folder:
         if isinstance(name, str | os.PathLike):
             return _open(os.fspath(name), seed, options or Options())
         return _borrow(name, seed, options or Options())

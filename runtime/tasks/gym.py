@@ -106,7 +106,8 @@ class GymTask:
             image = self._reader.picture(self._observation)
         elif spec.image and (image := self._render()) is None:
             raise InputError(
-                f"render in {self.name} returned nothing: return the frame, or use --observe state"
+                f"render in {self.name} returned nothing: return the frame"
+                + ", or teach it by dtamer train --observe state" * ("state" in self.offers)
             )
         return join(image, self._reader.vector(self._observation) if spec.sensors else None)
 

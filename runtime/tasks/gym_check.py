@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import gymnasium
+from gymnasium.spaces import Tuple
 
 from dtamer.runtime.errors import InputError
 
@@ -66,9 +67,12 @@ class Forgiving(gymnasium.Wrapper):
             gymnasium.Env.reset(self.env, seed=seed)
             if callable(set_seed := getattr(self.env, "seed", None)):
                 set_seed(seed)
+        space = self.env.observation_space
         match result := self.env.reset(**arguments):
-            case (observation, dict() as info):
-                return observation, info
+            case (_, dict()) if isinstance(space, Tuple) and space.contains(result):
+                pass
+            case (observation, dict() | None as info):
+                return observation, info or {}
             case None:
                 raise InputError(
                     f"reset in {self._name} returned nothing: return observation, {{}}"

@@ -2,9 +2,11 @@
 
 import fnmatch
 import os
+import re
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from functools import partial
 from glob import escape
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -13,7 +15,7 @@ import numpy as np
 from natsort import natsorted, ns
 from tqdm import tqdm
 
-from dtamer.runtime.encoders.preprocess import preprocess, reduce
+from dtamer.runtime.encoders.preprocess import preprocess, reduce, sample
 from dtamer.runtime.errors import InputError, quote
 from dtamer.runtime.specs import USUAL_RATE, Crop, Frame, check_crop
 from dtamer.runtime.storage import recording
@@ -160,8 +162,8 @@ class _Reader:
                 )
 
     def read_some(self, folder: Path, names: list[str], origin: Origin) -> None:
-        names, found = natsorted(sorted(names), alg=ns.IGNORECASE), []
-        streams = {} if origin.frame_shape else find_streams(names)
+        names, found = natsorted(sorted(names), _padded, alg=ns.IGNORECASE), []
+        streams = {} if origin.frame_shape else find_streams(names, partial(_change, folder))
         for stream, members in (streams or {"": names}).items():
             before = len(self.clips)
             for name in members:
@@ -225,6 +227,20 @@ class _Reader:
 
     def _skip(self, path: Path, cause: str) -> None:
         self.skipped[cause].append(str(path.relative_to(self._base)))
+
+
+def _padded(name: str) -> str:
+    """In a name from time.time(), .5 comes after .25."""
+    return re.sub(r"(?<=\d{9}\.)\d+", lambda digits: digits[0].ljust(9, "0"), name)
+
+
+def _change(folder: Path, *names: str) -> float:
+    """The mean difference of two images, in grey levels. It is 0 if either is no image."""
+    try:
+        one, other = (sample(next(read_image(folder / name)), (48, 48)) for name in names)
+    except (Unreadable, PermissionError):
+        return 0.0
+    return float(np.abs(one - other.astype(int)).mean())
 
 
 def _read_video(path: Path, rate: float) -> Iterator[Frame]:

@@ -2,17 +2,21 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from itertools import pairwise
 from pathlib import PurePath
+from statistics import fmean
 
 LEAST = 3  # files in a stream
 MOST_NUMBERED = 4  # cameras that differ only by a number
+COMPARED, APART = 16, 1.3  # pairs of files; and how much more two cameras differ than two frames
 
 
-def find_streams(names: list[str]) -> dict[str, list[str]]:
-    """Group names that are in natural order by a glob, if the groups take turns; or else {}.
+def find_streams(names: list[str], change: Callable[[str, str], float]) -> dict[str, list[str]]:
+    """Group names that are in natural order by a glob, if the groups are cameras; or else {}.
 
-    Names such as `7_left.jpg` may also be one camera's, with labels. Those come in runs.
+    Cameras take turns. So may one camera's labels, as in `7_left.jpg`, or its fractions of a
+    second. Unless named cameras share their numbers, the `change` between two files decides.
     """
     stems = Counter(PurePath(name).stem for name in names)
     parts = {name: re.split(r"(\d+)", PurePath(name).stem) for name in names}
@@ -32,7 +36,16 @@ def find_streams(names: list[str]) -> dict[str, list[str]]:
     streams = defaultdict(list)
     for name in names:
         streams[globs[name]].append(name)
-    return streams
+    large = [group for group in streams.values() if len(group) >= LEAST]
+    if len({tuple(tuple(parts[name][1::2]) for name in group) for group in large}) < len(large):
+        return streams
+    across = [pair for pair in pairwise(names) if globs[pair[0]] != globs[pair[1]]]
+    within = [pair for group in streams.values() for pair in pairwise(group)]
+    apart, alone = (
+        fmean(change(*pair) for pair in pairs[:: len(pairs) // COMPARED or 1])
+        for pairs in (across, within)
+    )
+    return streams if apart > APART * alone else {}
 
 
 def _camera_numbers(names: list[list[str]]) -> set[int]:

@@ -73,7 +73,8 @@ def read_records(paths: Sequence[Path]) -> tuple[list[Record], list[str]]:
                 raise InputError(f"{folder} has damaged settings: leave it out") from error
         if (twin := records.get(run.identity)) is not None:
             record, copy = (record, twin) if record.minutes > twin.minutes else (twin, record)
-            notes.append(f"{copy.path} is left out: it is a copy of {record.path}.")
+            fork = ", which was taught for longer" * (record.minutes != copy.minutes)
+            notes.append(f"{copy.path} is left out: it is a copy of {record.path}{fork}.")
         records[run.identity] = record
     if not records:
         raise InputError("a replay's scores are another run's: score it with dtamer evaluate")

@@ -19,6 +19,7 @@ def film(frames: Iterable[Kept], milliseconds: Sequence[int]) -> bytes:
     file, times = io.BytesIO(), iter(milliseconds)
     with av.open(file, "w", "webm") as container:
         stream = container.add_stream("libvpx", 20, OPTIONS, time_base=MILLISECOND)
+        stream.thread_count = 1  # libvpx's threads spin, and on a busy computer take far longer
         for number, kept in enumerate(frames):
             pixels = np.ascontiguousarray(kept.pixels)
             if not number:

@@ -104,11 +104,11 @@ class Link {
     if (state.ending) {
       this.#ended = true;
       this.#hangUp();
-      for (const number of this.#unanswered.keys()) this.#settle(number, false);
     } else {
       this.#beatTimer = setTimeout(() => this.#beat(), BEAT_MS);
     }
     this.#listener.onState(state);
+    if (this.#ended) for (const number of this.#unanswered.keys()) this.#settle(number, false);
   }
 
   #settle(number, taken) {

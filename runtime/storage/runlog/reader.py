@@ -259,6 +259,14 @@ class Run:
         agent.allow_new_clock()
         return agent
 
+    def check_not_empty(self) -> None:
+        """Until a run is closed or has grown, all its rows are in the -wal file."""
+        if not self.end.steps:
+            raise InputError(
+                f"{self.path} has no steps, or its {LOG}-wal is missing or damaged: "
+                "if it is a copy, copy the whole folder again"
+            )
+
     def check_sums(self) -> None:
         with self._reading():
             if (fault := self._value("PRAGMA integrity_check(1)")) != "ok":

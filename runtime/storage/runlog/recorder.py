@@ -184,10 +184,12 @@ class Recorder(Watcher):
             lost = "with every press"
         if self.agent is not None and self.agent.sees_pixels:
             lost += ", and the agent is as at its last save"
+        clash = isinstance(error, sqlite3.IntegrityError)
+        remedy = "stop the other process that is writing it" if clash else "free some disk space"
         return InputError(
             f"cannot write {self.path} ({folder.why(error)}); "
             f"its first {safe.steps} steps are safe, {lost}: "
-            "free some disk space, then go on with dtamer train --resume"
+            f"{remedy}, then go on with dtamer train --resume"
         )
 
 

@@ -40,7 +40,7 @@ class Writer:
         self.position = self.committed = position  # of the rows given, and of those on disk
         self._sealed = position
         self.saved_at = time.monotonic()
-        self._folder = folder
+        self._folder = folder.absolute()  # as a task may change the working folder
         self._changed = threading.Condition()
         self._rows: list[Row] = []
         self._frames: list[tuple[int, Kept]] = []  # by step

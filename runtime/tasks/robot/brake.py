@@ -1,5 +1,6 @@
 """Calling a robot's stop() so that a bus that fails or hangs cannot keep the motors on unseen."""
 
+import inspect
 import threading
 from collections.abc import Callable
 
@@ -37,7 +38,9 @@ class Brake:
 
     def _call(self, returned: threading.Event | None) -> None:
         try:
-            self._stop()
+            if inspect.iscoroutine(result := self._stop()):
+                result.close()
+                raise TypeError("it gave a coroutine, which nothing will run")
         except BaseException as error:  # it is the user's code, and `engage` reports it
             self.error = error
         else:

@@ -1,6 +1,7 @@
 """A user's robot behind the Task interface."""
 
 import atexit
+import inspect
 import sys
 import time
 from collections.abc import Mapping, Sequence
@@ -26,6 +27,7 @@ from dtamer.runtime.tasks.robot.brake import Brake
 from dtamer.runtime.tasks.robot.camera import Camera
 from dtamer.runtime.tasks.robot.deadline import MAY_MOVE, Deadline
 from dtamer.runtime.tasks.robot.sensors import Sensors
+from dtamer.runtime.tasks.robot.signals import like_ctrl_c
 from dtamer.runtime.tasks.robot.watchdog import Watchdog
 from dtamer.runtime.userscode import describe, users_code
 
@@ -70,6 +72,7 @@ class RobotTask:
         self._unstopped: str | None = None  # why the last stop failed
         self._brake = Brake(lambda: robot.stop())
         with users_code(name), ExitStack() as undo:
+            undo.enter_context(like_ctrl_c())
             self._deadline = Deadline(name, self._brake.engage)
             undo.callback(self._deadline.close)
             undo.callback(self._close_robot)
@@ -186,6 +189,13 @@ class RobotTask:
                     f"{self.name} returned a {type(robot).__name__}, which has no {part}: return a "
                     "robot with actions, camera or sensors(), apply(action) and stop(), "
                     "or a Gymnasium environment"
+                )
+        for part in ("apply", "stop", "sensors", "close"):
+            method = getattr(robot, part, None)
+            if inspect.iscoroutinefunction(method) or inspect.isgeneratorfunction(method):
+                raise InputError(
+                    f"{part} in {self.name} is async or yields, so a call does nothing: "
+                    "make it a plain function, which may use asyncio.run_coroutine_threadsafe"
                 )
         self._controls = _read_controls(self.name, robot, self.options)
         pace = self.options.pace(getattr(robot, "teach_rate", None))

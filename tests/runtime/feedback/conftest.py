@@ -19,7 +19,6 @@ from types import SimpleNamespace
 import numpy as np
 import pygame
 import pytest
-from selenium import webdriver
 
 from dtamer.runtime import Agent, feedback
 from dtamer.runtime.control.clock import VirtualClock
@@ -321,26 +320,6 @@ class WebHand:
 
     def shows(self, word):
         return word in self.ask("$('#notice').textContent + $('#why').textContent")
-
-
-@pytest.fixture(scope="session")
-def browser():
-    chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
-    if not (chromium and driver):
-        pytest.skip("needs chromium and chromedriver")
-    options = webdriver.ChromeOptions()
-    options.binary_location = chromium
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
-    flags += " disable-component-update disable-sync" + " no-sandbox" * (os.geteuid() == 0)
-    for flag in flags.split():
-        options.add_argument(f"--{flag}")
-    options.add_argument("--no-proxy-server")
-    options.add_argument("--host-resolver-rules=MAP robot.test 127.0.0.1")  # not a secure context
-    phone = {"width": 360, "height": 640, "pixelRatio": 2, "touch": True}
-    options.add_experimental_option("mobileEmulation", {"deviceMetrics": phone})
-    options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
-    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as chrome:
-        yield chrome
 
 
 @pytest.fixture

@@ -417,3 +417,25 @@ def test_a_full_disk_is_named_on_the_page_with_its_remedy(phone):
     phone.reads("The run has failed cannot write run")
     phone.reads("free some disk space, then go on with dtamer train --resume")
     assert process.wait(30) == 1
+
+
+def test_the_end_is_shown_though_a_press_is_still_unanswered(phone):
+    process, url = phone.train("--env", "dtamer/Catch-v0", "--out", "run")
+    phone.visit(url)
+    phone.reads("left")
+    phone.proxy.stalled = ["up"]
+    phone.press("good")
+    process.terminate()
+    phone.reads("The run is saved")
+    phone.reads("1 press lost")
+
+
+def test_a_switch_shows_what_the_agent_sees_and_how_it_leans(phone):
+    phone.start()
+    phone.reads("Places off")
+    until(lambda: phone.ask("document.querySelector('canvas').width") != 300)
+    plain = phone.ask("document.querySelector('canvas').width")
+    phone.press("places")
+    phone.reads("Places on")
+    phone.reads("%")
+    until(lambda: phone.ask("document.querySelector('canvas').width") > plain)

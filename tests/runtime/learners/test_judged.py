@@ -246,3 +246,34 @@ def test_it_stops_learning_when_the_person_has_left():
     agent = teach(Agent("vector", NAMES, rate=5), steer, seconds=30, keys=[1])
     before = teach(agent, steer, seconds=20, start=30, keys=[]).learner.theta.copy()
     assert np.array_equal(teach(agent, steer, seconds=20, start=50, keys=[]).learner.theta, before)
+
+
+@pytest.mark.parametrize("before", [0, 1, 7, 180])
+def test_a_sensors_glitches_change_little(before):
+    agent = Agent("vector", NAMES, rate=5)
+    for step in range(before % 180):
+        agent.act(np.random.default_rng(step).uniform(-1, 1, 3), 0)
+    if before < 180:
+        agent.act([65535, 0, 0], 0)
+    teach(agent, steer)
+    for _ in range(3):
+        agent.act([65535, 0, 0], 180)
+    assert np.mean(misses(agent, steer) > 0) < 0.25
+
+
+def test_a_lesson_is_kept_while_the_person_is_away():
+    agent = teach(Agent("vector", NAMES, rate=5), steer)
+    for step in range(900, 2500):
+        agent.act([0.8, 0, 0], step / 5)
+        if step == 1000:
+            left = misses(agent.player(), steer)
+    assert np.array_equal(misses(agent, steer), left)
+
+
+def test_an_override_after_loading_counts_as_it_would_have(tmp_path):
+    agent = teach(Agent("vector", NAMES, rate=5), steer, seconds=5)
+    agent.save(tmp_path / "agent.npz")
+    loaded, before = Agent.load(tmp_path / "agent.npz"), agent.learner.verdicts.total
+    for each in agent, loaded:
+        each.override(1, guided=True)
+    assert loaded.learner.verdicts.total == agent.learner.verdicts.total > before

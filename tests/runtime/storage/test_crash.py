@@ -61,6 +61,7 @@ def test_fifty_kills(tmp_path):
             with Run(plan["run"]) as run:
                 assert presses <= {press.value for press in run.presses()}, plan
                 assert [sitting["reason"] for sitting in run.sittings()] == [None] * (turn + 1)
+                assert sum(1 for _ in run.frames()) == run.end.steps
                 agent = run.agent(Agent)
                 if not agent.sees_pixels:
                     fresh = Agent(run.encoder(), agent.actions, **agent.settings)

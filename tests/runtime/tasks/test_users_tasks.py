@@ -1,5 +1,6 @@
 """Tasks that are odd as users' are. Each runs, or its message leads to one that does."""
 
+import os
 import re
 import shlex
 import sys
@@ -202,3 +203,19 @@ def test_a_camera_that_fails_on_import_gives_the_first_cause(camera, error, writ
     )
     with pytest.raises(InputError, match=f"no driver.*dtype size changed.*line 4 of driver{error}"):
         open_task("bot.py", 0)
+
+
+@BOTH
+def test_a_task_that_changes_folder_keeps_its_own_and_moves_nothing_of_ours(name, write, dtamer):
+    Path("sprites").mkdir()
+    Path("sprites/ball.txt").touch()
+    step = ["def step(self, action):", "    open('ball.txt').close()", "    return super().step(0)"]
+    write(*step, base=f"import os; os.chdir({os.path.abspath('sprites')!r})\n{BASE}")
+    dtamer(*TRAIN, name, "--out", "run")
+    dtamer("train", "--resume", "run", "--minutes", 0.005)
+    assert os.listdir("sprites") == ["ball.txt"] and Path("run/agent.npz").exists()
+
+
+def test_sys_exit_in_a_task_is_named_with_its_line(write, refused):
+    line = write("def step(self, action):", "    raise SystemExit")
+    assert f"SystemExit: see line {line} of mine.py" in refused(*TRAIN, "mine.py:Odd")

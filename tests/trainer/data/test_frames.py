@@ -194,6 +194,10 @@ def test_cameras_that_share_a_folder_are_told_apart(names, folder):
         lambda step: f"{step}_{['left', 'right'][step // 4 % 2]}.png",
         lambda step: f"{step}.{['png', 'bmp'][step % 2]}",
         lambda step: f"{step // 10}_{step % 10}.png",
+        lambda step: f"img_{step // 4}_{step % 4}.png",
+        lambda step: f"12-00-{step // 4:02}.{250 * (step % 4):03}.png",
+        lambda step: f"{step}_{['left', 'right', 'on'][step % 3]}.png",
+        lambda step: f"{round(1700000000 + step / 20, 2)}.png",
     ],
 )
 def test_one_camera_with_labels_or_mixed_formats_is_one_stream(name, folder):

@@ -124,3 +124,35 @@ def test_a_call_that_cannot_be_interrupted_ends_the_process(tmp_path):
     assert done.returncode == 1 and done.stderr.strip().endswith(WARNING)
     with Run(tmp_path / "run") as saved:
         assert saved.end.steps == 3
+
+
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP", "SIGQUIT"])
+def test_a_signal_during_the_last_tries_to_stop_still_gets_the_warning(name, tmp_path):
+    Path(tmp_path, "robot.py").write_text(f"""
+import os, signal
+from dtamer.runtime.tasks.robot import brake
+brake.TRIES = 3
+signal.signal(signal.{name}, signal.SIG_DFL)
+
+class make:
+    actions, on = ("stay", "go"), False
+    def camera(self): return __import__("numpy").zeros((32, 32), "u1")
+    def apply(self, action): self.on = True
+    def stop(self):
+        if self.on: raise OSError("the bus is dead")
+    def close(self): os.kill(os.getpid(), signal.{name})
+""")
+    command = [sys.executable, "-c", "from dtamer.cli.main import main; main()", "record"]
+    command += ["--env", "robot.py", "--minutes", "0.002"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=60)
+    assert done.returncode == 1 and done.stderr.strip().endswith(WARNING)
+
+
+@pytest.mark.parametrize("method", ["apply", "stop"])
+def test_an_async_method_is_refused_before_anything_moves(method, bench, refused):
+    async def never_run(*_):
+        pass
+
+    setattr(bench.robot, method, never_run)
+    assert f"{method} in robot.py:make is async" in refused("record", *ROBOT)
+    assert "apply" not in bench.robot.calls

@@ -1,0 +1,27 @@
+"""The places over the picture, and the shares."""
+
+import numpy as np
+import pytest
+
+from dtamer.runtime.display.shares import shares
+from dtamer.runtime.display.sight import INKS, draw_sight
+
+
+@pytest.mark.parametrize(
+    "shape, crop",
+    [((30, 40), None), ((210, 160, 3), (50, 210, 0, 160)), ((1080, 1920, 3), (0, 900, 300, 900))],
+)
+def test_a_ring_is_centred_on_each_place_that_is_there(shape, crop):
+    frame = np.full(shape, 100, np.uint8)
+    picture = draw_sight(frame, crop, np.float32([[0.1, 0, 0], [0.9, -0.25, 0.1], [1, 0.5, -0.5]]))
+    top, bottom, left, right = crop or (0, shape[0], 0, shape[1])
+    wanted = np.array([top + 0.25 * (bottom - top), left + 0.6 * (right - left)]) / shape[:2]
+    found = np.argwhere((picture == INKS[1]).all(2)).mean(0) / picture.shape[:2]
+    assert found == pytest.approx(wanted, abs=0.01)
+    assert not (picture == INKS[0]).all(2).any() and (frame == 100).all()
+
+
+def test_shares_are_even_when_untaught_and_do_not_grow_with_a_learners_scale():
+    assert shares([1e-3, 0, 0, 0]) == pytest.approx([0.25] * 4, abs=0.01)
+    assert shares([35, -7, 0]) == pytest.approx(shares([5, -1, 0]))
+    assert shares([0.6, -0.6])[0] > 0.99 and shares([np.nan, 0]).tolist() == [0.5, 0.5]
