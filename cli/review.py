@@ -25,6 +25,7 @@ def command(path: Path, out: Path | None) -> None:
         raise InputError(f"{out} is not named like a page: end --out in .html")
     beside = path.resolve() if path.name in ("", "..") else path
     with Run(path) as run, destination(out, Path(f"{beside}.html")) as page:
+        click.echo(f"Going through {run.end.steps:,} steps.")
         write_review(run, page)
     size = page.stat().st_size / 1e6
     click.echo(f"Wrote {click.format_filename(page)} ({size:.1f} MB). Open it in a browser.")

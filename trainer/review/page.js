@@ -142,19 +142,22 @@ function timeline(canvas, from, to) {
 
 function drawNear() {
   const from = steps.ms[step] - NEAR_MS, to = steps.ms[step] + NEAR_MS;
-  const { x, height, foot, box, write } = timeline($("#near"), from, to);
+  const { pen, x, height, foot, box, write } = timeline($("#near"), from, to);
   const lane = foot / story.actions.length, { first, shares = [] } = chosen?.credit ?? {};
   const span = k => [x(steps.ms[k]), x(steps.ms[k + 1]) - x(steps.ms[k])], most = Math.max(...shares);
   shares.forEach((share, k) => {
     const [left, width] = span(first + k);
-    box("blue", left, foot, width, (-foot * share) / most);
+    box("dim", left, foot, width, (-foot * share) / most);
   });
   for (let k = stepAt(from); k <= stepAt(to); k++) {
     const [left, width] = span(k), action = steps.applied[k];
     const levels = axes ? action.map((value, j) => j + 0.9 - 0.8 * along(value, j)) : [action + 0.5];
     for (const level of levels) box(steps.how[k] ? "amber" : "ink", left, level * lane - 2, width, 4);
   }
-  if (lane >= 11) story.actions.forEach((name, k) => write(name, 4, (k + 0.5) * lane - 4));
+  if (lane >= 11) {
+    box("page", 0, 0, 8 + Math.max(...story.actions.map(name => pen.measureText(name).width)), foot);
+    story.actions.forEach((name, k) => write(name, 4, (k + 0.5) * lane + 4));
+  }
   box("faint", x(steps.ms[step]), 0, 1, height);
 }
 

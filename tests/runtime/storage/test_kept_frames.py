@@ -21,7 +21,8 @@ CATCH = ["train", "--env", "dtamer/Catch-v0", "--feedback", "simulated", "--head
 
 
 def learned(path):
-    return {name: array.tobytes() for name, array in Agent.load(path).learner.state().items()}
+    (agent := Agent.load(path)).new_episode()
+    return {name: array.tobytes() for name, array in agent.learner.state().items()}
 
 
 @pytest.mark.parametrize("seed", range(20))

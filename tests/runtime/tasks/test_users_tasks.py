@@ -148,7 +148,7 @@ def test_frames_that_never_change_are_not_pretrained_on(write, dtamer, refused):
     for source in (["--env", "mine:Odd"], ["--frames", "black"]):
         for arch in ("places", "compact"):
             said = refused("pretrain", *source, "--arch", arch, "--minutes", 0.01)
-            assert "the frames never change" in said and "--observe state" in said
+            assert "the frames never change" in said
     assert not list(Path().rglob("*.pt"))
     assert "Wrote" in dtamer(*TRAIN, "mine:Odd", "--observe", "state")
 

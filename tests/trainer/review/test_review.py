@@ -40,7 +40,8 @@ class make(gymnasium.Env):
         return seen, -1.0, self.age % 25 == 0, False, {}
 """
 HOSTILE = "<b>&<!--<script>"
-SNAPSHOT = """const video = document.querySelector('video'), canvas = document.createElement('canvas');
+SNAPSHOT = """const video = document.querySelector('video');
+const canvas = document.createElement('canvas');
 if (video.seeking || video.readyState < 2) return null;
 canvas.getContext('2d').drawImage(video, 0, 0, 300, 150);
 return canvas.toDataURL();"""
