@@ -1,6 +1,7 @@
 """The default learner, taught small tasks by a scripted person whose presses come late."""
 
 import heapq
+import operator
 
 import numpy as np
 import pytest
@@ -142,8 +143,9 @@ def test_a_press_late_in_a_long_step_is_about_that_step():
 
 
 def test_it_learns_two_axes():
-    agent = teach(Agent("vector", AXES, rate=5), lambda state: state[:2], seconds=300)
-    assert misses(agent, lambda state: state[:2]).mean() < 0.25  # at rest it would be 0.5
+    wanted = operator.itemgetter(slice(2))
+    agents = [teach(Agent("vector", AXES, seed, rate=5), wanted, seconds=300) for seed in range(4)]
+    assert np.mean([misses(agent, wanted) for agent in agents]) < 0.25  # at rest it would be 0.5
 
 
 def test_it_rests_until_it_is_taught():
