@@ -3,7 +3,8 @@
     python benchmarks/grades.py [TASK ...] [--trainer slow] [--learner paper] [--set hidden=16]
 
 A grade of 0 is random play, and 1 a script that does what the trainer wants. An encoder is
-pretrained for each picture and kept in --encoders. This needs the benchmark extra.
+pretrained for each picture and kept in --encoders, unless --encoder names one for them all.
+This needs the benchmark extra.
 """
 
 import argparse
@@ -141,6 +142,8 @@ def prepare(args: argparse.Namespace, name: str) -> tuple[str, float, float]:
     args.encoders.mkdir(parents=True, exist_ok=True)
     if not kept.exists():
         kept.write_text(json.dumps([reference(name, obedient) for obedient in (False, True)]))
+    if entry.options.observe == "image" and args.encoder:
+        return args.encoder, *json.loads(kept.read_text())
     if entry.options.observe == "image" and not encoder.exists():
         pretrain = ["pretrain", "--env", entry.env, *entry.options.as_flags(), "--out", checkpoint]
         pretrain += ["--minutes", args.pretrain_minutes, *(["--arch", args.arch] * bool(args.arch))]
@@ -181,6 +184,7 @@ def main() -> None:
         metavar="KEY=VALUE",
         help="one of the learner's settings",
     )
+    parser.add_argument("--encoder", help="for every picture, such as general; none is pretrained")
     parser.add_argument("--encoders", type=Path, default=Path("encoders/grades"))
     parser.add_argument("--arch", help="of an encoder that is not yet there")
     parser.add_argument("--pretrain-minutes", type=float, default=1)

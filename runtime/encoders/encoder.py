@@ -34,6 +34,7 @@ MEMORY, NEXT_MEMORY = "memory", "next_memory"
 VECTOR = "vector"  # the name for no encoder at all
 MAX_BYTES = 32 * 10**6
 MAX_FEATURES = 1024
+MAX_MEMORY = 2**16  # numbers
 MAX_FEATURE = 1000.0  # standard deviations; keeps a frame unlike any in training within float16
 _EXTERNAL_DATA = b"\n\x08location\x12"  # how ONNX writes the name of another file to read
 
@@ -151,7 +152,7 @@ class Encoder:
             raise ValueError("too few or too many features")
         if self.grey:
             features = self.encode(np.zeros((1, STACK, SIZE, SIZE), np.uint8))
-        elif not 1 <= info["memory"] <= MAX_FEATURES:
+        elif not 1 <= info["memory"] <= MAX_MEMORY:
             raise ValueError("too little or too much memory")
         else:
             memory = np.zeros((1, info["memory"]), np.float32)

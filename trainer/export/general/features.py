@@ -1,0 +1,73 @@
+"""From the things that are followed to numbers of about unit scale.
+
+There are many, but those of an absent kind are exactly 0, and a head learns nothing from those.
+"""
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+from onnx import TensorProto
+
+from dtamer.trainer.export.general.settings import HUES, KINDS, NAMES, Settings, centres
+from dtamer.trainer.export.general.tracker import EPSILON, Memory, Things
+from dtamer.trainer.export.graph import Graph
+
+EACH = [[kind] for kind in range(KINDS)]
+PAIRS = [list(pair) for pair in combinations(range(KINDS), 2)]
+
+
+class Sort(NamedTuple):
+    """One sort of feature, with a value for each of its groups of kinds and each axis."""
+
+    name: str
+    values: str
+    scale: float
+    groups: list[list[int]] = EACH
+    axes: Sequence[str] = ("y", "x")
+
+    def describe(self) -> list[tuple[str, list[int], str]]:
+        return [(self.name, kinds, axis) for kinds in self.groups for axis in self.axes]
+
+
+def of_things(g: Graph, things: Things, before: Memory, cells: str, s: Settings) -> list[Sort]:
+    """A kind that is strewn about is likely to be texture, so its features are scaled down."""
+    whole = g.Add(g.ReduceSum(g.Reshape(cells, [0, 0, -1]), [2]), EPSILON)
+    trust = g.Mul(things.presence, g.Pow(g.Div(things.mass, whole), s.doubt))
+    trust = g.Mul(trust, [[1.0 if name in HUES else s.neutral_scale] for name in NAMES])
+    shaped = g.Mul(trust, g.Tanh(g.Div(things.mass, s.shape_pixels)))
+
+    step = g.Sub(things.centre, before.centre)
+    same = g.Cast(g.Less(g.ReduceMax(g.Abs(step), [2]), s.jump), to=TensorProto.FLOAT)
+    motion = g.Softsign(g.Mul(step, g.Div(g.Mul(same, before.presence), s.slow)))
+
+    (a, b), ends = np.array(PAIRS).T, np.eye(KINDS)
+    both = g.Mul(g.Gather(trust, a, axis=1), g.Gather(trust, b, axis=1))
+    offset = g.Tanh(g.MatMul((ends[a] - ends[b]) / s.near, things.centre))
+
+    lines = centres(s.cells)
+    moments = g.MatMul(g.Reshape(cells, [0, 0, -1]), [(y, x) for y in lines for x in lines])
+    rest = g.Mul(things.presence, g.Sub(g.Div(moments, whole), things.centre))
+    size = g.Log(g.Add(g.Div(things.mass, s.size_pixels), 1.0))
+    aspect = g.MatMul(g.Log(things.spread), [[1.0], [-1.0]])
+    return [
+        Sort("size", size, s.size_scale, axes=[""]),
+        Sort("place", g.Mul(trust, things.centre), s.place_scale),
+        Sort("motion", g.Mul(trust, motion), s.motion_scale),
+        Sort("aspect", g.Mul(shaped, aspect), s.aspect_scale, axes=[""]),
+        Sort("skew", g.Mul(shaped, g.Clip(things.skew, -1.0, 1.0)), s.skew_scale),
+        Sort("rest", rest, s.rest_scale),
+        Sort("offset", g.Mul(both, offset), s.offset_scale, PAIRS),
+    ]
+
+
+def of_zones(g: Graph, weights: str, s: Settings) -> Sort:
+    """How much stands out in each part of the view, whatever its kind. The middle is finest."""
+    rows, columns = (
+        np.eye(len(edges) + 1)[np.digitize(centres(s.side), edges)]
+        for edges in (s.zone_rows, s.zone_columns)
+    )
+    values = g.Tanh(g.MatMul(g.MatMul(rows.T, weights), columns / s.zone_pixels))
+    axes = [f"row {y}, column {x}" for y, x in np.ndindex(rows.shape[1], columns.shape[1])]
+    return Sort("zone", values, s.zone_scale, [[]], axes)
