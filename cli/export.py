@@ -59,8 +59,14 @@ def _export_policy(source: Path, out: Path | None) -> None:
 
 def _export_encoder(source: Path, out: Path | None) -> None:
     from dtamer.runtime.activities.defaults import ENCODERS
-    from dtamer.runtime.errors import quote, require
+    from dtamer.runtime.errors import InputError, quote, require
+    from dtamer.runtime.formats.kinds import FileKind, kind_of, refuse_other_kind
 
+    remedy = "give a run, an agent file or a checkpoint"
+    refuse_other_kind(source, FileKind.CHECKPOINT, remedy)
+    if kind_of(source) is None and source.suffix != ".pt":
+        cause = "is not one of dtamer's files" if source.exists() else "does not exist"
+        raise InputError(f"{source} {cause}: {remedy}")
     for module in ("torch", "onnx"):
         require(module, "trainer")
     from dtamer.trainer.encoders.checkpoint import load_checkpoint
@@ -74,5 +80,10 @@ def _export_encoder(source: Path, out: Path | None) -> None:
         f"Wrote {path} ({path.stat().st_size / 1000:.0f} kB). "
         f"Its features match torch's to {difference:.0e}."
     )
+    if run := loaded.info["made"].get("run"):
+        click.echo(
+            f"Next, to keep its teaching: dtamer replay {quote(run)} --encoder {quote(path)}"
+        )
+        return
     robot = "" if loaded.info["task"] else " --env my_robot.py:make"
     click.echo(f"Next: dtamer train{robot}{f' --encoder {quote(out)}' if out else ''}")

@@ -55,6 +55,7 @@ def command(
     """Train an autoencoder on frames from random play, or on your own."""
     from dtamer.runtime.activities.defaults import CHECKPOINTS, short_name
     from dtamer.runtime.errors import InputError, command_line, quote, require
+    from dtamer.runtime.storage.runlog.format import LOG
     from dtamer.runtime.tasks import DEFAULT_TASK
 
     minutes = minutes or (1 if arch == PLACES else 5)
@@ -79,7 +80,7 @@ def command(
         source, name = f"--frames {quote(frames)}", short_name(frames.resolve().stem)
     source = f"{source} {command_line(flags)}".rstrip()
     typed = f"dtamer pretrain {source} --arch {arch} --minutes {minutes:g} --seed {seed}"
-    made = {"command": typed}
+    made = {"command": typed} | ({"run": str(frames)} if frames and (frames / LOG).exists() else {})
     seconds = max(deadline - time.monotonic(), 30 * minutes)
     with destination(out, CHECKPOINTS / f"{name}.pt") as path:
         picture = path.with_name(f"{path.name}.png")

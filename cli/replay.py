@@ -30,10 +30,13 @@ def command(
     """Teach a fresh agent from a run's logged steps and presses."""
     from dtamer.cli.teaching import print_outcome
     from dtamer.runtime.activities.replay import replay
-    from dtamer.runtime.encoders.encoder import Encoder
+    from dtamer.runtime.encoders.encoder import VECTOR, Encoder
+    from dtamer.runtime.errors import InputError
     from dtamer.runtime.storage.runlog import Run
     from dtamer.runtime.storage.runlog.folder import fresh_name
 
+    if encoder == VECTOR:
+        raise InputError("a replay observes what its run did: give a picture's --encoder, or none")
     with Run(path) as run:
         beside = path.resolve() if path.name in ("", "..") else path
         out = out or fresh_name(beside.with_name(f"{beside.name}-replay"))

@@ -25,7 +25,8 @@ def command(path: Path, out: Path | None) -> None:
         raise InputError(f"{out} is not named like a page: end --out in .html")
     beside = path.resolve() if path.name in ("", "..") else path
     with Run(path) as run, destination(out, Path(f"{beside}.html")) as page:
-        click.echo(f"Going through {run.end.steps:,} steps.")
-        write_review(run, page)
+        length = run.end.steps * (1 + run.has_frames)
+        with click.progressbar(length=length, label="Reviewing", update_min_steps=100) as bar:
+            write_review(run, page, lambda: bar.update(1))
     size = page.stat().st_size / 1e6
     click.echo(f"Wrote {click.format_filename(page)} ({size:.1f} MB). Open it in a browser.")

@@ -69,7 +69,11 @@ def teach(
 
     if not (isinstance(minutes, int | float) and isinstance(seed, int) and seed >= 0):
         raise InputError("pass minutes as a number, and the seed as a whole number, 0 or more")
-    sources = [feedback] if isinstance(feedback, str) else list(feedback)
+    sources: list[Any] = list(feedback) if isinstance(feedback, list | tuple) else [feedback]
+    if not (sources and all(isinstance(source, str) for source in sources)):
+        raise InputError('pass feedback as a name such as "keyboard" or "web", or a list of them')
+    if not all(isinstance(path, str | os.PathLike | None) for path in (out, start_from)):
+        raise InputError("pass out and start_from as paths")
     headless = "keyboard" not in sources if headless is None else headless
     sitting = teaching.Sitting(minutes, sources, headless)
     if out is not None:

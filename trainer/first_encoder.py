@@ -6,7 +6,8 @@ from time import monotonic
 
 from dtamer.runtime.activities.defaults import CHECKPOINTS, ENCODERS, short_name
 from dtamer.runtime.storage.files import free_name
-from dtamer.runtime.tasks.gym import GymTask
+from dtamer.runtime.tasks import BORROWED
+from dtamer.runtime.tasks.interface import Task
 from dtamer.trainer.data.collect import FRAMES_A_MINUTE, InColour, collect
 from dtamer.trainer.encoders.places.model import PlacesAutoencoder
 from dtamer.trainer.encoders.places.picture import draw_places
@@ -16,14 +17,15 @@ from dtamer.trainer.export.encoder import export
 SECONDS = 60.0
 
 
-def make_encoder(task: GymTask, seed: int, say: Callable[[str], object]) -> Path:
+def make_encoder(task: Task, seed: int, say: Callable[[str], object]) -> Path:
     """The task is left observing the picture, with its next game the first of `seed`."""
     deadline, name = monotonic() + SECONDS, short_name(task.name)
     task.select("image")
     footage = collect(task, FRAMES_A_MINUTE, seed, InColour(), SECONDS / 2)
     task.reseed(seed)
     with free_name(CHECKPOINTS / f"{name}.pt") as path, free_name(ENCODERS / f"{name}.onnx") as out:
-        seconds, made = max(deadline - monotonic(), SECONDS / 2), {"command": "dtamer train"}
+        made = {"command": "dtamer train", BORROWED: BORROWED in task.settings}
+        seconds = max(deadline - monotonic(), SECONDS / 2)
         checkpoint = pretrain_places(footage, seconds, seed, path, made, keep_interrupted=False)
         assert isinstance(checkpoint.model, PlacesAutoencoder)
         picture = path.with_name(f"{path.name}.png")

@@ -9,7 +9,7 @@ from dtamer.runtime.encoders.encoder import Encoder, packaged_encoders
 from dtamer.runtime.errors import command_line
 from dtamer.runtime.storage.files import newest_first
 from dtamer.runtime.storage.runlog.folder import fresh_name
-from dtamer.runtime.tasks import DEFAULT_TASK
+from dtamer.runtime.tasks import BORROWED, DEFAULT_TASK
 from dtamer.runtime.tasks.factory import is_factory, split
 from dtamer.runtime.tasks.interface import Task
 from dtamer.runtime.tasks.options import Options
@@ -20,7 +20,8 @@ CHECKPOINTS, POLICIES = Path("checkpoints"), Path("policies")
 
 def default_task(encoder: Encoder | None, options: Options) -> tuple[str, Options]:
     """The task of this encoder, or else of the one last exported, opened as it was then."""
-    encoder = encoder or next(_exported(), None)
+    named = (each for each in _exported() if not each.info.get("made", {}).get(BORROWED))
+    encoder = encoder or next(named, None)
     if encoder is None or not encoder.info["task"]:
         return DEFAULT_TASK, options
     saved = Options.read(encoder.info.get("options", {}))

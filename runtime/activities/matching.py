@@ -45,6 +45,8 @@ def open_to_teach(
         if encoder is None and task.spec.observation.image:
             needed = bool(options.observe or options.crop or not task.has_vector)
             encoder = defaults.default_encoder(task.name, borrow=needed or task.spec.robot)
+            if encoder and not _fits_object(encoder, task, seed):
+                encoder = None
             if encoder is None and needed and make:
                 encoder = make(task)
             elif encoder is None and needed:
@@ -57,6 +59,17 @@ def open_to_teach(
             task.select(options.observe or "image", _picture(encoder))
         check_encoder(encoder, task)
         yield task, encoder or VECTOR
+
+
+def _fits_object(encoder: Encoder, task: Task, seed: int) -> bool:
+    """An object's name says little: it may be wrapped, or be of another class that is so named."""
+    if task.spec.robot or not (task.settings.get(BORROWED) and encoder.info["task"]):
+        return True
+    task.select("image", _picture(encoder))
+    task.reset()
+    frame: Any = task.observe()
+    task.reseed(seed)
+    return list(frame.shape[:2]) == encoder.info["frame_shape"]
 
 
 def check_encoder(encoder: Encoder | None, task: Task) -> None:

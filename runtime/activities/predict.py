@@ -36,6 +36,9 @@ def predict(
     taught, spaces = describe_taught(agent), agent.origin.get("task_settings", {}).get("spaces")
     starts = np.ravel(False if episode_start is None else episode_start)
     if spaces is None:
+        whole = isinstance(observation, np.ndarray) and observation.dtype.kind in "iu"
+        if whole and observation.shape == np.shape(episode_start):  # from a Discrete space
+            observation = observation[..., None]
         observations, batched = read_plain(observation, bool(agent.encoder), starts.size)
     else:
         space = read_space(spaces["observation"])

@@ -147,7 +147,7 @@ def _prepare(
             recorder.start(start, until=until, feedback=list(sitting.feedback), headless=headless)
             Loop(agent, task, inbox, [recorder, *timed, ending, *sources, *watchers]).run(until)
         except BaseException as error:
-            _end_badly(recorder, inbox.clock.now(), error)
+            _end_badly(recorder, inbox.clock.now(), error, BORROWED in task.settings)
         recorder.stop(min(inbox.clock.now(), until), ending.reason)
         recorder.close(save=True)
         for source in sources:
@@ -171,7 +171,7 @@ def _prepare(
         yield perform
 
 
-def _end_badly(recorder: Recorder, t: float, error: BaseException) -> NoReturn:
+def _end_badly(recorder: Recorder, t: float, error: BaseException, borrowed: bool) -> NoReturn:
     cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
     if isinstance(error, KeyboardInterrupt):
         cause = "the loop hung and was interrupted"
@@ -180,6 +180,7 @@ def _end_badly(recorder: Recorder, t: float, error: BaseException) -> NoReturn:
         raise InputError(f"{cause}; nothing was taught, and no run was written") from error
     recorder.stop(t, "error", traceback="".join(traceback.format_exception(error))[-20_000:])
     recorder.close(save=False)
-    advice = ": dtamer inspect shows the traceback, and dtamer train --resume goes on"
+    way = "teach(env, start_from=RUN)" if borrowed else "dtamer train --resume"
+    advice = f": dtamer inspect shows the traceback, and {way} goes on"
     saved = f"{cause}; {recorder.path} is saved with every step and press"
     raise InputError(saved + advice * (not isinstance(error, RunFull))) from error

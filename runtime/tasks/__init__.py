@@ -1,6 +1,7 @@
 """Games and robots."""
 
 import os
+from types import FunctionType
 from typing import Any
 
 from dtamer.runtime.errors import InputError
@@ -44,8 +45,14 @@ def _open(name: str, seed: int, options: Options) -> Task:
 
 
 def _borrow(made: Any, seed: int, options: Options) -> Task:
-    if isinstance(made, type) or hasattr(made, "num_envs") or not hasattr(made, "__dict__"):
-        raise InputError(f"cannot teach {made!r:.60}: pass one environment or robot, or its id")
+    if (
+        isinstance(made, type | FunctionType)
+        or hasattr(made, "num_envs")
+        or not hasattr(made, "__dict__")
+    ):
+        raise InputError(
+            f"cannot teach {made!r:.60}: pass one environment or robot that has been made, or an id"
+        )
     if options.env_args:
         raise InputError("the environment has been made already: leave out env_args")
     name = getattr(getattr(made, "spec", None), "id", None)

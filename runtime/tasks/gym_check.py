@@ -54,7 +54,7 @@ class Forgiving(gymnasium.Wrapper):
         if "rgb_array" in modes and not env.render_mode:
             if "render_mode" in _parameters(type(env).__init__) and not self._mode:
                 self.notes.append(
-                    'It was made without render_mode="rgb_array", so it draws nothing.'
+                    'It was made without render_mode="rgb_array", so its render is unused.'
                 )
             else:  # it cannot be asked when it is made
                 env.render_mode = "rgb_array"

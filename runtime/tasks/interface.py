@@ -40,6 +40,9 @@ class Task(Protocol):
     def reset(self) -> None:
         """Start a game."""
 
+    def reseed(self, seed: int) -> None:
+        """Let the next game be the first of that seed."""
+
     def observe(self) -> Observation: ...
 
     def show(self) -> View: ...

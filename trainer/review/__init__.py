@@ -2,6 +2,7 @@
 
 import base64
 import json
+from collections.abc import Callable
 from importlib.resources import files
 from pathlib import Path
 
@@ -11,14 +12,15 @@ from dtamer.runtime.storage.runlog import Run
 from dtamer.trainer.review.story import tell
 
 
-def write_review(run: Run, out: Path) -> None:
+def write_review(run: Run, out: Path, tick: Callable[[], object]) -> None:
+    """`tick` is called for each step that is taught again, and for each that is filmed."""
     if run.has_frames:
         require("av", "video")
-    story = tell(run)
+    story = tell(run, tick)
     if run.has_frames:
         from dtamer.trainer.review.film import film
 
-        story["film"] = base64.b64encode(film(run.frames(), story["steps"]["ms"])).decode()
+        story["film"] = base64.b64encode(film(run.frames(), story["steps"]["ms"], tick)).decode()
     page, style, script = (
         files(__name__).joinpath(f"page.{kind}").read_text("utf-8")
         for kind in ("html", "css", "js")

@@ -1,7 +1,7 @@
 """A run's frames as WebM, each at its own time."""
 
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 
 import av
@@ -14,7 +14,7 @@ MILLISECOND = Fraction(1, 1000)
 OPTIONS = {"deadline": "realtime", "cpu-used": "-8", "crf": "10", "b": "400k", "g": "100"}
 
 
-def film(frames: Iterable[Kept], milliseconds: Sequence[int]) -> bytes:
+def film(frames: Iterable[Kept], milliseconds: Sequence[int], tick: Callable[[], object]) -> bytes:
     """Each frame lasts from its time to the next. There is one more time, for the end."""
     file, times = io.BytesIO(), iter(milliseconds)
     with av.open(file, "w", "webm") as container:
@@ -28,6 +28,7 @@ def film(frames: Iterable[Kept], milliseconds: Sequence[int]) -> bytes:
             frame = frame.reformat(stream.width, stream.height, "yuv420p", interpolation="POINT")
             frame.pts, frame.time_base = next(times), MILLISECOND
             container.mux(stream.encode(frame))
+            tick()
         frame.pts = next(times)
         container.mux([*stream.encode(frame), *stream.encode()])
     return file.getvalue()

@@ -14,8 +14,10 @@ const clock = ms => {
   const tenths = Math.floor(Math.max(ms, 0) / 100);
   return `${Math.floor(tenths / 600)}:${((tenths % 600) / 10).toFixed(1).padStart(4, "0")}`;
 };
+const more = story.actions.length > 4 ? ", …" : "";
 const label = action =>
-  axes ? action.map((x, k) => `${story.actions[k]} ${x}`).join(", ") : story.actions[action];
+  axes ? action.slice(0, 4).map((x, k) => `${story.actions[k]} = ${x}`).join(", ") + more
+    : story.actions[action];
 
 function stepAt(ms) {
   let low = 0, high = count - 1;
@@ -87,7 +89,7 @@ function describeCredit() {
   });
   const most = [...totals].sort((a, b) => b[1] - a[1]).slice(0, 3);
   const named = most.map(([name, share]) => `${name} (${Math.round(100 * share)}%)`).join("; ");
-  return `${said} was credited to steps ${first + 1} to ${first + shares.length}: ${named}.${undone}`;
+  return `${said} was credited to steps ${first + 1} to ${first + shares.length}${axes ? "" : `: ${named}`}.${undone}`;
 }
 
 function show() {

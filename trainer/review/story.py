@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ REACH = 700  # steps before a press, among which its credit is sought
 LEAST_CREDIT = 0.02  # of the most credited step's
 
 
-def tell(run: Run) -> dict[str, Any]:
+def tell(run: Run, tick: Callable[[], object] = lambda: None) -> dict[str, Any]:
     if not 0 < run.end.steps <= MAX_STEPS:
         raise InputError(
             f"{run.path} has {run.end.steps:,} steps, and a review takes 1 to {MAX_STEPS:,}: "
@@ -37,7 +38,7 @@ def tell(run: Run) -> dict[str, Any]:
         if blind and described["encoder_sha256"] and not run.has_frames:
             notes.append("Nor can its learner, which sees pixels, say what it thought.")
         else:
-            steps["then"], steps["now"], credits = _thoughts(run, np.array(steps["ms"]) / 1000)
+            steps["then"], steps["now"], credits = _thoughts(run, steps["ms"], tick)
     presses = run.presses()
     return {
         "name": run.path.resolve().name,
@@ -70,10 +71,12 @@ def _steps(run: Run) -> dict[str, list[Any]]:
     return columns
 
 
-def _thoughts(run: Run, times: Any) -> tuple[list[Any], list[Any], list[Any]]:
+def _thoughts(
+    run: Run, ms: list[int], tick: Callable[[], object]
+) -> tuple[list[Any], list[Any], list[Any]]:
     """The agent's choice at each step, then and now, and the steps that each press credited."""
     agent, player = first_agent(run), run.agent(Agent).player()
-    then, now, credits = [], [], []
+    then, now, credits, times = [], [], [], np.array(ms) / 1000
     for row, kept in retrace(run, agent, agent.sees_pixels):
         if isinstance(row, StepRow):
             features, sensors = row.inputs(len(player.features))
@@ -84,6 +87,7 @@ def _thoughts(run: Run, times: Any) -> tuple[list[Any], list[Any], list[Any]]:
                 player.act_on_features(features, sensors, row.t)
             then.append(_choice(agent))
             now.append(_choice(player))
+            tick()
             if row.done:
                 player.new_episode()
         elif row.kind == Kind.PRESS:

@@ -132,7 +132,8 @@ function show() {
   write("#explore small", state.may_explore ? "on" : "off");
   $("#explore").ariaPressed = state.may_explore;
   write("#places small", state.sighted ? "on" : "off");
-  Object.assign($("#places"), { ariaPressed: state.sighted, hidden: !state.has_sight });
+  $("#places").ariaPressed = state.sighted;
+  $("#places").hidden = Boolean(why) || !state.has_sight;
   $("#presses").hidden = $("#undo").hidden = !state.teaching;
   $("#explore").hidden = !state.teaching || state.presses_only;
   $("#guides").hidden = state.presses_only;

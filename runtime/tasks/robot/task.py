@@ -107,6 +107,9 @@ class RobotTask:
     def reset(self) -> None:
         """Only a person can put a robot back."""
 
+    def reseed(self, seed: int) -> None:
+        """The world has no seed."""
+
     def observe(self) -> Observation:
         with users_code(self.name):
             sensors = self._sensors.read() if self._sensors else None

@@ -84,6 +84,19 @@ def test_an_object_is_taught_and_left_open_and_the_agent_passes_evaluate_policy(
     assert evaluate_policy(teach(env, "simulated", 0.02, start_from="run"), env, 3)[0] == 12
 
 
+def test_an_encoder_that_only_shares_an_objects_name_is_passed_over(dtamer):
+    def encoder(env):
+        return teach(env, "simulated", 0.01).encoder.info["frame_shape"]
+
+    resized = gymnasium.wrappers.ResizeObservation(make("picture"), (24, 24))
+    assert [encoder(make("picture")), encoder(resized), encoder(resized)] == [
+        [20, 30],
+        *[[24, 24]] * 2,
+    ]
+    assert len(list(Path("encoders").iterdir())) == 2
+    assert "Bowling" in dtamer("train", "--feedback", "simulated", "--headless", "--minutes", 0.001)
+
+
 def test_an_environment_with_an_id_has_its_own_names_and_takes_pythons_values():
     env = gymnasium.make("MountainCar-v0")
     agent = teach(env, "simulated", 0.01, actions=["right", "left"], idle="left", repeat=2)
@@ -94,6 +107,9 @@ def test_an_environment_with_an_id_has_its_own_names_and_takes_pythons_values():
     "env, arguments, words",
     [
         (gymnasium.Env, {}, "pass one environment"),
+        (make, {}, "pass one environment"),
+        ("CartPole-v1", {"feedback": []}, "pass feedback"),
+        ("CartPole-v1", {"out": 3}, "as paths"),
         (7, {}, "pass one environment"),
         (gymnasium.make_vec("CartPole-v1", 2), {}, "pass one environment"),
         ("CartPole-v1", {"speed": 3}, "has no argument speed"),

@@ -171,3 +171,8 @@ def test_bad_input_gets_one_line(dtamer):
     for observation in np.zeros(4), np.full((20, 20, 3), 7.5), None, [[1], [1, 2]]:
         with pytest.raises(InputError, match="is not a picture"):
             Agent(ENCODER, ["a", "b"]).predict(observation)
+
+
+def test_an_agent_made_in_python_takes_a_discrete_observation_as_one_number():
+    lakes = DummyVecEnv([lambda: gymnasium.make("FrozenLake-v1")] * 2)
+    assert evaluate_policy(Agent("vector", list("abcd")), lakes, 2)[0] == 0

@@ -62,8 +62,7 @@ def test_a_better_encoder_is_made_from_the_run_by_following_the_remedy(dtamer, r
     line = refused("replay", "run", "--encoder", "bowling")
     [pretrain] = re.findall(r"was made for ALE/Bowling-v5.* dtamer (pretrain .*), then", line)
     assert "Read 300 frames" in dtamer(*shlex.split(pretrain), "--minutes", 0.02)
-    dtamer("export")
-    dtamer("replay", "run", "--encoder", "encoders/run.onnx", "--learner", "judged", "--out", "new")
+    dtamer(*shlex.split(dtamer("export").rpartition(": dtamer ")[2]), "--out", "new")
     assert Agent.load("new").encoder.info["task"] == "dtamer/Catch-v0"
 
 

@@ -114,7 +114,9 @@ def test_the_kept_policy_acts_as_the_agent_that_it_came_from():
     assert action == pytest.approx(agent.player().act(seen, 0), abs=1e-4) and action.any()
 
 
-def test_a_file_of_the_wrong_kind_or_a_damaged_one_is_named(refused):
+def test_a_file_of_the_wrong_kind_or_a_damaged_one_is_named(refused, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    assert "runs/typo does not exist" in refused("export", "runs/typo")
     policy = shutil.copyfile(FORMATS / "policy-v2.onnx", Path("policy.onnx"))
     assert "is an exported policy, not an encoder" in refused("train", "--encoder", policy)
     assert "is an exported policy, not a checkpoint" in refused("export", policy)
@@ -144,6 +146,20 @@ def test_it_is_written_with_no_torch_and_played_with_no_dtamer(tmp_path, monkeyp
     example = (EXAMPLES / "play_policy.py").read_text()
     score = run_without(["dtamer"], f"exec({example!r})", "policy.onnx", "CartPole-v1")
     assert float(score) > 200  # random play scores about 22
+
+
+def test_the_python_example_keeps_to_the_actions_and_the_repeat_that_were_taught(dtamer):
+    task = ["--env", "MountainCar-v0", "--actions", "right,left", "--idle", "none", "--repeat", 2]
+    dtamer("train", *task, *CATCH[2:], "--minutes", 0.01)
+    agent = Agent.load("run")
+    for t, state in enumerate(np.random.default_rng(0).normal([-0.5, 0], [0.3, 0.02], (200, 2))):
+        agent.act(state, t)
+        agent.override(int(state[1] < 0), guided=True)
+    agent.save("agent.npz")
+    dtamer("export", "agent.npz", "--out", "policy.onnx")
+    [score] = json.loads(dtamer("evaluate", "policy.onnx", "--games", 1, "--json"))["scores"]
+    command = [sys.executable, EXAMPLES / "play_policy.py", "policy.onnx", "MountainCar-v0"]
+    assert float(subprocess.check_output(command)) == score > -200
 
 
 @pytest.mark.skipif(not (EXAMPLES / "node_modules").is_dir(), reason="npm install in examples/")
