@@ -11,7 +11,7 @@ import numpy as np
 from onnx import TensorProto
 
 from dtamer.trainer.export.general.settings import HUES, KINDS, NAMES, Settings, centres
-from dtamer.trainer.export.general.tracker import EPSILON, Memory, Things
+from dtamer.trainer.export.general.tracker import Memory, Things
 from dtamer.trainer.export.graph import Graph
 
 EACH = [[kind] for kind in range(KINDS)]
@@ -31,11 +31,9 @@ class Sort(NamedTuple):
         return [(self.name, kinds, axis) for kinds in self.groups for axis in self.axes]
 
 
-def of_things(g: Graph, things: Things, before: Memory, cells: str, s: Settings) -> list[Sort]:
-    """A kind that is strewn about is likely to be texture, so its features are scaled down."""
-    whole = g.Add(g.ReduceSum(g.Reshape(cells, [0, 0, -1]), [2]), EPSILON)
-    trust = g.Mul(things.presence, g.Pow(g.Div(things.mass, whole), s.doubt))
-    trust = g.Mul(trust, [[1.0 if name in HUES else s.neutral_scale] for name in NAMES])
+def of_things(g: Graph, things: Things, before: Memory, s: Settings) -> list[Sort]:
+    """Motion and offsets saturate, so that "just left" differs clearly from "just right"."""
+    trust = g.Mul(things.presence, [[1.0 if name in HUES else s.neutral_scale] for name in NAMES])
     shaped = g.Mul(trust, g.Tanh(g.Div(things.mass, s.shape_pixels)))
 
     step = g.Sub(things.centre, before.centre)
@@ -46,9 +44,6 @@ def of_things(g: Graph, things: Things, before: Memory, cells: str, s: Settings)
     both = g.Mul(g.Gather(trust, a, axis=1), g.Gather(trust, b, axis=1))
     offset = g.Tanh(g.MatMul((ends[a] - ends[b]) / s.near, things.centre))
 
-    lines = centres(s.cells)
-    moments = g.MatMul(g.Reshape(cells, [0, 0, -1]), [(y, x) for y in lines for x in lines])
-    rest = g.Mul(things.presence, g.Sub(g.Div(moments, whole), things.centre))
     size = g.Log(g.Add(g.Div(things.mass, s.size_pixels), 1.0))
     aspect = g.MatMul(g.Log(things.spread), [[1.0], [-1.0]])
     return [
@@ -57,7 +52,6 @@ def of_things(g: Graph, things: Things, before: Memory, cells: str, s: Settings)
         Sort("motion", g.Mul(trust, motion), s.motion_scale),
         Sort("aspect", g.Mul(shaped, aspect), s.aspect_scale, axes=[""]),
         Sort("skew", g.Mul(shaped, g.Clip(things.skew, -1.0, 1.0)), s.skew_scale),
-        Sort("rest", rest, s.rest_scale),
         Sort("offset", g.Mul(both, offset), s.offset_scale, PAIRS),
     ]
 

@@ -28,9 +28,8 @@ def general_model(settings: Settings) -> onnx.ModelProto:
     g, size, length = Graph(), [settings.side] * 2, tracker.memory_length(settings)
     pixels = find_pixels(g, g.input(INPUT, TensorProto.UINT8, ["batch", *size, 3]), settings)
     before = tracker.unpack(g, g.input(MEMORY, TensorProto.FLOAT, ["batch", length]), settings)
-    cells = tracker.pool(g, pixels.maps, settings)
-    things, after = tracker.track(g, pixels.maps, cells, before, settings)
-    sorts = features.of_things(g, things, before, cells, settings)
+    things, after = tracker.track(g, pixels.maps, before, settings)
+    sorts = features.of_things(g, things, before, settings)
     sorts.append(features.of_zones(g, pixels.weights, settings))
     follows = [name for sort in sorts for name in sort.describe()]
     joined = g.Concat(*(g.Flatten(sort.values) for sort in sorts), axis=1)

@@ -24,22 +24,40 @@ def find_pixels(g: Graph, frames: str, settings: Settings) -> Pixels:
 
     Rows, since a floor, a wall or a sky lies along them, and so stands out nowhere.
     """
-    side, least = settings.side, settings.least_contrast
-    planes = g.Transpose(frames, perm=[0, 3, 1, 2])
+    side, planes = settings.side, g.Transpose(frames, perm=[0, 3, 1, 2])
     colours = g.Cast(planes, to=TensorProto.FLOAT)
-    knots = tents(np.linspace(-0.5, 0.5, settings.knots), side, 1 / (settings.knots - 1))
-    excess = g.Sub(colours, g.MatMul(g.MatMul(colours, knots.T / knots.sum(1)), knots))
-    contrast = g.Sqrt(_mix(g, g.Mul(excess, excess), [1 / 3] * 3))
-    weights = g.Clip(g.Div(g.Sub(contrast, least), settings.full_contrast - least), 0.0, 1.0)
+    excess = _excess(g, colours, settings)
+    contrast = g.Sqrt(_mean_square(g, excess))
+    span = settings.full_contrast - settings.least_contrast
+    weights = g.HardSigmoid(contrast, alpha=1 / span, beta=-settings.least_contrast / span)
 
     levels = g.Cast(g.BitwiseAnd(planes, np.uint8(256 - WIDTH)), to=TensorProto.FLOAT)
     bins = _mix(g, levels, [2 * LEVELS**2 / WIDTH, 2 * LEVELS / WIDTH, 2 / WIDTH])
     lighter = g.Cast(g.Greater(_mix(g, excess, [1.0] * 3), 0.0), to=TensorProto.FLOAT)
     entries = g.Reshape(g.Cast(g.Add(bins, lighter), to=TensorProto.INT32), [-1])
     kinds = g.Reshape(g.GatherElements(_names(settings).ravel(), entries), [-1, 1, side * side])
-    zeros = g.ConstantOfShape(g.Concat(g.Shape(frames, end=1), [KINDS, side * side], axis=0))
-    maps = g.ScatterElements(zeros, kinds, weights, axis=1)
+    members = g.Equal(kinds, np.arange(KINDS, dtype=np.int32)[:, None])
+    maps = g.Mul(g.Cast(members, to=TensorProto.FLOAT), weights)
     return Pixels(*(g.Reshape(each, [0, 0, side, side]) for each in (weights, maps)))
+
+
+def _excess(g: Graph, colours: str, settings: Settings) -> str:
+    """The colours less their rows' usual ones.
+
+    Those are means in which a pixel far from the plain mean counts for little. Otherwise a thing
+    would tint its rows, and the ground beside it would stand out too.
+    """
+    side, count = settings.side, settings.knots
+    knots = tents(np.linspace(-0.5, 0.5, count), side, 1 / (count - 1))
+    plain = g.MatMul(g.MatMul(colours, knots.T / knots.sum(1)), knots)
+    distance = g.Add(_mean_square(g, g.Sub(colours, plain)), settings.grain**2)
+    ground = g.Reshape(g.Reciprocal(distance), [0, 1, side, side])
+    usual = g.Div(g.MatMul(g.Mul(colours, ground), knots.T), g.MatMul(ground, knots.T))
+    return g.Sub(colours, g.MatMul(usual, knots))
+
+
+def _mean_square(g: Graph, planes: str) -> str:
+    return _mix(g, g.Mul(planes, planes), [1 / 3] * 3)
 
 
 def _mix(g: Graph, planes: str, shares: list[float]) -> str:

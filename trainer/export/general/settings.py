@@ -15,6 +15,7 @@ class Settings:
     # What stands out
     side: int = 96  # pixels
     knots: int = 4  # along a row, between which its usual colour is interpolated
+    grain: float = 10.0  # grey levels from a row's mean, at which a pixel counts half towards it
     least_contrast: float = 22.0  # grey levels, as the root mean square of the three channels
     full_contrast: float = 55.0
     least_chroma: int = 40  # grey levels from the least channel to the greatest, to have a hue
@@ -33,20 +34,18 @@ class Settings:
     threshold: float = 1.0  # the mass, in pixels, at which it is present
 
     # Features
-    doubt: float = 0.5  # a kind is scaled by the share of it that is followed, to this power
-    neutral_scale: float = 1.0  # a further factor on dark and light
+    neutral_scale: float = 0.6  # on dark and light, which are often only shading
     place_scale: float = 4.0
-    motion_scale: float = 1.0
+    motion_scale: float = 0.6
     slow: float = 0.004  # a step; where motion has half of its greatest value
     jump: float = 0.2  # a step; further is another thing, and not motion
-    offset_scale: float = 1.0
+    offset_scale: float = 0.7
     near: float = 0.08  # where an offset saturates
     size_scale: float = 0.25
     size_pixels: float = 20.0  # above this mass, size grows as its logarithm
     aspect_scale: float = 0.6
     skew_scale: float = 2.0
     shape_pixels: float = 30.0  # a smaller thing has no shape worth reading
-    rest_scale: float = 6.0
     zone_scale: float = 0.7
     zone_rows: tuple[float, ...] = (-0.12, 0.12)  # edges, from the middle
     zone_columns: tuple[float, ...] = (-0.2, -0.035, 0.035, 0.2)

@@ -46,23 +46,17 @@ def pack(g: Graph, memory: Memory) -> str:
     return g.Concat(g.Flatten(places), g.Flatten(memory.background), axis=1)
 
 
-def pool(g: Graph, maps: str, settings: Settings) -> str:
-    """N×K×C×C: each kind's mass in each cell."""
-    cells, width = settings.cells, settings.side // settings.cells
-    rows = g.ReduceSum(g.Reshape(maps, [-1, width, settings.side]), [1], keepdims=0)
-    return g.Reshape(g.MatMul(rows, np.eye(cells).repeat(width, 0)), [-1, KINDS, cells, cells])
-
-
-def track(
-    g: Graph, maps: str, cells: str, before: Memory, settings: Settings
-) -> tuple[Things, Memory]:
-    """A game's first frame is its first background, which is never all zeros after that."""
+def track(g: Graph, maps: str, before: Memory, settings: Settings) -> tuple[Things, Memory]:
+    """A game's first frame is its first background, in which no cell is quite 0 after that."""
+    members = np.eye(settings.cells).repeat(settings.side // settings.cells, 0)
+    cells = g.MatMul(g.MatMul(members.T, maps), members)
     first = g.Equal(g.Slice(before.background, [0] * 3, [1] * 3, [1, 2, 3]), 0.0)
     background = g.Add(before.background, g.Mul(cells, g.Cast(first, to=TensorProto.FLOAT)))
     change = g.Sub(cells, background)
     claims = g.Add(g.Relu(change), g.Mul(cells, settings.still))
     start = _choose(g, claims, before, settings)
-    rough = _measure(g, maps, start, g.Add(g.Mul(start, 0.0), settings.first_reach), settings)
+    reach = g.constant(np.full((1, 1, 2), settings.first_reach, np.float32))
+    rough = _measure(g, maps, start, reach, settings)
     reach = g.Add(g.Mul(rough.spread, settings.reach_spreads), settings.reach_margin)
     things = _measure(g, maps, rough.centre, reach, settings)
     background = g.Max(g.Add(background, g.Mul(change, settings.fading)), EPSILON)
