@@ -177,7 +177,8 @@ def test_another_files_encoder_is_not_borrowed_and_the_advice_makes_one(dtamer, 
         shutil.copy(ZOO, tmp_path / name)
     flags = "--env-arg", "observations=dict", "--feedback", "simulated", "--headless"
     flags += "--minutes", 0.005
-    line = refused("train", "--env", "zoo.py", *flags, "--observe", "image", "--crop", "0,9,0,20")
+    picture = "--env", "zoo.py", *flags, "--observe", "image", "--crop", "0,9,0,20"
+    line = refused("train", *picture, "--encoder", "general")
     advised = shlex.split(line.partition("run dtamer ")[2].partition(", then")[0])
     dtamer(*advised, "--minutes", 0.005)
     dtamer("export")

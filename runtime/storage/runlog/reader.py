@@ -272,13 +272,12 @@ class Run:
             if (fault := self._value("PRAGMA integrity_check(1)")) != "ok":
                 raise ValueError(" ".join(fault.split()))
             sums.check(self._database)
+            deque(self._frame_rows() if self.has_frames else (), 0)
 
     def verify(self) -> None:
         """Read all of it, so that damage is found now and not built upon."""
         self.check_sums()
         deque(self.rows(), 0)
-        with self._reading():
-            deque(self._frame_rows() if self.has_frames else (), 0)
         if self.settings["agent"] is not None:
             self.encoder()
 

@@ -30,7 +30,7 @@ import numpy as np
 class make:
     actions = ["stay", "go"]
     def camera(self): return np.random.default_rng().integers(0, 256, (48, 64, 3), np.uint8)
-    def apply(self, action): assert action == "stay"
+    def apply(self, action): print(action, file=open("moves", "a"))
     def stop(self): pass
 """
 
@@ -69,7 +69,8 @@ def test_with_no_trainer_it_takes_the_general_encoder(dtamer, refused, monkeypat
 
 def test_a_robot_is_not_moved_to_pretrain(dtamer):
     Path("robot.py").write_text(ROBOT)
-    said = dtamer("train", "--env", "robot.py", "--minutes", 0.001, "--learner", "paper")
+    said = dtamer("train", "--env", "robot.py", "--minutes", 0.0005)
+    assert set(Path("moves").read_text().split()) == {"stay"}  # its untaught first choice
     assert "Taking the general encoder" in said and "dtamer record --env robot.py:make" in said
 
 

@@ -118,7 +118,7 @@ def test_the_same_seed_gives_the_same_run_under_a_fresh_name(dtamer):
     assert state(Agent.load("runs/catch-1")) == state(Agent.load("runs/catch-2"))
 
 
-def test_defaults_follow_from_the_last_export(dtamer, inspect, refused):
+def test_defaults_follow_from_the_last_export(dtamer, inspect):
     def chosen(*options):
         shutil.rmtree("run", ignore_errors=True)
         dtamer("train", *SIMULATED, "--minutes", 0.002, "--out", "run", *options)
@@ -127,8 +127,6 @@ def test_defaults_follow_from_the_last_export(dtamer, inspect, refused):
 
     assert chosen() == ("ALE/Bowling-v5", "bowling")
     assert chosen("--env", "MountainCar-v0") == ("MountainCar-v0", "vector")
-    line = refused("train", "--env", "MountainCar-v0", "--observe", "image")
-    assert "dtamer pretrain --env MountainCar-v0" in line
     export("older.onnx", CATCH, age=9)
     export("newer.onnx", CATCH, age=5)
     export("loose.onnx", None, age=7)
@@ -211,7 +209,7 @@ def test_replay_gives_the_same_agent_across_games_and_sittings(learner, dtamer, 
 
 
 def test_replay_tries_other_settings_on_the_actions_really_taken(dtamer, refused, inspect):
-    dtamer(*TRAIN, "--minutes", 0.2, "--learner", "linear", "--out", "run")
+    dtamer(*TRAIN, "--minutes", 0.2, "--learner", "linear", "--out", "run", "--no-frames")
     assert "needs frames" in refused("replay", "run", "--out", "again")
     assert not Path("again").exists()
     heads = []
@@ -353,7 +351,7 @@ def test_a_stuck_disk_holds_the_loop_back_and_loses_nothing(limit, tmp_path, mon
     finally:
         free.set()
         log.close(save=True)
-    assert held == [writer.MAX_WAITING_ROWS if limit == "rows" else 1]
+    assert held == [2 * writer.BATCH_ROWS if limit == "rows" else 1]
     assert [row[0] for row in rows(tmp_path / "run")] == list(range(3000))
 
 

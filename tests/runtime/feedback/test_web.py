@@ -293,4 +293,4 @@ def test_with_learning_off_the_page_keeps_only_what_works(rig, hands):
     [hand] = hands("web")
     hand.box("#stop")
     shown = "[...document.querySelectorAll('button[id]')].filter(b => b.offsetWidth).map(b => b.id)"
-    assert hand.ask(shown) == ["slower", "faster", "pause", "stop"]
+    assert hand.ask(shown) == ["slower", "faster", "places", "pause", "stop"]

@@ -49,7 +49,8 @@ def test_a_run_that_loses_its_folder_is_rescued_whole(mishap, dtamer, refused, m
         return step(game, action)
 
     monkeypatch.setattr(Catch, "step", meddle)
-    assert "all of it is now in run-rescued-1" in refused(*TRAIN, "--out", "run")
+    line = refused(*TRAIN, "--out", "run")
+    assert f"all of it is now in {Path('run-rescued-1').absolute()}" in line
     assert contents("run") == other
     with Run("run-rescued-1") as run:
         assert 700 <= len(steps) - 1 <= run.end.steps < 3000
@@ -102,8 +103,8 @@ def test_a_zeroed_sector_is_refused_or_held_nothing(dtamer, refused):
                 run.verify()
                 assert list(run.rows()) == rows
         except ValueError:
-            refusals += 1
+            refusals, damaged = refusals + 1, log.read_bytes()
     assert refusals > 20
-    log.write_bytes(whole[:-1024] + bytes(512) + whole[-512:])
+    log.write_bytes(damaged)
     assert "damaged" in refused("inspect", "run")
     assert "damaged" in refused("train", "--resume", "run")
