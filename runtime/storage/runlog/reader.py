@@ -4,14 +4,12 @@ import heapq
 import json
 import math
 import os
-import re
-import shutil
 import sqlite3
 import zlib
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -26,7 +24,7 @@ from dtamer.runtime.learners import find_learner
 from dtamer.runtime.specs import USUAL_RATE, Action, ActionSpec, read_actions
 from dtamer.runtime.storage.agentfile import load_snapshot
 from dtamer.runtime.storage.runlog import sums
-from dtamer.runtime.storage.runlog.folder import is_writable
+from dtamer.runtime.storage.runlog.address import address, wal_bytes
 from dtamer.runtime.storage.runlog.format import (
     AGENT,
     APPLICATION_ID,
@@ -48,7 +46,6 @@ from dtamer.runtime.storage.runlog.frames import Kept, checked, unpack
 
 MAX_SETTINGS_BYTES = 10**6
 SPARE_EVENTS = 10_000  # a full run of version 1 gained a stop at each try to resume it
-_SHM_BYTES = 2**16  # room for the index that SQLite keeps beside an open log
 
 A = TypeVar("A", bound=Agent)
 
@@ -85,7 +82,7 @@ class Run:
         if not self._log.stat().st_size:
             raise InputError(f"{self._log} is empty: use another copy of the run")
         with self._reading():
-            self._database = sqlite3.connect(_address(self._log), uri=True)
+            self._database = sqlite3.connect(address(self._log), uri=True)
             try:
                 self._check_format()
                 self.settings = self._read_settings()
@@ -324,7 +321,7 @@ class Run:
         if self.version > FORMAT_VERSION:
             raise InputError(f"{self._log} was written by a newer dtamer: upgrade dtamer")
         # SQLite notices only whole missing pages. A full disk tears one that the -wal file has.
-        if self._log.stat().st_size % self._value("PRAGMA page_size") and not _wal_bytes(self._log):
+        if self._log.stat().st_size % self._value("PRAGMA page_size") and not wal_bytes(self._log):
             raise ValueError("it ends within a page")
         query = "SELECT count(*) FROM sqlite_master WHERE type = 'table' AND name IN (?, ?, ?)"
         if self._value(query, "run", "steps", "events") != 3:
@@ -410,30 +407,3 @@ def _parse(text: str) -> dict[str, Any]:
     if len(text) > MAX_SETTINGS_BYTES:
         raise ValueError("its settings are too long")
     return json.loads(text)
-
-
-def _wal_bytes(log: Path) -> int | None:
-    try:
-        return log.with_name(f"{LOG}-wal").stat().st_size
-    except FileNotFoundError:
-        return None
-
-
-def _address(log: Path) -> str:
-    """Open a log so that reading leaves the folder as it was.
-
-    A read-only connection never folds a crashed run's -wal file into the log, but leaves an
-    empty one behind if there was none, and fails where it cannot make one.
-    """
-    if _wal_bytes(log) is not None:
-        mode = "ro"
-    elif is_writable(log.parent) and shutil.disk_usage(log.parent).free > _SHM_BYTES:
-        mode = "rw"
-    else:
-        mode = "ro&immutable=1"
-    return f"{_uri(log.absolute())}?mode={mode}"
-
-
-def _uri(path: PurePath) -> str:
-    """SQLite takes no host in a URI, so a Windows share's server goes in the path."""
-    return re.sub("^file://(?!/)", "file:////", path.as_uri())

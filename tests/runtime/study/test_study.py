@@ -144,7 +144,7 @@ def test_the_file_as_notepad_saves_it(encoding, study):
     ],
 )
 def test_a_code_page_is_read_as_typed_and_named(encoding, words, study, dtamer):
-    study(f'{CATCH}instructions = "{words}"\n', encoding)
+    study(f'{SHORT}games = 0\ninstructions = "{words}"\n', encoding)
     said = dtamer(*REHEARSE)
     assert f"save it as UTF-8. The instructions begin: {words}\n" in said
 
