@@ -142,7 +142,10 @@ def _decode(path: Path) -> tuple[str, str]:
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"it is over {MAX_BYTES // 1000} kB: give the study's TOML file")
     chardet, data = require("chardet", "study"), path.read_bytes()
-    encoding = chardet.detect(data, encoding_era=chardet.EncodingEra.MODERN_WEB)["encoding"]
+    # The keys are English, and would outweigh a short text. UTF-16 cannot be taken apart so.
+    words = b" ".join(part for part in re.split(rb'["\n]', data) if not part.isascii())
+    sample = data if b"\0" in data else words or data
+    encoding = chardet.detect(sample, encoding_era=chardet.EncodingEra.MODERN_WEB)["encoding"]
     try:
         return data.decode(encoding or ""), encoding
     except (LookupError, UnicodeError) as error:

@@ -140,6 +140,8 @@ def test_the_file_as_notepad_saves_it(encoding, study):
         ("cp1252", "¿Está bien? Señal"),
         ("cp1253", "Πατήστε καλό"),
         ("cp1254", "Robot yaklaştığında iyi tuşuna basın."),  # noqa: RUF001
+        ("cp1251", "Привет"),
+        ("cp1250", "Dzień dobry"),
         ("cp932", "良いと思ったら押してください"),
     ],
 )
