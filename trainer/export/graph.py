@@ -72,6 +72,8 @@ class Graph:
             if needed.intersection(node.output):
                 needed.update(node.input)
                 nodes.insert(0, node)
+        for node in nodes:  # an older onnxruntime, which fuses them, needs the names to differ
+            node.name = node.output[0]
         constants = [constant for constant in self._constants if constant.name in needed]
         graph = helper.make_graph(
             nodes, name, self._inputs, self._outputs, constants, value_info=self._named
