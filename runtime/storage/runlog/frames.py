@@ -62,8 +62,7 @@ def checked(rows: Iterable[tuple[Any, ...]], steps: int) -> Iterator[tuple[Any, 
     """Raise ValueError unless each of so many steps has a sound row."""
     step = 0
     for step, (*head, data, crc) in enumerate(rows, 1):
-        sizes = head[1:3], (MAX_SIDE, MAX_SIDE)
-        if head[0] != step or crc != _crc(head, data) or not np.less_equal(*sizes).all():
+        if head[0] != step or crc != _crc(head, data) or max(head[1:3]) > MAX_SIDE:
             raise ValueError(f"the frame of step {step} does not match its checksum")
         yield *head, data
     if step < steps:
