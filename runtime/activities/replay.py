@@ -73,13 +73,10 @@ def retrace(run: Run, agent: Agent, anew: bool) -> Iterator[tuple[Row, Kept | No
     frames = run.frames() if run.has_frames else repeat(None)
     features = run.described_agent()["features"]
     for row in run.rows():
-        kept = None
-        observation: dict[str, Any] = {}
+        kept = observation = None
         if isinstance(row, StepRow) and (kept := next(frames)) and anew:
-            observation["image"] = kept.frame()
-            if len(sensors := row.inputs(features)[1]):
-                observation["sensors"] = sensors
-        reenact(row, agent, observation or None)
+            observation = kept.observation(row.inputs(features)[1])
+        reenact(row, agent, observation)
         yield row, kept
 
 

@@ -1,14 +1,16 @@
 """What passes between the loop and all that is around it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 from queue import SimpleQueue
+from typing import Any
 
 from dtamer.runtime.control.clock import Clock
 from dtamer.runtime.encoders.encoder import Features
 from dtamer.runtime.learners.interface import Choice
-from dtamer.runtime.specs import Action, Observation, Vector
+from dtamer.runtime.specs import Action, Frame, Observation, Vector
 from dtamer.runtime.tasks.interface import View
 
 
@@ -62,6 +64,12 @@ class Step:
     done: bool  # the game ended with this step
     stale: bool = False  # the camera gave no new frame, so the robot was kept idle
     period: float | None = None  # the seconds due since the last step, if it was on that beat
+
+    @property
+    def image(self) -> Frame:
+        """The picture, in a step that observed one."""
+        seen: Any = self.observation
+        return seen["image"] if isinstance(seen, Mapping) else seen
 
 
 class Inbox:

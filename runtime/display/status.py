@@ -1,8 +1,7 @@
 """How a run stands. The window, the status line and the phone page are all drawn from this."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from dtamer.runtime.agent.actor import Actor
 from dtamer.runtime.control.events import Event, Inbox, Kind, Step, Watcher
@@ -150,8 +149,7 @@ class Status(Watcher):
 
     def _redraw(self) -> None:
         if self.sighted and self.step and (sight := self._agent.sight):
-            seen: Any = self.step.observation
-            self.picture = draw_sight(seen["image"] if isinstance(seen, Mapping) else seen, *sight)
+            self.picture = draw_sight(self.step.image, *sight)
         elif self._view is not None:
             self.picture = self._draw(self._view)
 

@@ -81,8 +81,7 @@ def _thoughts(
         if isinstance(row, StepRow):
             features, sensors = row.inputs(len(player.features))
             if player.sees_pixels and kept:
-                seen: dict[str, Any] = {"sensors": sensors} if len(sensors) else {}
-                player.act(seen | {"image": kept.frame()}, row.t)
+                player.act(kept.observation(sensors), row.t)
             else:
                 player.act_on_features(features, sensors, row.t)
             then.append(_choice(agent))

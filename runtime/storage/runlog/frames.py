@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dtamer.runtime.encoders.preprocess import enlarge, reduce
-from dtamer.runtime.specs import MAX_SIDE, Crop, Frame
+from dtamer.runtime.specs import MAX_SIDE, Crop, Frame, Observation, Vector
+from dtamer.runtime.tasks.interface import join
 
 WHOLE = 256  # pixels a side. A larger frame is kept as an encoder takes it: cropped and thinned
 TABLE = """
@@ -38,6 +39,9 @@ class Kept(NamedTuple):
     def frame(self) -> Frame:
         """At its own size. An encoder with the same crop finds in it what it would have."""
         return enlarge(self.pixels, self.size, self.crop)
+
+    def observation(self, sensors: Vector) -> Observation:
+        return join(self.frame(), sensors if len(sensors) else None)
 
     def covers(self, crop: Crop | None) -> bool:
         whole = 0, self.size[0], 0, self.size[1]

@@ -6,7 +6,6 @@ import shutil
 import sqlite3
 import time
 import uuid
-from collections.abc import Mapping
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -139,12 +138,7 @@ class Recorder(Watcher):
     def on_step(self, step: Step) -> None:
         if step.applied is None:
             return
-        frame = None
-        if self._frames:
-            image: Any = step.observation
-            frame = Kept.of(
-                image["image"] if isinstance(image, Mapping) else image, self._frames["crop"]
-            )
+        frame = Kept.of(step.image, self._frames["crop"]) if self._frames else None
         actions = step.choice.action, step.applied, bool(step.guided), bool(step.choice.exploring)
         outcome = float(step.reward), float(step.score), bool(step.done)
         self.add(StepRow(step.t, seen(step.features, step.sensors), *actions, *outcome), frame)
