@@ -18,7 +18,7 @@ from dtamer.runtime import InputError
 from dtamer.runtime.encoders.encoder import Encoder
 from dtamer.runtime.tasks import DEFAULT_TASK, open_task
 from dtamer.trainer.experiments import cluster, sweep
-from dtamer.trainer.experiments.baseline import ALGORITHMS, Baseline
+from dtamer.trainer.experiments.baseline import Baseline
 from dtamer.trainer.report import write_report
 from dtamer.trainer.report.records import read_records
 
@@ -28,11 +28,12 @@ CONDITIONS = [
     ("paper", "gamma"),
     ("linear", "uniform"),
 ]
+BASELINES = ("ddqn", "a2c")
 TRAINERS = ("coach", "novice", "judge")
 
 
 def baselines(seeds: int, minutes: float) -> Iterator[tuple[str, Baseline]]:
-    for seed, algorithm in product(range(seeds), ALGORITHMS):
+    for seed, algorithm in product(range(seeds), BASELINES):
         yield f"{algorithm}_seed{seed}", Baseline(algorithm, DEFAULT_TASK, seed, minutes)
 
 
@@ -49,7 +50,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--trainers", type=int, default=9, help="for each taught condition")
     parser.add_argument("--minutes", type=float, default=15, help="of teaching, in virtual time")
-    parser.add_argument("--baseline-seeds", type=int, default=9)
+    parser.add_argument("--baseline-seeds", type=int, default=3)
     parser.add_argument("--baseline-minutes", type=float, default=15, help="of wall-clock time")
     parser.add_argument("--workers", type=int, default=os.cpu_count() or 1)
     parser.add_argument("--scheduler", help="a Dask scheduler, in place of local workers")

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 @click.command("baseline")
-@click.argument("algorithm", type=click.Choice(["dqn", "a2c"], case_sensitive=False))
+@click.argument("algorithm", type=click.Choice(["dqn", "ddqn", "a2c"], case_sensitive=False))
 @click.option("--env", metavar="ID", help="A Gymnasium task. [default: Bowling]")
 @click.option("--minutes", type=float, default=15, help="Of wall-clock time. [default: 15]")
 @click.option("--seed", type=click.IntRange(0, 2**31 - 1), default=0, metavar="N")
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 def command(
     options: "Options", algorithm: str, env: str | None, minutes: float, seed: int, out: Path | None
 ) -> None:
-    """Train DQN or A2C on the game's own reward, for comparison."""
+    """Train DQN, Double DQN or A2C on the game's own reward, for comparison."""
     from dtamer.cli.teaching import quote
     from dtamer.runtime.activities.defaults import default_run
     from dtamer.runtime.display.introduction import observing

@@ -1,7 +1,7 @@
-"""The paper's reward-driven comparisons, as near as Stable-Baselines3 has them.
+"""The paper's reward-driven comparisons, on Stable-Baselines3.
 
-It has no Double DQN and no A3C, so these are plain DQN and the synchronous A2C. Both learn from
-the game's reward, as fast as the machine allows, for a span of wall-clock time.
+It has no A3C, so the synchronous A2C stands in. All learn from the game's reward, as fast as the
+machine allows, for a span of wall-clock time.
 """
 
 from contextlib import closing
@@ -27,24 +27,24 @@ from dtamer.runtime.storage.runlog.format import StepRow, describe_task
 from dtamer.runtime.tasks import open_task
 from dtamer.runtime.tasks.interface import Task
 from dtamer.runtime.tasks.options import Options
+from dtamer.trainer.experiments.double_dqn import DoubleDQN
 from dtamer.trainer.experiments.taskenv import TaskEnv
 
 ENDLESS = 10**9  # steps; the clock ends the training
 POLICIES = {"image": "CnnPolicy", "state": "MlpPolicy", "both": "MultiInputPolicy"}
 
-# Each has the library's class, the copies of the task that it plays at once, and its settings.
+DQN_SETTINGS = {
+    "buffer_size": 10_000,
+    "learning_starts": 1_000,
+    "target_update_interval": 1_000,
+    "exploration_fraction": 20_000 / ENDLESS,
+    "exploration_final_eps": 0.01,
+}
+
+# Each has its class, the copies of the task that it plays at once, and its settings.
 ALGORITHMS: dict[str, tuple[Any, int, dict[str, Any]]] = {
-    "dqn": (
-        stable_baselines3.DQN,
-        1,
-        {
-            "buffer_size": 10_000,
-            "learning_starts": 1_000,
-            "target_update_interval": 1_000,
-            "exploration_fraction": 20_000 / ENDLESS,
-            "exploration_final_eps": 0.01,
-        },
-    ),
+    "dqn": (stable_baselines3.DQN, 1, DQN_SETTINGS),
+    "ddqn": (DoubleDQN, 1, DQN_SETTINGS),
     "a2c": (stable_baselines3.A2C, 16, {"ent_coef": 0.01, "vf_coef": 0.25}),
 }
 
@@ -62,7 +62,7 @@ class Baseline:
         with closing(self.open(self.seed)) as task:
             if task.spec.robot:
                 raise InputError(f"{task.name} is a robot, which gives no reward: choose a game")
-            if task.spec.actions.continuous and self.algorithm == "dqn":
+            if task.spec.actions.continuous and self.algorithm != "a2c":
                 raise InputError(f"DQN takes only named actions, and {task.name} has axes: use a2c")
 
     def open(self, seed: int) -> Task:
@@ -71,7 +71,9 @@ class Baseline:
     @property
     def label(self) -> str:
         made_by = f"Stable-Baselines3 {stable_baselines3.__version__}"
-        return f"{ALGORITHMS[self.algorithm][0].__name__} ({made_by})"
+        if self.algorithm == "ddqn":
+            return f"Double DQN (on {made_by})"
+        return f"{self.algorithm.upper()} ({made_by})"
 
     def recipe(self) -> dict[str, Any]:
         return asdict(self)

@@ -3,29 +3,43 @@ import signal
 
 import numpy as np
 import pytest
+import torch
+from stable_baselines3.common.type_aliases import ReplayBufferSamples
 
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.tasks import open_task
 from dtamer.trainer.experiments import baseline
+from dtamer.trainer.experiments.double_dqn import DoubleDQN
 from dtamer.trainer.experiments.taskenv import TaskEnv
 
 CATCH = "--env", "dtamer/Catch-v0", "--out", "run"
 
 
-@pytest.mark.parametrize(("name", "copies"), [("dqn", 1), ("a2c", 16)])
+@pytest.mark.parametrize(("name", "copies"), [("dqn", 1), ("ddqn", 1), ("a2c", 16)])
 def test_it_trains_until_the_clock_says(name, copies, dtamer, short_games, monkeypatch):
     algorithm, _, options = baseline.ALGORITHMS[name]
-    if name == "dqn":
+    if name != "a2c":
         monkeypatch.setitem(options, "learning_starts", 20)
     updates, train = [], algorithm.train
     monkeypatch.setattr(algorithm, "train", lambda *a, **k: updates.append(train(*a, **k)))
     monkeypatch.setattr(baseline, "monotonic", itertools.count().__next__)  # a second a step
     said = dtamer("baseline", name, *CATCH, "--minutes", 0.6)
     assert updates
-    assert f"{name.upper()} (Stable-Baselines3 " in said
+    assert {"ddqn": "Double DQN (on "}.get(name, f"{name.upper()} (") + "Stable-Baselines3" in said
     with Run("run") as run:
         assert run.seconds == 36 and run.sittings()[0]["steps"] == 36 * copies
         assert [game.t for game in run.games()] == [30] * copies
+
+
+def test_double_dqn_picks_with_one_network_and_values_with_the_other():
+    model = DoubleDQN("MlpPolicy", "CartPole-v1", gamma=0.5, buffer_size=10)
+    model.q_net = lambda states: torch.tensor([[1.0, 0.0], [1.0, 0.0]])
+    model.q_net_target = lambda states: torch.tensor([[4.0, 100.0], [4.0, 100.0]])
+    ended, rewards = torch.tensor([[0.0], [1.0]]), torch.ones(2, 1)
+    assert model.target(ReplayBufferSamples(None, None, None, ended, rewards)).tolist() == [
+        [3],
+        [1],
+    ]
 
 
 def test_ctrl_c_keeps_the_games_so_far(dtamer, short_games, monkeypatch):
@@ -61,9 +75,10 @@ def test_it_takes_a_state_and_axes(observe, dtamer, monkeypatch):
 
 def test_refusals(refused, robot, tmp_path):
     assert "use a2c" in refused("baseline", "dqn", "--env", "Pendulum-v1")
+    assert "use a2c" in refused("baseline", "ddqn", "--env", "Pendulum-v1")
     assert "is a robot" in refused("baseline", "dqn", "--env", robot)
     assert "give over 0" in refused("baseline", "dqn", *CATCH, "--minutes", "nan")
-    assert "'dqn', 'a2c'" in refused("baseline", "a3c")
+    assert "'dqn', 'ddqn', 'a2c'" in refused("baseline", "a3c")
     assert not list(tmp_path.glob("run*"))
 
 
