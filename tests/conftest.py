@@ -78,16 +78,21 @@ def kept(tmp_path):
 
 @pytest.fixture
 def documented():
-    """The first block of docs/studies.md in this language."""
-    page = (ROOT / "docs/studies.md").read_text("utf-8")
-    return lambda language: re.search(f"```{language}\n(.*?)```", page, re.DOTALL)[1]
+    """The blocks in this language of a page in docs/."""
+
+    def blocks(page, language):
+        text = (ROOT / "docs" / page).read_text("utf-8")
+        return re.findall(f"```{language}\n(.*?)```", text, re.DOTALL)
+
+    return blocks
 
 
 @pytest.fixture
 def my_learner(tmp_path, monkeypatch, documented):
     """Write the manual's learner as my_learner.py, with more code after it."""
     monkeypatch.setattr(sys, "path", list(sys.path))
-    yield lambda more="": (tmp_path / "my_learner.py").write_text(documented("python") + more)
+    [code] = documented("learners.md", "python")
+    yield lambda more="": (tmp_path / "my_learner.py").write_text(code + more)
     sys.modules.pop("my_learner", None)
 
 

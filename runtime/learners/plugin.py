@@ -111,7 +111,7 @@ class Plugin:
             return function(*arguments)
         except Exception as error:
             line = place(error)
-            remedy = f"see {line}" if line else "give it the form in docs/studies.md"
+            remedy = f"see {line}" if line else "give it the form in docs/learners.md"
             raise InputError(
                 f"{self._name}.{method} raised {type(error).__name__} ({error}): {remedy}"
             ) from error

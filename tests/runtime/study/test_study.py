@@ -38,7 +38,8 @@ def pages(said):
 
 
 def test_the_defaults_are_the_papers_protocol(study, documented):
-    default, manual = read_protocol(study(CATCH)), read_protocol(study(documented("toml")))
+    default = read_protocol(study(CATCH))
+    manual = read_protocol(study(documented("studies.md", "toml")[0]))
     for protocol in default, manual:
         assert (protocol.games, protocol.practice_minutes, protocol.minutes) == (2, 10, 15)
     assert list(default.conditions.values()) == [("kernel", None)]
