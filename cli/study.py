@@ -30,7 +30,8 @@ def command(path: Path, typed: str | None, feedback: tuple[str, ...], headless: 
     """
     from dtamer.runtime.errors import InputError, quote
     from dtamer.runtime.feedback.window import open_window, show_page
-    from dtamer.runtime.study.participants import enrol, results_folder
+    from dtamer.runtime.study.enrolment import enrol
+    from dtamer.runtime.study.participants import results_folder
     from dtamer.runtime.study.phases import Visit, check_feedback, is_rehearsal
     from dtamer.runtime.study.protocol import read_protocol
 
@@ -62,6 +63,9 @@ def command(path: Path, typed: str | None, feedback: tuple[str, ...], headless: 
             if visit.finished():
                 click.echo("  has finished already.")
             elif not visit.conduct():
-                click.echo("Stopped, with all saved. To go on, run the same command again.")
+                if participant.folder.exists():
+                    click.echo("Stopped, with all saved. To go on, run the same command again.")
+                else:
+                    click.echo("They did not agree to take part, and nothing of them is kept.")
                 return
     click.echo(f"Next: dtamer report {quote(click.format_filename(results))}")

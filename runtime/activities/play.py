@@ -13,6 +13,7 @@ from dtamer.runtime.control.events import Inbox, Watcher
 from dtamer.runtime.control.loop import Loop
 from dtamer.runtime.display.status import Status
 from dtamer.runtime.errors import InputError
+from dtamer.runtime.feedback import Source
 from dtamer.runtime.feedback.window import Window, open_window
 from dtamer.runtime.storage.runlog import Recorder
 from dtamer.runtime.storage.runlog.folder import refuse_existing
@@ -27,9 +28,13 @@ def play(
     seed: int,
     rehearsal: bool = False,
     headless: bool = False,
+    source: Source | None = None,
     **settings: Any,
 ) -> None:
-    """In a `rehearsal`, random keys stand in for the person. Only that can be `headless`."""
+    """In a `rehearsal`, random keys stand in for the person. Only that can be `headless`.
+
+    A `source` is a page that takes the window's place.
+    """
     refuse_existing(out)
     if task.spec.robot:
         raise InputError(f"{task.name} is a robot, which has no games to play: choose a game")
@@ -38,11 +43,12 @@ def play(
         RandomActor(spec.actions, seed, spec.pace.rate) if rehearsal else IdleActor(spec.actions)
     )
     settings |= describe_task(task)
-    with Ending(inbox) as ending, _window(inbox, task, games, headless) as window:
+    with Ending(inbox) as ending, _window(inbox, task, games, headless, source) as window:
         recorder = Recorder.create(out, settings | {"seed": seed}, None)
         reason = "error"
         try:
-            recorder.start(0.0, feedback=["simulated:random" if rehearsal else "keyboard"])
+            player = "web" if source else "keyboard"
+            recorder.start(0.0, feedback=["simulated:random" if rehearsal else player])
             Loop(actor, task, inbox, [recorder, ending, *window], by_hand=not rehearsal).run(
                 games=games
             )
@@ -53,10 +59,14 @@ def play(
 
 
 @contextmanager
-def _window(inbox: Inbox, task: Task, games: int, headless: bool) -> Iterator[list[Watcher]]:
-    if headless:
+def _window(
+    inbox: Inbox, task: Task, games: int, headless: bool, source: Source | None
+) -> Iterator[list[Watcher]]:
+    status = Status(inbox, task, IdleActor(task.spec.actions), math.inf)
+    if source is not None:
+        yield [status, source(inbox, status)]
+    elif headless:
         yield []
-        return
-    with open_window(task.name, "") as helper:
-        status = Status(inbox, task, IdleActor(task.spec.actions), math.inf)
-        yield [status, Window(helper, inbox, status, True, games)]
+    else:
+        with open_window(task.name, "") as helper:
+            yield [status, Window(helper, inbox, status, True, games)]

@@ -11,11 +11,11 @@ from dtamer.runtime.activities.matching import check_encoder, open_taught
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.control.clock import RealClock, VirtualClock
 from dtamer.runtime.control.ending import Ending
-from dtamer.runtime.control.events import Inbox, Kind, Watcher
+from dtamer.runtime.control.events import Inbox, Kind, Rules, Watcher
 from dtamer.runtime.control.loop import Loop
 from dtamer.runtime.control.meter import Meter
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.feedback import open_sources
+from dtamer.runtime.feedback import Source, open_sources
 from dtamer.runtime.storage.runlog import Recorder, Run
 from dtamer.runtime.storage.runlog.folder import refuse_existing
 from dtamer.runtime.storage.runlog.format import MAX_MINUTES, EventRow, describe_task
@@ -32,13 +32,18 @@ class Sitting:
     minutes: float = DEFAULT_MINUTES
     feedback: Sequence[str] = ("keyboard",)
     headless: bool = False
-    presses_only: bool = False  # see Inbox
+    rules: Rules | None = None  # a study's
+    source: Source | None = None  # in place of those that `feedback` names
 
     def __post_init__(self) -> None:
         if not 0 < self.minutes <= MAX_MINUTES:
             raise InputError(
                 f"cannot teach for {self.minutes:g} minutes: give over 0 and up to {MAX_MINUTES}"
             )
+
+    @property
+    def simulated(self) -> bool:
+        return any(name.partition(":")[0] == "simulated" for name in self.feedback)
 
     @property
     def virtual(self) -> bool:
@@ -93,7 +98,9 @@ def resume(
             raise InputError(
                 f"{run.path} is a participant's, whose pace is fixed: leave out --rate"
             )
-        sitting = replace(sitting, presses_only=True)
+        logged = run.settings["study"]
+        rules = Rules(**{key: bool(logged[key]) for key in Rules._fields if key in logged})
+        sitting = replace(sitting, rules=rules)
     if run.settings.get("task_settings", {}).get(BORROWED):
         raise InputError(
             f"{run.path} was taught a task that a program had made: go on with "
@@ -137,12 +144,14 @@ def _prepare(
 ) -> Iterator[Callable[[Recorder, Sequence[Watcher]], Meter]]:
     """Open all that might refuse, before anything is written, and yield the sitting to perform."""
     virtual = sitting.virtual and not task.spec.robot
-    inbox = Inbox(VirtualClock(start) if virtual else RealClock(start), sitting.presses_only)
+    inbox = Inbox(VirtualClock(start) if virtual else RealClock(start), sitting.rules)
     meter = Meter(inbox.clock)
     until, headless = start + 60 * sitting.minutes, sitting.headless
 
     def perform(recorder: Recorder, watchers: Sequence[Watcher]) -> Meter:
         timed = [] if virtual else [meter]
+        for source in sources:
+            source.on_logging(recorder.receipt)
         try:
             recorder.start(start, until=until, feedback=list(sitting.feedback), headless=headless)
             Loop(agent, task, inbox, [recorder, *timed, ending, *sources, *watchers]).run(until)
@@ -166,6 +175,7 @@ def _prepare(
             headless=headless,
             scores=scores,
             presses=presses,
+            source=sitting.source,
         ) as sources,
     ):
         yield perform

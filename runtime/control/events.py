@@ -1,11 +1,11 @@
 """What passes between the loop and all that is around it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, NamedTuple
 
 from dtamer.runtime.control.clock import Clock
 from dtamer.runtime.encoders.encoder import Features
@@ -48,6 +48,7 @@ class Event:
     value: float = 0.0
     point: Vector | None = None  # for GUIDE on axes: the action, as sticks or several keys give it
     ticket: int | None = None  # by which its source knows it again in `on_event`
+    detail: Mapping[str, Any] | None = None  # what else the log is to keep, as JSON
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,16 +73,29 @@ class Step:
         return seen["image"] if isinstance(seen, Mapping) else seen
 
 
-class Inbox:
-    """Where feedback sources, on any thread, leave events for the loop.
+class Rules(NamedTuple):
+    """What a study's participant may do and see.
 
-    With `presses_only`, as in a study, nobody can guide the agent, switch its exploring,
-    change the pace or look through the encoder.
+    None may switch the agent's exploring, change the pace or look through the encoder.
     """
 
-    def __init__(self, clock: Clock, presses_only: bool = False) -> None:
-        self.clock, self.presses_only = clock, presses_only
+    guidance: bool = False
+    show_score: bool = True
+    show_predictions: bool = True
+
+
+class Inbox:
+    """Where feedback sources, on any thread, leave events for the loop. `rules` are a study's."""
+
+    def __init__(self, clock: Clock, rules: Rules | None = None) -> None:
+        self.clock, self.rules = clock, rules
         self._queue: SimpleQueue[Event] = SimpleQueue()
+
+    def allows(self, kind: Kind) -> bool:
+        if self.rules is None:
+            return True
+        barred = Kind.EXPLORE, Kind.RATE, Kind.PLACES
+        return self.rules.guidance if kind == Kind.GUIDE else kind not in barred
 
     def put(
         self,
@@ -91,10 +105,11 @@ class Inbox:
         t: float | None = None,
         point: Vector | None = None,
         ticket: int | None = None,
+        detail: Mapping[str, Any] | None = None,
     ) -> None:
-        if not (self.presses_only and kind in (Kind.GUIDE, Kind.EXPLORE, Kind.RATE, Kind.PLACES)):
+        if self.allows(kind):
             t = self.clock.now() if t is None else t
-            self._queue.put(Event(kind, t, source, value, point, ticket))
+            self._queue.put(Event(kind, t, source, value, point, ticket, detail))
 
     def drain(self) -> list[Event]:
         return [self._queue.get() for _ in range(self._queue.qsize())]
@@ -125,6 +140,9 @@ class Watcher:
 
     def on_event(self, event: Event) -> None:
         """The moment to acknowledge a press."""
+
+    def on_logging(self, receipt: Callable[[], Callable[[], bool]]) -> None:
+        """Before the loop. A `receipt()` tells whether all that was logged before it is on disk."""
 
     def on_saved(self, run: Path) -> None:
         """Tells a feedback source, after the loop, that all the teaching is on disk."""

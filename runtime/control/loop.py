@@ -177,6 +177,9 @@ class Loop:
     def _handle(self, event: Event) -> Event:
         match event.kind:
             case Kind.PRESS:
+                if self._inbox.rules is not None:
+                    latency = round(max(self._clock.now() - event.t, 0.0), 4)
+                    event = replace(event, detail={**(event.detail or {}), "latency": latency})
                 ignored = self._agent.ignored_presses
                 self._agent.feedback(event.value, event.t)
                 if self._agent.ignored_presses > ignored or not self._agent.learning:

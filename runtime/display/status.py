@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from dtamer.runtime.agent.actor import Actor
-from dtamer.runtime.control.events import Event, Inbox, Kind, Step, Watcher
+from dtamer.runtime.control.events import Event, Inbox, Kind, Rules, Step, Watcher
 from dtamer.runtime.display.picture import Picture
 from dtamer.runtime.display.shares import shares
 from dtamer.runtime.display.sight import draw_sight
@@ -40,9 +40,10 @@ class Status(Watcher):
         self.task, self.actions, self.robot = task.name, task.spec.actions, task.spec.robot
         self.guides, self.rate = self.actions.guides, task.spec.pace.rate
         self.teaching, self.may_explore = agent.learning, agent.explore
-        self.presses_only = inbox.presses_only
-        self.paced = not (self.robot or self.presses_only)  # whether a person may change the rate
-        self.has_sight = agent.sight is not None and not self.presses_only
+        self.in_study = inbox.rules is not None
+        self.may_guide, self.show_score, self.show_predictions = inbox.rules or Rules(guidance=True)
+        self.paced = not (self.robot or self.in_study)  # whether a person may change the rate
+        self.has_sight = agent.sight is not None and not self.in_study
         self.sighted = False  # whether the picture is the agent's own, with its places
         self._agent, self._clock, self._until = agent, inbox.clock, until
         self._view: View | None = None
@@ -116,7 +117,7 @@ class Status(Watcher):
             return "Starting"
         if step.stale:
             return "No picture"
-        exploring = step.choice.exploring and not self.presses_only  # it would show the condition
+        exploring = step.choice.exploring and not self.in_study  # it would show the condition
         how = "Guided" if step.guided else "Exploring" if exploring else "Doing"
         return f"{how}: {self.actions.label(step.applied)}"
 
@@ -124,6 +125,8 @@ class Status(Watcher):
     def score(self) -> str:
         """Empty for a task that has never scored, as a robot does not."""
         now = self.step.score if self.step else 0.0
+        if not self.show_score:
+            return ""
         if not self.scores:
             return f"score {now:.4g}" if now else ""
         return f"score {now:.4g}, last {self.scores[-1]:.4g}"

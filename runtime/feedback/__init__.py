@@ -1,7 +1,7 @@
 """Sources of presses and commands. Each loads its library only when it is opened."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 
 from dtamer.runtime.agent.actor import Actor
@@ -14,6 +14,8 @@ from dtamer.runtime.tasks.interface import Task
 from dtamer.runtime.tasks.sdl import quieten_sdl
 
 STDIN, STDOUT = 0, 1
+
+Source = Callable[[Inbox, Status], Watcher]  # makes one that has no name, as a served study's page
 
 
 @contextmanager
@@ -28,11 +30,16 @@ def open_sources(
     headless: bool,
     scores: Sequence[float] = (),
     presses: Sequence[float] = (),
+    source: Source | None = None,
 ) -> Iterator[list[Watcher]]:
     """Open the named sources and, unless `headless`, the window.
 
     `until` is the clock's reading when teaching ends; `scores` and `presses` are a resumed run's.
     """
+    status = Status(inbox, task, agent, until, scores, presses)
+    if source is not None:
+        yield [status, source(inbox, status)]
+        return
     watchers: list[Watcher] = []
     remotes: list[str] = []  # the sources that a person can use with no window
     for name in dict.fromkeys(names):
@@ -54,7 +61,6 @@ def open_sources(
                     f"there is no feedback source {name!r}: "
                     "choose keyboard, terminal, gamepad, web or simulated"
                 )
-    status = Status(inbox, task, agent, until, scores, presses)
     if remotes or not headless:
         watchers.append(status)
     with ExitStack() as stack:

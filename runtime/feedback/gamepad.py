@@ -169,7 +169,7 @@ def _help(pads: Sequence[str], status: Status) -> str:
     lines, actions = [f"Gamepad: {', '.join(pads)}"], status.actions
     lines.append(f"Either shoulder: STOP   {RELEASE_KEY} (Select): release   Start: pause")
     if status.teaching:
-        explore = "" if status.presses_only else "   top: exploring on / off"
+        explore = "" if status.in_study else "   top: exploring on / off"
         lines.append(f"Of the four buttons, bottom: good   right: bad   left: undo{explore}")
     if isinstance(actions, DiscreteActions):
         guides = assign_directions(actions.names, actions.idle).items()
@@ -179,7 +179,7 @@ def _help(pads: Sequence[str], status: Status) -> str:
         sticks = assign_sticks(actions.names).items()
         moves = (f"{STICKS[key][0]}: {actions.names[to]}" for key, to in sticks)
         guiding = f"To guide, {'   '.join(moves)}   D-pad: rest"
-    return "\n".join(lines + [guiding] * (not status.presses_only))
+    return "\n".join(lines + [guiding] * status.may_guide)
 
 
 def main() -> None:

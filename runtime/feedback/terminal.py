@@ -162,9 +162,9 @@ def _help(status: Status) -> str:
         + "   [ ]: slower, faster" * status.paced
     ]
     if status.teaching:
-        explore = "" if status.presses_only else "   E: exploring on / off"
+        explore = "" if status.in_study else "   E: exploring on / off"
         lines.append(f"Up or +: good   Down or -: bad   Backspace: undo{explore}")
-    if not status.presses_only:
+    if status.may_guide:
         guides = (f"{key} {name}" for key, name in zip(GUIDE_KEYS, status.guides, strict=False))
         lines.append("".join(filter(str.isprintable, f"Hold to guide: {', '.join(guides)}")))
     return "\n".join(lines) + "\n"

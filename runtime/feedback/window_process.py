@@ -9,9 +9,11 @@ import pygame
 from dtamer.runtime.control.events import Kind
 from dtamer.runtime.display.window.page import draw_page
 from dtamer.runtime.display.window.playing import draw_playing
+from dtamer.runtime.display.window.question import Form, draw_question
 from dtamer.runtime.display.window.scene import Scene
 from dtamer.runtime.display.window.screen import Screen
 from dtamer.runtime.display.window.view import button_at, draw_teaching
+from dtamer.runtime.feedback.formkeys import click, fill_in
 from dtamer.runtime.feedback.helper import Message, Parent
 from dtamer.runtime.feedback.keyboard import SOURCE, Keyboard
 from dtamer.runtime.feedback.playkeys import PlayKeys
@@ -25,6 +27,7 @@ EXPOSING = (
     pygame.WINDOWFOCUSGAINED,
     pygame.WINDOWFOCUSLOST,
 )
+ANSWERING = (pygame.KEYDOWN, pygame.TEXTINPUT, pygame.MOUSEBUTTONDOWN)  # and a form after these
 
 
 class Stage:
@@ -34,15 +37,19 @@ class Stage:
         self._parent, self._screen = parent, screen
         self._phase = 0
         self._keys: Keyboard | None = None  # a page has none
+        self.form: Form | None = None
         self._clickable = False
         self._draw: Callable[[pygame.Surface], None] = lambda canvas: None
 
     def take(self, message: Message, picture: Frame | None) -> None:
         begins, self._phase = message["phase"] != self._phase, message["phase"]
-        if "page" in message:
-            title, text = message["page"]
+        self.form = Form(*message["form"]) if "form" in message else None
+        if "scene" not in message:
             self._keys, self._clickable = None, False
-            self._draw = partial(draw_page, title=title, text=text)
+            if self.form:
+                self._draw = partial(draw_question, form=self.form)
+            else:
+                self._draw = lambda canvas: draw_page(canvas, *message["page"])
             return
         scene, inbox = Scene.from_json(message["scene"]), self._parent.inbox
         if begins and scene.games:
@@ -60,12 +67,18 @@ class Stage:
         elif event.type == pygame.MOUSEBUTTONDOWN and event.button == pygame.BUTTON_LEFT:
             if self._clickable and (value := button_at(self._screen.on_canvas(event.pos))):
                 inbox.put(Kind.PRESS, SOURCE, value)
+            elif self.form:
+                click(self.form, self._screen.on_canvas(event.pos))
         elif self._keys is not None:
             self._keys.hear(event)
         elif key == pygame.K_ESCAPE or event.type == pygame.QUIT:
             inbox.put(Kind.QUIT, SOURCE)
         elif key in ENTER:
-            self._parent.say(enter=time.monotonic())
+            if not (form := self.form) or form.answer or form.optional:
+                answer = form and form.answer
+                self._parent.say(enter=time.monotonic(), phase=self._phase, answer=answer)
+        elif self.form:
+            fill_in(self.form, event)
         self._parent.forward(phase=self._phase)
 
     def draw(self) -> None:
@@ -89,7 +102,8 @@ def main() -> None:
         events = pygame.event.get()
         for event in events:
             stage.hear(event)
-        if sent or any(event.type in EXPOSING for event in events):
+        redrawing = EXPOSING + ANSWERING if stage.form else EXPOSING
+        if sent or any(event.type in redrawing for event in events):
             stage.draw()
 
 

@@ -1,23 +1,38 @@
-"""Who has taken part in a study, and in which condition.
+"""A study's results: who has taken part, in which conditions, and what they left.
 
 Each has a numbered folder. An ID is only ever text in a file, so it may be anything.
 """
 
 import json
-import unicodedata
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.storage.files import atomic_folder, atomic_write
-from dtamer.runtime.study.protocol import Protocol
+from dtamer.runtime.storage.files import atomic_write
+from dtamer.runtime.storage.runlog import Run
+from dtamer.runtime.study.questions import Value
 
-FORMAT_VERSION = 2  # whose protocol has the task's options
+FORMAT_VERSION = 2
 FILE = "participant.json"
-MAX_ID, MAX_PARTICIPANTS, MAX_BYTES = 100, 999, 10**6
+MAX_BYTES = 10**8
+WELCOME, PLAY, PRACTICE, TEACHING = "welcome", "play", ".practice", "teaching"
+DONE_SECONDS = 1e-3
+
+
+class Answer(NamedTuple):
+    questionnaire: str
+    question: str
+    order: int  # of the teaching that it followed, or 0 if it was asked once
+    value: Value
+
+
+class Recorded(NamedTuple):
+    """One of a participant's runs."""
+
+    path: Path
+    order: int  # 0 for games by hand; from 1 for teaching
 
 
 @dataclass
@@ -25,12 +40,38 @@ class Participant:
     folder: Path
     id: str
     number: int  # from 1, in the order of arrival
-    condition: str
+    conditions: list[str]  # in the order of teaching; just one, between subjects
     protocol: dict[str, Any]  # as it was fixed when they began
-    practised: bool = False
+    began: str | None = None  # dates are ISO, in UTC; version 1 has none
+    finished: str | None = None
+    consent: dict[str, str] | None = None  # its `date`, and the `text` that they agreed to
+    done: list[str] = field(default_factory=list)  # the parts behind them
+    answers: list[Answer] = field(default_factory=list)
+    code: str | None = None  # of completion
+    browser: str | None = None  # the hash of its secret, if they came by a link
+
+    def condition(self, order: int) -> str:
+        """Of that teaching. What is done once, order 0, is in none if they have several."""
+        return self.conditions[max(order - 1, 0)] if order or len(self.conditions) == 1 else ""
+
+    def runs(self) -> list[Recorded]:
+        """Those begun so far, in the order in which they were made. Practice is not among them."""
+        plays = self.folder.glob(f"{PLAY}-*")
+        numbered = (path for path in plays if path.name.partition("-")[2].isdecimal())
+        found = [Recorded(path, 0) for path in sorted(numbered, key=lambda p: (len(p.name), p))]
+        for order in range(1, len(self.conditions) + 1):
+            found.append(Recorded(self.folder / nth(TEACHING, order), order))
+        return [run for run in found if run.path.is_dir()]
+
+    def is_complete(self) -> bool:
+        """Whether they went through to the end. Older records say so only by their run."""
+        if self.finished or self.began:
+            return bool(self.finished)
+        return not minutes_left(self.folder / TEACHING, self.protocol["minutes"])
 
     def save(self) -> None:
-        fields = {"kind": "participant", "version": FORMAT_VERSION} | asdict(self)
+        fields = {"kind": "participant", "version": FORMAT_VERSION} | vars(self)
+        fields["answers"] = [answer._asdict() for answer in self.answers]
         del fields["folder"]
         with atomic_write(self.folder / FILE) as file:
             file.write(json.dumps(fields, indent=2).encode())
@@ -42,54 +83,57 @@ def results_folder(study: Path, rehearsal: bool) -> Path:
     return study.with_name(f"{name}-{'rehearsal' if rehearsal else 'results'}")
 
 
-def enrol(protocol: Protocol, results: Path, typed: str) -> Participant:
-    """The participant of this ID, who is given a folder and a condition if they are new."""
-    id = unicodedata.normalize("NFC", typed.strip())
-    if not (0 < len(id) <= MAX_ID and id.isprintable()):
-        raise InputError(f"a participant's ID is 1 to {MAX_ID} printable letters: choose another")
-    earlier = [_load(folder) for folder in sorted(results.glob("participant-[0-9][0-9][0-9]"))]
-    for other in earlier:
-        if changed := [k for k, v in protocol.fixed().items() if other.protocol.get(k) != v]:
-            raise InputError(
-                f"{protocol.path} has changed since {results} was begun ({', '.join(changed)}): "
-                f"put back what is in {other.folder / FILE}, or move that folder away to start anew"
-            )
-        if other.id == id:
-            return other
-        if other.id.casefold() == id.casefold():
-            raise InputError(f"there is a participant {other.id} already: type that, or another ID")
-    # The lowest free number, so that whoever replaces a withdrawn participant gets their condition.
-    free = set(range(1, MAX_PARTICIPANTS + 1)) - {other.number for other in earlier}
-    if not free:
-        raise InputError(f"a study takes {MAX_PARTICIPANTS} participants: start another")
-    number = min(free)
-    folder = results / f"participant-{number:03}"
-    with atomic_folder(folder) as partial:
-        Participant(partial, id, number, assign(protocol, number), protocol.fixed()).save()
-    return _load(folder)
+def read_participants(results: Path) -> list[Participant]:
+    """By their numbers. This writes nothing, and works while the study goes on."""
+    return list(map(read_participant, sorted(results.glob("participant-[0-9][0-9][0-9]"))))
 
 
-def assign(protocol: Protocol, number: int) -> str:
-    """Permuted blocks: each condition comes once in every round, in an order that the seed sets."""
-    names = sorted(protocol.conditions)
-    block, place = divmod(number - 1, len(names))
-    return names[np.random.default_rng([protocol.seed, block]).permutation(len(names))[place]]
-
-
-def _load(folder: Path) -> Participant:
+def read_participant(folder: Path) -> Participant:
     path = folder / FILE
     try:
         with path.open("rb") as file:
             fields = json.loads(file.read(MAX_BYTES))
         if fields.pop("version") > FORMAT_VERSION:
             raise InputError(f"{path} was written by a newer dtamer: upgrade dtamer")
+        if "condition" in fields:
+            _bring_up(fields, folder)
+        fields["answers"] = [Answer(**answer) for answer in fields["answers"]]
         kind, found = fields.pop("kind"), Participant(folder, **fields)
-        if (kind, type(found.id), type(found.number)) != ("participant", str, int):
+        kinds = kind, type(found.id), type(found.number), type(found.done)
+        if kinds != ("participant", str, int, list):
             raise ValueError("another kind of file")
-        if found.condition not in found.protocol["conditions"]:
+        if not (found.conditions and set(found.conditions) <= found.protocol["conditions"].keys()):
             raise ValueError("an unknown condition")
+        if any(answer.order not in range(len(found.conditions) + 1) for answer in found.answers):
+            raise ValueError("an answer about no teaching")
     except InputError:
         raise
+    except FileNotFoundError as error:
+        raise InputError(f"{path} is missing: put it back, or delete {folder}") from error
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(f"{path} is empty, cut short or damaged: use another copy") from error
     return found
+
+
+def nth(name: str, order: int) -> str:
+    """The first has the plain name, as it had when there was only one."""
+    return f"{name}-{order}" if order > 1 else name
+
+
+def minutes_left(path: Path, minutes: float) -> float:
+    if not path.exists():
+        return minutes
+    with Run(path) as run:
+        return minutes - run.seconds / 60 if 60 * minutes - run.seconds > DONE_SECONDS else 0
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def _bring_up(fields: dict[str, Any], folder: Path) -> None:
+    """From a record with one condition, which says of their progress only if they had practised."""
+    done = [WELCOME] * any(map(Path.is_dir, folder.iterdir()))
+    if fields.pop("practised"):
+        done = [WELCOME, PLAY, PRACTICE]
+    fields.update(conditions=[fields.pop("condition")], done=done, answers=[])

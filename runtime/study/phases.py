@@ -1,34 +1,43 @@
-"""Taking one participant through the phases. What is on disk says where to go on."""
+"""Taking one participant through the parts, at the researcher's own desk."""
 
-import shutil
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from pathlib import Path
 
-from dtamer.runtime.activities.matching import new_agent
-from dtamer.runtime.activities.play import play
-from dtamer.runtime.activities.teach import Sitting, resume, teach
+import numpy as np
+
+from dtamer.runtime.activities.teach import Sitting
 from dtamer.runtime.agent.actor import IdleActor
 from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.control.events import Inbox
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.feedback import open_sources
-from dtamer.runtime.storage.runlog import Run
-from dtamer.runtime.storage.runlog.folder import fresh_name
+from dtamer.runtime.feedback.window import ask_in_window
+from dtamer.runtime.study import markdown
+from dtamer.runtime.study.enrolment import withdraw
+from dtamer.runtime.study.job import Job
 from dtamer.runtime.study.participants import Participant
+from dtamer.runtime.study.parts import (
+    CONSENT,
+    LIVE,
+    QUESTIONS,
+    Part,
+    finish,
+    introduce,
+    next_part,
+)
 from dtamer.runtime.study.protocol import Protocol
+from dtamer.runtime.study.questions import MAX_ANSWER, Question, Value
 from dtamer.runtime.tasks import open_task
 
-PLAY, PRACTICE, TEACHING = "play", ".practice", "teaching"
-DONE_SECONDS = 1e-3
-SEEDS = 10_000  # of a study; a participant has ten
-
+PLAY_KEYS = "The keys are shown beside the game."
 KEYS = "Press Up for good and Down for bad. Backspace takes back a press, and Space pauses."
+GUIDING = " To show it what to do, hold the key that is beside an action."
+AGREEMENT = Question("Do you agree to take part?", [], [], ["I agree", "I do not agree"], False)
 
 
 def is_rehearsal(feedback: Sequence[str]) -> bool:
-    return any(name.partition(":")[0] == "simulated" for name in feedback)
+    return Sitting(1, feedback).simulated
 
 
 def check_feedback(protocol: Protocol, feedback: Sequence[str], headless: bool) -> None:
@@ -43,6 +52,10 @@ def check_feedback(protocol: Protocol, feedback: Sequence[str], headless: bool) 
             pass
 
 
+class Left(Exception):
+    """The participant does not want to go on now."""
+
+
 @dataclass(frozen=True)
 class Visit:
     """`announce(title, text)` shows a page, and says whether the participant wants to go on."""
@@ -54,91 +67,64 @@ class Visit:
     announce: Callable[[str, str], bool]
 
     def conduct(self) -> bool:
-        """Return whether the last phase was finished."""
-        return self._welcome() and self._play() and self._practise() and self._teach()
+        """Return whether the last part was finished."""
+        try:
+            while part := next_part(self.protocol, self.participant):
+                if part.kind in LIVE:
+                    self._run(part)
+                else:
+                    finish(self.protocol, self.participant, part, self._present(part))
+        except Left:
+            if self.protocol.consent and not self.participant.done:
+                withdraw(self.participant)  # nothing is kept of one who has not agreed
+            return False
+        self.announce("Thank you", markdown.plain(self.protocol.debrief))
+        return True
 
     def finished(self) -> bool:
-        return not self._minutes_left(TEACHING, self.protocol.minutes)
+        return next_part(self.protocol, self.participant) is None
 
-    def _welcome(self) -> bool:
-        begun = self.participant.practised or any(map(Path.is_dir, self._folder.iterdir()))
-        return begun or self.announce("Welcome", self.protocol.instructions)
+    def _run(self, part: Part) -> None:
+        job = Job.of(self.protocol, self.participant, part)
+        keys = PLAY_KEYS if job.games else KEYS + GUIDING * job.labels["guidance"]
+        self._show(part.title, f"{introduce(part, job.games or job.minutes)}\n\n{keys}")
+        job.perform(Sitting(1, self.feedback, self.headless))
+        if next_part(self.protocol, self.participant) == part:
+            raise Left
 
-    def _play(self) -> bool:
-        if (games := self._games_left()) > 0:
-            text = (
-                f"First, play {games} {'game' if games == 1 else 'games'} yourself, as well as "
-                "you can. The keys are shown beside the game."
-            )
-            if not self.announce("Play by hand", text):
-                return False
-            seed = self._seed(2 + games % 8)
-            with closing(open_task(self.protocol.task, seed, self.protocol.options)) as task:
-                out, random_keys = fresh_name(self._folder / PLAY), is_rehearsal(self.feedback)
-                play(out, task, games, seed, random_keys, self.headless, study=self._labels())
-        return self._games_left() <= 0
-
-    def _practise(self) -> bool:
-        """Practice is on disk only until it ends, so that it too can be resumed."""
-        if not self.participant.practised:
-            text = "This is not recorded. Try things out, and ask any questions that you have."
-            if not self._sit(PRACTICE, self.protocol.practice_minutes, "Practise teaching", text):
-                return False
-            self.participant.practised = True
-            self.participant.save()
-        shutil.rmtree(self._folder / PRACTICE, ignore_errors=True)
-        return True
-
-    def _teach(self) -> bool:
-        text = "This part is recorded. The computer starts it knowing nothing."
-        if not self._sit(TEACHING, self.protocol.minutes, "Teach", text):
-            return False
-        self.announce("Thank you", "That was the last part.")
-        return True
-
-    def _sit(self, name: str, minutes: float, title: str, text: str) -> bool:
-        if left := self._minutes_left(name, minutes):
-            to_go = "Time to go: {}:{:02}".format(*divmod(round(60 * left), 60))
-            if not self.announce(title, f"{text}\n\n{KEYS}\n\n{to_go}"):
-                return False
-            path, sitting = self._folder / name, self._sitting(left)
-            if path.exists():
-                with Run(path) as run:
-                    resume(run, sitting)
-            else:
-                seed = self._seed(name == PRACTICE)
-                condition = self.protocol.conditions[self.participant.condition]
-                with self.protocol.open(seed) as (task, encoder):
-                    agent = new_agent(task, encoder, seed, *condition)
-                    teach(path, task, agent, sitting, study=self._labels())
-        return not self._minutes_left(name, minutes)
-
-    @property
-    def _folder(self) -> Path:
-        return self.participant.folder
-
-    def _games_left(self) -> int:
-        left = self.protocol.games
-        for path in self._folder.glob(f"{PLAY}-*"):
-            with Run(path) as run:
-                left -= len(run.games())
-        return left
-
-    def _minutes_left(self, name: str, minutes: float) -> float:
-        if not (self._folder / name).exists():
-            return minutes
-        with Run(self._folder / name) as run:
-            return minutes - run.seconds / 60 if 60 * minutes - run.seconds > DONE_SECONDS else 0
-
-    def _sitting(self, minutes: float) -> Sitting:
-        return Sitting(minutes, self.feedback, self.headless, presses_only=True)
-
-    def _seed(self, offset: int) -> int:
-        return self.protocol.seed * SEEDS + 10 * self.participant.number + offset
-
-    def _labels(self) -> dict[str, str]:
+    def _present(self, part: Part) -> dict[str, Value]:
+        if part.kind != QUESTIONS:
+            self._show(part.title, markdown.plain(part.text))
+            asks = part.kind == CONSENT and not is_rehearsal(self.feedback)
+            if asks and self._ask(part.title, AGREEMENT) != AGREEMENT.choices[0]:
+                raise Left
+            return {}
+        self._show(part.title, markdown.plain(part.text) or "Please answer some questions.")
+        questions = self.protocol.questionnaires[part.questionnaire].questions
+        if is_rehearsal(self.feedback):
+            rng = np.random.default_rng([self.participant.number, len(self.participant.done)])
+            return {name: _made_up(question, rng) for name, question in questions.items()}
         return {
-            "name": self._folder.parent.name.rpartition("-")[0],
-            "participant": self.participant.id,
-            "condition": self.participant.condition,
+            name: self._ask(f"Question {number} of {len(questions)}", question)
+            for number, (name, question) in enumerate(questions.items(), 1)
         }
+
+    def _show(self, title: str, text: str) -> None:
+        if not self.announce(title, text):
+            raise Left
+
+    def _ask(self, title: str, question: Question) -> Value:
+        options = [markdown.plain(each) for each in question.choices]
+        options = options or [str(point) for point in question.options]
+        for end, meaning in zip((0, -1), question.ends, strict=False):
+            options[end] += f"   {markdown.plain(meaning)}"
+        text = markdown.plain(question.text)
+        given = ask_in_window(title, text, options, question.optional, MAX_ANSWER)
+        if given is None:
+            raise Left
+        return question.read(given)
+
+
+def _made_up(question: Question, rng: np.random.Generator) -> Value:
+    options = question.options
+    return question.read(str(rng.integers(len(options))) if options else "A rehearsal's answer")

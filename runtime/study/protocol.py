@@ -1,25 +1,24 @@
 """The study's TOML file."""
 
-import difflib
-import re
-import tomllib
-import unicodedata
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 from dtamer.runtime.activities.matching import new_agent, open_to_teach
+from dtamer.runtime.control.events import Rules
 from dtamer.runtime.encoders.encoder import VECTOR, Encoder, packaged_encoders
-from dtamer.runtime.errors import InputError, require
+from dtamer.runtime.errors import InputError
 from dtamer.runtime.learners.plugin import import_learner
 from dtamer.runtime.storage.runlog.format import MAX_MINUTES
+from dtamer.runtime.study import toml
+from dtamer.runtime.study.design import BETWEEN, WITHIN
+from dtamer.runtime.study.questions import Questionnaire, read_questionnaire
 from dtamer.runtime.tasks import DEFAULT_TASK
-from dtamer.runtime.tasks.interface import Task
 from dtamer.runtime.tasks.options import Options, check_env_args
 
 FORMAT_VERSION = 2
-MAX_BYTES, MAX_CONDITIONS, MAX_GAMES, MAX_INSTRUCTIONS = 100_000, 100, 100, 1500
+MAX_CONDITIONS, MAX_GAMES, MAX_AT_ONCE = 100, 100, 200
 
 INSTRUCTIONS = (
     "You are going to teach a computer to play a game. It knows nothing about the game, and "
@@ -33,12 +32,20 @@ KEYS: dict[str, Any] = {
     "version": FORMAT_VERSION,
     "task": DEFAULT_TASK,
     "encoder": "",
+    "consent": "",
     "instructions": INSTRUCTIONS,
+    "debrief": "That was the last part.",
     "games": 2,
     "practice_minutes": 10.0,
     "minutes": 15.0,
     "seed": 0,
+    "design": BETWEEN,
     "conditions": {"default": {}},
+    "questionnaires": {},
+    "id_parameter": "",
+    "completion_code": "",
+    "redirect": "",
+    "max_participants": 8,
 }
 # What the flags of the same names set, each with the types that it may have.
 OPTION_KEYS: dict[str, tuple[type, ...]] = {
@@ -51,52 +58,70 @@ OPTION_KEYS: dict[str, tuple[type, ...]] = {
     "env_args": (dict,),
     "crop": (list,),
 }
-CONDITION_KEYS = {"learner": "", "delay": ""}
+PACE_KEYS = "rate", "repeat", "between_games"  # those of them that a condition may have
+CONDITION_KEYS = {"learner": "", "delay": "", "instructions": "", **Rules()._asdict()}
 RANGES = {
     "games": (0, MAX_GAMES),
     "practice_minutes": (0, MAX_MINUTES),
     "minutes": (0.001, MAX_MINUTES),
     "seed": (0, 10**6),
+    "max_participants": (1, MAX_AT_ONCE),
 }
-FORMS = {
-    str: "text in quotes",
-    int: "a whole number",
-    float: "a number",
-    list: "a list in brackets",
-    dict: "a table under a heading, such as [conditions.NAME] or [env_args]",
-}
+MISPLACED = dict.fromkeys(CONDITION_KEYS, "move it under a [conditions.NAME]")
+MISPLACED |= dict.fromkeys(KEYS | OPTION_KEYS, "move it above the first [heading]")
 
 
 class Condition(NamedTuple):
     learner: str | None
     delay: str | None
+    instructions: str
+    pace: Options  # what it changes of the study's
+    rules: Rules
+
+    def fixed(self) -> dict[str, Any]:
+        """Defaults are left out, as version 1 has only the first two."""
+        usual = Rules()._asdict()
+        rules = {key: rule for key, rule in self.rules._asdict().items() if rule != usual[key]}
+        return {"learner": self.learner, "delay": self.delay} | self.pace.given() | rules
 
 
 @dataclass(frozen=True)
 class Protocol:
     path: Path
     task: str
+    robot: bool
     encoder: Encoder | str
     options: Options
+    consent: str
     instructions: str
+    debrief: str
     games: int
     practice_minutes: float
     minutes: float
     seed: int
+    design: str
     conditions: dict[str, Condition]
-    encoding: str = "utf-8"  # that the file was taken to be in
-
-    def open(self, seed: int) -> AbstractContextManager[tuple[Task, Encoder | str]]:
-        return open_to_teach(self.task, self.encoder, seed, self.options)
+    questionnaires: dict[str, Questionnaire]
+    id_parameter: str
+    completion_code: str
+    redirect: str
+    max_participants: int
+    encoding: str  # that the file was taken to be in
 
     def fixed(self) -> dict[str, Any]:
-        """What must be the same for every participant, as JSON."""
+        """What must be the same for every participant, as JSON. What version 1 lacks is None."""
         keys = "task", "games", "practice_minutes", "minutes", "seed"
-        conditions = {name: each._asdict() for name, each in self.conditions.items()}
-        plain = {key: getattr(self, key) for key in keys}
-        encoder = self.encoder.sha256 if isinstance(self.encoder, Encoder) else self.encoder
-        options = self.options.given() or None  # as version 1 has none
-        return plain | {"encoder": encoder, "conditions": conditions, "options": options}
+        questionnaires = {
+            name: {"when": when, "questions": {key: q._asdict() for key, q in questions.items()}}
+            for name, (when, _, questions) in self.questionnaires.items()
+        }
+        return {key: getattr(self, key) for key in keys} | {
+            "encoder": self.encoder.sha256 if isinstance(self.encoder, Encoder) else self.encoder,
+            "conditions": {name: each.fixed() for name, each in self.conditions.items()},
+            "options": self.options.given() or None,
+            "design": WITHIN if self.design == WITHIN else None,
+            "questionnaires": questionnaires or None,
+        }
 
 
 def read_protocol(path: Path) -> Protocol:
@@ -110,85 +135,67 @@ def read_protocol(path: Path) -> Protocol:
 
 
 def _read(path: Path) -> Protocol:
-    text, encoding = _decode(path)
-    table = _parse(text)
-    options = _options({key: table.pop(key) for key in OPTION_KEYS if key in table})
-    values = _fill(table, KEYS, "")
+    text, encoding = toml.decode(path)
+    table = toml.parse(text)
+    if type(version := table.get("version")) is int and version > FORMAT_VERSION:
+        raise InputError("it was written for a newer dtamer: upgrade dtamer")
+    values = toml.fill(table, KEYS | dict.fromkeys(OPTION_KEYS), "", MISPLACED)
     values.pop("version")
-    for key, (low, high) in RANGES.items():
-        if not low <= values[key] <= high:
-            raise InputError(f"{key} is {values[key]}: write {low} to {high}")
-    if len(values["instructions"]) > MAX_INSTRUCTIONS:
-        raise InputError(
-            f"the instructions fill more than a page: keep to {MAX_INSTRUCTIONS} letters"
-        )
-    if not 1 <= len(values["conditions"]) <= MAX_CONDITIONS:
-        raise InputError(f"a study has 1 to {MAX_CONDITIONS} conditions: write [conditions.NAME]")
+    options = _options({key: values.pop(key) for key in OPTION_KEYS}, "")
+    _check(values)
     conditions = {name: _condition(name, table) for name, table in values["conditions"].items()}
+    values["questionnaires"] = {
+        name: read_questionnaire(name, table, MISPLACED)
+        for name, table in values["questionnaires"].items()
+    }
     if (named := values["encoder"]) not in ("", VECTOR, *packaged_encoders()):
         named = path.parent / named
     with open_to_teach(values["task"], named or None, 0, options) as (task, encoder):
         if values["games"] and task.spec.robot:
             raise InputError(f"{task.name} is a robot, which has no games to play: write games = 0")
-        for name, (learner, delay) in conditions.items():
-            import_learner(learner or "")
-            agent = new_agent(task, encoder, 0, learner, delay)
-            conditions[name] = Condition(agent.settings["learner"], delay)
+    for name, condition in conditions.items():
+        paced = task
+        if condition.pace.given():
+            with open_to_teach(task.name, encoder, 0, condition.pace.over(options)) as (paced, _):
+                pass
+        import_learner(condition.learner or "")
+        agent = new_agent(paced, encoder, 0, condition.learner, condition.delay)
+        conditions[name] = condition._replace(learner=agent.settings["learner"])
     values.update(task=task.name, encoder=encoder, options=options, conditions=conditions)
-    return Protocol(path, **values, encoding=encoding)
+    return Protocol(path, **values, robot=task.spec.robot, encoding=encoding)
 
 
-def _decode(path: Path) -> tuple[str, str]:
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"it is over {MAX_BYTES // 1000} kB: give the study's TOML file")
-    chardet, data = require("chardet", "study"), path.read_bytes()
-    # The keys are English, and would outweigh a short text. UTF-16 cannot be taken apart so.
-    words = b" ".join(part for part in re.split(rb'["\n]', data) if not part.isascii())
-    sample = data if b"\0" in data else words or data
-    encoding = chardet.detect(sample, encoding_era=chardet.EncodingEra.MODERN_WEB)["encoding"]
-    try:
-        return data.decode(encoding or ""), encoding
-    except (LookupError, UnicodeError) as error:
-        raise InputError("it is not text: save it as UTF-8") from error
-
-
-def _parse(text: str) -> dict[str, Any]:
-    try:
-        table = tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        _refuse_lookalike(text, str(error))
+def _check(values: dict[str, Any]) -> None:
+    for key, (low, high) in RANGES.items():
+        if not low <= values[key] <= high:
+            raise InputError(f"{key} is {values[key]}: write {low} to {high}")
+    if values["design"] not in (BETWEEN, WITHIN):
+        raise InputError(f'design is {values["design"]!r:.40}: write "{BETWEEN}" or "{WITHIN}"')
+    if not 1 <= len(values["conditions"]) <= MAX_CONDITIONS:
+        raise InputError(f"a study has 1 to {MAX_CONDITIONS} conditions: write [conditions.NAME]")
+    name = values["id_parameter"]
+    if name and not (name.isascii() and name.replace("-", "_").isidentifier()):
+        raise InputError(f'id_parameter is {name!r:.40}: write one word, such as "PROLIFIC_PID"')
+    if values["redirect"] and not _is_web_address(values["redirect"]):
         raise InputError(
-            f'it is not TOML ({error}): write lines like minutes = 7.5 or task = "{DEFAULT_TASK}"'
-        ) from error
-    if type(version := table.get("version")) is int and version > FORMAT_VERSION:
-        raise InputError("it was written for a newer dtamer: upgrade dtamer")
-    if not table:
-        raise InputError("it is empty: set the task, the minutes or a condition")
-    return table
+            f"redirect is {values['redirect']!r:.40}: write an address that begins with https://"
+        )
 
 
-def _refuse_lookalike(text: str, fault: str) -> None:
-    """Word processors and web pages put in spaces, quotes and dashes that look like TOML's."""
-    if place := re.search(r"line (\d+), column (\d+)", fault):
-        line, column = map(int, place.groups())
-        char = text.split("\n")[line - 1][column - 1 : column]
-        if re.search(r'"[^"]*\\', text.split("\n")[line - 1][:column]):
-            raise InputError(
-                f"line {line} has a backslash in double quotes, which TOML takes for an escape: "
-                "write the path with / or in 'single quotes'"
-            )
-        if not char.isascii() and not char.isalpha():
-            name = unicodedata.name(char, "stray character").lower()
-            raise InputError(
-                f"line {line}, column {column} has a {name} (U+{ord(char):04X}), which TOML does "
-                "not take there: delete it, or type the plain one in a text editor"
-            )
+def _is_web_address(text: str) -> bool:
+    try:
+        parts = urlsplit(text)
+    except ValueError:
+        return False
+    return parts.scheme in ("http", "https") and bool(parts.hostname) and text.split() == [text]
 
 
-def _options(table: dict[str, Any]) -> Options:
+def _options(values: dict[str, Any], where: str) -> Options:
+    table = {key: value for key, value in values.items() if value is not None}
     for key, value in table.items():
         if type(value) not in OPTION_KEYS[key]:
-            raise InputError(f"{key} is {value!r:.40}: write {FORMS[OPTION_KEYS[key][0]]}")
+            form = toml.FORMS[OPTION_KEYS[key][0]]
+            raise InputError(f"{key}{where} is {value!r:.40}: write {form}")
         if key in ("actions", "idle"):
             table[key] = ",".join(map(str, value)) if isinstance(value, list) else str(value)
     table["env_args"] = check_env_args(table.get("env_args", {}))
@@ -198,27 +205,12 @@ def _options(table: dict[str, Any]) -> Options:
 def _condition(name: str, table: object) -> Condition:
     if not isinstance(table, dict):
         raise InputError(f"{name!r} is directly under [conditions]: write [conditions.NAME]")
-    values = _fill(table, CONDITION_KEYS, f" in condition {name!r}")
-    return Condition(values["learner"] or None, values["delay"] or None)
-
-
-def _fill(table: dict[str, Any], known: dict[str, Any], where: str) -> dict[str, Any]:
-    for key, value in table.items():
-        if key not in known:
-            raise InputError(f"there is no key {key!r}{where}: {_remedy(key, known)}")
-        kind = type(known[key])
-        if type(value) is not kind and (kind, type(value)) != (float, int):
-            raise InputError(f"{key}{where} is {value!r:.40}: write {FORMS[kind]}")
-    return known | table
-
-
-def _remedy(key: str, known: dict[str, Any]) -> str:
-    if key in KEYS or key in OPTION_KEYS:
-        return "move it above the first [conditions.NAME]"
-    if key in CONDITION_KEYS:
-        return "move it under a [conditions.NAME]"
-    if known is KEYS:
-        known = KEYS | OPTION_KEYS
-    if near := difflib.get_close_matches(key.lower(), known, n=1):
-        return f"did you mean {near[0]}?"
-    return f"choose from {', '.join(known)}"
+    where = f" in condition {name!r}"
+    values = toml.fill(table, CONDITION_KEYS | dict.fromkeys(PACE_KEYS), where, MISPLACED)
+    return Condition(
+        values["learner"] or None,
+        values["delay"] or None,
+        values["instructions"],
+        _options({key: values[key] for key in PACE_KEYS}, where),
+        Rules(*(values[key] for key in Rules._fields)),
+    )

@@ -13,6 +13,7 @@ from dtamer.runtime.activities.play import play
 from dtamer.runtime.encoders.encoder import Encoder
 from dtamer.runtime.storage.runlog import format as runformat
 from dtamer.runtime.study import participants
+from dtamer.runtime.study.enrolment import enrol
 from dtamer.runtime.study.phases import Visit
 from dtamer.runtime.study.protocol import read_protocol
 from dtamer.runtime.tasks import catch, open_task
@@ -40,16 +41,41 @@ learner = "paper"
 learner = "paper"
 delay = "gamma"
 """
+WITHIN = f"""\
+task = "{TASK}"
+encoder = "encoder.onnx"
+design = "within"
+consent = "May we **record** your presses?"
+games = 1
+practice_minutes = 0
+minutes = 0.03
+
+[conditions.plain]
+learner = "paper"
+
+[conditions.slow]
+learner = "paper"
+rate = 10
+guidance = true
+show_score = false
+
+[questionnaires.effort]
+when = "each"
+questions.hard = {{ text = "How hard was it?", scale = [1, 7], ends = ["Easy", "Hard"] }}
+
+[questionnaires.last]
+questions.best = {{ text = "Which was better?", choices = ["The first", "The second"] }}
+questions.why = {{ text = "Why?", optional = true }}
+"""
 
 
-def make_study(out: Path) -> None:
-    """Its one participant has left after the practice."""
+def make_study(out: Path, text: str = STUDY, leaves_at: str = "Teach") -> None:
     out.mkdir()
     shutil.copyfile(ENCODER, out / "encoder.onnx")
-    (path := out / "study.toml").write_text(STUDY)
+    (path := out / "study.toml").write_text(text)
     protocol = read_protocol(path)
-    participant = participants.enrol(protocol, participants.results_folder(path, True), "Zoë")
-    Visit(protocol, participant, ["simulated"], True, lambda title, _: title != "Teach").conduct()
+    participant = enrol(protocol, participants.results_folder(path, True), "Zoë")
+    Visit(protocol, participant, ["simulated"], True, lambda title, _: title != leaves_at).conduct()
 
 
 def make_sweep(out: Path) -> None:
@@ -67,6 +93,7 @@ def main() -> None:
     catch.FALL = 40  # a game of 30 steps keeps the logs small
     for name, make in {
         f"study-v{participants.FORMAT_VERSION}": make_study,
+        f"within-v{participants.FORMAT_VERSION}": lambda out: make_study(out, WITHIN, ""),
         f"sweep-v{runformat.FORMAT_VERSION}": make_sweep,
         f"play-v{runformat.FORMAT_VERSION}": make_play,
         f"baseline-v{runformat.FORMAT_VERSION}": Baseline("dqn", TASK, 0, 0.003),

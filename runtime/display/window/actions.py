@@ -24,8 +24,8 @@ def cells(count: int) -> list[Rect]:
     return [Rect(area.x + x * width, area.y + y * height, width, height) for x, y in places]
 
 
-def draw_values(pen: Pen, names: Sequence[str], step: Decision, keys: str) -> None:
-    """A bar for each action's share of the choice."""
+def draw_values(pen: Pen, names: Sequence[str], step: Decision, keys: str, bars: bool) -> None:
+    """The actions and, with `bars`, each one's share of the choice."""
     values, roomy = shares(step.values), len(names) <= ROWS
     for action, (cell, name, value) in enumerate(
         zip(cells(len(names)), names, values, strict=True)
@@ -37,6 +37,8 @@ def draw_values(pen: Pen, names: Sequence[str], step: Decision, keys: str) -> No
             pen.text(keys[action], size, FAINT, midleft=(cell.left + 4 + 4 * roomy, cell.centery))
         letters = 13 if roomy else cell.width // 12
         pen.text(name[:letters], size, ink, midleft=(cell.left + 18 + 10 * roomy, cell.centery))
+        if not bars:
+            continue
         track = Rect(0, 0, 120 if roomy else cell.width // 4, cell.height * 2 // 5)
         track.midright = cell.right - (64 if roomy else 2), cell.centery
         pen.box(track.move_to(width=round(value * track.width)), BLUE, 0)

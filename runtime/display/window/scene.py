@@ -30,7 +30,10 @@ class Scene:
     learning: bool
     keys_teach: bool
     games: int  # to be played by hand; 0 if an agent plays
-    presses_only: bool
+    in_study: bool
+    may_guide: bool
+    show_score: bool
+    show_predictions: bool
     paced: bool
     has_sight: bool
     step: Decision | None
@@ -66,7 +69,10 @@ def scene_of(status: Status, sign: str, keys_teach: bool, games: int = 0) -> Sce
         learning=bool(status.teaching),
         keys_teach=keys_teach,
         games=games,
-        presses_only=status.presses_only,
+        in_study=status.in_study,
+        may_guide=status.may_guide,
+        show_score=status.show_score,
+        show_predictions=status.show_predictions,
         paced=status.paced,
         has_sight=status.has_sight,
         step=_decision(step) if step else None,

@@ -34,8 +34,10 @@ SIGNS = {words.GOOD: GOOD, words.BAD: BAD, words.NOTHING_TO_UNDO: FAINT}  # all 
 
 def draw_teaching(canvas: Surface, scene: Scene, picture: Frame | None, focused: bool) -> None:
     pen, actions = Pen(canvas), scene.actions
-    guiding, axes = scene.keys_teach and not scene.presses_only, actions.continuous
+    guiding, axes = scene.keys_teach and scene.may_guide, actions.continuous
     title = "What it does on each axis" if axes else "How it leans"
+    if not (axes or scene.show_predictions):
+        title = "What it does"
     doing = "Teaching" if scene.learning else "Running"
     draw_layout(pen, scene, doing, _advice(scene), _keys(scene, guiding), title)
     draw_task(pen, scene, picture, focused)
@@ -43,8 +45,8 @@ def draw_teaching(canvas: Surface, scene: Scene, picture: Frame | None, focused:
     if isinstance(actions, ContinuousActions):
         draw_axes(pen, actions, scene.step, keys)
     elif scene.step:
-        draw_values(pen, actions.names, scene.step, keys)
-    if not scene.presses_only:  # in a study, exploring would give away the condition
+        draw_values(pen, actions.names, scene.step, keys, scene.show_predictions)
+    if not scene.in_study:  # in a study, exploring would give away the condition
         _draw_mode(pen, scene)
     if scene.learning:
         _draw_buttons(pen, scene)
@@ -71,10 +73,11 @@ def draw_layout(
         cap = (BAD, PAGE) if key == "S" else (RAISED, INK)
         x = pen.label(key, 21, *cap, midleft=(x, 610)).right + 7
         x = pen.text(meaning, 21, FAINT, midleft=(x, 611)).right + 18
-    for panel, title in ((ACTIONS, actions_title), (SCORES, "Scores")):
+    for panel, title in [(ACTIONS, actions_title)] + [(SCORES, "Scores")] * scene.show_score:
         pen.box(panel, PANEL)
         pen.text(title, 22, FAINT, topleft=(panel.left + 16, panel.top + 14))
-    draw_scores(pen, scene)
+    if scene.show_score:
+        draw_scores(pen, scene)
 
 
 def draw_task(pen: Pen, scene: Scene, picture: Frame | None, focused: bool) -> None:
@@ -126,7 +129,7 @@ def _keys(scene: Scene, guiding: bool) -> list[tuple[str, str]]:
         keys.append((f"1-{GUIDE_KEYS[: len(scene.actions.guides)][-1].upper()}", "guide"))
     if scene.paced:
         keys.append(("[ ]", "pace"))
-    if scene.learning and not scene.presses_only:
+    if scene.learning and not scene.in_study:
         keys.append(("E", "explore"))
     if scene.has_sight:
         keys.append(("Tab", "places"))

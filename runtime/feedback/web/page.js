@@ -59,14 +59,14 @@ function hold(held, event) {
 // A headline and what to do, when the run is not simply going on.
 function situation() {
   const robot = state?.robot ? " Check that the robot has stopped." : "";
-  const resumable = state?.teaching && !state.presses_only;
+  const resumable = state?.teaching && !state.in_study;
   const restart = resumable ? "go on with dtamer train --resume" : "start it again";
   switch (link.condition) {
     case "ended": {
       const { saved, error } = state.ending;
       if (error) return ["The run has failed", `${error}.${robot}`];
       if (!saved) return ["The run has ended", "You can close this page."];
-      const place = state.presses_only ? "" : `It is saved in ${saved}. `;
+      const place = state.in_study ? "" : `It is saved in ${saved}. `;
       return ["The run is saved", `${place}You can close this page.`];
     }
     case "connecting":
@@ -135,7 +135,7 @@ function show() {
   $("#places").ariaPressed = state.sighted;
   $("#places").hidden = Boolean(why) || !state.has_sight;
   $("#presses").hidden = $("#undo").hidden = !state.teaching;
-  $("#explore").hidden = !state.teaching || state.presses_only;
+  $("#explore").hidden = !state.teaching || state.in_study;
   $("#guides").hidden = state.presses_only;
   guides ??= new Guides($("#guides"), state.guides, state.continuous, hold);
 }

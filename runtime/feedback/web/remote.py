@@ -141,7 +141,7 @@ class Remote(Watcher):
     def _usable(self, command: Command, delay: float) -> bool:
         if command.kind == Kind.RATE and not self._status.paced:
             return False
-        if command.kind in (Kind.GUIDE, Kind.EXPLORE) and self._status.presses_only:
+        if not self._inbox.allows(command.kind):
             return False
         if command.kind == Kind.PLACES and not self._status.has_sight:
             return False

@@ -27,7 +27,7 @@ LOST_SECONDS = 1.0  # of silence
 GIVE_UP_SECONDS = 10.0  # until then, the presses of a page that was cut off may still come
 VIEW_SIDE = 480
 FINISHED = 4000  # the close code that tells the page not to reconnect
-SHOWN = ["guides", "teaching", "presses_only", "paced", "paused", "stopped"]  # the parts of Status
+SHOWN = ["guides", "teaching", "in_study", "paced", "paused", "stopped"]  # the parts of Status
 SHOWN += ["good", "bad", "notice", "doing", "score", "time_left", "pace", "may_explore", "robot"]
 SHOWN += ["has_sight", "sighted", "leaning"]
 HEADERS = {
@@ -156,6 +156,7 @@ class Server:
             **{name: getattr(self._status, name) for name in SHOWN},
             "actions": self._status.actions.names,
             "continuous": self._status.actions.continuous,
+            "presses_only": not self._status.may_guide,
             "answering": self._remote.answering,
         }
 

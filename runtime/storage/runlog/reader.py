@@ -64,6 +64,7 @@ class Press(NamedTuple):
     value: float
     source: str
     undone: bool = False
+    latency: float | None = None  # seconds until the agent took it in; only a study logs this
 
 
 class Run:
@@ -116,7 +117,10 @@ class Run:
         for after_step, row in self.events():
             if row.kind == Kind.PRESS:
                 standing.append(len(presses))
-                presses.append(Press(after_step, row.t, row.value, row.source))
+                with self._reading():
+                    detail = dict(_parse(row.detail or "{}"))
+                    latency = float(detail["latency"]) if "latency" in detail else None
+                presses.append(Press(after_step, row.t, row.value, row.source, False, latency))
             elif row.kind == Kind.UNDO and row.value and standing:
                 last = standing.pop()
                 presses[last] = presses[last]._replace(undone=True)

@@ -6,6 +6,7 @@ import shutil
 import sqlite3
 import time
 import uuid
+from collections.abc import Callable
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -101,6 +102,11 @@ class Recorder(Watcher):
         """Why the run can no longer be written."""
         return self._writer.error
 
+    def receipt(self) -> Callable[[], bool]:
+        """Tells, on any thread, whether the events logged so far have reached the disk."""
+        events = self.position.events
+        return lambda: self._writer.committed.events >= events
+
     def start(self, t: float, **detail: Any) -> None:
         """Begin a sitting, and with it a game."""
         if self.agent is not None:
@@ -144,7 +150,10 @@ class Recorder(Watcher):
         self.add(StepRow(step.t, seen(step.features, step.sensors), *actions, *outcome), frame)
 
     def on_event(self, event: Event) -> None:
-        detail = None if event.point is None else json.dumps({"point": event.point.tolist()})
+        more = dict(event.detail or {})
+        if event.point is not None:
+            more["point"] = event.point.tolist()
+        detail = json.dumps(more) if more else None
         kind, value = str(event.kind), float(event.value)
         self.add(EventRow(float(event.t), kind, event.source, value, detail))
 

@@ -11,7 +11,7 @@ from dtamer.runtime.storage.files import atomic_write
 from dtamer.runtime.storage.runlog.reader import Run
 
 STEPS = "step", "t", "game", "chosen", "applied", "guided", "exploring", "reward", "score", "done"
-PRESSES = "press", "after_step", "t", "value", "source", "undone"
+PRESSES = "press", "after_step", "t", "value", "source", "undone", "latency"
 GAMES = "game", "step", "t", "score"
 
 

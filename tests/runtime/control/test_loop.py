@@ -8,7 +8,7 @@ import pytest
 from dtamer.runtime import Agent
 from dtamer.runtime.control.clock import RealClock, VirtualClock
 from dtamer.runtime.control.ending import Ending
-from dtamer.runtime.control.events import Inbox, Kind, Watcher
+from dtamer.runtime.control.events import Inbox, Kind, Rules, Watcher
 from dtamer.runtime.control.loop import Loop
 from dtamer.runtime.specs import DiscreteActions, Pace, TaskSpec
 from dtamer.runtime.tasks.interface import Outcome
@@ -223,7 +223,7 @@ def test_the_pace_steps_up_and_down_within_its_range(rig):
 
 
 def test_in_a_study_the_pace_is_fixed(rig):
-    rig.inbox = Inbox(VirtualClock(), presses_only=True)
+    rig.inbox = Inbox(VirtualClock(), Rules())
     rig.run({1: rig.send(Kind.RATE, 1)}, until=0.2)
     assert not rig.events and len(rig.steps) == 4
 

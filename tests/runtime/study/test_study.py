@@ -10,13 +10,14 @@ import pytest
 from dtamer.runtime import InputError
 from dtamer.runtime.activities import teach
 from dtamer.runtime.storage.runlog import Run
-from dtamer.runtime.study.participants import enrol
+from dtamer.runtime.study.enrolment import enrol
 from dtamer.runtime.study.phases import Visit
 from dtamer.runtime.study.protocol import read_protocol
 
 CATCH = 'task = "dtamer/Catch-v0"\n'
 SHORT = CATCH + "practice_minutes = 0.05\nminutes = 0.1\n"
 TWO = '[conditions.alpha]\nlearner = "paper"\n[conditions.beta]\nlearner = "paper"\ndelay = "gamma"'
+ASKED = "[questionnaires.q.questions.a]\n"
 REHEARSE = "study", "study.toml", "--feedback", "simulated", "--headless"
 PAGES = ["Welcome", "Play by hand", "Practise teaching", "Teach", "Thank you"]
 FIRST = Path("study-rehearsal/participant-001")
@@ -42,8 +43,8 @@ def test_the_defaults_are_the_papers_protocol(study, documented):
     manual = read_protocol(study(documented("studies.md", "toml")[0]))
     for protocol in default, manual:
         assert (protocol.games, protocol.practice_minutes, protocol.minutes) == (2, 10, 15)
-    assert list(default.conditions.values()) == [("kernel", None)]
-    assert manual.conditions["gamma"] == ("paper", "gamma")
+    assert [each[:2] for each in default.conditions.values()] == [("kernel", None)]
+    assert manual.conditions["gamma"][:2] == ("paper", "gamma")
 
 
 def test_a_rehearsal_takes_each_condition_through_every_phase(study, dtamer, short_games):
@@ -74,7 +75,7 @@ def test_one_who_leaves_at_a_page_comes_back_to_it(left_at, study, dtamer, short
     visit = Visit(protocol, participant, ["simulated"], True, lambda title, _: title != left_at)
     assert not visit.conduct()
     again = pages(dtamer(*REHEARSE, "--participant", "P1"))
-    assert again == PAGES[PAGES.index(left_at) if left_at != "Play by hand" else 0 :]
+    assert again == PAGES[PAGES.index(left_at) :]
 
 
 MORTAL = """
@@ -106,11 +107,11 @@ def test_a_killed_study_goes_on_in_its_phase(second, phase, study, my_learner, d
 def test_conditions_come_in_shuffled_rounds_and_a_withdrawal_is_replaced(study):
     protocol = read_protocol(study(CATCH + "[conditions.a]\n[conditions.b]\n[conditions.c]"))
     people = [enrol(protocol, Path("results"), f"P{number}") for number in range(12)]
-    rounds = [[person.condition for person in people[at : at + 3]] for at in range(0, 12, 3)]
+    rounds = [[person.condition(1) for person in people[at : at + 3]] for at in range(0, 12, 3)]
     assert all(sorted(dealt) == ["a", "b", "c"] for dealt in rounds)
     assert any(dealt != rounds[0] for dealt in rounds)
     shutil.rmtree(people[4].folder)
-    assert enrol(protocol, Path("results"), "new").condition == people[4].condition
+    assert enrol(protocol, Path("results"), "new").conditions == people[4].conditions
     assert enrol(protocol, Path("results"), " P7 ") == people[7]
 
 
@@ -174,6 +175,22 @@ def test_a_code_page_is_read_as_typed_and_named(encoding, words, study, dtamer):
         ("env_args = {day = 2026-01-01}", "cannot be saved"),
         ("version = 3", "newer dtamer"),
         ("encoder = 'bowling'", "made for ALE/Bowling-v5"),
+        ("design = 'mixed'", 'write "between" or "within"'),
+        ("max_participants = 0", "write 1 to 200"),
+        ("id_parameter = 'a b'", "write one word"),
+        ("redirect = 'javascript:alert(1)'", "begins with https://"),
+        ("[conditions.a]\nrate = 0", "0.2 to 100"),
+        ("[conditions.a]\nguidance = 'yes'", "write true or false"),
+        ("show_score = false", "move it under"),
+        ("[questionnaires.q]", "1 to 100 questions"),
+        ("[questionnaires.q]\nwhen = 'later'", 'write "before", "each" or "after"'),
+        ("[questionnaires.q]\nquestions.a = 'Why?'", "not a table"),
+        (ASKED + "scale = [1, 7]", "no text in question 'a' of 'q'"),
+        (ASKED + "text = '?'\nscale = [7, 1]", "as in [1, 7]"),
+        (ASKED + "text = '?'\nends = ['a', 'b']", "needs a scale"),
+        (ASKED + "text = '?'\nchoices = ['a', 'a']", "different texts"),
+        (ASKED + "text = '?'\nchoices = [[], 'a']", "different texts"),
+        (ASKED + "text = '?'\nseed = 1", "move it above"),
         ("[conditions]", "1 to 100 conditions"),
         ("[conditions.a]\n[conditions.b]\nlearner = 'papr'", "no learner 'papr'"),
         ("[conditions.a]\n[conditions.b]\ndelay = 'soon'", "delay 'soon'"),
@@ -248,5 +265,5 @@ def test_a_participants_run_keeps_its_rules_under_train_resume(study, dtamer, re
     inboxes, make = [], teach.Inbox
     monkeypatch.setattr(teach, "Inbox", lambda *a: inboxes.append(make(*a)) or inboxes[-1])
     said = dtamer("train", "--resume", FIRST / "teaching", "--minutes", 0.01)
-    assert inboxes[0].presses_only and "paper" not in said
+    assert inboxes[0].rules == (False, True, True) and "paper" not in said
     assert "pace is fixed" in refused("train", "--resume", FIRST / "teaching", "--rate", 5)

@@ -1,0 +1,98 @@
+"""A part in which the task runs, with all that is needed to run it, in any process."""
+
+import base64
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+from dtamer.runtime.activities.matching import new_agent, open_to_teach
+from dtamer.runtime.activities.play import play
+from dtamer.runtime.activities.teach import Sitting, resume, teach
+from dtamer.runtime.control.events import Rules
+from dtamer.runtime.encoders.encoder import Encoder
+from dtamer.runtime.learners.plugin import import_learner
+from dtamer.runtime.storage.runlog import Run
+from dtamer.runtime.storage.runlog.folder import fresh_name
+from dtamer.runtime.study.participants import PLAY, PRACTICE, Participant
+from dtamer.runtime.study.parts import Part, left_of
+from dtamer.runtime.study.protocol import Protocol
+from dtamer.runtime.tasks import open_task
+from dtamer.runtime.tasks.options import Options
+
+SEEDS = 10_000  # of a study; a participant has ten
+NEXT_ORDER = 10**11  # past the seeds of every study
+
+
+@dataclass(frozen=True)
+class Job:
+    out: Path
+    task: str
+    options: Options
+    seed: int
+    labels: dict[str, Any]  # the run's `study` setting
+    games: int = 0  # to play by hand; or else, to teach:
+    minutes: float = 0.0
+    encoder: Encoder | str = ""
+    learner: str | None = None
+    delay: str | None = None
+
+    @classmethod
+    def of(cls, protocol: Protocol, participant: Participant, part: Part) -> Self:
+        folder, name = participant.folder, participant.condition(part.order)
+        left = left_of(protocol, participant, part)
+        seed = protocol.seed * SEEDS + 10 * participant.number
+        labels = {
+            "name": folder.parent.name.rpartition("-")[0],
+            "participant": participant.id,
+            "condition": name,
+            "order": part.order,
+        }
+        if part.kind == PLAY:
+            out, games = fresh_name(folder / PLAY), int(left)
+            return cls(out, protocol.task, protocol.options, seed + 2 + games % 8, labels, games)
+        condition = protocol.conditions[name]
+        return cls(
+            folder / part.name,
+            protocol.task,
+            condition.pace.over(protocol.options),
+            seed + (part.kind == PRACTICE) + NEXT_ORDER * (part.order - 1),
+            labels | condition.rules._asdict(),
+            minutes=left,
+            encoder=protocol.encoder,
+            learner=condition.learner,
+            delay=condition.delay,
+        )
+
+    def perform(self, sitting: Sitting) -> None:
+        """`sitting` says where the person is. Its minutes and rules are this job's."""
+        if self.games:
+            with closing(open_task(self.task, self.seed, self.options)) as task:
+                how = sitting.simulated, sitting.virtual, sitting.source
+                play(self.out, task, self.games, self.seed, *how, study=self.labels)
+            return
+        import_learner(self.learner or "")
+        rules = Rules(*(self.labels[key] for key in Rules._fields))
+        sitting = replace(sitting, minutes=self.minutes, rules=rules)
+        if self.out.exists():
+            with Run(self.out) as run:
+                resume(run, sitting)
+            return
+        with open_to_teach(self.task, self.encoder, self.seed, self.options) as (task, encoder):
+            agent = new_agent(task, encoder, self.seed, self.learner, self.delay)
+            teach(self.out, task, agent, sitting, study=self.labels)
+
+    def as_json(self) -> dict[str, Any]:
+        """The encoder goes whole, as its file may be changed while a study is served."""
+        encoder: Any = self.encoder
+        if isinstance(encoder, Encoder):
+            encoder = [base64.b64encode(encoder.data).decode(), encoder.name]
+        plain = {"out": str(self.out), "options": self.options.given(), "encoder": encoder}
+        return vars(self) | plain
+
+    @classmethod
+    def from_json(cls, sent: dict[str, Any]) -> Self:
+        if isinstance(encoder := sent["encoder"], list):
+            encoder = Encoder(base64.b64decode(encoder[0]), encoder[1])
+        rebuilt = {"out": Path(sent["out"]), "options": Options.read(sent["options"])}
+        return cls(**{**sent, **rebuilt, "encoder": encoder})

@@ -1,0 +1,55 @@
+"""A study's text, for a browser and for the window. HTML in it stays text."""
+
+from functools import cache
+from typing import TYPE_CHECKING
+
+from dtamer.runtime.errors import require
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.token import Token
+
+
+def html(text: str, inline: bool = False) -> str:
+    """Each block runs in the direction of its script, and a link leaves the study's page open."""
+    parser = _parser()
+    tokens = parser.parseInline(text) if inline else parser.parse(text)
+    for token in tokens:
+        if token.nesting == 1 and token.level == 0:
+            token.attrSet("dir", "auto")
+        for link in (child for child in token.children or () if child.type == "link_open"):
+            link.attrs |= {"target": "_blank", "rel": "noopener noreferrer"}
+    return parser.renderer.render(tokens, parser.options, {})
+
+
+def plain(text: str) -> str:
+    """The words without their marks. Lists keep their bullets, and links show where they lead."""
+    written = ""
+    for token in _parser().parse(text):
+        if token.type == "list_item_open":
+            written += f"{token.info}. " if token.info else "• "
+        elif token.type in ("td_close", "th_close"):
+            written += "   "
+        elif token.type == "tr_close" or (token.type == "paragraph_close" and token.level):
+            written += "\n"
+        else:
+            written += _words(token) if token.type == "inline" else token.content
+        if token.level == 0 and token.nesting != 1:
+            written = written.rstrip() + "\n\n"
+    return written.strip()
+
+
+def _words(inline: "Token") -> str:
+    words, address = "", ""
+    for token in inline.children or ():
+        if token.type == "link_open":
+            address = str(token.attrs["href"]).removeprefix("mailto:")
+        elif token.type == "link_close" and not words.endswith(address):
+            words += f" ({address})"
+        words += "\n" if token.type.endswith("break") else token.content
+    return words
+
+
+@cache
+def _parser() -> "MarkdownIt":
+    return require("markdown_it", "study").MarkdownIt("js-default")

@@ -1,0 +1,87 @@
+"""Reading a TOML file that a person typed, and naming what is wrong in it."""
+
+import difflib
+import re
+import tomllib
+import unicodedata
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from dtamer.runtime.errors import InputError, require
+from dtamer.runtime.tasks import DEFAULT_TASK
+
+MAX_BYTES = 100_000
+FORMS = {
+    str: "text in quotes",
+    int: "a whole number",
+    float: "a number",
+    bool: "true or false",
+    list: "a list in brackets",
+    dict: "a table under a heading, such as [conditions.NAME] or [env_args]",
+}
+
+
+def decode(path: Path) -> tuple[str, str]:
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"it is over {MAX_BYTES // 1000} kB: give the study's TOML file")
+    chardet, data = require("chardet", "study"), path.read_bytes()
+    # The keys are English, and would outweigh a short text. UTF-16 cannot be taken apart so.
+    words = b" ".join(part for part in re.split(rb'["\n]', data) if not part.isascii())
+    sample = data if b"\0" in data else words or data
+    encoding = chardet.detect(sample, encoding_era=chardet.EncodingEra.MODERN_WEB)["encoding"]
+    try:
+        return data.decode(encoding or ""), encoding
+    except (LookupError, UnicodeError) as error:
+        raise InputError("it is not text: save it as UTF-8") from error
+
+
+def parse(text: str) -> dict[str, Any]:
+    try:
+        table = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        _refuse_lookalike(text, str(error))
+        raise InputError(
+            f'it is not TOML ({error}): write lines like minutes = 7.5 or task = "{DEFAULT_TASK}"'
+        ) from error
+    if not table:
+        raise InputError("it is empty: set the task, the minutes or a condition")
+    return table
+
+
+def _refuse_lookalike(text: str, fault: str) -> None:
+    """Word processors and web pages put in spaces, quotes and dashes that look like TOML's."""
+    if place := re.search(r"line (\d+), column (\d+)", fault):
+        line, column = map(int, place.groups())
+        char = text.split("\n")[line - 1][column - 1 : column]
+        if re.search(r'"[^"]*\\', text.split("\n")[line - 1][:column]):
+            raise InputError(
+                f"line {line} has a backslash in double quotes, which TOML takes for an escape: "
+                "write the path with / or in 'single quotes'"
+            )
+        if not char.isascii() and not char.isalpha():
+            name = unicodedata.name(char, "stray character").lower()
+            raise InputError(
+                f"line {line}, column {column} has a {name} (U+{ord(char):04X}), which TOML does "
+                "not take there: delete it, or type the plain one in a text editor"
+            )
+
+
+def fill(
+    table: object, known: dict[str, Any], where: str, elsewhere: Mapping[str, str]
+) -> dict[str, Any]:
+    """`known` has each key's default, whose type is the key's; None takes any.
+
+    `elsewhere` has the remedy for each key that belongs in another table.
+    """
+    if not isinstance(table, dict):
+        raise InputError(f"there is {table!r:.40}{where}, not a table: write it under a [heading]")
+    for key, value in table.items():
+        if key not in known:
+            near = difflib.get_close_matches(key.lower(), known, n=1)
+            remedy = f"did you mean {near[0]}?" if near else f"choose from {', '.join(known)}"
+            raise InputError(f"there is no key {key!r}{where}: {elsewhere.get(key, remedy)}")
+        kind = type(known[key])
+        if known[key] is not None and type(value) not in (kind, int if kind is float else kind):
+            raise InputError(f"{key}{where} is {value!r:.40}: write {FORMS[kind]}")
+    return known | table

@@ -1,0 +1,96 @@
+"""Within-subjects studies, each condition's settings and questionnaires, at the desk."""
+
+from collections import Counter
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+
+from dtamer.runtime.storage.runlog import Run
+from dtamer.runtime.study import markdown
+from dtamer.runtime.study.design import assign
+from dtamer.runtime.study.participants import read_participants
+from dtamer.runtime.study.questions import MAX_ANSWER, Question
+
+REHEARSE = "study", "study.toml", "--feedback", "simulated", "--headless"
+
+
+@pytest.mark.parametrize(("names", "round_"), [("ab", 2), ("abc", 6), ("abcd", 4), ("abcde", 10)])
+def test_a_round_balances_each_place_and_what_comes_before(names, round_):
+    for first in (1, 1 + round_):
+        orders = [assign(names, "within", 3, first + k) for k in range(round_)]
+        assert all(sorted(order) == list(names) for order in orders)
+        places = Counter(pair for order in orders for pair in enumerate(order))
+        follows = Counter(pair for order in orders for pair in pairwise(order))
+        assert len(places) == len(names) ** 2 and len(set(places.values())) == 1
+        assert len(follows) == len(names) * (len(names) - 1) and len(set(follows.values())) == 1
+
+
+def test_each_participant_teaches_every_condition_by_its_own_rules(
+    kept, dtamer, short_games, monkeypatch
+):
+    monkeypatch.chdir(kept("within-v2"))
+    said = dtamer(*REHEARSE, "--participant", "P2")
+    assert [line.strip() for line in said.splitlines() if line.startswith("  ")] == [
+        *("Consent", "Welcome", "Play by hand"),
+        *("Teach (1 of 2)", "Questions", "Teach (2 of 2)", "Questions", "Questions", "Thank you"),
+    ]
+    old, new = read_participants(Path("study-rehearsal"))
+    assert old.conditions == new.conditions[::-1]
+    for person in old, new:
+        assert person.is_complete() and person.consent["text"] == "May we **record** your presses?"
+        asked = [(each.question, each.order) for each in person.answers]
+        assert asked == [("hard", 1), ("hard", 2), ("best", 0), ("why", 0)]
+        assert person.answers[0].value in range(1, 8)
+        seeds, found = set(), {}
+        for path, order in person.runs():
+            with Run(path) as run:
+                labels = run.settings["study"]
+                assert (labels["order"], labels["condition"]) == (order, person.condition(order))
+                if order:
+                    seeds.add(run.settings["agent"]["seed"])
+                    rules = labels["guidance"], labels["show_score"]
+                    found[labels["condition"]] = run.end.steps, *rules
+        assert found == {"plain": (36, False, True), "slow": (18, True, False)} and len(seeds) == 2
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "changed"),
+    [
+        ("guidance = true", "", "conditions"),
+        ('design = "within"', "", "design"),
+        ("[1, 7]", "[1, 5]", "questionnaires"),
+    ],
+)
+def test_what_is_measured_cannot_change_once_begun(old, new, changed, kept, refused, monkeypatch):
+    monkeypatch.chdir(kept("within-v2"))
+    Path("study.toml").write_text(Path("study.toml").read_text().replace(old, new))
+    assert f"was begun ({changed})" in refused(*REHEARSE)
+
+
+@pytest.mark.parametrize("version", ["study-v1", "study-v2"])
+def test_older_results_are_listed_and_left_as_they_are(version, kept):
+    results = kept(version) / "study-rehearsal"
+    before = {path: path.read_bytes() for path in results.rglob("*") if path.is_file()}
+    [person] = read_participants(results)
+    assert (person.id, person.conditions, person.answers) == ("Zoë", ["early"], [])
+    assert person.runs() == [(person.folder / "play-1", 0)] and person.condition(0) == "early"
+    assert not person.is_complete()
+    assert before == {path: path.read_bytes() for path in results.rglob("*") if path.is_file()}
+
+
+def test_only_what_was_offered_is_an_answer():
+    scale, text = Question("?", [-1, 1], [], [], False), Question("?", [], [], [], True)
+    assert [scale.read("0"), text.read(" "), text.read("=1\r\n2 ")] == [-1, None, "=1\n2"]
+    for question, given in [(scale, ""), (scale, "3"), (scale, "-1"), (text, "x" * 2 * MAX_ANSWER)]:
+        with pytest.raises(ValueError, match="not an answer"):
+            question.read(given)
+
+
+def test_markdown_for_the_window_and_for_a_browser():
+    text = "# Hi\n\n- **a** <b>\n- [ask](https://lab.example)\n\n1. x\n2. [y](javascript:z)"
+    listed = "Hi\n\n• a <b>\n• ask (https://lab.example)\n\n1. x\n2. [y](javascript:z)"
+    assert markdown.plain(text) == listed
+    page = markdown.html(text)
+    assert '<h1 dir="auto">' in page and "<strong>a</strong> &lt;b&gt;" in page
+    assert page.count("href") == 1 and 'target="_blank"' in page
