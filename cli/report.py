@@ -6,6 +6,8 @@ import click
 
 from dtamer.cli.output import destination
 
+DEFAULT = Path("report")
+
 
 @click.command("report")
 @click.argument(
@@ -15,7 +17,8 @@ from dtamer.cli.output import destination
     "--out",
     type=click.Path(file_okay=False, path_type=Path),
     metavar="DIR",
-    help="Files of the same names are replaced. [default: report, or else a free name]",
+    help="An earlier report there is replaced, as are files of the same names. "
+    "[default: report, or else a free name]",
 )
 def command(paths: tuple[Path, ...], out: Path | None) -> None:
     """Turn runs, studies and sweeps into one HTML page.
@@ -24,14 +27,23 @@ def command(paths: tuple[Path, ...], out: Path | None) -> None:
     """
     from dtamer.runtime.errors import require
 
-    for module in ("jinja2", "matplotlib", "scipy"):
+    for module in ("jinja2", "matplotlib", "natsort", "scipy"):
         require(module, "study")
     from dtamer.trainer.report import write_report
+    from dtamer.trainer.report.folder import is_report
     from dtamer.trainer.report.records import read_records
+
+    def say(line: str) -> None:
+        click.echo(click.format_filename(line))
 
     records, notes = read_records(paths)
     for line in [f"Read {len(records)} runs.", *notes]:
-        click.echo(click.format_filename(line))
-    with destination(out, Path("report")) as folder:
-        page = click.format_filename(write_report(records, notes, folder))
-    click.echo(f"Wrote {page}, with each figure as PNG and SVG and each table as CSV beside it.")
+        say(line)
+    with destination(out, DEFAULT) as folder:
+        page = write_report(records, notes, folder, say)
+    say(f"Wrote {page}, with each figure as PNG and SVG and each table as CSV beside it.")
+    if not out and folder != DEFAULT and is_report(DEFAULT):
+        say(
+            f"The earlier report in {DEFAULT} is kept, with anyone who has withdrawn since: "
+            f"delete it, or replace it with --out {DEFAULT}."
+        )

@@ -1,44 +1,33 @@
 """Runs, studies and sweeps as one page, with its figures and tables beside it."""
 
-import base64
-import re
-from collections.abc import Sequence
-from importlib.resources import files
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-import jinja2
-
-from dtamer.runtime.storage.files import atomic_write
 from dtamer.runtime.storage.runlog.tables import write_csv
-from dtamer.trainer.report.figures import draw_figures
+from dtamer.trainer.report.canvas import Picture
+from dtamer.trainer.report.folder import PAGE, publishing
+from dtamer.trainer.report.page import render
 from dtamer.trainer.report.records import Record
-from dtamer.trainer.report.results import Results
-from dtamer.trainer.report.tables import make_tables
-
-PAGE = "index.html"
+from dtamer.trainer.report.sections import Section, task_sections
 
 
-def write_report(records: Sequence[Record], notes: Sequence[str], out: Path) -> Path:
-    """Each task has its own part of the page and, if there are several, its own subfolder."""
-    tasks, parts = sorted({record.task for record in records}), []
-    for number, task in enumerate(tasks, 1):
-        slug = "-".join([str(number), *re.findall(r"[A-Za-z0-9]+", task)])[:60]
-        folder = out / slug if len(tasks) > 1 else out
-        results = Results([record for record in records if record.task == task])
-        figures, tables = draw_figures(results), make_tables(results)
-        for figure in figures:
-            _write(folder / f"{figure.name}.svg", figure.svg)
-            _write(folder / f"{figure.name}.png", figure.png)
-        for table in tables:
-            write_csv(folder / f"{table.name}.csv", table.columns, table.rows)
-        parts.append((task, results, figures, tables))
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
-    environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
-    template = environment.from_string(files(__name__).joinpath("page.html").read_text("utf-8"))
-    _write(out / PAGE, template.render(parts=parts, notes=notes).encode(errors="backslashreplace"))
+def write_report(
+    records: Sequence[Record], notes: Sequence[str], out: Path, say: Callable[[str], None] = print
+) -> Path:
+    """`say` is told what became of the files that were in `out`."""
+    with publishing(out, say) as draft:
+        tasks = task_sections(records)
+        for section in tasks:
+            _write(section, draft / section.folder)
+        (draft / PAGE).write_bytes(render(records, notes, tasks))
     return out / PAGE
 
 
-def _write(path: Path, data: bytes) -> None:
-    with atomic_write(path) as file:
-        file.write(data)
+def _write(section: Section, folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    for block in section.blocks:
+        if isinstance(block, Picture):
+            (folder / f"{block.name}.svg").write_bytes(block.svg)
+            (folder / f"{block.name}.png").write_bytes(block.png)
+        else:
+            write_csv(folder / f"{block.name}.csv", block.columns, block.rows)

@@ -5,24 +5,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
+from numpy.typing import NDArray
 
 from dtamer.runtime.learners.credit import Floats
+from dtamer.trainer.report.intervals import Estimate, estimates
 from dtamer.trainer.report.records import Record
 
 POINTS = 60
 SPAN = 0.99  # a score is the mean of the games that ended this recently: under a minute
 SLACK = 0.1 / 60  # runs of one length end up to a step apart
-RESAMPLES = 2000
-
-
-class Estimate(NamedTuple):
-    """The mean over runs, with its 95% percentile bootstrap interval. NaN is for none."""
-
-    runs: int
-    mean: float
-    low: float
-    high: float
 
 
 class Curve(NamedTuple):
@@ -31,14 +22,6 @@ class Curve(NamedTuple):
 
     def first_above(self, score: float) -> float:
         return _first_above(self.minutes, np.array([e.mean for e in self.estimates]), score)
-
-
-def estimate(values: Sequence[float] | Floats) -> Estimate:
-    known = np.sort([value for value in values if not math.isnan(value)])
-    if len(known) < 2:
-        return Estimate(len(known), float(known[0]) if len(known) else math.nan, math.nan, math.nan)
-    result = stats.bootstrap((known,), np.mean, n_resamples=RESAMPLES, method="percentile", rng=0)
-    return Estimate(len(known), float(known.mean()), *map(float, result.confidence_interval))
 
 
 def scores(record: Record) -> Floats:
@@ -59,19 +42,26 @@ def minutes_to_pass(record: Record, score: float) -> float:
 def score_curve(records: Sequence[Record]) -> Curve:
     """A run holds its score until its next game ends, and counts only for as long as it lasted.
 
-    The curve waits for half of the runs to have a score, or the quickest would speak for all.
+    The curve waits for half of the runs to have a score, or the quickest would speak for all. But
+    every run's last game is in it, at a point of its own if need be.
     """
     minutes = np.linspace(0, max(record.minutes for record in records), POINTS + 1)[1:]
     scored = [record for record in records if len(record.games)]
-    table = np.full((len(scored), POINTS), np.nan)
-    going = np.zeros(POINTS)
+    for record in sorted(scored, key=lambda record: record.minutes):
+        if not _after_last_game(record, minutes).any():
+            minutes = np.union1d(minutes, max(record.minutes, record.games[-1, 0]))
+    table = np.full((len(scored), len(minutes)), np.nan)
+    going = np.zeros(len(minutes))
     for row, record in zip(table, scored, strict=True):
-        lasts = minutes <= record.minutes + SLACK
+        lasts = (minutes <= record.minutes + SLACK) | _after_last_game(record, minutes)
         held = np.array([np.nan, *scores(record)])
         row[lasts] = held[np.searchsorted(record.games[:, 0], minutes[lasts], "right")]
         going += lasts
-    table[:, 2 * np.isfinite(table).sum(0) < going] = np.nan
-    return Curve(minutes, [estimate(column) for column in table.T])
+    shown = 2 * np.isfinite(table).sum(0) >= going
+    for record in scored:
+        shown[np.flatnonzero(_after_last_game(record, minutes))[-1]] = True
+    table[:, ~shown] = np.nan
+    return Curve(minutes, estimates(table))
 
 
 def press_curves(records: Sequence[Record]) -> tuple[Curve, Curve]:
@@ -87,9 +77,20 @@ def press_curves(records: Sequence[Record]) -> tuple[Curve, Curve]:
         np.divide(100 * praise, presses, out=share, where=presses > 0)
     middles = (edges[1:] + edges[:-1]) / 2
     return (
-        Curve(middles, [estimate(column) for column in rates.T]),
-        Curve(middles, [estimate(column) for column in shares.T]),
+        Curve(middles, [_within(point, math.inf) for point in estimates(rates)]),
+        Curve(middles, [_within(point, 100) for point in estimates(shares)]),
     )
+
+
+def _after_last_game(record: Record, minutes: Floats) -> NDArray[np.bool_]:
+    last = record.games[-1, 0]
+    return (last <= minutes) & (minutes <= max(record.minutes + SLACK, last))
+
+
+def _within(point: Estimate, most: float) -> Estimate:
+    """No true mean is below 0 or above `most`, so the interval loses nothing by ending there."""
+    low, high = np.clip([point.low, point.high], 0, most).tolist()
+    return point._replace(low=low, high=high)
 
 
 def _first_above(minutes: Floats, values: Floats, score: float) -> float:

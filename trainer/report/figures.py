@@ -1,183 +1,220 @@
-"""The report's figures, after the paper's three."""
+"""The report's figures: the paper's three, the presses, and each value behind a ranking."""
 
-import io
 import math
-import textwrap
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from dtamer.trainer.report.curves import Curve
+from dtamer.trainer.report import lettering
+from dtamer.trainer.report.canvas import NARROW, WIDE, Canvas, Picture, add_legend
+from dtamer.trainer.report.curves import Curve, scores
+from dtamer.trainer.report.ranking import Ranking
 from dtamer.trainer.report.results import Condition, Results
 
-PANELS, COLUMNS = 12, 3  # of a figure
 MAX_PANELS = 120
-DPI = 130
-STYLE: Any = {
-    "axes.grid": True,
-    "axes.spines.right": False,
-    "axes.spines.top": False,
-    "figure.constrained_layout.use": True,
-    "grid.alpha": 0.25,
-    "legend.frameon": False,
-    "svg.fonttype": "none",  # a browser has fonts for every script
-    "svg.hashsalt": "dtamer",
-    "text.parse_math": False,  # a name may have $ in it
-}
-BAND = "Lines are means over runs, and bands are 95% bootstrap intervals."
+# Okabe and Ito's, which the colour-blind can tell apart. In grey, the markers and dashes do.
+COLOURS = "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#000000"
+MARKERS, DASHES = "os^Dv", ("-", "--", "-.", ":")
+BY_HAND = "#d55e00"
+MINUTES = "Minutes of training"
+BAND = (
+    "Lines are means over runs. Bands are 95% t intervals for each moment by itself, cut off "
+    "where they leave the plot."
+)
 
 
-@dataclass(frozen=True)
-class Picture:
-    name: str  # of its files
-    title: str
-    caption: str
-    svg: bytes
-    png: bytes
-
-
-def draw_figures(results: Results) -> list[Picture]:
-    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        kinds = _scores, _participants, _credit, _presses
-        return [picture for draw in kinds for picture in draw(results)]
-
-
-def _scores(results: Results) -> Iterator[Picture]:
-    figure = Figure((10, 4.4 + 0.12 * len(results.conditions)))
-    axes = figure.subplots()
-    _draw_scores(axes, results, results.conditions)
-    for (name, score), dashes in zip(results.mean_own_play().items(), ("--", "-."), strict=False):
-        axes.axhline(score, color="firebrick", linestyle=dashes, label=f"{name}: {score:.1f}")
-    for quoted, dashes in zip(results.published, ("--", ":"), strict=False):
-        label = f"{quoted.name}: {quoted.score:g} (quoted)"
-        axes.axhline(quoted.score, color="0.25", linestyle=dashes, label=label)
-    _legend(figure, [axes])
-    yield _picture(figure, "scores", "Score against training time", BAND)
-
-
-def _participants(results: Results) -> Iterator[Picture]:
-    people = list(results.participants.items())[:MAX_PANELS]
-    conditions = {condition.label: condition for condition in results.conditions}
-    for start in range(0, len(people), PANELS):
-        page = people[start : start + PANELS]
-        rows, columns = math.ceil(len(page) / COLUMNS), min(len(page), COLUMNS)
-        figure = Figure((10, 1.2 + 2.2 * rows + 0.12 * len(conditions)))
-        panels = figure.subplots(rows, columns, sharex=True, sharey=True, squeeze=False).flatten()
-        for axes, (who, records) in zip(panels, page, strict=False):
-            axes.set_title(_printable(who, 34), fontsize="medium")
-            for record in records:
-                condition = conditions[results.label(record)]
-                style = _style(results, condition)
-                axes.plot(*record.games.T, marker=".", label=condition.label, **style)
-            if not math.isnan(own := results.own_play(records[0])):
-                label = "Random keys (simulated play)" if records[0].simulated else "Own play"
-                axes.axhline(own, color="firebrick", linestyle="--", label=label)
-            if not any(len(record.games) for record in records):
-                _say_empty(axes)
-        for place in range(len(page), len(panels)):
-            panels[place].set_visible(False)
-            panels[place - columns].tick_params(labelbottom=True)
-        for axes in panels[::columns]:
-            axes.set_ylabel("Score")
-        for axes in panels[len(page) - columns : len(page)]:
-            axes.set_xlabel("Minutes of training")
-        _span(panels[0], [record.minutes for _, records in page for record in records])
-        _legend(figure, panels)
-        number = f"-{start // PANELS + 1}" if start else ""
-        title = (
-            f"Each participant ({start + 1} to {start + len(page)} of {len(results.participants)})"
+def draw_figures(results: Results, canvas: Canvas) -> Iterator[Picture]:
+    draw = partial(_scores, results)
+    yield canvas.picture("scores", "Score against training time", BAND, draw)
+    people = list(results.participants)
+    columns = _columns(people, WIDE)
+    tall = any(lettering.wrap(who, _room(WIDE, columns)).count("\n") > 2 for who in people)
+    panels = columns * (2 if tall else 4)  # so that a figure fits on a sheet of paper
+    for start in range(0, min(len(people), MAX_PANELS), panels):
+        page = people[start : start + panels]
+        yield canvas.picture(
+            numbered("participants", start // panels),
+            f"Each participant ({start + 1} to {start + len(page)} of {len(people)})",
+            "A mark is a finished game.",
+            partial(_participants, results, page),
         )
-        yield _picture(figure, f"participants{number}", title, "A dot is a finished game.")
+    if compared := _with_both_delays(results):
+        draw = partial(_credit, results, compared)
+        yield canvas.picture("credit", "Uniform against Gamma credit", BAND, draw)
+    if taught := [condition for condition in results.conditions if condition.taught]:
+        draw = partial(_presses, results, taught)
+        yield canvas.picture("presses", "Press rate and share of praise", BAND, draw)
 
 
-def _credit(results: Results) -> Iterator[Picture]:
-    """For each learner that ran with both kinds of delay."""
+def numbered(name: str, index: int) -> str:
+    return f"{name}-{index + 1}" if index else name
+
+
+def draw_ranking(
+    ranking: Ranking, measure: str, scale: tuple[float, float] | None, inches: float
+) -> Figure:
+    """A row for each condition, under its name. The y axis is in inches, downwards."""
+    figure, y = Figure(), 0.0
+    axes, everything = figure.subplots(), []
+    for sample in ranking.samples:
+        runs, mean, low, high = sample.estimate
+        name = lettering.wrap(f"{ranking.rank(sample)}. {sample.label}, n = {runs}", inches - 0.4)
+        axes.text(0, y, name, va="top", transform=axes.get_yaxis_transform(), in_layout=False)
+        y += lettering.height(name)
+        everything += (values := sorted(sample.values.values()))
+        spread = 0.16 * (np.arange(runs) * 0.618 % 1)  # so that equal values all show
+        axes.plot(values, y + 0.06 + spread, "o", color=COLOURS[0], markersize=4, alpha=0.5, mew=0)
+        axes.plot([low, high], [y + 0.32] * 2, "|-", color="black")
+        axes.plot(mean, y + 0.32, "D", color="black", markersize=5)
+        y += 0.5
+    if scale:
+        axes.set_xlim(_padded([*scale, *everything]))
+    axes.locator_params("x", nbins=round(1.3 * inches), integer=bool(scale))
+    label = lettering.wrap(measure, inches - 0.4)
+    axes.set(ylim=(y, 0), yticks=[], xlabel=label)
+    axes.spines["left"].set_visible(False)
+    figure.set_size_inches(inches, y + 0.4 + lettering.height(label))
+    return figure
+
+
+def _scores(results: Results, inches: float) -> Figure:
+    figure = Figure((inches, 1.8 + inches / 4))
+    axes, marks = figure.subplots(), []
+    for (name, score), dashes in zip(results.mean_own_play().items(), ("--", "-."), strict=False):
+        marks.append((score, BY_HAND, dashes, f"{name}: {score:.1f}"))
+    for quoted, dashes in zip(results.published, ("--", ":"), strict=False):
+        marks.append((quoted.score, "0.4", dashes, f"{quoted.name}: {quoted.score:g} (quoted)"))
+    _draw_scores(axes, results, results.conditions, [score for score, *_ in marks])
+    for score, colour, dashes, label in marks:
+        axes.axhline(score, color=colour, linestyle=dashes, linewidth=1, label=label)
+    return add_legend(figure, [axes])
+
+
+def _participants(results: Results, people: Sequence[str], inches: float) -> Figure:
+    columns = min(len(people), _columns(people, inches))
+    names = [lettering.wrap(who, _room(inches, columns)) for who in people]
+    rows = [names[start : start + columns] for start in range(0, len(names), columns)]
+    titles = sum(max(map(lettering.height, row)) for row in rows)
+    figure = Figure((inches, 0.5 + titles + len(rows) * (1.5 if len(rows) < 3 else 1.25)))
+    panels = figure.subplots(len(rows), columns, sharex=True, sharey=True, squeeze=False).flatten()
+    conditions = {condition.label: condition for condition in results.conditions}
+    for axes, who, name in zip(panels, people, names, strict=False):
+        axes.set_title(name, loc="left")
+        records = results.participants[who]
+        for record in records:
+            label = results.label(record)
+            style = _style(results, conditions[label])
+            axes.plot(*record.games.T, label=label, linewidth=1, markersize=2.5, **style)
+        if not math.isnan(own := results.own_play(records[0])):
+            label = "Random keys (simulated play)" if records[0].simulated else "Own play"
+            axes.axhline(own, color=BY_HAND, linestyle="--", linewidth=1, label=label)
+        if not any(len(record.games) for record in records):
+            _say_empty(axes)
+    for place in range(len(people), len(panels)):
+        panels[place].set_visible(False)
+        panels[place - columns].tick_params(labelbottom=True)
+    for axes in panels[::columns]:
+        axes.set_ylabel("Score")
+    for axes in panels[len(people) - columns : len(people)]:
+        axes.set_xlabel(MINUTES)
+    _span(panels[0], [each.minutes for who in people for each in results.participants[who]])
+    return add_legend(figure, panels)
+
+
+def _columns(people: Sequence[str], inches: float) -> int:
+    """One fewer, if an ID would be broken across lines."""
+    most = 3 if inches > NARROW else 2
+    widest = max((lettering.width(word) for who in people for word in who.split()), default=0)
+    return most - (widest > _room(inches, most))
+
+
+def _room(inches: float, columns: int) -> float:
+    """For a panel's title."""
+    return (inches - 0.75) / columns - 0.15
+
+
+def _with_both_delays(results: Results) -> list[Condition]:
     families: dict[str, set[str]] = {}
     for record in results.records:
         families.setdefault(record.method, set()).add(record.delay[:1])
-    compared = [
+    return [
         condition
         for condition in results.conditions
         if condition.records[0].delay and families[condition.records[0].method] >= {"U", "G"}
     ]
-    if compared:
-        figure = Figure((10, 4 + 0.12 * len(compared)))
-        _draw_scores(axes := figure.subplots(), results, compared)
-        _legend(figure, [axes])
-        yield _picture(figure, "credit", "Uniform against Gamma credit", BAND)
 
 
-def _presses(results: Results) -> Iterator[Picture]:
-    if taught := [condition for condition in results.conditions if condition.taught]:
-        figure = Figure((10, 3.6 + 0.12 * len(taught)))
-        rate, praise = figure.subplots(1, 2, sharex=True)
-        for condition in taught:
-            _draw_curve(rate, condition.press_rate, condition.label, _style(results, condition))
-            _draw_curve(praise, condition.praise, condition.label, _style(results, condition))
-        rate.set(xlabel="Minutes of training", ylabel="Presses a minute", ylim=(0, None))
-        praise.set(xlabel="Minutes of training", ylabel="Praise (% of presses)", ylim=(-2, 102))
-        _span(rate, [record.minutes for condition in taught for record in condition.records])
-        _legend(figure, [rate])
-        yield _picture(figure, "presses", "Press rate and share of praise", BAND)
+def _credit(results: Results, conditions: Sequence[Condition], inches: float) -> Figure:
+    figure = Figure((inches, 1.8 + inches / 4))
+    _draw_scores(axes := figure.subplots(), results, conditions, [])
+    return add_legend(figure, [axes])
 
 
-def _draw_scores(axes: Axes, results: Results, conditions: Sequence[Condition]) -> None:
+def _presses(results: Results, conditions: Sequence[Condition], inches: float) -> Figure:
+    rows, columns = (1, 2) if inches > NARROW else (2, 1)
+    figure = Figure((inches, 0.5 + 2 * rows))
+    rate, praise = figure.subplots(rows, columns)
+    for condition in conditions:
+        _draw_curve(rate, condition.press_rate, condition.label, _style(results, condition))
+        _draw_curve(praise, condition.praise, condition.label, _style(results, condition))
+    means = [point.mean for each in conditions for point in each.press_rate.estimates if point.runs]
+    top = 1.5 * max(means, default=0) or 1
+    rate.set(xlabel=MINUTES, ylabel="Presses a minute", ylim=(0, top))
+    praise.set(xlabel=MINUTES, ylabel="Praise (% of presses)", ylim=(-2, 102))
+    for axes in rate, praise:
+        _span(axes, [record.minutes for condition in conditions for record in condition.records])
+    return add_legend(figure, [rate])
+
+
+def _draw_scores(
+    axes: Axes, results: Results, conditions: Sequence[Condition], marks: Sequence[float]
+) -> None:
+    """The plot spans the runs' scores: the interval of two runs would flatten every line."""
     for condition in conditions:
         scored = sum(len(record.games) > 0 for record in condition.records)
         label = f"{condition.label}, {f'n = {scored}' if scored else 'no finished game'}"
         _draw_curve(axes, condition.score, label, _style(results, condition))
-    if not any(point.runs for condition in conditions for point in condition.score.estimates):
+    records = [record for condition in conditions for record in condition.records]
+    if not any(len(record.games) for record in records):
         _say_empty(axes)
-    axes.set(xlabel="Minutes of training", ylabel="Score")
-    _span(axes, [record.minutes for condition in conditions for record in condition.records])
+    axes.set(
+        xlabel=MINUTES, ylabel="Score", ylim=_padded(np.hstack([marks, *map(scores, records)]))
+    )
+    _span(axes, [record.minutes for record in records])
 
 
 def _draw_curve(axes: Axes, curve: Curve, label: str, style: dict[str, Any]) -> None:
     _, mean, low, high = np.array(curve.estimates).T
-    last = np.flatnonzero(np.isfinite(mean))[-1:].tolist()  # so that a lone point shows
-    axes.plot(curve.minutes, mean, label=label, linewidth=2, marker=".", markevery=last, **style)
-    axes.fill_between(curve.minutes, low, high, color=style["color"], alpha=0.15, linewidth=0)
+    known = np.isfinite(mean)
+    ends = known & ~np.append(known[1:], False)  # so that a lone point shows
+    marked = ends | (np.arange(len(mean)) % max(len(mean) // 6, 1) == 0)
+    axes.plot(curve.minutes, mean, label=label, markevery=marked, markersize=4, **style)
+    axes.fill_between(curve.minutes, low, high, color=style["color"], alpha=0.12, linewidth=0)
 
 
 def _style(results: Results, condition: Condition) -> dict[str, Any]:
     """The same in every figure."""
-    round_, colour = divmod(results.conditions.index(condition), 9)
+    index = results.conditions.index(condition)
     return {
-        "color": f"C{colour + (colour >= 3)}",  # red is for play by hand
-        "linestyle": ("-", "-.", ":")[round_ % 3],
+        "color": COLOURS[index % len(COLOURS)],
+        "marker": MARKERS[index % len(MARKERS)],
+        "linestyle": DASHES[index // len(MARKERS) % len(DASHES)],
     }
 
 
+def _padded(values: Iterable[float]) -> tuple[float, float]:
+    known = list(values) or [0.0]
+    margin = 0.06 * (max(known) - min(known)) or max(1, abs(known[0]) / 10)
+    return min(known) - margin, max(known) + margin
+
+
 def _span(axes: Axes, minutes: Iterable[float]) -> None:
-    axes.set_xlim(0, 1.01 * max(minutes, default=0) or 1)
+    axes.set_xlim(0, 1.02 * max(minutes, default=0) or 1)
 
 
 def _say_empty(axes: Axes) -> None:
     axes.text(0.5, 0.55, "No finished game", color="0.4", ha="center", transform=axes.transAxes)
-
-
-def _legend(figure: Figure, panels: Iterable[Axes]) -> None:
-    lines = {str(line.get_label()): line for axes in panels for line in axes.lines}
-    if lines:
-        labels = [_printable(label, 62) for label in lines]
-        figure.legend(list(lines.values()), labels, loc="outside lower center", ncols=2)
-
-
-def _printable(text: str, width: int) -> str:
-    """SVG cannot hold control characters, and a long name would squeeze out the plot."""
-    plain = "".join(letter if letter.isprintable() else "?" for letter in text)
-    return "\n".join(textwrap.wrap(plain, width, max_lines=3, placeholder="…"))
-
-
-def _picture(figure: Figure, name: str, title: str, caption: str) -> Picture:
-    svg, png = io.BytesIO(), io.BytesIO()
-    figure.savefig(svg, format="svg", metadata={"Date": None})
-    figure.savefig(png, format="png", dpi=DPI)
-    return Picture(name, title, caption, svg.getvalue(), png.getvalue())

@@ -2,8 +2,9 @@
 
 import math
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from dtamer.runtime.learners.credit import Floats, parse_delay
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.storage.runlog.format import LOG, MAX_MINUTES
 from dtamer.runtime.study.participants import results_folder
+from dtamer.trainer.report import studies
 
 MAX_RUNS = 10_000
 DEFAULT_DELAYS = {"kernel": kernel.DELAY, "paper": "uniform", "linear": "uniform"}
@@ -42,11 +44,14 @@ class Record:
     encoder: str = ""  # the start of its hash, as a file may be copied under any name
     encoder_name: str = ""
     setup: tuple[str, ...] = ()  # what it observed, its actions and its pace, each in words
-    study: str = ""
+    study: str = ""  # a name that no other in the report has
+    home: Path | None = None  # the study's folder of results
     condition: str = ""  # the study's name for it
+    order: int = 1  # of that condition, among those that the participant met
     participant: str = ""
     trainer: str = ""  # the simulated one's name
     simulated: bool = False
+    days: tuple[str, ...] = ()  # on which it was run, in UTC
 
 
 def read_records(paths: Sequence[Path]) -> tuple[list[Record], list[str]]:
@@ -58,7 +63,8 @@ def read_records(paths: Sequence[Path]) -> tuple[list[Record], list[str]]:
             if len(found) > MAX_RUNS:
                 raise InputError(f"a report takes {MAX_RUNS:,} runs: give it fewer")
     records: dict[str, Record] = {}
-    notes = []
+    notes, twins = [], []
+    minutes: dict[Path, float] = defaultdict(float)  # in each study's folder
     for folder in found.values():
         with Run(folder) as run:
             if "replay_of" in run.settings:
@@ -71,14 +77,27 @@ def read_records(paths: Sequence[Path]) -> tuple[list[Record], list[str]]:
                 raise
             except (LookupError, TypeError, ValueError) as error:
                 raise InputError(f"{folder} has damaged settings: leave it out") from error
+        if record.home:
+            minutes[record.home] += record.minutes
         if (twin := records.get(run.identity)) is not None:
+            if record.home and twin.home:
+                twins.append((record.home, twin.home))
             record, copy = (record, twin) if record.minutes > twin.minutes else (twin, record)
             fork = ", which was taught for longer" * (record.minutes != copy.minutes)
             notes.append(f"{copy.path} is left out: it is a copy of {record.path}{fork}.")
         records[run.identity] = record
     if not records:
         raise InputError("a replay's scores are another run's: score it with dtamer evaluate")
-    return list(records.values()), notes
+    return _name_studies(list(records.values()), studies.originals(minutes, twins)), notes
+
+
+def _name_studies(records: list[Record], originals: dict[Path, Path]) -> list[Record]:
+    homes = {record: originals[record.home] for record in records if record.home}
+    names = studies.distinct_names({home: record.study for record, home in homes.items()})
+    return [
+        replace(each, home=homes[each], study=names[homes[each]]) if each in homes else each
+        for each in records
+    ]
 
 
 def _find(path: Path) -> Iterator[Path]:
@@ -105,10 +124,13 @@ def _read(run: Run) -> Record:
     presses = [(press.t / 60, press.value) for press in run.presses() if not press.undone]
     tables = np.reshape(games, (-1, 2)), np.reshape(presses, (-1, 2))
     common = run.path, _task(settings)
+    days = tuple(str(each["date"])[:10] for each in (settings, *run.sittings()) if "date" in each)
     if "baseline" in settings:
         steps = next((float(s["steps"]) for s in run.sittings() if "steps" in s), math.nan)
         label = str(settings["baseline"]["label"])
-        return Record(*common, Role.BASELINE, minutes, *tables, steps, label, setup=_setup(run))
+        return Record(
+            *common, Role.BASELINE, minutes, *tables, steps, label, setup=_setup(run), days=days
+        )
     sources = [str(name) for sitting in run.sittings() for name in sitting.get("feedback", ())]
     trainers = sorted({name for name in sources if name.partition(":")[0] == "simulated"})
     trainer = " and ".join(name.partition(":")[2] or "novice" for name in trainers)
@@ -128,10 +150,12 @@ def _read(run: Run) -> Record:
         setup=_setup(run),
         encoder_name=agent["encoder"] if agent else "",
         study=str(study["name"]),
+        home=studies.home_of(run.path) if settings.get("study") else None,
         condition=str(study["condition"]),
         participant=participant,
         trainer=trainer,
         simulated=bool(trainer),
+        days=days,
     )
 
 

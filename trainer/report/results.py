@@ -3,14 +3,23 @@
 import math
 import statistics
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import compress
+
+from natsort import natsort_keygen, ns
 
 from dtamer.trainer.report import curves
 from dtamer.trainer.report.curves import Curve
 from dtamer.trainer.report.published import EXPERT, PUBLISHED
 from dtamer.trainer.report.records import Record, Role
+
+_natural = natsort_keygen(alg=ns.IGNORECASE)
+
+
+def in_order(names: Iterable[str]) -> list[str]:
+    """P2 comes before P10."""
+    return sorted(sorted(names), key=_natural)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +52,7 @@ class Results:
 
         grouped = defaultdict(list)
         played: dict[tuple[str, bool], list[float]] = defaultdict(list)
-        for record in sorted(records, key=lambda record: (record.role.value, self.label(record))):
+        for record in sorted(records, key=self._place):
             if record.role == Role.PLAYED:
                 played[self.who(record), record.simulated] += record.games[:, 1].tolist()
             else:
@@ -52,9 +61,12 @@ class Results:
             Condition(label, group, curves.score_curve(group), *curves.press_curves(group))
             for label, group in grouped.items()
         ]
-        self.hand_games = {player: games for player, games in played.items() if games}
+        players = sorted(played, key=lambda player: _natural(player[0]))
+        self.hand_games = {player: played[player] for player in players if played[player]}
         self.participants: dict[str, list[Record]] = {}
-        for record in sorted(taught, key=self.who):
+        for record in sorted(
+            taught, key=lambda each: (_natural(self.who(each)), self._place(each))
+        ):
             self.participants.setdefault(self.who(record), []).append(record)
 
     def label(self, record: Record) -> str:
@@ -79,6 +91,10 @@ class Results:
             name = "Random keys (simulated play)" if simulated else "Participants' own play"
             means[name].append(statistics.fmean(games))
         return {name: statistics.fmean(values) for name, values in means.items()}
+
+    def _place(self, record: Record) -> tuple[object, ...]:
+        names = self.label(record), self.who(record), str(record.path)
+        return record.role.value, *map(_natural, names)
 
     def _qualify(self, text: str, record: Record) -> str:
         study = f"{record.study} / " if self._name_studies and record.study else ""

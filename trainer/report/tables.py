@@ -2,24 +2,43 @@
 
 import math
 import statistics
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 
-from dtamer.trainer.report.curves import estimate, final_score, minutes_to_pass
-from dtamer.trainer.report.results import Results
+from dtamer.trainer.report.curves import final_score, minutes_to_pass
+from dtamer.trainer.report.intervals import estimate
+from dtamer.trainer.report.ranking import Ranking
+from dtamer.trainer.report.results import Results, in_order
+from dtamer.trainer.report.table import Row, Table, rounded, significant, tidy
 
-Row = Sequence[object]
 INTERVAL = "Low (95%)", "High (95%)"
 
 
-@dataclass(frozen=True)
-class Table:
-    name: str  # of its file
-    title: str
-    caption: str
-    columns: Sequence[str]
-    rows: list[Row]  # None where there is no figure
-    folded: bool = False
+def ranking_tables(rankings: Sequence[Ranking], prefix: str, title: str, unit: str) -> list[Table]:
+    """`title` and `unit` name the columns for each ranking's title, and for a count of values."""
+    tables = [
+        Table(
+            f"{prefix}ranking",
+            "Ranking",
+            "By the mean. Ranks alone do not say that two conditions differ.",
+            (title, "Condition", "Rank", unit, "Mean", *INTERVAL, "SD"),
+            tidy(_ranks(rankings)),
+            headings=(title,),
+        ),
+        Table(
+            f"{prefix}differences",
+            "Differences",
+            "Each condition, less each that ranks below it. A difference is clear if its p, "
+            "adjusted for the number of differences by Holm's method, is below 0.05.",
+            (
+                *(title, "Condition", "Against", "Difference", *INTERVAL, "Test", unit),
+                *(f"{unit} against", "p", "p (Holm)", "Clear"),
+            ),
+            list(_differences(rankings)),
+            headings=(title, "Condition"),
+            words=("Test", "Clear"),
+        ),
+    ]
+    return [table for table in tables if table.rows]
 
 
 def make_tables(results: Results) -> list[Table]:
@@ -32,7 +51,7 @@ def make_tables(results: Results) -> list[Table]:
                 *("Condition", "Runs", "Mean minutes", "Mean steps", "Scored", "Mean"),
                 *(*INTERVAL, "Worst", "Best"),
             ),
-            _tidy(_conditions(results)),
+            tidy(_conditions(results)),
         ),
         Table(
             "passing",
@@ -43,21 +62,23 @@ def make_tables(results: Results) -> list[Table]:
                 *("Condition", "Mark", "Score to pass", "Runs", "Runs that passed"),
                 *("Median minutes", "Runs above at the end", "Minutes for the mean curve"),
             ),
-            _tidy(_passing(results)),
+            tidy(_passing(results)),
+            headings=("Condition",),
         ),
         Table(
             "trainers",
             "Score at the end, by simulated trainer",
             "",
             ("Condition", "Simulated trainer", "Runs", "Scored", "Mean", *INTERVAL),
-            _tidy(_trainers(results)),
+            tidy(_trainers(results)),
+            headings=("Condition",),
         ),
         Table(
             "play",
             "Games played by hand",
             "In a rehearsal, random keys stand in for the player.",
             ("Participant", "Games", "Mean", "Worst", "Best"),
-            _tidy(
+            tidy(
                 (who, len(games), statistics.fmean(games), min(games), max(games))
                 for (who, _), games in results.hand_games.items()
             ),
@@ -70,28 +91,30 @@ def make_tables(results: Results) -> list[Table]:
                 *("Run", "Condition", "Participant", "Minutes", "Games", "Last score", "Own play"),
                 *("Minutes to pass trainer", "Minutes to pass expert", "Presses", "Praise (%)"),
             ),
-            _tidy(_runs(results)),
+            tidy(_runs(results)),
             folded=True,
+            headings=("Condition", "Participant"),
         ),
         Table(
             "scores",
             "The score curves",
             "",
             ("Condition", "Minute", "Runs", "Mean", *INTERVAL),
-            _tidy(
+            tidy(
                 (condition.label, minute, *point)
                 for condition in results.conditions
                 for minute, point in zip(*condition.score, strict=True)
                 if point.runs
             ),
             folded=True,
+            headings=("Condition",),
         ),
         Table(
             "presses",
             "The press curves",
             "",
             ("Condition", "Measure", "Minute", "Runs", "Mean", *INTERVAL),
-            _tidy(
+            tidy(
                 (each.label, measure, minute, *point)
                 for each in results.conditions
                 for measure, curve in [
@@ -102,9 +125,30 @@ def make_tables(results: Results) -> list[Table]:
                 if each.taught and point.runs
             ),
             folded=True,
+            headings=("Condition", "Measure"),
         ),
     ]
     return [table for table in tables if table.rows]
+
+
+def _ranks(rankings: Sequence[Ranking]) -> Iterator[Row]:
+    for ranking in rankings:
+        for sample in ranking.samples:
+            values = sample.values.values()
+            deviation = statistics.stdev(values) if len(values) > 1 else None
+            yield ranking.title, sample.label, ranking.rank(sample), *sample.estimate, deviation
+
+
+def _differences(rankings: Sequence[Ranking]) -> Iterator[Row]:
+    for ranking in rankings:
+        for each in ranking.contrasts:
+            *interval, p = each.difference
+            yield [
+                *(ranking.title, each.first.label, each.second.label, *map(rounded, interval)),
+                *("paired" if each.pairs else "unpaired", *each.counts),
+                *(significant(p, 3), significant(each.adjusted, 3)),
+                "yes" if each.higher else "no",
+            ]
 
 
 def _conditions(results: Results) -> Iterator[Row]:
@@ -138,7 +182,7 @@ def _passing(results: Results) -> Iterator[Row]:
 
 def _trainers(results: Results) -> Iterator[Row]:
     for condition in results.conditions:
-        trainers = sorted({record.trainer for record in condition.records})
+        trainers = in_order({record.trainer for record in condition.records})
         for trainer in trainers if len(trainers) > 1 else ():
             finals = [final_score(each) for each in condition.records if each.trainer == trainer]
             yield condition.label, trainer, len(finals), *estimate(finals)
@@ -154,11 +198,3 @@ def _runs(results: Results) -> Iterator[Row]:
                 *(minutes_to_pass(record, results.expert), len(values)),
                 100 * (values > 0).mean() if len(values) else None,
             )
-
-
-def _tidy(rows: Iterable[Row]) -> list[Row]:
-    return [[_round(cell) if isinstance(cell, float) else cell for cell in row] for row in rows]
-
-
-def _round(number: float) -> float | None:
-    return None if math.isnan(number) else round(float(number), 2)

@@ -37,12 +37,32 @@ def test_a_run_counts_from_its_first_game_to_its_own_end():
     assert [at[2.2], at[2.8], at[3.5], at[6]] == [(2, 15), (3, 30), (2, 35), (2, 50)]
 
 
-def test_the_interval_is_near_the_normal_one_and_needs_two_runs():
-    values = np.arange(100.0)
-    found, margin = curves.estimate([*values, math.nan]), 1.96 * values.std() / 10
-    assert found == pytest.approx((100, 49.5, 49.5 - margin, 49.5 + margin), abs=0.5)
-    assert found == curves.estimate(values[::-1])
-    assert curves.estimate([3.0]) == pytest.approx((1, 3, math.nan, math.nan), nan_ok=True)
+@pytest.mark.parametrize("seed", range(20))
+def test_every_runs_last_game_is_in_the_curve(seed):
+    """One run at a time scores in its last game, and no other game scores at all."""
+    rng = np.random.default_rng(seed)
+    lengths = [15, *rng.uniform(0.01, 15, rng.integers(1, 5)) ** rng.uniform(0.2, 1)]
+    ends = [np.sort(length * rng.uniform(0.9, 1, rng.integers(1, 4))) for length in lengths]
+    for chosen in range(len(lengths)):
+        runs = [
+            record(length, [(t, number == chosen and t == times[-1]) for t in times])
+            for number, (length, times) in enumerate(zip(lengths, ends, strict=True))
+        ]
+        assert any(point.mean > 0 for point in curves.score_curve(runs).estimates)
+
+
+def test_numbers_in_names_are_in_order():
+    names = ["P1", "p2", "P10"]
+    runs = [record(1, [(1, 1)], participant=who, condition=c) for who in names for c in names]
+    played = [record(1, [(1, 1)], role=Role.PLAYED, participant=who) for who in names]
+    found = tables(*(runs + played)[::-1])
+    assert list(Results(runs[::-1]).participants) == names == [row[0] for row in found["play"]]
+    assert [row[1:3] for row in found["runs"]] == [[f"{c}: paper", p] for c in names for p in names]
+
+
+def test_small_scores_keep_their_digits():
+    [row] = tables(record(1, [(1, 0.00123)]), record(1, [(1, 0.00456)]))["conditions"]
+    assert row[5:] == [0.0029, -0.018, 0.024, 0.0012, 0.0046]
 
 
 def test_press_rate_and_praise_allow_for_a_run_that_ends_early():
@@ -50,7 +70,7 @@ def test_press_rate_and_praise_allow_for_a_run_that_ends_early():
     rate, praise = curves.press_curves([long, record(1.5, presses=[(1.1, -1)])])
     assert [point[:2] for point in rate.estimates] == [(2, 1), (2, 3), (1, 0)]
     assert [point[:2] for point in praise.estimates[:2]] == [(1, 50), (2, 37.5)]
-    assert praise.estimates[2].runs == 0
+    assert praise.estimates[2].runs == 0 and praise.estimates[1][2:] == (0, 100)
 
 
 def test_each_participant_is_set_against_their_own_play():
@@ -64,7 +84,7 @@ def test_each_participant_is_set_against_their_own_play():
         ["paper", "Trainer's own play", 100, 2, 1, 4, 1, 4],
         ["paper", "Expert (quoted)", 160.7, 2, 1, 6, 1, None],
     ]
-    assert found["conditions"] == [["paper", 2, 6, 7200, 2, 135, 100, 170, 100, 170]]
+    assert found["conditions"] == [["paper", 2, 6, 7200, 2, 135, -309.72, 579.72, 100, 170]]
 
 
 def test_people_simulations_studies_and_encoders_are_never_pooled():

@@ -17,12 +17,13 @@ REHEARSE = "study", "study.toml", "--feedback", "simulated", "--headless"
 class Page(HTMLParser):
     def __init__(self, path):
         super().__init__()
-        self.tags, self.links, self.text = set(), [], []
+        self.tags, self.links, self.pictures, self.text = set(), [], [], []
         self.feed(Path(path).read_text("utf-8"))
 
     def handle_starttag(self, tag, attributes):
         self.tags.add(tag)
-        self.links += [value for key, value in attributes if key in ("src", "href")]
+        self.links += [value for key, value in attributes if key == "href"]
+        self.pictures += [value for key, value in attributes if key == "src"]
 
     def handle_data(self, data):
         self.text.append(data)
@@ -45,8 +46,9 @@ def test_a_study_a_sweep_and_a_baseline_make_one_page(kept, dtamer, short_games,
     assert "Read 7 runs" in dtamer("report", "study.toml", "study-rehearsal", *others)
 
     page = Page("report/index.html")
-    figures = [Path("report", name) for name in ("scores", "participants", "credit", "presses")]
-    for figure, link in zip(figures, page.links, strict=True):
+    names = "ranking", "ranking-2", "scores", "participants", "credit", "presses"
+    for name, link in zip(names, page.pictures, strict=True):
+        figure = Path("report", name)
         svg = base64.b64encode(figure.with_suffix(".svg").read_bytes()).decode()
         assert link == f"data:image/svg+xml;base64,{svg}"
         assert figure.with_suffix(".png").read_bytes().startswith(b"\x89PNG")
@@ -70,6 +72,33 @@ def test_no_finished_game_no_teaching_and_two_tasks(kept, dtamer):
     assert (row["Runs"], row["Scored"], row["Mean"]) == ("1", "0", "")
     assert "quoted" not in words("report/2-dtamer-Catch-v0/scores.svg")
     assert table("report/2-dtamer-Catch-v0/play.csv")[0]["Mean"] == "4.5"
+    files = [path.relative_to("report").as_posix() for path in Path("report").glob("*/*")]
+    assert sorted(Page("report/index.html").links) == sorted(files)
+
+
+def test_two_studies_of_one_name_are_kept_apart_and_a_copy_is_not(kept, dtamer, short_games):
+    study = kept("study-v1")
+    shutil.rmtree(study / "study-rehearsal")
+    rehearse = "--feedback", "simulated", "--headless", "--participant"
+    for folder in "pilot", "main":
+        shutil.copytree(study, folder)
+        dtamer("study", f"{folder}/study.toml", *rehearse, folder)
+    shutil.copytree("main", "backup")
+    dtamer("study", "main/study.toml", *rehearse, "later")
+    records, _ = read_records([Path(name, "study.toml") for name in ("pilot", "backup", "main")])
+    assert {(record.study, record.participant) for record in records} == {
+        ("pilot/study-rehearsal", "pilot"),
+        ("main/study-rehearsal", "main"),
+        ("main/study-rehearsal", "later"),
+    }
+    assert [len(condition.records) for condition in Results(records).conditions] == [1, 1, 1]
+
+
+@pytest.mark.parametrize(("name", "date"), [("study-v1", "2026-12-26"), ("study-v2", "2026-12-29")])
+def test_a_report_has_its_studys_name_and_date(name, date, kept, dtamer):
+    dtamer("report", kept(name) / "study.toml")
+    text = Page("report/index.html").text
+    assert f"study, {date}: dtamer report" in text and f", run {date}:" in "".join(text)
 
 
 def test_a_replay_is_left_out_as_its_scores_are_anothers(kept, dtamer):
@@ -103,7 +132,7 @@ def test_runs_of_other_setups_are_kept_apart(kept, dtamer):
     }
     conditions = Results(records[:3]).conditions
     paces = [(each.label.rpartition(", ")[2], len(each.records)) for each in conditions]
-    assert paces == [("10 a second (simulated)", 1), ("5 a second (simulated)", 2)]
+    assert paces == [("5 a second (simulated)", 2), ("10 a second (simulated)", 1)]
 
 
 @pytest.mark.parametrize("name", ["run-v1-paper", "run-v2-paper"])

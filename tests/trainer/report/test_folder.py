@@ -1,0 +1,130 @@
+"""The folder holds the newest report's files, and whatever we did not write."""
+
+import hashlib
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from dtamer.runtime.errors import InputError
+from dtamer.trainer.report import folder
+from dtamer.trainer.report.folder import LIST, publishing
+
+UNLISTED = Path(__file__).with_name("unlisted")  # of play-v1, from before reports had a list
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "report"
+
+
+def put(out, *names, text="mine"):
+    for name in names:
+        (out / name).parent.mkdir(parents=True, exist_ok=True)
+        (out / name).write_text(text)
+
+
+def publish(out, *names):
+    said = []
+    with publishing(out, said.append) as draft:
+        put(draft, "index.html", *names, text=f"ours, with {names}")
+    return " ".join(said)
+
+
+def held(out):
+    return {path.relative_to(out).as_posix() for path in out.rglob("*")} - {LIST, "index.html"}
+
+
+def test_only_what_we_wrote_and_nobody_changed_is_deleted(out):
+    assert publish(out, "a.csv", "edited.csv", "gone.csv", "1-x/a.csv", "2-y/data/a.csv") == ""
+    put(out, "notes.txt", "edited.csv", "1-x/plot.png", "participants-2.png")
+    (out / "gone.csv").unlink()
+    said = publish(out, "b.csv")
+    mine = {"notes.txt", "edited.csv", "1-x", "1-x/plot.png", "participants-2.png"}
+    assert held(out) == mine | {"b.csv"}
+    assert "deleted 3 of its files" in said and f"Kept {out / 'edited.csv'}," in said
+    assert f"Replaced {out / 'notes.txt'}." in publish(out, "notes.txt")
+
+
+def test_a_report_that_fails_leaves_the_earlier_one(out):
+    with pytest.raises(FileNotFoundError), publishing(out, print) as draft:
+        (draft / "no/such").touch()
+    assert not out.exists()
+    publish(out, "a.csv")
+    with pytest.raises(KeyboardInterrupt), publishing(out, print) as draft:
+        put(draft, "a.csv", "b.csv")
+        raise KeyboardInterrupt
+    assert held(out) == {"a.csv"} and "ours" in (out / "a.csv").read_text()
+
+
+def test_the_next_report_clears_up_after_a_crash(out, monkeypatch):
+    publish(out, "a.csv", "z.csv")
+    put(out, "blocked/by-a-folder")
+    with monkeypatch.context() as killed, pytest.raises(OSError):
+        killed.setattr(folder.shutil, "rmtree", lambda *_, **__: None)
+        publish(out, "a.csv", "b.csv", "blocked", "z.csv")
+    assert {"a.csv", "b.csv", "z.csv"} < held(out) and list(out.glob(".*.partial"))
+    publish(out)
+    assert held(out) == {"blocked", "blocked/by-a-folder"}
+
+
+def test_nothing_outside_the_folder_is_deleted(out, tmp_path):
+    publish(out)
+    put(tmp_path, "elsewhere/a.csv")
+    (out / "link").symlink_to(tmp_path / "elsewhere")
+    names = "../elsewhere/a.csv", "link/a.csv", str(tmp_path / "elsewhere/a.csv")
+    files = dict.fromkeys(names, (hashlib.sha256(b"mine").hexdigest(),))
+    (out / LIST).write_text(json.dumps({"version": 2, "files": files}))
+    publish(out)
+    assert (tmp_path / "elsewhere/a.csv").exists()
+
+
+@pytest.mark.parametrize("text", ["", "[]", '{"version": 2, "files": 1}', '{"version": 3}'])
+def test_a_list_that_cannot_be_read_is_refused(text, out):
+    publish(out, "a.csv")
+    put(out, LIST, text=text)
+    with pytest.raises(InputError, match="choose another --out"):
+        publish(out)
+    assert held(out) == {"a.csv"}
+
+
+def test_a_report_with_no_list_is_cleared_too(out):
+    shutil.copytree(UNLISTED, out)
+    for name in "2-Catch-v0", "3-put-by", "copies":
+        shutil.copytree(UNLISTED, out / name)
+    for name in "2-Catch-v0", "copies":
+        (out / name / "index.html").unlink()
+    for name in "participants-2.png", "participants-3.png", "figure.png":
+        shutil.copyfile(out / "scores.png", out / name)
+    put(out, "runs.csv", "credit.svg", "credit.png")
+    for path in out.rglob("*"):  # as if all were copied after the page, save the older leftovers
+        older = path.parent != out or path.name in ("participants-2.png", "runs.csv", "figure.png")
+        os.utime(path, (10**9, 10**9 + (path.name != "index.html") - 2 * older))
+    before = held(out)
+    assert f"Kept {out / 'participants-3.png'}," in publish(out)
+    names = {"play.csv", "scores.png", "scores.svg"}
+    leftovers = {"participants-2.png", "2-Catch-v0", *(f"2-Catch-v0/{name}" for name in names)}
+    assert before - held(out) == names | leftovers
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("play.csv", b"4.5", b"5.5"),
+        ("scores.svg", b"Score", b"Points"),
+        ("scores.png", b"IEND", b""),
+    ],
+)
+def test_an_edited_file_of_a_report_with_no_list_is_kept(name, old, new, out):
+    shutil.copytree(UNLISTED, out)
+    (out / name).write_bytes((out / name).read_bytes().replace(old, new))
+    os.utime(out / name, (0, 0))
+    assert str(out / name) in publish(out) and name in held(out)
+
+
+def test_a_report_that_takes_a_free_name_tells_of_the_earlier_one(dtamer, kept):
+    shutil.copytree(UNLISTED, "report")
+    assert "replace it with --out report" in dtamer("report", kept("play-v1"))
+    assert held(Path("report")) == held(UNLISTED)

@@ -1,0 +1,88 @@
+"""Who won, against values worked by hand."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from dtamer.trainer.report.records import OUTSIDE_A_STUDY, Record, Role
+from dtamer.trainer.report.results import Results
+from dtamer.trainer.report.standings import standings
+from dtamer.trainer.report.tables import ranking_tables
+
+STUDY = {"study": "s"}
+
+
+def runs(method, scores, who="{method}{n}", role=Role.TAUGHT, minutes=1, **labels):
+    return [
+        Record(
+            *(Path(f"{method}{n}"), "task", role, minutes),
+            *(np.reshape([] if score is None else [minutes, score], (-1, 2)), np.empty((0, 2))),
+            *(1, method),
+            participant=who.format(method=method, n=n),
+            **labels,
+        )
+        for n, score in enumerate(scores)
+    ]
+
+
+def judge(records):
+    found = standings(Results(records))
+    tables = ranking_tables([standing.ranking for standing in found], "", "Among", "Runs")
+    warnings = " ".join(line for standing in found for line in standing.warnings)
+    return *(table.rows for table in tables), warnings
+
+
+def test_a_small_steady_gain_is_clear_within_subjects_and_not_between():
+    a, b = [10, 50, 90], [12, 53, 92.5]
+    ranks, [row], warnings = judge(runs("a", a, "P{n}", **STUDY) + runs("b", b, "P{n}", **STUDY))
+    assert [row[1:5] for row in ranks] == [["b", 1, 3, 52.5], ["a", 2, 3, 50]]
+    assert row == ["s", "b", "a", 2.5, 1.26, 3.74, "paired", 3, 3, 0.0131, 0.0131, "yes"]
+    assert "Too few runs: as few as 3" in warnings
+    _, [row], _ = judge(runs("a", a, **STUDY) + runs("b", b, **STUDY))
+    assert row[3:7] == [2.5, -88.47, 93.47, "unpaired"] and row[-1] == "no"
+
+
+def test_enough_whole_runs_get_no_warning():
+    assert judge(runs("a", range(10)) + runs("b", range(5, 15)))[-1] == ""
+
+
+def test_dropouts_and_a_lopsided_order_are_told_of():
+    first = runs("a", [1, 2, 4, 100, 7], "P{n}", order=1, **STUDY)
+    second = runs("b", [3, 5, 6, None], "P{n}", order=2, **STUDY)
+    quitter = runs("b", [0], "Q", minutes=0.5, order=1, **STUDY)
+    _, [row], warnings = judge(first + second + quitter)
+    assert row[1:4] == ["a", "b", -2.33] and row[6:9] == ["paired", 3, 3]
+    for expected in "only one of its two", "not balanced", "condition: 1.", "finished game: 1.":
+        assert expected in warnings
+
+
+@pytest.mark.parametrize(
+    ("who", "count", "test"),
+    [("seed {n}", 3, "paired"), ("seed {n}", 9, "unpaired"), (OUTSIDE_A_STUDY, 3, "unpaired")],
+)
+def test_seeds_are_paired_and_strangers_are_not(who, count, test):
+    _, [row], _ = judge(runs("a", [1, 2, 4], who) + runs("b", range(count), who))
+    assert row[6] == test
+
+
+def test_a_study_is_set_against_the_baselines_and_no_other():
+    others = runs("b", [1, 2], study="t") + runs("c", [1, 2], simulated=True)
+    baseline = runs("DQN", [0, 1], "", Role.BASELINE)
+    _, rows, _ = judge(runs("a", [1, 2], **STUDY) + others + baseline)
+    assert [(row[0], row[2]) for row in rows] == [
+        ("Simulated trainers", "DQN"),
+        ("s", "DQN"),
+        ("t", "DQN"),
+    ]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_order_of_the_runs_does_not_matter_and_a_clear_interval_excludes_0(seed):
+    rng = np.random.default_rng(seed)
+    records = [run for k in range(4) for run in runs(f"c{k}", rng.normal(k, 1, 5), "P{n}")]
+    ranks, rows, _ = judge(records)
+    assert judge([records[k] for k in rng.permutation(len(records))])[:2] == (ranks, rows)
+    assert len(rows) == 6 and [row[2] for row in ranks] == [1, 2, 3, 4]
+    assert all(row[4] > 0 for row in rows if row[-1] == "yes")
+    assert all(row[9] <= row[10] for row in rows)
