@@ -23,7 +23,8 @@ DEFAULT = Path("report")
 def command(paths: tuple[Path, ...], out: Path | None) -> None:
     """Turn runs, studies and sweeps into one HTML page.
 
-    Each PATH is a run, a study's TOML file, or a folder with runs anywhere under it.
+    Each PATH is a run, a study's TOML file, or a folder with runs anywhere under it. A study's
+    steps, presses, games and answers are also written, as one CSV each, in data/.
     """
     from dtamer.runtime.errors import require
 
@@ -42,6 +43,8 @@ def command(paths: tuple[Path, ...], out: Path | None) -> None:
     with destination(out, DEFAULT) as folder:
         page = write_report(records, notes, folder, say)
     say(f"Wrote {page}, with each figure as PNG and SVG and each table as CSV beside it.")
+    if any(record.study for record in records):
+        say("It links to each study's steps, presses, games and answers, as one CSV each.")
     if not out and folder != DEFAULT and is_report(DEFAULT):
         say(
             f"The earlier report in {DEFAULT} is kept, with anyone who has withdrawn since: "

@@ -4,11 +4,12 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from dtamer.runtime.storage.runlog.tables import write_csv
+from dtamer.trainer.report import data
 from dtamer.trainer.report.canvas import Picture
 from dtamer.trainer.report.folder import PAGE, publishing
 from dtamer.trainer.report.page import render
 from dtamer.trainer.report.records import Record
-from dtamer.trainer.report.sections import Section, task_sections
+from dtamer.trainer.report.sections import Section, study_sections, task_sections
 
 
 def write_report(
@@ -16,10 +17,13 @@ def write_report(
 ) -> Path:
     """`say` is told what became of the files that were in `out`."""
     with publishing(out, say) as draft:
-        tasks = task_sections(records)
-        for section in tasks:
+        studies, tasks = study_sections(records), task_sections(records)
+        for section in *tasks, *studies:
             _write(section, draft / section.folder)
-        (draft / PAGE).write_bytes(render(records, notes, tasks))
+        for each in studies:
+            folder = draft / each.folder / data.FOLDER
+            data.write_data(each.study, each.records, each.questions, folder)
+        (draft / PAGE).write_bytes(render(records, notes, tasks, studies))
     return out / PAGE
 
 

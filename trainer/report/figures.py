@@ -59,21 +59,22 @@ def draw_ranking(
 ) -> Figure:
     """A row for each condition, under its name. The y axis is in inches, downwards."""
     figure, y = Figure(), 0.0
-    axes, everything = figure.subplots(), []
+    axes = figure.subplots()
     for sample in ranking.samples:
         runs, mean, low, high = sample.estimate
-        name = lettering.wrap(f"{ranking.rank(sample)}. {sample.label}, n = {runs}", inches - 0.4)
+        place = f"{ranking.rank(sample)}. " if ranking.contrasts else ""
+        name = lettering.wrap(f"{place}{sample.label}, n = {runs}", inches - 0.4)
         axes.text(0, y, name, va="top", transform=axes.get_yaxis_transform(), in_layout=False)
         y += lettering.height(name)
-        everything += (values := sorted(sample.values.values()))
+        values = sorted(sample.values.values())
         spread = 0.16 * (np.arange(runs) * 0.618 % 1)  # so that equal values all show
         axes.plot(values, y + 0.06 + spread, "o", color=COLOURS[0], markersize=4, alpha=0.5, mew=0)
         axes.plot([low, high], [y + 0.32] * 2, "|-", color="black")
         axes.plot(mean, y + 0.32, "D", color="black", markersize=5)
         y += 0.5
     if scale:
-        axes.set_xlim(_padded([*scale, *everything]))
-    axes.locator_params("x", nbins=round(1.3 * inches), integer=bool(scale))
+        axes.set_xlim(_padded(scale))
+    axes.locator_params("x", nbins=round((2.6 if scale else 1.3) * inches), integer=bool(scale))
     label = lettering.wrap(measure, inches - 0.4)
     axes.set(ylim=(y, 0), yticks=[], xlabel=label)
     axes.spines["left"].set_visible(False)
@@ -95,7 +96,7 @@ def _scores(results: Results, inches: float) -> Figure:
 
 
 def _participants(results: Results, people: Sequence[str], inches: float) -> Figure:
-    columns = min(len(people), _columns(people, inches))
+    columns = min(len(people), _columns(list(results.participants), inches))
     names = [lettering.wrap(who, _room(inches, columns)) for who in people]
     rows = [names[start : start + columns] for start in range(0, len(names), columns)]
     titles = sum(max(map(lettering.height, row)) for row in rows)

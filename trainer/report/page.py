@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import jinja2
 
+from dtamer.trainer.report import data
 from dtamer.trainer.report.canvas import Picture
 from dtamer.trainer.report.records import Record, Role
 from dtamer.trainer.report.results import in_order
-from dtamer.trainer.report.sections import TaskSection
+from dtamer.trainer.report.sections import StudySection, TaskSection
 
 
 class Source(NamedTuple):
@@ -20,11 +21,17 @@ class Source(NamedTuple):
     name: str
     dates: str
     participants: int
+    finished: int
     runs: int
     simulated: bool
 
 
-def render(records: Sequence[Record], notes: Sequence[str], tasks: Sequence[TaskSection]) -> bytes:
+def render(
+    records: Sequence[Record],
+    notes: Sequence[str],
+    tasks: Sequence[TaskSection],
+    studies: Sequence[StudySection],
+) -> bytes:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -33,23 +40,27 @@ def render(records: Sequence[Record], notes: Sequence[str], tasks: Sequence[Task
     )
     environment.filters.update(svg=_address, shown=_shown)
     environment.tests["picture"] = lambda block: isinstance(block, Picture)
-    studies = in_order({record.study for record in records})
+    names = in_order({record.study for record in records})
     page = environment.get_template("page.html").render(
-        title=", ".join(filter(None, studies)) or ", ".join(task.title for task in tasks),
+        title=", ".join(filter(None, names)) or ", ".join(task.title for task in tasks),
         dates=_dates(records),
         today=datetime.now(UTC).date(),
-        sources=[_source([each for each in records if each.study == name]) for name in studies],
+        sources=[_source([each for each in records if each.study == name]) for name in names],
         notes=notes,
         tasks=tasks,
+        studies=studies,
+        data=data,
     )
     return page.encode(errors="backslashreplace")
 
 
 def _source(records: Sequence[Record]) -> Source:
+    people = records[0].source.participants if records[0].source else []
     return Source(
         records[0].study,
         _dates(records),
-        len({record.participant for record in records}),
+        len({record.participant for record in records} | {each.id for each in people}),
+        sum(each.is_complete() for each in people),
         sum(record.role != Role.PLAYED for record in records),
         all(record.simulated for record in records),
     )

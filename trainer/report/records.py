@@ -3,7 +3,7 @@
 import math
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from pathlib import Path
@@ -16,8 +16,9 @@ from dtamer.runtime.learners import kernel
 from dtamer.runtime.learners.credit import Floats, parse_delay
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.storage.runlog.format import LOG, MAX_MINUTES
-from dtamer.runtime.study.participants import results_folder
+from dtamer.runtime.study.participants import FILE, results_folder
 from dtamer.trainer.report import studies
+from dtamer.trainer.report.studies import Study
 
 MAX_RUNS = 10_000
 DEFAULT_DELAYS = {"kernel": kernel.DELAY, "paper": "uniform", "linear": "uniform"}
@@ -45,9 +46,9 @@ class Record:
     encoder_name: str = ""
     setup: tuple[str, ...] = ()  # what it observed, its actions and its pace, each in words
     study: str = ""  # a name that no other in the report has
-    home: Path | None = None  # the study's folder of results
+    source: Study | None = None
     condition: str = ""  # the study's name for it
-    order: int = 1  # of that condition, among those that the participant met
+    order: int = 1  # of that condition among the participant's, or 0 for games by hand
     participant: str = ""
     trainer: str = ""  # the simulated one's name
     simulated: bool = False
@@ -57,14 +58,15 @@ class Record:
 def read_records(paths: Sequence[Path]) -> tuple[list[Record], list[str]]:
     """The runs in or under these paths, and a note on each that was left out."""
     found: dict[Path, Path] = {}
+    people: set[Path] = set()
     for path in paths:
-        for folder in _find(path):
+        for folder in _find(path, people):
             found.setdefault(folder.resolve(), folder)
             if len(found) > MAX_RUNS:
                 raise InputError(f"a report takes {MAX_RUNS:,} runs: give it fewer")
     records: dict[str, Record] = {}
-    notes, twins = [], []
-    minutes: dict[Path, float] = defaultdict(float)  # in each study's folder
+    copies: dict[str, list[Record]] = defaultdict(list)
+    notes = []
     for folder in found.values():
         with Run(folder) as run:
             if "replay_of" in run.settings:
@@ -77,30 +79,38 @@ def read_records(paths: Sequence[Path]) -> tuple[list[Record], list[str]]:
                 raise
             except (LookupError, TypeError, ValueError) as error:
                 raise InputError(f"{folder} has damaged settings: leave it out") from error
-        if record.home:
-            minutes[record.home] += record.minutes
+        copies[run.identity].append(record)
         if (twin := records.get(run.identity)) is not None:
-            if record.home and twin.home:
-                twins.append((record.home, twin.home))
             record, copy = (record, twin) if record.minutes > twin.minutes else (twin, record)
             fork = ", which was taught for longer" * (record.minutes != copy.minutes)
             notes.append(f"{copy.path} is left out: it is a copy of {record.path}{fork}.")
         records[run.identity] = record
     if not records:
         raise InputError("a replay's scores are another run's: score it with dtamer evaluate")
-    return _name_studies(list(records.values()), studies.originals(minutes, twins)), notes
+    return _with_studies(records.values(), copies.values(), people), notes
 
 
-def _name_studies(records: list[Record], originals: dict[Path, Path]) -> list[Record]:
-    homes = {record: originals[record.home] for record in records if record.home}
-    names = studies.distinct_names({home: record.study for record, home in homes.items()})
-    return [
-        replace(each, home=homes[each], study=names[homes[each]]) if each in homes else each
-        for each in records
-    ]
+def _with_studies(
+    records: Iterable[Record], copies: Collection[list[Record]], people: set[Path]
+) -> list[Record]:
+    """`copies` has every copy of each run, those that were left out too."""
+    homes = {r: studies.home_of(r.path, r.study) for same in copies for r in same if r.study}
+    minutes: dict[Path, float] = defaultdict(float)
+    for record, home in homes.items():
+        minutes[home] += record.minutes
+    owners = {record.path.resolve().parent for record in homes}
+    found = studies.gather(
+        {home: record.study for record, home in homes.items()},
+        minutes,
+        [(homes[same[0]], homes[other]) for same in copies for other in same[1:] if other.study],
+        people | {folder for folder in owners if (folder / FILE).is_file()},
+    )
+    sources = {record: found[home] for record, home in homes.items()}
+    return [replace(r, source=sources[r], study=sources[r].name) if r.study else r for r in records]
 
 
-def _find(path: Path) -> Iterator[Path]:
+def _find(path: Path, people: set[Path]) -> Iterator[Path]:
+    """Each run. The folders of the participants met on the way are added to `people`."""
     top, empty = path, True
     if not path.exists():
         raise InputError(f"{path} does not exist: give runs, studies or sweeps")
@@ -109,6 +119,8 @@ def _find(path: Path) -> Iterator[Path]:
         top = real if real.is_dir() else results_folder(path, rehearsal=True)
     for folder, subfolders, names in os.walk(top):
         subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+        if FILE in names:
+            people.add(Path(folder).resolve())
         if LOG in names:
             empty = False
             yield Path(folder)
@@ -150,8 +162,8 @@ def _read(run: Run) -> Record:
         setup=_setup(run),
         encoder_name=agent["encoder"] if agent else "",
         study=str(study["name"]),
-        home=studies.home_of(run.path) if settings.get("study") else None,
         condition=str(study["condition"]),
+        order=int(study.get("order", bool(agent))),
         participant=participant,
         trainer=trainer,
         simulated=bool(trainer),

@@ -14,12 +14,12 @@ from dtamer.trainer.report.curves import Curve
 from dtamer.trainer.report.published import EXPERT, PUBLISHED
 from dtamer.trainer.report.records import Record, Role
 
-_natural = natsort_keygen(alg=ns.IGNORECASE)
+natural = natsort_keygen(alg=ns.IGNORECASE)
 
 
 def in_order(names: Iterable[str]) -> list[str]:
     """P2 comes before P10."""
-    return sorted(sorted(names), key=_natural)
+    return sorted(sorted(names), key=natural)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,12 +61,10 @@ class Results:
             Condition(label, group, curves.score_curve(group), *curves.press_curves(group))
             for label, group in grouped.items()
         ]
-        players = sorted(played, key=lambda player: _natural(player[0]))
+        players = sorted(played, key=lambda player: natural(player[0]))
         self.hand_games = {player: played[player] for player in players if played[player]}
         self.participants: dict[str, list[Record]] = {}
-        for record in sorted(
-            taught, key=lambda each: (_natural(self.who(each)), self._place(each))
-        ):
+        for record in sorted(taught, key=lambda each: (natural(self.who(each)), self._place(each))):
             self.participants.setdefault(self.who(record), []).append(record)
 
     def label(self, record: Record) -> str:
@@ -94,7 +92,7 @@ class Results:
 
     def _place(self, record: Record) -> tuple[object, ...]:
         names = self.label(record), self.who(record), str(record.path)
-        return record.role.value, *map(_natural, names)
+        return record.role.value, *map(natural, names)
 
     def _qualify(self, text: str, record: Record) -> str:
         study = f"{record.study} / " if self._name_studies and record.study else ""

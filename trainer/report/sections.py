@@ -6,11 +6,14 @@ from dataclasses import dataclass
 from functools import partial
 
 from dtamer.trainer.report import lettering
+from dtamer.trainer.report.answers import Asked, read_answers
 from dtamer.trainer.report.canvas import Canvas, Picture
 from dtamer.trainer.report.figures import draw_figures, draw_ranking, numbered
+from dtamer.trainer.report.questionnaires import summarise
 from dtamer.trainer.report.records import Record
 from dtamer.trainer.report.results import Results, in_order
 from dtamer.trainer.report.standings import Standing, standings
+from dtamer.trainer.report.studies import Study
 from dtamer.trainer.report.table import Table
 from dtamer.trainer.report.tables import make_tables, ranking_tables
 
@@ -30,6 +33,14 @@ class TaskSection(Section):
     standings: list[Standing]
 
 
+@dataclass(frozen=True)
+class StudySection(Section):
+    study: Study
+    records: list[Record]
+    questions: list[Asked]
+    warnings: list[str]
+
+
 def task_sections(records: Sequence[Record]) -> list[TaskSection]:
     sections = []
     for task, folder in _folders(in_order({record.task for record in records}), ""):
@@ -45,6 +56,19 @@ def task_sections(records: Sequence[Record]) -> list[TaskSection]:
             blocks.append(canvas.picture(numbered("ranking", index), title, DOTS, draw))
         blocks += [*draw_figures(results, canvas), *make_tables(results)]
         sections.append(TaskSection(task, folder, blocks, results, found))
+    return sections
+
+
+def study_sections(records: Sequence[Record]) -> list[StudySection]:
+    studies = {record.study: record.source for record in records if record.source}
+    sections = []
+    for name, folder in _folders(in_order(studies), "study-"):
+        own = [record for record in records if record.study == name]
+        questions = read_answers(studies[name])
+        blocks, warnings = summarise(questions)
+        if questions and all(record.simulated for record in own):
+            warnings.insert(0, "This is a rehearsal: its answers were drawn at random.")
+        sections.append(StudySection(name, folder, blocks, studies[name], own, questions, warnings))
     return sections
 
 

@@ -39,9 +39,9 @@ def standings(results: Results) -> list[Standing]:
 def cautions(rankings: Sequence[Ranking], unit: str) -> Iterator[str]:
     if few := [count for ranking in rankings if (count := ranking.too_few())]:
         yield (
-            f"Too few {unit}: as few as {min(few)} for a mean or a difference. Below {FEW}, an "
-            "interval is wide, and misses more than 5% of the time unless the values are spread "
-            "normally. One value has none. A difference that is not clear may still be large."
+            f"Too few {unit}: as few as {min(few)} for a mean or a difference. With fewer than "
+            f"{FEW}, an interval is wide, and may miss well over 5% of the time if the values "
+            "are skewed or fall into two groups. A difference that is not clear may still be large."
         )
     if any(ranking.has_odd_ones() for ranking in rankings):
         yield (

@@ -2,34 +2,57 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
-from dtamer.runtime.study.participants import FILE
+from dtamer.runtime.study.participants import FILE, Participant, read_participant
+
+USUAL_NAME = "study"
 
 
-def home_of(run: Path) -> Path:
-    """The folder of results that a study's run lies in, or that it has been taken out to."""
+@dataclass(frozen=True, eq=False)
+class Study:
+    name: str  # which no other in the report has
+    participants: list[Participant]  # those that the report was given, with a run or not
+
+
+def home_of(run: Path, study: str) -> Path:
+    """The folder of results that a study's run lies in, or a name for those taken out with it."""
     folder = run.resolve().parent
-    return folder.parent if (folder / FILE).is_file() else folder
+    is_participants = (folder / FILE).is_file() or folder.name.startswith("participant-")
+    return folder.parent if is_participants else folder / study
 
 
-def originals(
-    minutes: Mapping[Path, float], twins: Iterable[tuple[Path, Path]]
-) -> dict[Path, Path]:
-    """Folders that share a run are copies of one study, for which the fullest stands."""
-    copies = {home: {home} for home in minutes}
+def gather(
+    names: Mapping[Path, str],
+    minutes: Mapping[Path, float],
+    twins: Iterable[tuple[Path, Path]],
+    people: Iterable[Path],
+) -> dict[Path, Study]:
+    """The study in each home, given what its runs call it and how long they are in all.
+
+    `twins` are homes that share a run, and so are copies, for which the fullest stands. `people`
+    are participants' folders.
+    """
+    copies = {home: {home} for home in names}
     for first, second in twins:
         joined = copies[first] | copies[second]
         copies |= dict.fromkeys(joined, joined)
-    return {
-        home: max((other for other in minutes if other in copies[home]), key=minutes.__getitem__)
-        for home in minutes
-    }
+    original = {home: max(sorted(copies[home]), key=minutes.__getitem__) for home in names}
+    members: dict[Path, dict[str, Participant]] = {home: {} for home in original.values()}
+    found = [read_participant(folder) for folder in sorted(people) if folder.parent in names]
+    for each in sorted(found, key=lambda each: len(each.done)):  # of copies, the furthest on
+        members[original[each.folder.parent]][each.id] = each
+    distinct = _distinct({home: names[home] for home in members})
+    studies = {home: Study(distinct[home], list(members[home].values())) for home in members}
+    return {home: studies[original[home]] for home in names}
 
 
-def distinct_names(names: Mapping[Path, str]) -> dict[Path, str]:
+def _distinct(names: Mapping[Path, str]) -> dict[Path, str]:
     """Studies of one name go by as much of the end of their paths as tells them apart."""
-    found, depth = dict(names), 0
+    found, depth = {}, 0
+    for home, name in names.items():  # the usual one says nothing without its folder's
+        found[home] = Path(home.parent.name, name).as_posix() if name == USUAL_NAME else name
     while clashes := {name for name, count in Counter(found.values()).items() if count > 1}:
         depth += 1
         for home in (home for home in names if found[home] in clashes):

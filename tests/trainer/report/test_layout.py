@@ -55,7 +55,7 @@ def page(tmp_path_factory):
             **{"study": "s" * 200, "condition": condition, "participant": who},
         )
         for condition in NAMES
-        for who in NAMES
+        for who in NAMES[:2]
     ]
     return write_report(records, [], tmp_path_factory.mktemp("report"))
 

@@ -5,8 +5,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from dtamer.trainer.report.canvas import Canvas, Picture
+from dtamer.trainer.report.page import render
 from dtamer.trainer.report.records import OUTSIDE_A_STUDY, Record, Role
 from dtamer.trainer.report.results import Results
+from dtamer.trainer.report.sections import task_sections
 from dtamer.trainer.report.standings import standings
 from dtamer.trainer.report.tables import ranking_tables
 
@@ -86,3 +89,18 @@ def test_the_order_of_the_runs_does_not_matter_and_a_clear_interval_excludes_0(s
     assert len(rows) == 6 and [row[2] for row in ranks] == [1, 2, 3, 4]
     assert all(row[4] > 0 for row in rows if row[-1] == "yes")
     assert all(row[9] <= row[10] for row in rows)
+
+
+@pytest.mark.parametrize(
+    ("means", "said"),
+    [
+        ([90, 0, 1], "A clear winner.</b> The highest mean last score is that of <b><bdi>c0<"),
+        ([0, 90, 90.1], "It is clearly above 1 condition, but not above <bdi>c1</bdi>."),
+        ([0, 0], "in a tie. It is not clearly above the other condition."),
+    ],
+)
+def test_the_page_says_who_won(means, said, monkeypatch):
+    monkeypatch.setattr(Canvas, "picture", lambda *_: Picture("", "", "", b"", b"", b""))
+    records = [run for k, mean in enumerate(means) for run in runs(f"c{k}", mean + np.arange(3.0))]
+    page = " ".join(render(records, [], task_sections(records), []).decode().split())
+    assert said in page and "Too few runs" in page

@@ -87,9 +87,9 @@ def test_two_studies_of_one_name_are_kept_apart_and_a_copy_is_not(kept, dtamer, 
     dtamer("study", "main/study.toml", *rehearse, "later")
     records, _ = read_records([Path(name, "study.toml") for name in ("pilot", "backup", "main")])
     assert {(record.study, record.participant) for record in records} == {
-        ("pilot/study-rehearsal", "pilot"),
-        ("main/study-rehearsal", "main"),
-        ("main/study-rehearsal", "later"),
+        ("pilot/study", "pilot"),
+        ("main/study", "main"),
+        ("main/study", "later"),
     }
     assert [len(condition.records) for condition in Results(records).conditions] == [1, 1, 1]
 
@@ -98,7 +98,7 @@ def test_two_studies_of_one_name_are_kept_apart_and_a_copy_is_not(kept, dtamer, 
 def test_a_report_has_its_studys_name_and_date(name, date, kept, dtamer):
     dtamer("report", kept(name) / "study.toml")
     text = Page("report/index.html").text
-    assert f"study, {date}: dtamer report" in text and f", run {date}:" in "".join(text)
+    assert f"{name}/study, {date}: dtamer report" in text and f", run {date}:" in "".join(text)
 
 
 def test_a_replay_is_left_out_as_its_scores_are_anothers(kept, dtamer):

@@ -1,0 +1,70 @@
+"""A whole study as four tidy tables: a row for each step, press, game and answer."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+
+from dtamer.runtime.storage.runlog import Run, tables
+from dtamer.trainer.report.answers import Asked, sequence
+from dtamer.trainer.report.records import Record
+from dtamer.trainer.report.results import natural
+from dtamer.trainer.report.studies import Study
+from dtamer.trainer.report.table import Row
+
+FOLDER = "data"
+FILES = "steps.csv", "presses.csv", "games.csv", "answers.csv"
+WHOSE = "study", "participant", "condition", "order", "simulated"
+ANSWERS = "questionnaire", "question", "kind", "answer"
+
+
+def write_data(
+    study: Study, records: Sequence[Record], questions: Sequence[Asked], folder: Path
+) -> None:
+    """The rows of `dtamer inspect --csv`, streamed from one run after another."""
+    records = sorted(records, key=lambda r: (natural(r.participant), r.order, natural(r.path.name)))
+    sequences = {participant.id: sequence(participant) for participant in study.participants}
+
+    def rows(read: Callable[[Run], Iterable[Row]]) -> Iterator[Row]:
+        for each in records:
+            condition = each.condition or sequences.get(each.participant, "")
+            whose = study.name, each.participant, condition, each.order, each.simulated
+            name = each.path.resolve().name
+            with Run(each.path) as run:
+                yield from ((*whose, name, *row) for row in read(run))
+
+    more = _more_columns(records)
+    for name, columns, read in [
+        ("steps.csv", [*tables.STEPS, *more], lambda run: _steps(run, more)),
+        ("presses.csv", tables.PRESSES, lambda run: _numbered(run.presses())),
+        ("games.csv", tables.GAMES, lambda run: _numbered(run.games())),
+    ]:
+        tables.write_csv(folder / name, [*WHOSE, "run", *columns], rows(read))
+    simulated = all(record.simulated for record in records)
+    answers = [
+        (
+            *(study.name, reply.participant.id, reply.condition, reply.order, simulated),
+            *(asked.questionnaire, asked.name, asked.kind, reply.value),
+        )
+        for asked in questions
+        for reply in asked.replies
+    ]
+    answers.sort(key=lambda row: (natural(row[1]), row[3]))
+    tables.write_csv(folder / "answers.csv", [*WHOSE, *ANSWERS], answers)
+
+
+def _more_columns(records: Sequence[Record]) -> list[str]:
+    names: dict[str, None] = {}
+    for record in records:
+        with Run(record.path) as run:
+            names |= dict.fromkeys(tables._more_columns(run))
+    return list(names)
+
+
+def _steps(run: Run, more: Sequence[str]) -> Iterator[Row]:
+    """A game by hand has no state, and leaves those columns empty."""
+    own, usual = tables._more_columns(run), len(tables.STEPS)
+    for row in tables._steps(run):
+        yield *row[:usual], *map(dict(zip(own, row[usual:], strict=True)).get, more)
+
+
+def _numbered(rows: Iterable[Row]) -> Iterator[Row]:
+    return ((number, *row) for number, row in enumerate(rows, 1))
