@@ -30,7 +30,12 @@ def publishing(out: Path, say: Callable[[str], None]) -> Iterator[Path]:
     for leftover in out.glob(f".{DRAFT}.{'[0-9a-f]' * 8}.partial"):
         shutil.rmtree(leftover, ignore_errors=True)
     draft = partial_name(out / DRAFT)
-    draft.mkdir(parents=True)
+    try:
+        draft.mkdir(parents=True)
+    except OSError as error:
+        raise InputError(
+            f"cannot write in {out} ({error.strerror}): choose another --out"
+        ) from error
     try:
         yield draft
         _publish(draft, out, earlier, say)

@@ -3,7 +3,7 @@
 import math
 import os
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from pathlib import Path
@@ -65,7 +65,7 @@ def read_records(paths: Sequence[Path]) -> tuple[list[Record], list[str]]:
             if len(found) > MAX_RUNS:
                 raise InputError(f"a report takes {MAX_RUNS:,} runs: give it fewer")
     records: dict[str, Record] = {}
-    copies: dict[str, list[Record]] = defaultdict(list)
+    identities: dict[Record, str] = {}
     notes = []
     for folder in found.values():
         with Run(folder) as run:
@@ -79,7 +79,7 @@ def read_records(paths: Sequence[Path]) -> tuple[list[Record], list[str]]:
                 raise
             except (LookupError, TypeError, ValueError) as error:
                 raise InputError(f"{folder} has damaged settings: leave it out") from error
-        copies[run.identity].append(record)
+        identities[record] = run.identity
         if (twin := records.get(run.identity)) is not None:
             record, copy = (record, twin) if record.minutes > twin.minutes else (twin, record)
             fork = ", which was taught for longer" * (record.minutes != copy.minutes)
@@ -87,24 +87,20 @@ def read_records(paths: Sequence[Path]) -> tuple[list[Record], list[str]]:
         records[run.identity] = record
     if not records:
         raise InputError("a replay's scores are another run's: score it with dtamer evaluate")
-    return _with_studies(records.values(), copies.values(), people), notes
+    return _with_studies(records.values(), identities, people), notes
 
 
 def _with_studies(
-    records: Iterable[Record], copies: Collection[list[Record]], people: set[Path]
+    records: Iterable[Record], identities: dict[Record, str], people: set[Path]
 ) -> list[Record]:
-    """`copies` has every copy of each run, those that were left out too."""
-    homes = {r: studies.home_of(r.path, r.study) for same in copies for r in same if r.study}
-    minutes: dict[Path, float] = defaultdict(float)
+    """`identities` has the copies that were left out too."""
+    homes = {each: studies.home_of(each.path, each.study) for each in identities if each.study}
+    runs: dict[Path, dict[str, float]] = defaultdict(dict)
     for record, home in homes.items():
-        minutes[home] += record.minutes
+        runs[home][identities[record]] = record.minutes
     owners = {record.path.resolve().parent for record in homes}
-    found = studies.gather(
-        {home: record.study for record, home in homes.items()},
-        minutes,
-        [(homes[same[0]], homes[other]) for same in copies for other in same[1:] if other.study],
-        people | {folder for folder in owners if (folder / FILE).is_file()},
-    )
+    people = people | {folder for folder in owners if (folder / FILE).is_file()}
+    found = studies.gather({home: record.study for record, home in homes.items()}, runs, people)
     sources = {record: found[home] for record, home in homes.items()}
     return [replace(r, source=sources[r], study=sources[r].name) if r.study else r for r in records]
 

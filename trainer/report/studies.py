@@ -24,21 +24,18 @@ def home_of(run: Path, study: str) -> Path:
 
 
 def gather(
-    names: Mapping[Path, str],
-    minutes: Mapping[Path, float],
-    twins: Iterable[tuple[Path, Path]],
-    people: Iterable[Path],
+    names: Mapping[Path, str], runs: Mapping[Path, Mapping[str, float]], people: Iterable[Path]
 ) -> dict[Path, Study]:
-    """The study in each home, given what its runs call it and how long they are in all.
+    """The study in each home, given what its runs call it, and their minutes by identity.
 
-    `twins` are homes that share a run, and so are copies, for which the fullest stands. `people`
-    are participants' folders.
+    A home whose runs are all in another is an earlier copy of that. `people` are participants'
+    folders.
     """
-    copies = {home: {home} for home in names}
-    for first, second in twins:
-        joined = copies[first] | copies[second]
-        copies |= dict.fromkeys(joined, joined)
-    original = {home: max(sorted(copies[home]), key=minutes.__getitem__) for home in names}
+    fullest = sorted(names, key=lambda home: (-len(runs[home]), -sum(runs[home].values())))
+    original = {
+        home: next(other for other in fullest if runs[home].keys() <= runs[other].keys())
+        for home in names
+    }
     members: dict[Path, dict[str, Participant]] = {home: {} for home in original.values()}
     found = [read_participant(folder) for folder in sorted(people) if folder.parent in names]
     for each in sorted(found, key=lambda each: len(each.done)):  # of copies, the furthest on

@@ -11,7 +11,6 @@ from dtamer.runtime.study.participants import Answer, Participant
 from dtamer.runtime.tasks import catch
 from dtamer.trainer.report import data
 from dtamer.trainer.report.answers import read_answers
-from dtamer.trainer.report.canvas import Canvas
 from dtamer.trainer.report.questionnaires import summarise
 from dtamer.trainer.report.records import read_records
 from dtamer.trainer.report.studies import Study
@@ -39,7 +38,7 @@ def write_data(*paths):
     return {name.removesuffix(".csv"): table(f"data/{name}") for name in data.FILES}
 
 
-def test_a_whole_study_and_then_a_withdrawal(kept, dtamer, monkeypatch):
+def test_a_whole_study_and_then_a_withdrawal(kept, dtamer, monkeypatch, no_figures):
     monkeypatch.setattr(catch, "FALL", 8)  # short games, with time to judge each ball
     monkeypatch.chdir(kept("within-v2"))
     study = Path("study.toml")  # made long enough for presses and games
@@ -80,6 +79,7 @@ def test_a_whole_study_and_then_a_withdrawal(kept, dtamer, monkeypatch):
     assert "drawn at random" in page and 'href="data/answers.csv"' in page
 
     shutil.rmtree(FIRST)
+    no_figures()
     dtamer("report", "study.toml", "--out", "report")
     for path in filter(Path.is_file, Path("report").rglob("*")):
         assert not any(text.encode() in path.read_bytes() for text in ("Zoë", "HYPERLINK"))
@@ -132,8 +132,7 @@ def summary(when, *people):
     return {block.name: block.rows for block in blocks if isinstance(block, Table)}
 
 
-def test_scales_by_hand(monkeypatch):
-    monkeypatch.setattr(Canvas, "picture", lambda *_: None)
+def test_scales_by_hand(no_figures):
     within = summary("each", ("ab", 3, 1), ("ba", 1, 2), ("ab", 3, None))
     [row] = within["answers-differences"]
     assert row[:9] == ["q / hard: Hard?", "a", "b", 1.5, -4.85, 7.85, "paired", 2, 2]

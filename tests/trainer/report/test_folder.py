@@ -124,7 +124,7 @@ def test_an_edited_file_of_a_report_with_no_list_is_kept(name, old, new, out):
     assert str(out / name) in publish(out) and name in held(out)
 
 
-def test_a_report_that_takes_a_free_name_tells_of_the_earlier_one(dtamer, kept):
+def test_a_report_that_takes_a_free_name_tells_of_the_earlier_one(dtamer, kept, no_figures):
     shutil.copytree(UNLISTED, "report")
     assert "replace it with --out report" in dtamer("report", kept("play-v1"))
     assert held(Path("report")) == held(UNLISTED)

@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from dtamer.trainer.report.canvas import Canvas, Picture
 from dtamer.trainer.report.page import render
 from dtamer.trainer.report.records import OUTSIDE_A_STUDY, Record, Role
 from dtamer.trainer.report.results import Results
@@ -99,8 +98,7 @@ def test_the_order_of_the_runs_does_not_matter_and_a_clear_interval_excludes_0(s
         ([0, 0], "in a tie. It is not clearly above the other condition."),
     ],
 )
-def test_the_page_says_who_won(means, said, monkeypatch):
-    monkeypatch.setattr(Canvas, "picture", lambda *_: Picture("", "", "", b"", b"", b""))
+def test_the_page_says_who_won(means, said, no_figures):
     records = [run for k, mean in enumerate(means) for run in runs(f"c{k}", mean + np.arange(3.0))]
     page = " ".join(render(records, [], task_sections(records), []).decode().split())
     assert said in page and "Too few runs" in page

@@ -92,10 +92,13 @@ def test_two_studies_of_one_name_are_kept_apart_and_a_copy_is_not(kept, dtamer, 
         ("main/study", "later"),
     }
     assert [len(condition.records) for condition in Results(records).conditions] == [1, 1, 1]
+    dtamer("study", "backup/study.toml", *rehearse, "other")  # it has now gone its own way
+    records, _ = read_records([Path("main"), Path("backup")])
+    assert {each.participant for each in records if each.study == "backup/study"} == {"other"}
 
 
 @pytest.mark.parametrize(("name", "date"), [("study-v1", "2026-12-26"), ("study-v2", "2026-12-29")])
-def test_a_report_has_its_studys_name_and_date(name, date, kept, dtamer):
+def test_a_report_has_its_studys_name_and_date(name, date, kept, dtamer, no_figures):
     dtamer("report", kept(name) / "study.toml")
     text = Page("report/index.html").text
     assert f"{name}/study, {date}: dtamer report" in text and f", run {date}:" in "".join(text)
@@ -112,6 +115,7 @@ def test_refusals(kept, refused, tmp_path):
     assert "does not exist" in refused("report", "nowhere")
     assert "holds no runs" in refused("report", tmp_path)
     log = kept("play-v1") / "log.sqlite"
+    assert "choose another --out" in refused("report", log.parent, "--out", log / "report")
     log.write_bytes(log.read_bytes()[:5000])
     assert f"{log} is cut short" in refused("report", tmp_path)
     assert not Path("report").exists()
