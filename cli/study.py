@@ -2,8 +2,12 @@
 
 from contextlib import ExitStack
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
+
+if TYPE_CHECKING:
+    from dtamer.runtime.study.protocol import Protocol
 
 
 @click.command("study")
@@ -19,32 +23,76 @@ import click
     "--feedback",
     metavar="SOURCE",
     multiple=True,
-    default=["keyboard"],
     help="As in train. A simulated trainer makes it a rehearsal. [default: keyboard]",
 )
 @click.option("--headless", is_flag=True, help="Rehearse with no window, at full speed.")
-def command(path: Path, typed: str | None, feedback: tuple[str, ...], headless: bool) -> None:
-    """Take a participant through the paper's protocol.
+@click.option(
+    "--serve",
+    "place",
+    metavar="[HOST:PORT]",
+    is_flag=False,
+    flag_value="",
+    help="Serve it to people who are sent a link. [default: 127.0.0.1:8000]",
+)
+def command(
+    path: Path, typed: str | None, feedback: tuple[str, ...], headless: bool, place: str | None
+) -> None:
+    """Take participants through a study, at this desk or by a link.
 
-    STUDY is a TOML file that sets the task, the durations and the conditions.
+    STUDY is a TOML file that sets the task, the durations, the conditions and the questions.
     """
-    from dtamer.runtime.errors import InputError, quote
-    from dtamer.runtime.feedback.window import open_window, show_page
-    from dtamer.runtime.study.enrolment import enrol
+    if place is None:
+        _at_the_desk(path, typed, feedback or ("keyboard",), headless)
+    elif typed is not None or feedback or headless:
+        raise click.UsageError(
+            "With --serve people come by their link: leave out --participant, --feedback and "
+            "--headless."
+        )
+    else:
+        _serve(path, place)
+
+
+def _serve(path: Path, place: str) -> None:
+    from dtamer.runtime.errors import quote
     from dtamer.runtime.study.participants import results_folder
-    from dtamer.runtime.study.phases import Visit, check_feedback, is_rehearsal
+    from dtamer.runtime.study.served import serve
+
+    results = results_folder(path, rehearsal=False)
+    serve(_read(path, results, served=True), results, place, click.echo)
+    click.echo("Stopped, with all saved. To go on, run the same command again.")
+    click.echo(f"Next: dtamer report {quote(click.format_filename(path))}")
+
+
+def _read(path: Path, results: Path, served: bool) -> "Protocol":
     from dtamer.runtime.study.protocol import read_protocol
 
-    rehearsal = is_rehearsal(feedback)
-    if typed is None and not rehearsal:
-        raise InputError("a study needs to know who is taking part: give --participant ID")
-    protocol, results = read_protocol(path), results_folder(path, rehearsal)
-    check_feedback(protocol, feedback, headless)
+    protocol = read_protocol(path, results, served)
     if not protocol.encoding.lower().startswith(("utf", "ascii")):
         click.echo(
             f"Read {click.format_filename(path)} as {protocol.encoding}. If its letters come out "
             f"wrong, save it as UTF-8. The instructions begin: {protocol.instructions:.200}"
         )
+    return protocol
+
+
+def _at_the_desk(path: Path, typed: str | None, feedback: tuple[str, ...], headless: bool) -> None:
+    from dtamer.runtime.errors import InputError, quote
+    from dtamer.runtime.feedback.window import open_window, show_page
+    from dtamer.runtime.study.enrolment import enrol, hold
+    from dtamer.runtime.study.participants import results_folder
+    from dtamer.runtime.study.phases import Visit, check_feedback, is_rehearsal
+
+    rehearsal = is_rehearsal(feedback)
+    if typed is None and not rehearsal:
+        raise InputError(
+            "a study needs to know who is taking part: give --participant ID, or --serve"
+        )
+    results = results_folder(path, rehearsal)
+    protocol = _read(path, results, served=False)
+    check_feedback(protocol, feedback, headless)
+    if results.exists() and not rehearsal:
+        with hold(results):  # only to see that no server has them; several desks may
+            pass
     everyone = [f"rehearsal {number + 1}" for number in range(len(protocol.conditions))]
 
     def announce(title: str, text: str) -> bool:

@@ -128,6 +128,20 @@ def film():
 
 @pytest.fixture(scope="session")
 def browser():
+    """At a phone's size, with touch."""
+    phone = {"width": 360, "height": 640, "pixelRatio": 2, "touch": True}
+    with open_chromium(mobileEmulation={"deviceMetrics": phone}) as chrome:
+        yield chrome
+
+
+@pytest.fixture
+def laptop():
+    with open_chromium() as chrome:
+        chrome.set_window_size(1280, 720)
+        yield chrome
+
+
+def open_chromium(**experiments):
     chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
     if not (chromium and driver):
         pytest.skip("needs chromium and chromedriver")
@@ -139,8 +153,7 @@ def browser():
         options.add_argument(f"--{flag}")
     options.add_argument("--no-proxy-server")
     options.add_argument("--host-resolver-rules=MAP robot.test 127.0.0.1")  # not a secure context
-    phone = {"width": 360, "height": 640, "pixelRatio": 2, "touch": True}
-    options.add_experimental_option("mobileEmulation", {"deviceMetrics": phone})
+    for name, value in experiments.items():
+        options.add_experimental_option(name, value)
     options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
-    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as chrome:
-        yield chrome
+    return webdriver.Chrome(options, webdriver.ChromeService(driver))

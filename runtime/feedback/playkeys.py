@@ -5,7 +5,7 @@ from collections.abc import Collection
 import pygame
 
 from dtamer.runtime.control.events import Inbox
-from dtamer.runtime.display.window.playing import key_words
+from dtamer.runtime.display.keywords import key_words
 from dtamer.runtime.feedback.keyboard import Keyboard
 from dtamer.runtime.specs import ActionSpec
 

@@ -3,18 +3,31 @@
 import os
 import shutil
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from dtamer.runtime.errors import InputError
+from dtamer.runtime.errors import InputError, require
 from dtamer.runtime.storage.files import atomic_folder, partial_name, sync_folder
 from dtamer.runtime.study.design import assign
 from dtamer.runtime.study.participants import FILE, Participant, now, read_participants
 from dtamer.runtime.study.protocol import Protocol
 
 MAX_ID, MAX_PARTICIPANTS = 100, 999
+
+
+@contextmanager
+def hold(results: Path) -> Iterator[None]:
+    """Keep others from the results, as a server must, which has them in its memory."""
+    filelock = require("filelock", "study")
+    try:
+        held = filelock.FileLock(results.with_name(f".{results.name}.lock")).acquire(timeout=1)
+    except filelock.Timeout:
+        raise InputError(f"{results} is being served: stop that, or use its link") from None
+    with held:
+        yield
 
 
 def enrol(protocol: Protocol, results: Path, typed: str) -> Participant:

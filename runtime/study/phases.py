@@ -82,7 +82,7 @@ class Visit:
         return True
 
     def finished(self) -> bool:
-        return next_part(self.protocol, self.participant) is None
+        return self.participant.is_complete() or not next_part(self.protocol, self.participant)
 
     def _run(self, part: Part) -> None:
         job = Job.of(self.protocol, self.participant, part)

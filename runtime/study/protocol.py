@@ -10,9 +10,11 @@ from dtamer.runtime.control.events import Rules
 from dtamer.runtime.encoders.encoder import VECTOR, Encoder, packaged_encoders
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.learners.plugin import import_learner
+from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.storage.runlog.format import MAX_MINUTES
 from dtamer.runtime.study import toml
 from dtamer.runtime.study.design import BETWEEN, WITHIN
+from dtamer.runtime.study.participants import PRACTICE, TEACHING, read_participants
 from dtamer.runtime.study.questions import Questionnaire, read_questionnaire
 from dtamer.runtime.tasks import DEFAULT_TASK
 from dtamer.runtime.tasks.options import Options, check_env_args
@@ -26,6 +28,7 @@ INSTRUCTIONS = (
     "Watch it play, and press good when you like what it just did, and bad when you do not. "
     "Press as soon and as often as you have an opinion."
 )
+DEBRIEF = "That was the last part."
 
 # Each key's default, whose type is the key's.
 KEYS: dict[str, Any] = {
@@ -34,7 +37,7 @@ KEYS: dict[str, Any] = {
     "encoder": "",
     "consent": "",
     "instructions": INSTRUCTIONS,
-    "debrief": "That was the last part.",
+    "debrief": DEBRIEF,
     "games": 2,
     "practice_minutes": 10.0,
     "minutes": 15.0,
@@ -60,6 +63,7 @@ OPTION_KEYS: dict[str, tuple[type, ...]] = {
 }
 PACE_KEYS = "rate", "repeat", "between_games"  # those of them that a condition may have
 CONDITION_KEYS = {"learner": "", "delay": "", "instructions": "", **Rules()._asdict()}
+OWN_PARAMETERS = "page", "part", "invitation"
 RANGES = {
     "games": (0, MAX_GAMES),
     "practice_minutes": (0, MAX_MINUTES),
@@ -89,7 +93,6 @@ class Condition(NamedTuple):
 class Protocol:
     path: Path
     task: str
-    robot: bool
     encoder: Encoder | str
     options: Options
     consent: str
@@ -124,17 +127,17 @@ class Protocol:
         }
 
 
-def read_protocol(path: Path) -> Protocol:
+def read_protocol(path: Path, results: Path | None = None, served: bool = False) -> Protocol:
     """Try every condition too, so that no mistake waits for the participant who draws it."""
     if not path.is_file():
         raise InputError(f"there is no study file {path}: give a TOML file, as in docs/studies.md")
     try:
-        return _read(path)
+        return _read(path, results, served)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
 
 
-def _read(path: Path) -> Protocol:
+def _read(path: Path, results: Path | None, served: bool) -> Protocol:
     text, encoding = toml.decode(path)
     table = toml.parse(text)
     if type(version := table.get("version")) is int and version > FORMAT_VERSION:
@@ -151,8 +154,14 @@ def _read(path: Path) -> Protocol:
     if (named := values["encoder"]) not in ("", VECTOR, *packaged_encoders()):
         named = path.parent / named
     with open_to_teach(values["task"], named or None, 0, options) as (task, encoder):
+        if served and task.spec.robot:
+            raise InputError(
+                f"{task.name} is a robot, which no one may steer from afar: leave out --serve"
+            )
         if values["games"] and task.spec.robot:
             raise InputError(f"{task.name} is a robot, which has no games to play: write games = 0")
+    if results and isinstance(encoder, Encoder) and encoder.name in packaged_encoders():
+        encoder = _as_begun(encoder, results)
     for name, condition in conditions.items():
         paced = task
         if condition.pace.given():
@@ -162,7 +171,22 @@ def _read(path: Path) -> Protocol:
         agent = new_agent(paced, encoder, 0, condition.learner, condition.delay)
         conditions[name] = condition._replace(learner=agent.settings["learner"])
     values.update(task=task.name, encoder=encoder, options=options, conditions=conditions)
-    return Protocol(path, **values, robot=task.spec.robot, encoding=encoding)
+    return Protocol(path, **values, encoding=encoding)
+
+
+def _as_begun(packaged: Encoder, results: Path) -> Encoder:
+    """A release may bring another encoder of that name. A study keeps the one in its runs."""
+    for participant in read_participants(results):
+        if participant.protocol.get("encoder") == packaged.sha256:
+            break
+        for path in (participant.folder / name for name in (TEACHING, PRACTICE)):
+            if path.exists():
+                with Run(path) as run:
+                    kept = run.encoder()
+                return (
+                    kept if isinstance(kept, Encoder) and kept.name == packaged.name else packaged
+                )
+    return packaged
 
 
 def _check(values: dict[str, Any]) -> None:
@@ -176,6 +200,8 @@ def _check(values: dict[str, Any]) -> None:
     name = values["id_parameter"]
     if name and not (name.isascii() and name.replace("-", "_").isidentifier()):
         raise InputError(f'id_parameter is {name!r:.40}: write one word, such as "PROLIFIC_PID"')
+    if name in OWN_PARAMETERS:
+        raise InputError(f"id_parameter is {name!r}, which dtamer's links use: choose another")
     if values["redirect"] and not _is_web_address(values["redirect"]):
         raise InputError(
             f"redirect is {values['redirect']!r:.40}: write an address that begins with https://"

@@ -1,9 +1,8 @@
 """The window, for a person who plays by hand."""
 
-from collections.abc import Sequence
-
 from pygame import Surface
 
+from dtamer.runtime.display.keywords import key_words
 from dtamer.runtime.display.pen import BLUE, FAINT, INK, PAGE, RAISED, Pen
 from dtamer.runtime.display.status import GUIDE_KEYS
 from dtamer.runtime.display.window.actions import ROWS, cells, draw_axes
@@ -13,12 +12,6 @@ from dtamer.runtime.display.window.view import draw_layout, draw_task
 from dtamer.runtime.specs import ContinuousActions, Frame
 
 CAPS = {"up": "Up", "down": "Down", "left": "Left", "right": "Right", "fire": "Enter"}
-ALIASES = {"bowl": "fire", "forward": "up"}
-
-
-def key_words(actions: Sequence[str]) -> list[str]:
-    """Each action's name or, if no other has that, the word of the key that suits it."""
-    return [name if ALIASES.get(name, name) in actions else ALIASES[name] for name in actions]
 
 
 def draw_playing(canvas: Surface, scene: Scene, picture: Frame | None, focused: bool) -> None:

@@ -1,18 +1,16 @@
 """A page for a phone: the live view, and buttons."""
 
 import io
-import re
-import socket
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from dtamer.runtime.control.events import Inbox, Kind, Watcher
 from dtamer.runtime.display.status import Status
-from dtamer.runtime.errors import InputError, require
+from dtamer.runtime.errors import require
+from dtamer.runtime.feedback.web.address import EVERYWHERE, LOOPBACK, listen, reachable
 from dtamer.runtime.feedback.web.remote import SOURCE, Remote
 
-LOOPBACK, EVERYWHERE = "127.0.0.1", "0.0.0.0"
 WHITE_ON_BLACK, PLAIN = "\x1b[97;40m", "\x1b[0m"
 
 
@@ -24,9 +22,9 @@ def open_web(place: str, inbox: Inbox, status: Status, wait: bool) -> Iterator[W
     from dtamer.runtime.feedback.web.server import Server
 
     remote, status.shows = Remote(inbox, status), True
-    with _listen(place) as listener, Server(listener, status, remote) as server:
+    with listen(place, "web:") as listener, Server(listener, status, remote) as server:
         host, port = listener.getsockname()
-        _announce([f"http://{name}:{port}/?token={server.token}" for name in _reachable(host)])
+        _announce([f"http://{name}:{port}/?token={server.token}" for name in reachable(host)])
         if host == LOOPBACK:
             print(f"Only this computer can open it. For a phone: --feedback web:{EVERYWHERE}")
         else:
@@ -39,32 +37,6 @@ def open_web(place: str, inbox: Inbox, status: Status, wait: bool) -> Iterator[W
             remote.await_page()
         sys.stdout.flush()
         yield remote
-
-
-def _listen(place: str) -> socket.socket:
-    parts = re.fullmatch(r"(\d{0,5})|([\w.-]*[^\W\d][\w.-]*|\d+(?:\.\d+){3})(?::(\d{1,5}))?", place)
-    if not parts or (port := int(parts[1] or parts[3] or 0)) > 65535:
-        raise InputError(
-            f"cannot read web:{place}: write web, web:PORT, web:HOST or web:HOST:PORT, "
-            f"such as web:{EVERYWHERE}:8000"
-        )
-    try:
-        return socket.create_server((parts[2] or LOOPBACK, port))
-    except OSError as error:
-        cause = str(error.strerror).partition(" (while")[0]
-        raise InputError(
-            f"cannot serve the page at {place or LOOPBACK} ({cause}): "
-            f"give another port, or an address of this computer, or {EVERYWHERE} for all of them"
-        ) from error
-
-
-def _reachable(host: str) -> list[str]:
-    if host != EVERYWHERE:
-        return [host]
-    import ifaddr
-
-    addresses = [str(ip.ip) for card in ifaddr.get_adapters() for ip in card.ips if ip.is_IPv4]
-    return [ip for ip in addresses if not ip.startswith(("127.", "169.254."))] or [LOOPBACK]
 
 
 def _announce(urls: list[str]) -> None:

@@ -19,7 +19,7 @@ function onTap(button, act) {
   };
 }
 
-const GUIDE = { gap: 3, minWidth: 52, minHeight: 32, height: 44 };  // in pixels
+const GUIDE = { gap: 3, minWidth: 52, minHeight: 32, height: 44, across: 96 };  // in pixels
 const GUIDES_SHARE = { portrait: 0.34, landscape: 0.36 };  // of the screen's height, or its width
 const PORTRAIT_REST = 410;  // the pixels of height that the view and the other buttons need
 
@@ -100,7 +100,7 @@ class Guides {
     return {
       columns,
       rows,
-      width: Math.min(share(maxWidth, columns), landscape ? Math.max(needed, 96) : Infinity),
+      width: Math.min(share(maxWidth, columns), landscape ? Math.max(needed, GUIDE.across) : Infinity),
       height: Math.min(share(maxHeight, rows), crowded ? GUIDE.minHeight : GUIDE.height),
     };
   }

@@ -14,7 +14,7 @@ function timeOf(event) {
 }
 
 class Link {
-  #url; #listener; #socket; #beatTimer;
+  #url; #listener; #shelf; #socket; #beatTimer;
   #unanswered = new Map();  // by number, oldest first
   #count = 0;
   #limits = { silent_ms: 1000, late_ms: 0 };  // the server's, once it has replied
@@ -23,11 +23,15 @@ class Link {
 
   // The listener has onState(state), onPicture(blob), onRefused(message) and onChange().
   // A message is refused only when it is certain that it has not counted, and never will.
-  constructor(url, listener) {
+  // With a `shelf`, what keeps is stored under that name until it is answered, however long that
+  // takes, and the next page to be given the name sends it.
+  constructor(url, listener, shelf) {
     this.#url = new URL(url);
     this.#url.protocol = this.#url.protocol.replace("http", "ws");
     this.#url.searchParams.set("page", crypto.getRandomValues(new Uint32Array(4)).join("-"));
     this.#listener = listener;
+    this.#shelf = shelf;
+    if (shelf) this.#unshelve();
     // A page that cannot be seen has no stop button to offer, so it hangs up, which stops a robot.
     document.addEventListener("visibilitychange", () => document.hidden && this.#hangUp());
     setInterval(() => this.#tend(), TEND_MS);
@@ -49,12 +53,39 @@ class Link {
 
   // With `keeps`, it is worth sending late. An `urgent` one is sent however many are waiting.
   say(fields, event, { keeps = false, urgent = false } = {}) {
-    const message = { ...fields, at: timeOf(event), n: ++this.#count };
+    // Pages that share a shelf must not share a number, so theirs are times.
+    this.#count = Math.max(this.#count + 1, this.#shelf ? Date.now() : 0);
+    const message = { ...fields, at: timeOf(event), n: this.#count };
     const full = this.#unanswered.size >= MAX_UNANSWERED && !(urgent && this.condition === "live");
     if (this.#ended || full || !(keeps || this.condition === "live")) {
       return this.#listener.onRefused(message);
     }
-    this.#unanswered.set(message.n, { message, sent: this.#send(message) });
+    this.#unanswered.set(message.n, { message, keeps, sent: this.#send(message) });
+    if (keeps) this.#shelve();
+  }
+
+  // Give up what is waiting, as there is no longer a run to take it.
+  forget() {
+    this.#unanswered.clear();
+    this.#shelve();
+  }
+
+  #shelve() {
+    if (!this.#shelf) return;
+    const kept = [...this.#unanswered.values()].filter(({ keeps }) => keeps);
+    try {
+      if (kept.length) localStorage.setItem(this.#shelf, JSON.stringify(kept.map(k => k.message)));
+      else localStorage.removeItem(this.#shelf);
+    } catch { /* with storage switched off, they last as long as the page */ }
+  }
+
+  #unshelve() {
+    try {
+      for (const message of JSON.parse(localStorage.getItem(this.#shelf)) ?? []) {
+        this.#unanswered.set(message.n, { message: { ...message, at: 0 }, keeps: true });
+        this.#count = message.n;
+      }
+    } catch { /* as above */ }
   }
 
   get #silence() {
@@ -98,29 +129,35 @@ class Link {
   #hear(data) {
     this.#heardAt = performance.now();
     if (typeof data !== "string") return this.#listener.onPicture(data);
-    const { link: { answers, ...limits }, ...state } = JSON.parse(data);
+    const { link, ...state } = JSON.parse(data);
+    if (!link) return this.#listener.onState(state);
+    const { answers, ...limits } = link;
     [this.#limits, this.#greeted, this.#closed] = [limits, true, false];
     for (const [number, taken] of answers) this.#settle(number, taken);
     if (state.ending) {
       this.#ended = true;
       this.#hangUp();
     } else {
-      this.#beatTimer = setTimeout(() => this.#beat(), BEAT_MS);
+      this.#beatTimer = setTimeout(() => this.#beat(), limits.beat_ms ?? BEAT_MS);
     }
     this.#listener.onState(state);
-    if (this.#ended) for (const number of this.#unanswered.keys()) this.#settle(number, false);
+    if (this.#ended && !this.#shelf) {
+      for (const number of this.#unanswered.keys()) this.#settle(number, false);
+    }
   }
 
   #settle(number, taken) {
     const entry = this.#unanswered.get(number);
     this.#unanswered.delete(number);
+    if (entry?.keeps) this.#shelve();
     if (entry && !taken) this.#listener.onRefused(entry.message);
   }
 
   #tend() {
     const now = performance.now(), sinceTried = now - this.#triedAt;
     for (const [number, { message, sent }] of this.#unanswered) {
-      if (!sent && now - message.at > this.#limits.late_ms) this.#settle(number, false);
+      const late = !this.#shelf && now - message.at > this.#limits.late_ms;
+      if (late && !sent) this.#settle(number, false);
     }
     const open = this.#socket?.readyState === WebSocket.OPEN;
     const patience = open ? this.#limits.silent_ms + RENEW_MS : CONNECT_MS;

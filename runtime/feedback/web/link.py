@@ -4,7 +4,8 @@
 
 A message is a JSON object with `say`, and `at`, in ms on the page's clock. It may have a number,
 `n`, by which the page sends it again until it is answered. The message "beat" asks for the state,
-and for the answers from number `from` on.
+and for the answers from number `from` on. The reply has `link`. A state without that is one that
+the server has sent unasked.
 """
 
 import json
@@ -24,6 +25,21 @@ class Message(NamedTuple):
     fields: dict[str, Any]  # all of its numbers are floats
     made: float  # on the monotonic clock, or −∞ if there is no telling
     number: int | None
+
+
+class Allowance:
+    """A token bucket: so many at once, and then `rate` a second."""
+
+    def __init__(self, burst: float, rate: float) -> None:
+        self._burst, self._rate = burst, rate
+        self._left, self._at = burst, monotonic()
+
+    def spend(self) -> bool:
+        now = monotonic()
+        self._left, self._at = min(self._left + (now - self._at) * self._rate, self._burst), now
+        allowed = self._left >= 1
+        self._left -= allowed
+        return allowed
 
 
 class PageClock:
@@ -56,9 +72,9 @@ class Page:
         self.connection: Connection | None = None  # the newest that has spoken
         self._answers: deque[tuple[int, bool]] = deque(maxlen=MAX_ANSWERS)
 
-    def answer(self, message: Message, taken: bool) -> None:
-        if message.number is not None:
-            self._answers.append((message.number, taken))
+    def answer(self, number: int | None, taken: bool) -> None:
+        if number is not None:
+            self._answers.append((number, taken))
 
     def answers(self, first: float) -> list[tuple[int, bool]]:
         return [answer for answer in self._answers.copy() if answer[0] >= first]
@@ -69,16 +85,13 @@ class Connection:
 
     def __init__(self, page: Page, serial: int) -> None:
         self.page, self._serial = page, serial
-        self._allowance = float(MAX_RATE)
-        self._heard_at = self._replied_at = monotonic()
+        self._allowance, self._replied_at = Allowance(MAX_RATE, MAX_RATE), monotonic()
         self._awaited = math.inf  # the first number that the page has no answer to
 
     def read(self, text: str) -> Message | None:
         """None if it has been read before. Raise ValueError if the connection should be closed."""
         now, page = monotonic(), self.page
-        self._allowance = min(self._allowance + (now - self._heard_at) * MAX_RATE, MAX_RATE) - 1
-        self._heard_at = now
-        if self._allowance < 0:
+        if not self._allowance.spend():
             raise ValueError("too many messages")
         if page.connection is not None and page.connection._serial > self._serial:
             raise ValueError("the page has connected again")

@@ -8,24 +8,43 @@ const COMMANDS = {
 };
 const $ = selector => document.querySelector(selector);
 
-let state, guides, noticeTimer, wasLive = false;
+let host, link, state, guides, noticeTimer, wasLive = false;
 let lostPresses = 0, dropped = { names: new Set(), until: 0 }, screenHintUntil;
 
-const link = new Link(new URL(`link${location.search}`, location), {
-  onState(next) {
-    if (state && next.notice[0] > state.notice[0]) flash(next.notice[1]);
-    state = next;
-    show();
-  },
-  async onPicture(jpeg) {
-    const image = await createImageBitmap(jpeg);
-    const canvas = Object.assign($("canvas"), { width: image.width, height: image.height });
-    canvas.getContext("2d").drawImage(image, 0, 0);
-    image.close();
-  },
-  onRefused: refuse,
-  onChange: show,
-});
+// The host is phone.js or a study's live.js. It has situation() and hint(), and may have:
+//   shelf         the name under which presses that are waiting outlast the page
+//   onShown()     called once the picture that came with the state has been drawn
+//   stamp(event)  more fields for a press, or nothing if there is to be no press now
+//   show()        called after this file's
+function begin(url, itsHost) {
+  let drawn = Promise.resolve();
+  host = itsHost;
+  link = new Link(url, {
+    onState(changes) {
+      if (changes.notice?.[0] > state?.notice?.[0]) flash(changes.notice[1]);
+      const shown = state = { ...state, ...changes };
+      drawn.then(() => host.onShown?.(shown));
+      show();
+    },
+    onPicture(jpeg) {
+      drawn = drawn.then(() => draw(jpeg)).catch(console.warn);
+    },
+    onRefused: refuse,
+    onChange: show,
+  }, host.shelf);
+}
+
+async function draw(jpeg) {
+  const image = await createImageBitmap(jpeg);
+  const canvas = Object.assign($("canvas"), { width: image.width, height: image.height });
+  canvas.getContext("2d").drawImage(image, 0, 0);
+  image.close();
+}
+
+function press(say, event) {
+  const stamp = host.stamp ? host.stamp(event) : {};
+  if (stamp) link.say({ say, ...stamp }, event, { keeps: true });
+}
 
 function nameOf({ say }) {
   return COMMANDS[say] ?? (say === "stop" ? "STOP" : "Guiding");
@@ -52,38 +71,8 @@ function command(fields, event) {
 
 function hold(held, event) {
   // A finger that lifts must let go, even if what the others hold comes too late to count.
-  if (event.type !== "pointerdown") link.say({ say: -1 }, event, { keeps: true, urgent: true });
+  if (!event.type.endsWith("down")) link.say({ say: -1 }, event, { keeps: true, urgent: true });
   if (held.length) command({ say: held.at(-1), held }, event);
-}
-
-// A headline and what to do, when the run is not simply going on.
-function situation() {
-  const robot = state?.robot ? " Check that the robot has stopped." : "";
-  const resumable = state?.teaching && !state.in_study;
-  const restart = resumable ? "go on with dtamer train --resume" : "start it again";
-  switch (link.condition) {
-    case "ended": {
-      const { saved, error } = state.ending;
-      if (error) return ["The run has failed", `${error}.${robot}`];
-      if (!saved) return ["The run has ended", "You can close this page."];
-      const place = state.in_study ? "" : `It is saved in ${saved}. `;
-      return ["The run is saved", `${place}You can close this page.`];
-    }
-    case "connecting":
-      return ["Connecting", ""];
-    case "silent":
-      return ["No connection", "Check the Wi-Fi, and that dtamer runs. This page keeps trying."];
-    case "closed":
-      return [
-        "dtamer cannot be reached",
-        `Check the Wi-Fi, and its terminal. If it was killed, ${restart}.${robot}`,
-      ];
-  }
-  if (!state.answering) {
-    return ["The agent is not answering", `Wait, or press Ctrl-C twice in its terminal.${robot}`];
-  }
-  if (state.stopped) return [state.doing, "Release the stop to go on."];
-  return [state.paused ? "Paused" : "", ""];
 }
 
 // What has not counted, or may not have.
@@ -103,12 +92,12 @@ function troubles() {
 function hint() {
   if (link.condition !== "live") return "";
   if (performance.now() < screenHintUntil) return "Keep the screen on: this page cannot.";
-  return state.presses_only ? "" : state.leaning || "Hold an action to guide";
+  return host.hint();
 }
 
 function show() {
   const live = link.condition === "live", working = live && state.answering;
-  const [why, advice] = situation(), trouble = troubles();
+  const [why, advice] = host.situation(), trouble = troubles();
   if (live && !wasLive) keepScreenOn();
   wasLive = live;
   document.body.classList.toggle("offline", !live);
@@ -121,11 +110,15 @@ function show() {
   $("#release").hidden = !(working && state.stopped);
   $("#quit").hidden = !(working && why);
   $("#pacing").hidden = Boolean(why) || !state.paced;
-  if (!state) return;
+  if (state?.guides) showRun(why, working);
+  host.show?.();
+}
+
+function showRun(why, working) {
   write("#doing", why ? "" : state.doing);
   write("#time", working ? state.time_left : "");
   write("#score", state.score);
-  write("#pace", state.pace);
+  write("#pace", state.pace ?? "");
   write("#good small", state.good);
   write("#bad small", state.bad);
   write("#pause", state.paused ? "Go on" : "Pause");
@@ -136,7 +129,7 @@ function show() {
   $("#places").hidden = Boolean(why) || !state.has_sight;
   $("#presses").hidden = $("#undo").hidden = !state.teaching;
   $("#explore").hidden = !state.teaching || state.in_study;
-  $("#guides").hidden = state.presses_only;
+  $("#guides").hidden = state.presses_only && !state.shares;
   guides ??= new Guides($("#guides"), state.guides, state.continuous, hold);
 }
 
@@ -174,9 +167,6 @@ async function keepScreenOn() {
   }
 }
 
-for (const say of PRESSES) {
-  onPress($(`#${say}`), event => link.say({ say }, event, { keeps: true }));
-}
-onPress($("#stop"), event => link.say({ say: "stop" }, event, { keeps: true, urgent: true }));
+for (const say of PRESSES) onPress($(`#${say}`), event => press(say, event));
 for (const say in COMMANDS) onTap($(`#${say}`), event => command({ say }, event));
 document.oncontextmenu = event => event.preventDefault();

@@ -89,7 +89,7 @@ class Remote(Watcher):
 
     def hear(self, page: Page, message: Message) -> None:
         """Raise ValueError if it says nothing that a page can say."""
-        command = self._read(message.fields)
+        command = read_command(message.fields, self._status)
         if page not in self._present and monotonic() - message.made < STALE_SECONDS:
             self._present.add(page)
             self._heard.put((Command(Kind.LOST, 0.0), page, None))
@@ -112,7 +112,7 @@ class Remote(Watcher):
                 t = self._history.at(message.made)
                 self._inbox.put(command.kind, SOURCE, command.value, t, command.point, ticket)
             else:
-                page.answer(message, taken=False)
+                page.answer(message.number, taken=False)
 
     def on_step(self, step: Step) -> None:
         self._history.note()
@@ -124,7 +124,7 @@ class Remote(Watcher):
             self._awaits_page = False
         if event.ticket in self._unanswered:
             page, message = self._unanswered.pop(event.ticket)
-            page.answer(message, taken=event.kind != Kind.IGNORED)
+            page.answer(message.number, taken=event.kind != Kind.IGNORED)
 
     def on_saved(self, run: Path) -> None:
         self.saved = run
@@ -148,16 +148,17 @@ class Remote(Watcher):
         limit = LATE_SECONDS if command.kind == Kind.PRESS else STALE_SECONDS
         return delay < limit or (command.kind, command.value) in NEVER_LATE
 
-    def _read(self, fields: dict[str, Any]) -> Command | None:
-        """`say` is a button, a guide's index or −1. `held` may list all the guides held."""
-        actions, guides = self._status.actions, range(len(self._status.guides))
-        match fields["say"], fields.get("held", []):
-            case str(say), _ if say == BEAT:
-                return None
-            case str(say), _ if say in BUTTONS:
-                return Command(*BUTTONS[say])
-            case float(say), list(held) if say in (-1, *guides) and all(g in guides for g in held):
-                if held and isinstance(actions, ContinuousActions):
-                    return Command(Kind.GUIDE, say, actions.guide([int(guide) for guide in held]))
-                return Command(Kind.GUIDE, say)
-        raise ValueError("not a message of the page")
+
+def read_command(fields: dict[str, Any], status: Status) -> Command | None:
+    """`say` is a button, a guide's index or −1. `held` may list all the guides held."""
+    actions, guides = status.actions, range(len(status.guides))
+    match fields["say"], fields.get("held", []):
+        case str(say), _ if say == BEAT:
+            return None
+        case str(say), _ if say in BUTTONS:
+            return Command(*BUTTONS[say])
+        case float(say), list(held) if say in (-1, *guides) and all(g in guides for g in held):
+            if held and isinstance(actions, ContinuousActions):
+                return Command(Kind.GUIDE, say, actions.guide([int(guide) for guide in held]))
+            return Command(Kind.GUIDE, say)
+    raise ValueError("not a message of the page")

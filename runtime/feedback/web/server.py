@@ -1,22 +1,19 @@
 """The page and its WebSocket, served by aiohttp on a thread of their own."""
 
 import asyncio
-import io
 import logging
-import re
 import secrets
 import socket
 import threading
 from contextlib import suppress
-from importlib.resources import files
 from itertools import count
 from typing import Any, Self
 
 from aiohttp import WSCloseCode, WSMsgType, web
-from PIL import Image
 
 from dtamer.runtime.display.status import Status
 from dtamer.runtime.errors import InputError
+from dtamer.runtime.feedback.web.content import assemble, jpeg, teaching_page
 from dtamer.runtime.feedback.web.link import BEAT, Connection, Page
 from dtamer.runtime.feedback.web.remote import LATE_SECONDS, Remote
 from dtamer.runtime.specs import Frame
@@ -25,7 +22,6 @@ MAX_MESSAGE_BYTES, MAX_PAGES = 256, 8
 KNOWN_PAGES = 64  # that may connect again and go on where they were
 LOST_SECONDS = 1.0  # of silence
 GIVE_UP_SECONDS = 10.0  # until then, the presses of a page that was cut off may still come
-VIEW_SIDE = 480
 FINISHED = 4000  # the close code that tells the page not to reconnect
 SHOWN = ["guides", "teaching", "in_study", "paced", "paused", "stopped"]  # the parts of Status
 SHOWN += ["good", "bad", "notice", "doing", "score", "time_left", "pace", "may_explore", "robot"]
@@ -47,7 +43,7 @@ class Server:
     def __init__(self, listener: socket.socket, status: Status, remote: Remote) -> None:
         self.token = secrets.token_urlsafe(16)
         self._listener, self._status, self._remote = listener, status, remote
-        self._html = _assemble("page.html").encode()
+        self._html = teaching_page(assemble(__package__, "phone.js")).encode()
         self._links: dict[web.WebSocketResponse, Connection] = {}
         self._pages: dict[str, Page] = {}  # by the name that each gave itself, oldest first
         self._serials = count()
@@ -98,8 +94,7 @@ class Server:
 
     async def _serve_link(self, request: web.Request) -> web.WebSocketResponse:
         self._check_token(request)
-        if request.headers.get("Origin", "").partition("://")[2] != request.host:
-            raise web.HTTPForbidden(text="Only dtamer's own page may connect.")
+        check_origin(request)
         if len(self._links) >= MAX_PAGES:
             raise web.HTTPServiceUnavailable(text=f"{MAX_PAGES} pages are open: close one.")
         link = web.WebSocketResponse(timeout=0.5, max_msg_size=MAX_MESSAGE_BYTES, compress=False)
@@ -146,7 +141,7 @@ class Server:
             if message.fields["say"] == BEAT:
                 async with asyncio.timeout(LOST_SECONDS):
                     if (picture := self._status.picture) is not None and picture is not shown:
-                        await link.send_bytes(_jpeg(shown := picture))
+                        await link.send_bytes(jpeg(shown := picture))
                     await link.send_json(self._state(connection))
 
     def _state(self, connection: Connection) -> dict[str, Any]:
@@ -161,20 +156,12 @@ class Server:
         }
 
 
-def _assemble(name: str) -> str:
-    """A file of the page, with each `/* include FILE */` filled in, so that it is one request."""
-    text = files(__package__).joinpath(name).read_text("utf-8")
-    return re.sub(r"/\* include (\S+) \*/", lambda found: _assemble(found[1]), text)
+def check_origin(request: web.Request) -> None:
+    if request.headers.get("Origin", "").partition("://")[2] != request.host:
+        raise web.HTTPForbidden(text="Only dtamer's own page may connect.")
 
 
 def _describe(error: BaseException) -> str:
     if isinstance(error, InputError):
         return str(error)
     return f"{error!r:.200}: see the terminal in which dtamer ran"
-
-
-def _jpeg(picture: Frame) -> bytes:
-    image, file = Image.fromarray(picture), io.BytesIO()
-    image.thumbnail((VIEW_SIDE, VIEW_SIDE), Image.Resampling.NEAREST, reducing_gap=None)
-    image.save(file, "JPEG", quality=85, subsampling=0)
-    return file.getvalue()

@@ -60,7 +60,7 @@ def test_on_every_network_it_offers_the_addresses_that_a_phone_can_reach(monkeyp
     addresses = ["127.0.0.1", "169.254.3.4", ("fe80::1", 0, 2), "192.168.1.7"]
     card = ifaddr.Adapter("wlan0", "wlan0", [ifaddr.IP(ip, 24, "wlan0") for ip in addresses])
     monkeypatch.setattr(ifaddr, "get_adapters", lambda: [card])
-    assert web._reachable(web.EVERYWHERE) == ["192.168.1.7"]
+    assert web.reachable(web.EVERYWHERE) == ["192.168.1.7"]
 
 
 def test_the_page_and_the_link_need_the_token_and_the_link_its_own_origin(rig):

@@ -4,14 +4,27 @@ from collections import Counter
 from itertools import pairwise
 from pathlib import Path
 
+import pygame
 import pytest
 
+from dtamer.runtime.agent.actor import IdleActor
+from dtamer.runtime.control.clock import VirtualClock
+from dtamer.runtime.control.events import Inbox, Rules, Step
+from dtamer.runtime.display.status import Status
+from dtamer.runtime.display.window.scene import scene_of
+from dtamer.runtime.display.window.screen import SIZE
+from dtamer.runtime.display.window.view import draw_teaching
+from dtamer.runtime.encoders.encoder import Encoder
+from dtamer.runtime.learners.interface import Choice
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.study import markdown
 from dtamer.runtime.study.design import assign
 from dtamer.runtime.study.participants import read_participants
+from dtamer.runtime.study.protocol import read_protocol
 from dtamer.runtime.study.questions import MAX_ANSWER, Question
+from dtamer.runtime.tasks import open_task
 
+FORMATS = Path(__file__).parents[2] / "formats"
 REHEARSE = "study", "study.toml", "--feedback", "simulated", "--headless"
 
 
@@ -77,6 +90,43 @@ def test_older_results_are_listed_and_left_as_they_are(version, kept):
     assert person.runs() == [(person.folder / "play-1", 0)] and person.condition(0) == "early"
     assert not person.is_complete()
     assert before == {path: path.read_bytes() for path in results.rglob("*") if path.is_file()}
+
+
+def test_the_manuals_studies_can_be_read(documented, tmp_path):
+    _, within, asking = documented("studies.md", "toml")
+    protocols = []
+    for text in (within, asking, *documented("serving.md", "toml")):
+        (path := tmp_path / "study.toml").write_text(text)
+        protocols.append(read_protocol(path))
+    assert protocols[0].conditions["guided"].rules.guidance
+    assert [*protocols[1].questionnaires["effort"].questions] == ["hard", "hand", "more"]
+    assert protocols[2].id_parameter == "PROLIFIC_PID"
+
+
+def test_a_study_keeps_the_packaged_encoder_that_it_began_with(dtamer, monkeypatch):
+    study = 'task = "dtamer/Catch-v0"\ngames = 0\npractice_minutes = 0\nminutes = 0.01'
+    Path("study.toml").write_text(study)
+    old, usual = Encoder((FORMATS / "encoder-v1.onnx").read_bytes(), "catch"), Encoder.open
+    with monkeypatch.context() as release:
+        release.setattr(Encoder, "open", lambda name: old if name == "catch" else usual(name))
+        dtamer(*REHEARSE, "--participant", "P1")
+    dtamer(*REHEARSE, "--participant", "P2")
+    with Run("study-rehearsal/participant-002/teaching") as run:
+        assert run.encoder().sha256 == old.sha256 != usual("catch").sha256
+
+
+@pytest.mark.parametrize("hidden", ["show_score", "show_predictions"])
+def test_what_a_condition_hides_leaves_no_trace_in_the_window(hidden):
+    def drawn(rules, number):
+        task = open_task("dtamer/Catch-v0", 0)
+        status = Status(Inbox(VirtualClock(), rules), task, IdleActor(task.spec.actions), 60)
+        values, score = ([number, 0, 0], 0) if hidden == "show_predictions" else ([0] * 3, number)
+        status.on_step(Step(0, None, None, None, Choice(0, values), 0, False, 0, score, False))
+        draw_teaching(canvas := pygame.Surface(SIZE), scene_of(status, "", True), None, True)
+        return pygame.image.tobytes(canvas, "RGB"), status.score
+
+    assert drawn(Rules(), 1) != drawn(Rules(), -1)
+    assert drawn(Rules(**{hidden: False}), 1) == drawn(Rules(**{hidden: False}), -1)
 
 
 def test_only_what_was_offered_is_an_answer():

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 import pytest
 
 from dtamer.runtime.storage.runlog import Run
+from dtamer.runtime.study.participants import read_participants
 
 PATIENCE_SECONDS = 60
 QUICK = "from dtamer.runtime.feedback import window; window.DEAF_SECONDS = 0; "
@@ -79,3 +80,35 @@ def test_a_participant_goes_through_the_phases_and_can_only_press(window, tmp_pa
     assert events == [("press", 1), ("press", -1), ("quit", 0)]
     said = capfd.readouterr().out
     assert "run the same command again" in said and "secret" not in said
+
+
+def test_a_participant_consents_and_answers_in_the_window(window, tmp_path):
+    (tmp_path / "study.toml").write_text(
+        'task = "dtamer/Catch-v0"\nconsent = "May we?"\ngames = 0\n[questionnaires.q]\n'
+        'when = "before"\nquestions.a = {text = "?", scale = [1, 7]}\nquestions.b = {text = "?"}\n'
+        'questions.c = {text = "?", optional = true}'
+    )
+    shown = tmp_path / "shown"
+    telling = "send = window.Helper.send; window.Helper.send = lambda self, message, *picture: "
+    telling += "(send(self, message, *picture), open('shown', 'w').write(str(message))); "
+
+    def answer(press, *pages):
+        for words, keys in pages:
+            press(
+                "sleep 0.05",
+                until=lambda words=words: shown.exists() and words in shown.read_text(),
+            )
+            press(
+                f"sleep 0.05 key {keys}", until=lambda words=words: words not in shown.read_text()
+            )
+
+    with window("study study.toml --participant P1", QUICK + telling) as press:
+        answer(press, ("May we", "Return"), ("I agree", "BackSpace Down Return"))
+        answer(press, ("Welcome", "Return"), ("Please answer", "Return"))
+        answer(press, ("1 of 3", "BackSpace Up Up Return"))
+        answer(
+            press, ("2 of 3", "BackSpace BackSpace o x BackSpace k Return"), ("3 of 3", "Return")
+        )
+        press("key Escape")
+    [person] = read_participants(tmp_path / "study-results")
+    assert [each.value for each in person.answers] == [6, "ok", None] and person.consent

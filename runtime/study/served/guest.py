@@ -1,0 +1,152 @@
+"""A participant of a served study: their record, their process and their open page."""
+
+import asyncio
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from dtamer.runtime.errors import InputError
+from dtamer.runtime.study.enrolment import withdraw
+from dtamer.runtime.study.job import Job
+from dtamer.runtime.study.participants import Participant
+from dtamer.runtime.study.parts import LIVE, Part, finish, next_part, parts_ahead
+from dtamer.runtime.study.protocol import Protocol
+from dtamer.runtime.study.questions import Value
+from dtamer.runtime.study.served import limits
+from dtamer.runtime.study.served.process import Process
+from dtamer.runtime.study.served.stream import ELSEWHERE, FAILED, NEXT, Stream
+from dtamer.runtime.study.served.tally import Tally
+
+RETRY_SECONDS = 0.5  # after a crash; a killed server's process may still be saving the run
+
+
+class Guest:
+    """The disk is touched on other threads, so that nobody's pictures wait for it."""
+
+    def __init__(
+        self, protocol: Protocol, participant: Participant, say: Callable[[str], object]
+    ) -> None:
+        self.protocol, self.participant = protocol, participant
+        self.seen_at = -math.inf
+        self.started = ""  # the part whose introduction they have passed
+        self.invitation = ""  # with which another browser may take over
+        self.error = ""  # the last, for the researcher: it may name the condition
+        self.process: Process | None = None
+        self.stream: Stream | None = None
+        self.tallies: dict[int, Tally] = {}  # by order
+        self._say, self._lock = say, asyncio.Lock()  # which is for their folder
+        self._sitting: asyncio.Task[None] | None = None
+        self._crashes, self._over = 0, False
+        try:
+            self._over = participant.is_complete()
+            self._count_presses()
+        except InputError as error:
+            self.complain(error)
+
+    @property
+    def ahead(self) -> list[Part]:
+        return [] if self._over else parts_ahead(self.protocol, self.participant)
+
+    @property
+    def part(self) -> Part | None:
+        return next(iter(self.ahead), None)
+
+    @property
+    def needs_seat(self) -> bool:
+        return any(part.kind in LIVE for part in self.ahead)
+
+    def say(self, news: str) -> None:
+        """By number: a terminal's log would keep an ID after a withdrawal."""
+        self._say(f"Participant {self.participant.number} {news}.")
+
+    def complain(self, error: object) -> None:
+        self.error = " ".join(str(error).split())
+        self.say(f"met an error ({self.error})")
+
+    async def catch_up(self) -> None:
+        """With what their runs hold, unless one is being written."""
+        async with self._lock:
+            if self.process is None and self.ahead:
+                await asyncio.to_thread(next_part, self.protocol, self.participant)
+
+    async def finish(self, part: Part, answers: Mapping[str, Value]) -> None:
+        async with self._lock:
+            if self.part == part:  # else it was sent twice
+                await asyncio.to_thread(finish, self.protocol, self.participant, part, answers)
+                self._tell_if_finished()
+
+    async def move(self, browser: str, code: str) -> None:
+        """Let that browser go on in place of the last."""
+        async with self._lock:
+            if self.participant.folder.exists():
+                moved = replace(self.participant, browser=browser)
+                moved.code = moved.code or code
+                await asyncio.to_thread(moved.save)
+                self.participant, self.invitation = moved, ""
+                self._hang_up(ELSEWHERE)
+
+    def watch(self, stream: Stream, part: Part) -> None:
+        """Join a page to this part's process, which is started if need be."""
+        self._hang_up(ELSEWHERE)
+        if self.process is None:
+            self.process = Process()
+            self._sitting = asyncio.create_task(self._sit(self.process, part))
+        self.stream, self.started = stream, part.name
+        stream.join(self.process)
+
+    async def rest(self, ending: str = "") -> None:
+        """Save their run, and end their process."""
+        self._hang_up(ending)
+        self.started = ""
+        if (process := self.process) and self._sitting:
+            process.stop()
+            if not (await asyncio.wait([sitting := self._sitting], timeout=limits.SAVE_SECONDS))[0]:
+                process.kill()
+                await asyncio.wait([sitting])
+
+    async def withdraw(self) -> None:
+        self._over = True
+        if self.process:
+            self.process.kill()
+        await self.rest(NEXT)
+        async with self._lock:
+            await asyncio.to_thread(withdraw, self.participant)
+
+    async def _sit(self, process: Process, part: Part) -> None:
+        error: object = None
+        try:
+            job = await asyncio.to_thread(Job.of, self.protocol, self.participant, part)
+            error = await process.run(job)
+            async with self._lock:
+                if not self._over:
+                    await asyncio.to_thread(next_part, self.protocol, self.participant)
+                    await asyncio.to_thread(self._count_presses)
+        except Exception as raised:  # whatever it is, it is this participant's alone
+            error = error or raised
+        ending = "" if self.part == part else NEXT
+        if error and not self._over:
+            self.complain(error)
+            steady = process.moved_at - process.began_at > limits.STEADY_SECONDS
+            self._crashes = 1 if steady else self._crashes + 1
+            await asyncio.sleep(RETRY_SECONDS)
+            if self._crashes >= limits.MAX_CRASHES and not ending:
+                self._crashes, ending = 0, FAILED
+        elif ending:
+            self._crashes = 0
+            self._tell_if_finished()
+        self.process = None
+        self._hang_up(ending)
+
+    def _hang_up(self, ending: str) -> None:
+        if self.stream:
+            self.seen_at = max(self.seen_at, self.stream.heard_at)
+            self.stream.end(ending)
+            self.stream = None
+
+    def _count_presses(self) -> None:
+        runs = self.participant.runs()
+        self.tallies = {order: Tally.read(path) for path, order in runs if order}
+
+    def _tell_if_finished(self) -> None:
+        if self.participant.finished and not self._over:
+            self.say("has finished")

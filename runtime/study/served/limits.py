@@ -1,0 +1,23 @@
+"""What a served study allows. docs/serving.md states each. The link's own are in feedback/web/."""
+
+# Of requests. An address is one computer, or all that are behind one router.
+MAX_BODY_BYTES = 2**20
+REQUEST_BURST, REQUESTS_A_SECOND = 200, 50
+NEWCOMERS_AN_HOUR = 40
+KNOWN_ADDRESSES = 10_000
+
+# Of seats, in seconds.
+MAX_WAITING = 100
+ABSENT_SECONDS = 90.0  # a browser lets a hidden page call home once a minute
+IDLE_SECONDS = 600.0
+RESERVED_SECONDS = 15.0  # after a restart, for those who had one
+
+# Of a participant's process, in seconds.
+START_SECONDS, HUNG_SECONDS, SAVE_SECONDS = 120.0, 30.0, 20.0
+MAX_CRASHES, STEADY_SECONDS = 3, 60.0  # in a row, each sooner than that, before they are told
+
+# Of the live view.
+MAX_PICTURES_A_SECOND = 30
+BEAT_SECONDS = 0.1  # from a reply until the page's next beat
+AHEAD_SECONDS = 0.5  # for which pictures are sent after a beat, so a slow link builds no queue
+MAX_PRESS_AGE = 10.0  # seconds of the run's clock

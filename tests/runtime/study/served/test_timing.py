@@ -1,0 +1,111 @@
+"""A participant's loop and the seats, in virtual time."""
+
+import json
+from pathlib import Path
+from queue import SimpleQueue
+
+import pytest
+
+from dtamer.runtime.activities import teach
+from dtamer.runtime.control.clock import VirtualClock
+from dtamer.runtime.storage.runlog import Run
+from dtamer.runtime.study.enrolment import enrol
+from dtamer.runtime.study.job import Job
+from dtamer.runtime.study.parts import parts_of
+from dtamer.runtime.study.protocol import read_protocol
+from dtamer.runtime.study.served import limits, seats
+from dtamer.runtime.study.served.visitor import Visitor
+
+HERE, GONE = ({"present": present, "closed": False} for present in (True, False))
+
+
+@pytest.fixture
+def sit(tmp_path, monkeypatch):
+    """Teach for 3 s at 2 steps a second. The script runs on by one `yield` at each poll."""
+    monkeypatch.setattr(teach, "RealClock", VirtualClock)
+    (path := tmp_path / "study.toml").write_text(
+        'task = "dtamer/Catch-v0"\nminutes = 0.05\n[conditions.a]\nrate = 2\nguidance = true'
+    )
+    protocol = read_protocol(path)
+    person = enrol(protocol, tmp_path / "results", "P1")
+    job = Job.from_json(
+        json.loads(
+            json.dumps(Job.of(protocol, person, [*parts_of(protocol, person)][-1]).as_json())
+        )
+    )
+
+    def run(script):
+        heard = SimpleQueue()
+
+        def source(inbox, status):
+            visitor, steps = (
+                Visitor(job, heard, lambda *_: None, inbox, status),
+                script(inbox.clock),
+            )
+            poll = visitor.poll
+            visitor.poll = lambda: ([heard.put(m) for m in next(steps, [None]) or ()], poll())
+            return visitor
+
+        job.perform(teach.Sitting(1, ["web"], True, source=source))
+        return Run(Path(job.out))
+
+    return run
+
+
+def said(n, say="good", **fields):
+    return {"fields": {"say": say, "n": float(n), **fields}, "made": float("inf")}
+
+
+def test_a_press_falls_on_the_picture_that_was_on_show(sit):
+    def script(clock):
+        yield [HERE]
+        while clock.now() < 2:
+            yield
+        yield [
+            said(1, seen=0.6, age=200.0),
+            said(2, seen=0.6, age=1500.0),  # the link had stalled
+            said(3, seen=99.0, age=0.0),
+            said(4, seen=float("nan"), age=0.0),
+            said(1, seen=0.6, age=200.0),
+        ]
+
+    with sit(script) as run:
+        times = [number for press in run.presses() for number in (press.t, press.latency)]
+        assert times == pytest.approx([0.8, 1.2, 1, 1, 2, 0], abs=1e-5)
+        assert run.presses()[1].t < 1
+
+
+def test_the_clock_waits_for_the_page_and_the_end_for_its_last_press(sit):
+    readings = []
+
+    def script(clock):
+        for news in ([], [HERE], [GONE], [HERE, said(1, 2.0)]):
+            yield news
+            yield from [None] * 2
+            readings.append(clock.now())
+        yield from [None] * 20
+        yield [said(2, seen=2.6, age=100.0), {"present": True, "closed": True}]
+        yield
+
+    with sit(script) as run:
+        assert readings == [0, 1.5, 1.5, 3] and run.sittings()[-1]["reason"] == "finished"
+        assert [press.t for press in run.presses()] == [pytest.approx(2.7)]
+        assert [row.guided for _, row in run.steps()] == [0, 0, 0, 1, 1, 1]
+
+
+def test_seats_go_in_turn_and_are_lost_by_absence_or_idling(monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr(seats, "monotonic", lambda: now[0])
+    room = seats.Seats(2)
+    assert [room.claim(who) for who in "abcd"] == [0, 0, 1, 2]
+    assert (room.claim("back", first=True), room.claim("d")) == (1, 3)
+    now[0] = limits.ABSENT_SECONDS + 1
+    room.note("a", now[0])
+    assert (room.claim("d"), room.overdue()) == (3, ["b", "c", "back"])
+    for who in room.overdue():
+        room.release(who)
+    assert (room.claim("e"), room.claim("d")) == (1, 0)
+    now[0] = limits.IDLE_SECONDS + 1
+    for who in "ade":
+        room.claim(who)
+    assert room.overdue() == ["a"]
