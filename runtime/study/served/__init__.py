@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -27,7 +28,11 @@ def serve(protocol: Protocol, results: Path, place: str, say: Callable[[str], ob
     from dtamer.runtime.study.served.lobby import Lobby
     from dtamer.runtime.study.served.server import run
 
+    def tell(news: str) -> None:
+        with suppress(OSError):  # the study goes on if nobody reads its output any more
+            say(news)
+
     results = results.absolute()
     with hold(results), listen(place, "--serve ", USUAL_PORT) as listener:
-        lobby = Lobby(replace(protocol, consent=protocol.consent or CONSENT), results, say)
+        lobby = Lobby(replace(protocol, consent=protocol.consent or CONSENT), results, tell)
         asyncio.run(run(lobby, listener))

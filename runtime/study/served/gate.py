@@ -1,5 +1,6 @@
 """What stands between the internet and the pages: limits on each address, and safe responses."""
 
+import asyncio
 import base64
 import hashlib
 import ipaddress
@@ -16,6 +17,8 @@ from dtamer.runtime.feedback.web import server as phone
 from dtamer.runtime.feedback.web.content import assemble
 from dtamer.runtime.feedback.web.link import Allowance
 from dtamer.runtime.study import markdown
+from dtamer.runtime.study.protocol import Protocol
+from dtamer.runtime.study.questions import MAX_ANSWER
 from dtamer.runtime.study.served import limits
 
 HEADERS = {
@@ -36,13 +39,23 @@ def limiter(burst: float, rate: float) -> Callable[[web.Request], bool]:
     return lambda request: allowance(_address(request)).spend()
 
 
+def largest_form(protocol: Protocol) -> int:
+    """In bytes. It is no more than the study needs, as everyone waits while a form is parsed."""
+    typed = [
+        sum(not question.options for question in each.questions.values())
+        for each in protocol.questionnaires.values()
+    ]
+    return limits.FORM_BYTES + max(typed, default=0) * MAX_ANSWER * limits.LETTER_BYTES
+
+
 async def read_form(request: web.Request) -> dict[str, str]:
     phone.check_origin(request)
     if request.content_type != "application/x-www-form-urlencoded":
         raise web.HTTPUnsupportedMediaType()
     try:
-        return {key: str(value) for key, value in (await request.post()).items()}
-    except (ValueError, LookupError):
+        async with asyncio.timeout(limits.FORM_SECONDS):
+            return {key: str(value) for key, value in (await request.post()).items()}
+    except (ValueError, LookupError, TimeoutError):
         raise web.HTTPBadRequest(text="That is not a form of this study.") from None
 
 

@@ -1,7 +1,8 @@
 """What a served study allows. docs/serving.md states each. The link's own are in feedback/web/."""
 
 # Of requests. An address is one computer, or all that are behind one router.
-MAX_BODY_BYTES = 2**20
+FORM_BYTES, LETTER_BYTES = 4000, 12  # of a form, and of each letter that its free text may have
+FORM_SECONDS = 60.0
 REQUEST_BURST, REQUESTS_A_SECOND = 200, 50
 NEWCOMERS_AN_HOUR = 40
 KNOWN_ADDRESSES = 10_000

@@ -51,9 +51,10 @@ function stamp(event) {
 
 function showMore() {
   const ended = link.condition === "ended";
+  // A press that is waiting may be what the learner fails on, each time that it is sent.
+  if (ended && ["next", "failed"].includes(state.ending)) link.forget();
   if (ended && !ENDINGS[state.ending] && !leaving) {
     leaving = true;
-    if (state.ending === "next") link.forget();
     location.reload();
   }
   $("#again").hidden = !(ended ? ENDINGS[state.ending] : state?.paused && state.answering);

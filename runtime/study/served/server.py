@@ -13,7 +13,7 @@ from dtamer.runtime.errors import InputError
 from dtamer.runtime.feedback.web.address import LOOPBACK, reachable
 from dtamer.runtime.feedback.web.server import QUIET
 from dtamer.runtime.study.served import limits
-from dtamer.runtime.study.served.gate import HEADERS, limiter
+from dtamer.runtime.study.served.gate import HEADERS, largest_form, limiter
 from dtamer.runtime.study.served.lobby import Lobby
 from dtamer.runtime.study.served.pages import BROKEN, Pages, notice
 from dtamer.runtime.study.served.researcher import Researcher
@@ -56,7 +56,7 @@ def application(lobby: Lobby, researcher: Researcher) -> web.Application:
     async def add_headers(request: web.Request, response: web.StreamResponse) -> None:
         response.headers.update(HEADERS)
 
-    app = web.Application(middlewares=[guard], client_max_size=limits.MAX_BODY_BYTES)
+    app = web.Application(middlewares=[guard], client_max_size=largest_form(lobby.protocol))
     app.add_routes([*Pages(lobby).routes(), *researcher.routes()])
     app.on_response_prepare.append(add_headers)
     return app

@@ -188,6 +188,7 @@ class Visitor(Watcher):
         }
         if games := self._job.games:
             state["doing"] = f"Game {min(len(status.scores) + 1, games)} of {games}"
+            state["guides"] = ["nothing" if name == "noop" else name for name in status.guides]
             state |= {"words": key_words(actions.names), "waits": actions.idle is None}
         elif status.stopped:
             state["doing"] = ""

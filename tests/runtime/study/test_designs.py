@@ -19,7 +19,9 @@ from dtamer.runtime.learners.interface import Choice
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.study import markdown
 from dtamer.runtime.study.design import assign
+from dtamer.runtime.study.enrolment import enrol
 from dtamer.runtime.study.participants import read_participants
+from dtamer.runtime.study.phases import Visit
 from dtamer.runtime.study.protocol import read_protocol
 from dtamer.runtime.study.questions import MAX_ANSWER, Question
 from dtamer.runtime.tasks import open_task
@@ -90,6 +92,14 @@ def test_older_results_are_listed_and_left_as_they_are(version, kept):
     assert person.runs() == [(person.folder / "play-1", 0)] and person.condition(0) == "early"
     assert not person.is_complete()
     assert before == {path: path.read_bytes() for path in results.rglob("*") if path.is_file()}
+
+
+def test_nothing_is_kept_of_one_who_does_not_agree(kept):
+    protocol = read_protocol((folder := kept("within-v2")) / "study.toml")
+    for leaves_at, stays in [("Consent", False), ("Welcome", True)]:
+        person = enrol(protocol, folder / "results", "P2")
+        visit = Visit(protocol, person, ["simulated"], True, lambda t, _, at=leaves_at: t != at)
+        assert not visit.conduct() and person.folder.exists() == stays
 
 
 def test_the_manuals_studies_can_be_read(documented, tmp_path):

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from functools import partial
 
 import pytest
 
@@ -88,27 +89,29 @@ def test_a_participant_consents_and_answers_in_the_window(window, tmp_path):
         'when = "before"\nquestions.a = {text = "?", scale = [1, 7]}\nquestions.b = {text = "?"}\n'
         'questions.c = {text = "?", optional = true}'
     )
-    shown = tmp_path / "shown"
+    (shown := tmp_path / "shown").touch()
     telling = "send = window.Helper.send; window.Helper.send = lambda self, message, *picture: "
-    telling += "(send(self, message, *picture), open('shown', 'w').write(str(message))); "
+    telling += "(send(self, message, *picture), open('shown', 'a').write(str(message))); "
 
-    def answer(press, *pages):
-        for words, keys in pages:
-            press(
-                "sleep 0.05",
-                until=lambda words=words: shown.exists() and words in shown.read_text(),
-            )
-            press(
-                f"sleep 0.05 key {keys}", until=lambda words=words: words not in shown.read_text()
-            )
+    def comes(words):
+        """Keys that came before their page are typed again, but not so soon as to hit the next."""
+        deadline = time.monotonic() + 5
+        while words not in shown.read_text() and time.monotonic() < deadline:
+            time.sleep(0.01)
+        return words in shown.read_text()
 
     with window("study study.toml --participant P1", QUICK + telling) as press:
-        answer(press, ("May we", "Return"), ("I agree", "BackSpace Down Return"))
-        answer(press, ("Welcome", "Return"), ("Please answer", "Return"))
-        answer(press, ("1 of 3", "BackSpace Up Up Return"))
-        answer(
-            press, ("2 of 3", "BackSpace BackSpace o x BackSpace k Return"), ("3 of 3", "Return")
-        )
+        for keys, words in [
+            ("Shift_L", "May we"),
+            ("Return", "I agree"),
+            ("BackSpace Down Return", "Welcome"),
+            ("Return", "Please answer"),
+            ("Return", "1 of 3"),
+            ("BackSpace Return Up Up Return", "2 of 3"),  # it cannot be skipped
+            ("BackSpace BackSpace o x BackSpace k Return", "3 of 3"),
+            ("Return", "Practise"),
+        ]:
+            press(f"sleep 0.1 key {keys}", until=partial(comes, words))
         press("key Escape")
     [person] = read_participants(tmp_path / "study-results")
     assert [each.value for each in person.answers] == [6, "ok", None] and person.consent

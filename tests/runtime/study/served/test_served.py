@@ -161,8 +161,19 @@ def test_one_who_crashes_harms_no_other_and_the_rest_wait_their_turn(server, my_
     server.until(lambda: not is_alive(worker))
     with Run(FIRST / "teaching") as run:
         assert run.sittings()[-1]["reason"] == "quit by server" and len(run.presses()) == 1
-    server.start(RESERVED_SECONDS=60)
+    server.start(RESERVED_SECONDS=60, LOST_SECONDS=0.3)
     assert [each.title for each in (dan, cat, ann)] == ["Welcome", "Please wait", "Teach"]
+
+    # A page that falls silent stops the clock, though its socket is open.
+    silent_from = ann.connect().play().state["t"]
+
+    def halted():
+        with Run(FIRST / "teaching") as run:
+            _, last = [*run.events()][-1]
+        return (last.kind, last.value) == ("halt", 1) and last.t >= silent_from
+
+    server.until(halted)
+    ann.play()
 
 
 def test_a_version_1_study_is_served_as_it_is_and_an_idle_seat_is_freed(server, kept, monkeypatch):
@@ -201,7 +212,7 @@ def test_sizes_rates_and_newcomers_are_limited_and_answers_checked(server):
         ({"q1": "3", "q2": "a"}, 400),
         ({"q1": "0", "q2": " "}, 400),
         ({"q1": "0", "q2": "a" * 2001}, 400),
-        ({"q1": "0", "q2": "a" * 2**20}, 413),
+        ({"q1": "0", "q2": "a" * 28_000}, 413),
     ]:
         assert ann.go_on(**answers)[0] == status
     for text in ("=1+1 <b>良", "again"):
