@@ -23,7 +23,7 @@ def hold(results: Path) -> Iterator[None]:
     """Keep others from the results, as a server must, which has them in its memory."""
     filelock = require("filelock", "study")
     try:
-        held = filelock.FileLock(results.with_name(f".{results.name}.lock")).acquire(timeout=1)
+        held = filelock.FileLock(results.with_name(f".{results.name}.lock")).acquire(timeout=0.1)
     except filelock.Timeout:
         raise InputError(f"{results} is being served: stop that, or use its link") from None
     with held:

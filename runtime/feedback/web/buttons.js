@@ -97,10 +97,11 @@ class Guides {
     if (this.#paired && columns < count) columns = Math.max(2, columns - columns % 2);
     const rows = Math.min(Math.ceil(count / columns), fit(maxHeight, GUIDE.minHeight));
     const crowded = rows > 3 && !landscape;
+    const widest = landscape ? Math.max(needed, GUIDE.across) : Infinity;
     return {
       columns,
       rows,
-      width: Math.min(share(maxWidth, columns), landscape ? Math.max(needed, GUIDE.across) : Infinity),
+      width: Math.min(share(maxWidth, columns), widest),
       height: Math.min(share(maxHeight, rows), crowded ? GUIDE.minHeight : GUIDE.height),
     };
   }

@@ -31,9 +31,12 @@ function situation() {
 
 function hintFor() {
   if (!state.guides) return "";
-  if (state.words) return state.waits ? "The game waits for your move" : "Hold an action to take it";
-  const hints = [state.shares && "The bars show how it leans", !state.presses_only && "Hold an action to guide"];
-  return hints.filter(Boolean).join(" · ");
+  if (state.waits) return "The game waits for your move";
+  if (state.words) return "Hold an action to take it";
+  return [
+    state.shares && "The bars show how it leans",
+    !state.presses_only && "Hold an action to guide",
+  ].filter(Boolean).join(" · ");
 }
 
 function onShown({ t }) {

@@ -13,7 +13,7 @@ function cellsOf(person) {
     ...person,
     conditions: person.conditions.join(" → "),
     part: [person.part, person.time_left].filter(Boolean).join(", "),
-    latency: person.latency === null ? "" : `${ms(person.latency)}, worst ${ms(person.worst_latency)}`,
+    latency: ms(person.latency) && `${ms(person.latency)}, worst ${ms(person.worst_latency)}`,
     trip: ms(person.round_trip),
   };
 }
@@ -53,7 +53,8 @@ async function ask(fields) {
   const reply = await fetch(ROSTER, options).catch(() => null);
   if (reply?.ok) return reply.json();
   if (reply?.status < 500) throw new Error(await reply.text());
-  throw new Error(reply?.status === 500 ? "That failed: see the server's terminal." : "The server cannot be reached.");
+  if (reply?.status === 500) throw new Error("That failed: see the server's terminal.");
+  throw new Error("The server cannot be reached.");
 }
 
 async function act(fields) {

@@ -111,7 +111,7 @@ def test_a_participant_consents_and_answers_in_the_window(window, tmp_path):
             ("BackSpace BackSpace o x BackSpace k Return", "3 of 3"),
             ("Return", "Practise"),
         ]:
-            press(f"sleep 0.1 key {keys}", until=partial(comes, words))
+            press(f"sleep 0.05 key {keys}", until=partial(comes, words))
         press("key Escape")
     [person] = read_participants(tmp_path / "study-results")
     assert [each.value for each in person.answers] == [6, "ok", None] and person.consent

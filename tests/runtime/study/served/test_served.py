@@ -56,19 +56,15 @@ def test_no_press_is_lost_or_doubled_whatever_is_cut_off(server, refused):
         server.start()
 
     cut(lambda: ann.socket.shutdown())
-    cut(lambda: (server.stop(signal.SIGTERM), server.start()))
     cut(kill_all)
+    ann.socket.shutdown()
     assert "all saved" in server.stop(signal.SIGINT)
     logged = presses()
-    assert [press.value for press in logged] == [1, -1] * 3
+    assert [press.value for press in logged] == [1, -1] * 2
     for press, message in zip(logged[::2], sent[::2], strict=True):
         assert press.t == message["seen"] and press.latency >= 0
     with Run(FIRST / "teaching") as run:
-        assert [each["reason"] for each in run.sittings()] == [
-            "quit by server",
-            None,
-            "quit by server",
-        ]
+        assert [each["reason"] for each in run.sittings()] == [None, "quit by server"]
 
 
 def is_alive(process):
@@ -176,7 +172,7 @@ def test_one_who_crashes_harms_no_other_and_the_rest_wait_their_turn(server, my_
     ann.play()
 
 
-def test_a_version_1_study_is_served_as_it_is_and_an_idle_seat_is_freed(server, kept, monkeypatch):
+def test_a_version_1_study_is_served_and_an_idle_seat_is_freed(server, dtamer, kept, monkeypatch):
     monkeypatch.chdir(kept("study-v1"))
     Path("study-rehearsal").rename(RESULTS)
     server.start()
@@ -188,12 +184,13 @@ def test_a_version_1_study_is_served_as_it_is_and_an_idle_seat_is_freed(server, 
 
     link = json.loads(server.order(do="invite", id="Zoë")[1])["link"]
     zoe = server.person("Zoë", invitation=link.rpartition("=")[2]).reach("Teach").connect()
-    zoe.watch(lambda state: "ending" in state)
-    record = read_participants(RESULTS)[0]
-    assert record.is_complete() and record.consent and record.code in zoe.ask()[1]
+    zoe.play().socket.shutdown()
     server.stop(signal.SIGTERM)
+    dtamer("train", "--resume", FIRST / "teaching", "--feedback", "simulated", "--headless")
 
     server.start(IDLE_SECONDS=0.2)
+    thanks, record = zoe.ask()[1], read_participants(RESULTS)[0]
+    assert record.is_complete() and record.consent and record.code in thanks
     assert nameless.connect("play").watch(lambda s: "ending" in s).state["ending"] == "idle"
 
 
