@@ -55,14 +55,14 @@ def _more_columns(records: Sequence[Record]) -> list[str]:
     names: dict[str, None] = {}
     for record in records:
         with Run(record.path) as run:
-            names |= dict.fromkeys(tables._more_columns(run))
+            names |= dict.fromkeys(tables.more_columns(run))
     return list(names)
 
 
 def _steps(run: Run, more: Sequence[str]) -> Iterator[Row]:
     """A game by hand has no state, and leaves those columns empty."""
-    own, usual = tables._more_columns(run), len(tables.STEPS)
-    for row in tables._steps(run):
+    own, usual = tables.more_columns(run), len(tables.STEPS)
+    for row in tables.step_rows(run):
         yield *row[:usual], *map(dict(zip(own, row[usual:], strict=True)).get, more)
 
 

@@ -17,7 +17,7 @@ GAMES = "game", "step", "t", "score"
 
 def write_tables(run: Run, folder: Path) -> list[Path]:
     tables = {
-        folder / "steps.csv": ([*STEPS, *_more_columns(run)], _steps(run)),
+        folder / "steps.csv": ([*STEPS, *more_columns(run)], step_rows(run)),
         folder / "presses.csv": (PRESSES, [(n, *row) for n, row in enumerate(run.presses(), 1)]),
         folder / "games.csv": (GAMES, [(n, *row) for n, row in enumerate(run.games(), 1)]),
     }
@@ -45,7 +45,7 @@ def _cell(value: object) -> object:
     return round(value, 9) if isinstance(value, float) else value
 
 
-def _more_columns(run: Run) -> list[str]:
+def more_columns(run: Run) -> list[str]:
     """A number for each axis, as chosen and as applied, and for each sensor."""
     axes = run.actions.names if run.actions.continuous else []
     sensors = run.sensors if run.settings["agent"] else []
@@ -53,7 +53,7 @@ def _more_columns(run: Run) -> list[str]:
     return [f"{kind} {name}" for kind, names in named for name in names]
 
 
-def _steps(run: Run) -> Iterator[tuple[object, ...]]:
+def step_rows(run: Run) -> Iterator[tuple[object, ...]]:
     actions, agent, game = run.actions, run.settings["agent"], 1
     for number, row in run.steps():
         vectors = [row.chosen, row.applied] if actions.continuous else []
