@@ -21,7 +21,7 @@ for (const each of document.querySelectorAll("body *")) {
     if (isShown && (box.right > width + 1 || each.scrollWidth > each.clientWidth + 1))
         faults.push(`too wide: ${each.textContent.slice(0, 40)}`);
 }
-for (const image of document.images) {
+for (const image of [...document.images].filter(image => image.checkVisibility())) {
     const data = Uint8Array.from(atob(image.currentSrc.split(",")[1]), c => c.charCodeAt(0));
     const parsed = new DOMParser().parseFromString(new TextDecoder().decode(data), "image/svg+xml");
     const svg = document.body.appendChild(parsed.documentElement);
@@ -74,6 +74,8 @@ def test_nothing_is_hidden_cut_off_or_tiny(media, width, page, browser):
             browser.execute_script("document.querySelectorAll('summary').forEach(s => s.click())")
         assert browser.execute_script("return innerWidth") == width
         assert browser.execute_script(FAULTS, 11 if media == "screen" else 9) == []
+        shown = "return [...document.images].filter(i => i.checkVisibility()).map(i => i.className)"
+        assert set(browser.execute_script(shown)) == {"narrow" if width < 600 else "wide"}
     finally:
         browser.close()
         browser.switch_to.window(first)

@@ -23,7 +23,8 @@ class Page(HTMLParser):
     def handle_starttag(self, tag, attributes):
         self.tags.add(tag)
         self.links += [value for key, value in attributes if key == "href"]
-        self.pictures += [value for key, value in attributes if key == "src"]
+        if ("class", "narrow") not in attributes:
+            self.pictures += [value for key, value in attributes if key == "src"]
 
     def handle_data(self, data):
         self.text.append(data)
