@@ -1,6 +1,7 @@
 """A study's text, for a browser and for the window. HTML in it stays text."""
 
 from functools import cache
+from textwrap import dedent
 from typing import TYPE_CHECKING
 
 from dtamer.runtime.errors import require
@@ -12,8 +13,7 @@ if TYPE_CHECKING:
 
 def html(text: str, inline: bool = False) -> str:
     """Each block runs in the direction of its script, and a link leaves the study's page open."""
-    parser = _parser()
-    tokens = parser.parseInline(text) if inline else parser.parse(text)
+    parser, tokens = _parser(), _parse(text, inline)
     for token in tokens:
         if token.nesting == 1 and token.level == 0:
             token.attrSet("dir", "auto")
@@ -22,10 +22,10 @@ def html(text: str, inline: bool = False) -> str:
     return parser.renderer.render(tokens, parser.options, {})
 
 
-def plain(text: str) -> str:
+def plain(text: str, inline: bool = False) -> str:
     """The words without their marks. Lists keep their bullets, and links show where they lead."""
     written = ""
-    for token in _parser().parse(text):
+    for token in _parse(text, inline):
         if token.type == "list_item_open":
             written += f"{token.info}. " if token.info else "• "
         elif token.type in ("td_close", "th_close"):
@@ -50,6 +50,12 @@ def _words(inline: "Token") -> str:
     return words
 
 
+def _parse(text: str, inline: bool) -> list["Token"]:
+    """A question or a choice is `inline`, so that "> 65" is no quotation, nor "- none" a list."""
+    return _parser().parseInline(text) if inline else _parser().parse(dedent(text))
+
+
 @cache
 def _parser() -> "MarkdownIt":
-    return require("markdown_it", "study").MarkdownIt("js-default")
+    """People indent a long text in TOML, and do not mean it as code."""
+    return require("markdown_it", "study").MarkdownIt("js-default").disable("code")

@@ -114,11 +114,11 @@ class Visit:
             raise Left
 
     def _ask(self, title: str, question: Question) -> Value:
-        options = [markdown.plain(each) for each in question.choices]
+        options = [markdown.plain(each, inline=True) for each in question.choices]
         options = options or [str(point) for point in question.options]
         for end, meaning in zip((0, -1), question.ends, strict=False):
-            options[end] += f"   {markdown.plain(meaning)}"
-        text = markdown.plain(question.text)
+            options[end] += f"   {markdown.plain(meaning, inline=True)}"
+        text = markdown.plain(question.text, inline=True)
         given = ask_in_window(title, text, options, question.optional, MAX_ANSWER)
         if given is None:
             raise Left

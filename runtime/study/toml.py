@@ -53,11 +53,17 @@ def _refuse_lookalike(text: str, fault: str) -> None:
     """Word processors and web pages put in spaces, quotes and dashes that look like TOML's."""
     if place := re.search(r"line (\d+), column (\d+)", fault):
         line, column = map(int, place.groups())
-        char = text.split("\n")[line - 1][column - 1 : column]
-        if re.search(r'"[^"]*\\', text.split("\n")[line - 1][:column]):
+        typed = text.split("\n")[line - 1].removesuffix("\r")
+        char = typed[column - 1 : column]
+        if "Unescaped '\\'" in fault or re.search(r'"[^"]*\\', typed[:column]):
             raise InputError(
                 f"line {line} has a backslash in double quotes, which TOML takes for an escape: "
-                "write the path with / or in 'single quotes'"
+                "write it twice, a path with /, or the text in 'single quotes'"
+            )
+        if not char and typed.count("{") > typed.count("}"):
+            raise InputError(
+                f"line {line} ends within {{ }}, which TOML keeps to one line: join the lines, "
+                "or put their keys under a [heading] of their own"
             )
         if not char.isascii() and not char.isalpha():
             name = unicodedata.name(char, "stray character").lower()

@@ -36,7 +36,8 @@ class Asked:
 
     @property
     def title(self) -> str:
-        return f"{self.questionnaire} / {self.name}: {markdown.plain(self.question.text)}"
+        text = markdown.plain(self.question.text, inline=True)
+        return f"{self.questionnaire} / {self.name}: {text}"
 
     @property
     def is_between(self) -> bool:

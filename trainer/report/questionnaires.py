@@ -105,9 +105,9 @@ def _counts(asked: Asked) -> Iterator[Row]:
 
 def _meaning(asked: Asked, option: Value) -> str:
     ends = dict(zip(asked.question.scale, asked.question.ends, strict=False))
-    if isinstance(option, int):
-        return f"{option} ({markdown.plain(ends[option])})" if option in ends else str(option)
-    return markdown.plain(str(option))
+    if isinstance(option, int) and option in ends:
+        return f"{option} ({markdown.plain(ends[option], inline=True)})"
+    return markdown.plain(str(option), inline=True)
 
 
 def _ends(asked: Asked) -> str:

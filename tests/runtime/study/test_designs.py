@@ -1,5 +1,6 @@
 """Within-subjects studies, each condition's settings and questionnaires, at the desk."""
 
+import textwrap
 from collections import Counter
 from itertools import pairwise
 from pathlib import Path
@@ -15,9 +16,10 @@ from dtamer.runtime.display.window.scene import scene_of
 from dtamer.runtime.display.window.screen import SIZE
 from dtamer.runtime.display.window.view import draw_teaching
 from dtamer.runtime.encoders.encoder import Encoder
+from dtamer.runtime.errors import InputError
 from dtamer.runtime.learners.interface import Choice
 from dtamer.runtime.storage.runlog import Run
-from dtamer.runtime.study import markdown
+from dtamer.runtime.study import markdown, toml
 from dtamer.runtime.study.design import assign
 from dtamer.runtime.study.enrolment import enrol
 from dtamer.runtime.study.participants import read_participants
@@ -154,3 +156,24 @@ def test_markdown_for_the_window_and_for_a_browser():
     page = markdown.html(text)
     assert '<h1 dir="auto">' in page and "<strong>a</strong> &lt;b&gt;" in page
     assert page.count("href") == 1 and 'target="_blank"' in page
+
+
+def test_markdown_as_people_type_it():
+    text = "Be **kind**:\n\n- a\n- b\n"
+    for indent in ("    ", "\t"):
+        assert markdown.html(textwrap.indent(text, indent)) == markdown.html(text)
+    assert "<pre" not in markdown.html("One.\n\n    Two.")
+    for choice in ("> 65", "- none", "# 4", "*", "18."):
+        assert markdown.plain(choice, inline=True) == choice
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ('consent = """\nPaid 5\\* a game\n"""', "line 2 has a backslash.*write it twice"),
+        ('[questionnaires.q]\r\nquestions.a = { text = "?",\r\n}', "line 2 ends within"),
+    ],
+)
+def test_slips_in_long_texts_and_questions_are_named(text, advice):
+    with pytest.raises(InputError, match=advice):
+        toml.parse(text)
