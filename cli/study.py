@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 @click.command("study")
-@click.argument("path", metavar="STUDY", type=click.Path(path_type=Path))
+@click.argument("path", metavar="STUDY", required=False, type=click.Path(path_type=Path))
 @click.option(
     "--participant",
     "typed",
@@ -35,12 +35,20 @@ if TYPE_CHECKING:
     help="Serve it to people who are sent a link. [default: 127.0.0.1:8000]",
 )
 def command(
-    path: Path, typed: str | None, feedback: tuple[str, ...], headless: bool, place: str | None
+    path: Path | None,
+    typed: str | None,
+    feedback: tuple[str, ...],
+    headless: bool,
+    place: str | None,
 ) -> None:
     """Take participants through a study, at this desk or by a link.
 
     STUDY is a TOML file that sets the task, the durations, the conditions and the questions.
     """
+    if path is None and place and Path(place).is_file():  # as in --serve study.toml
+        path, place = Path(place), ""
+    if path is None:
+        raise click.UsageError("Missing argument 'STUDY'.")
     if place is None:
         _at_the_desk(path, typed, feedback or ("keyboard",), headless)
     elif typed is not None or feedback or headless:
