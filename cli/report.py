@@ -24,15 +24,17 @@ def command(paths: tuple[Path, ...], out: Path | None) -> None:
     """Turn runs, studies and sweeps into one HTML page.
 
     Each PATH is a run, a study's TOML file, or a folder with runs anywhere under it. A study's
-    steps, presses, games and answers are also written, as one CSV each, in data/.
+    steps, presses, games and answers are also written, as one CSV each, in data/. Its earlier
+    reports are deleted if they hold someone who has withdrawn.
     """
     from dtamer.runtime.errors import require
 
     for module in ("jinja2", "matplotlib", "natsort", "scipy"):
         require(module, "study")
+    from dtamer.runtime.study.reports import delete_stale_reports
     from dtamer.trainer.report import write_report
     from dtamer.trainer.report.folder import is_report
-    from dtamer.trainer.report.records import read_records
+    from dtamer.trainer.report.records import people_in, read_records
 
     def say(line: str) -> None:
         click.echo(click.format_filename(line))
@@ -40,13 +42,12 @@ def command(paths: tuple[Path, ...], out: Path | None) -> None:
     records, notes = read_records(paths)
     for line in [f"Read {len(records)} runs.", *notes]:
         say(line)
+    for results in sorted({each.folder.parent for each in people_in(records)}):
+        delete_stale_reports(results, out, say)
     with destination(out, DEFAULT) as folder:
         page = write_report(records, notes, folder, say)
     say(f"Wrote {page}, with each figure as PNG and SVG and each table as CSV beside it.")
     if any(record.study for record in records):
         say("It links to each study's steps, presses, games and answers, as one CSV each.")
     if not out and folder != DEFAULT and is_report(DEFAULT):
-        say(
-            f"The earlier report in {DEFAULT} is kept, with anyone who has withdrawn since: "
-            f"delete it, or replace it with --out {DEFAULT}."
-        )
+        say(f"The earlier report in {DEFAULT} is kept: replace it with --out {DEFAULT}.")

@@ -8,7 +8,7 @@ from dtamer.trainer.report import data
 from dtamer.trainer.report.canvas import Picture
 from dtamer.trainer.report.folder import PAGE, publishing
 from dtamer.trainer.report.page import render
-from dtamer.trainer.report.records import Record
+from dtamer.trainer.report.records import Record, people_in
 from dtamer.trainer.report.sections import Section, study_sections, task_sections
 
 
@@ -16,7 +16,7 @@ def write_report(
     records: Sequence[Record], notes: Sequence[str], out: Path, say: Callable[[str], None] = print
 ) -> Path:
     """`say` is told what became of the files that were in `out`."""
-    with publishing(out, say) as draft:
+    with publishing(out, say, people_in(records)) as draft:
         studies, tasks = study_sections(records), task_sections(records)
         for section in *tasks, *studies:
             _write(section, draft / section.folder)

@@ -16,7 +16,7 @@ from dtamer.runtime.learners import kernel
 from dtamer.runtime.learners.credit import Floats, parse_delay
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.storage.runlog.format import LOG, MAX_MINUTES
-from dtamer.runtime.study.participants import FILE, results_folder
+from dtamer.runtime.study.participants import FILE, Participant, results_folder
 from dtamer.trainer.report import studies
 from dtamer.trainer.report.studies import Study
 
@@ -88,6 +88,11 @@ def read_records(paths: Sequence[Path]) -> tuple[list[Record], list[str]]:
     if not records:
         raise InputError("a replay's scores are another run's: score it with dtamer evaluate")
     return _with_studies(records.values(), identities, people), notes
+
+
+def people_in(records: Iterable[Record]) -> list[Participant]:
+    sources = dict.fromkeys(record.source for record in records)
+    return [each for study in sources if study for each in study.participants]
 
 
 def _with_studies(

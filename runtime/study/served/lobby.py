@@ -13,6 +13,7 @@ from dtamer.runtime.study import enrolment
 from dtamer.runtime.study.participants import FILE, now
 from dtamer.runtime.study.parts import CONSENT
 from dtamer.runtime.study.protocol import Protocol
+from dtamer.runtime.study.reports import delete_reports_of
 from dtamer.runtime.study.served import limits
 from dtamer.runtime.study.served.guest import Guest
 from dtamer.runtime.study.served.seats import Seats
@@ -90,7 +91,8 @@ class Lobby:
                     self.withdrawn.discard(participant.browser or "")
                     guest = Guest(self.protocol, participant, self.say)
                     self.guests[participant.id.casefold()] = guest
-        guest.say("has been withdrawn, and their data deleted")
+            guest.say("has been withdrawn, and their data deleted")
+            await asyncio.to_thread(delete_reports_of, participant, self.say)
 
     async def tend(self) -> None:
         """Free the seats of those who have left, or who no longer need one."""

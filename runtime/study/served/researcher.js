@@ -92,5 +92,7 @@ async function refresh() {
 
 addEventListener("DOMContentLoaded", () => {
   $("#summary").after($("#trouble"));
+  // It may open under the finger, and a double tap is not a confirmation.
+  $("#withdrawal .grave").onclick = event => event.detail < 2;
   refresh();
 });

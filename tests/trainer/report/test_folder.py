@@ -4,13 +4,17 @@ import hashlib
 import json
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from dtamer.runtime.errors import InputError
+from dtamer.runtime.storage.listing import LIST
+from dtamer.runtime.study.participants import read_participants
+from dtamer.runtime.study.reports import delete_reports_of
 from dtamer.trainer.report import folder
-from dtamer.trainer.report.folder import LIST, publishing
+from dtamer.trainer.report.folder import publishing
 
 UNLISTED = Path(__file__).with_name("unlisted")  # of play-v1, from before reports had a list
 
@@ -26,9 +30,9 @@ def put(out, *names, text="mine"):
         (out / name).write_text(text)
 
 
-def publish(out, *names):
+def publish(out, *names, people=()):
     said = []
-    with publishing(out, said.append) as draft:
+    with publishing(out, said.append, people) as draft:
         put(draft, "index.html", *names, text=f"ours, with {names}")
     return " ".join(said)
 
@@ -128,3 +132,44 @@ def test_a_report_that_takes_a_free_name_tells_of_the_earlier_one(dtamer, kept, 
     shutil.copytree(UNLISTED, "report")
     assert "replace it with --out report" in dtamer("report", kept("play-v1"))
     assert held(Path("report")) == held(UNLISTED)
+
+
+@pytest.fixture
+def people(kept, dtamer, monkeypatch):
+    """Zoë, who has a run, and Bob, who has only a record, in the current folder."""
+    monkeypatch.chdir(kept("study-v1"))
+    [zoe] = read_participants(Path("study-rehearsal"))
+    bob = replace(zoe, folder=zoe.folder.with_name("participant-002"), id="Bob", began="today")
+    bob.save()
+    return zoe, bob
+
+
+def test_a_withdrawal_deletes_the_reports_that_hold_them(people):
+    zoe, bob = people
+    for name in "report", "paper/figures", "edited":
+        publish(Path(name), "data/a.csv", "b.csv", people=people)
+    publish(Path("zoe"), "b.csv", people=[zoe])
+    put(Path("edited"), "b.csv", "notes.txt")
+    put(Path("broken"), LIST)
+    Path("report").rename("monday")
+    delete_reports_of(bob, (said := []).append)
+    assert not Path("monday").exists() and not Path("paper/figures").exists()
+    assert held(Path("zoe")) == {"b.csv"} and held(Path("edited")) == {"b.csv", "notes.txt"}
+    assert len(said) == 4 and f"Kept {Path('edited/b.csv')}," in " ".join(said)
+
+
+def test_the_next_report_deletes_those_that_hold_a_deleted_folder(people, dtamer, no_figures):
+    _, bob = people
+    dtamer("report", "study.toml")
+    publish(Path("pilot"), people=[bob])  # none of whom will be left
+    assert "Deleted" not in dtamer("report", "study.toml") and Path("report-2").exists()
+    replace(bob, id="Cat", began="tomorrow").save()  # who has taken his place
+    said = dtamer("report", "study.toml")
+    assert said.count("Deleted") == 2 and f"Wrote {Path('report/index.html')}" in said
+    assert not Path("report-2").exists() and Path("pilot/index.html").exists()
+
+
+def test_a_report_is_dropped_if_someone_withdraws_meanwhile(people, out):
+    with pytest.raises(InputError, match="withdrew"), publishing(out, print, people):
+        shutil.rmtree(people[0].folder)
+    assert not out.exists()

@@ -13,8 +13,10 @@ import psutil
 import pytest
 import websocket
 
+from dtamer.runtime.storage.listing import Listing
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.study.participants import read_participants
+from dtamer.runtime.study.reports import listed
 
 CATCH = 'task = "dtamer/Catch-v0"\n'
 TEACH = CATCH + "games = 0\npractice_minutes = 0\n"
@@ -113,11 +115,13 @@ def test_nobody_reads_or_steers_anothers_run_or_sees_a_condition(server):
     assert ann.ask()[0] == late.ask()[0] == 403
 
     # Withdrawing ends the process, and leaves nothing.
+    report = Path("report")
+    Listing(report, {}, listed(read_participants(RESULTS), report)).write(report)
     assert server.order(do="withdraw", id="../ann")[0] == 200 and not server.workers()
     assert new.watch(lambda state: "ending" in state).title == "You have withdrawn"
     eve.query["participant"] = "eve"
     assert eve.ask("withdraw", {})[0] == 204 and eve.title == "You have withdrawn"
-    assert not list(RESULTS.iterdir()) and not server.roster()
+    assert not list(RESULTS.iterdir()) and not server.roster() and not report.exists()
     assert "ann" not in server.stop(signal.SIGTERM)
 
 
@@ -229,6 +233,8 @@ def test_sizes_rates_and_newcomers_are_limited_and_answers_checked(server):
 def test_what_cannot_be_served_is_refused_in_one_line(refused, robot):
     Path("study.toml").write_text(f'task = "{robot}"')
     assert "is a robot, which no one may steer" in refused("study", "study.toml", "--serve")
+    assert "is a robot" in refused("study", "--serve", "study.toml")
+    assert "Missing argument 'STUDY'" in refused("study", "--serve", "0")
     Path("study.toml").write_text(CATCH)
     assert "leave out --participant" in refused("study", "study.toml", "--serve", "--headless")
     assert "--serve HOST:PORT" in refused("study", "study.toml", "--serve", "1:2:3")
