@@ -145,6 +145,8 @@ def test_two_participants_go_all_the_way_through_a_reload_and_a_restart(server, 
     laptop.get(server.researchers_url)
     ann.reads(f"{ODD} default finished 2 2")
     ann.click(f"tbody tr:nth-child({people['ann'].number}) button:last-child")
+    second_tap = "new MouseEvent('click', {detail: 2, cancelable: true})"
+    assert ann.ask(f"!$('.grave').dispatchEvent({second_tap}) && $('#withdrawal').open")
     ann.click("#withdrawal .grave")
     ann.reads("1 joined")
     bob.click("footer a")
