@@ -88,7 +88,7 @@ def _at_the_desk(path: Path, typed: str | None, feedback: tuple[str, ...], headl
     from dtamer.runtime.feedback.window import open_window, show_page
     from dtamer.runtime.study.enrolment import enrol, hold
     from dtamer.runtime.study.participants import results_folder
-    from dtamer.runtime.study.phases import Visit, check_feedback, is_rehearsal
+    from dtamer.runtime.study.phases import Visit, check_feedback, is_rehearsal, unreadable
 
     rehearsal = is_rehearsal(feedback)
     if typed is None and not rehearsal:
@@ -97,7 +97,6 @@ def _at_the_desk(path: Path, typed: str | None, feedback: tuple[str, ...], headl
         )
     results = results_folder(path, rehearsal)
     protocol = _read(path, results, served=False)
-    check_feedback(protocol, feedback, headless)
     if results.exists() and not rehearsal:
         with hold(results):  # only to see that no server has them; several desks may
             pass
@@ -109,8 +108,14 @@ def _at_the_desk(path: Path, typed: str | None, feedback: tuple[str, ...], headl
 
     with ExitStack() as stack:
         if not headless:  # one window for all phases, so that it keeps the keyboard's focus
-            otherwise = ", or rehearse with --feedback simulated --headless"
+            otherwise = ", or use --serve, or rehearse with --feedback simulated --headless"
             stack.enter_context(open_window(protocol.task, otherwise))
+            if letters := unreadable(protocol):
+                click.echo(
+                    f"The window shows boxes for letters such as {' '.join(letters[:5])}, which "
+                    "its font lacks: to show them, use --serve and a browser."
+                )
+        check_feedback(protocol, feedback, headless)
         for name in everyone if typed is None else [typed]:
             participant = enrol(protocol, results, name)
             visit = Visit(protocol, participant, feedback, headless, announce)

@@ -52,6 +52,19 @@ def check_feedback(protocol: Protocol, feedback: Sequence[str], headless: bool) 
             pass
 
 
+def unreadable(protocol: Protocol) -> str:
+    """The letters of what a participant is shown that the window's font lacks."""
+    from dtamer.runtime.display.window.page import missing_letters
+
+    texts = [protocol.consent, protocol.instructions, protocol.debrief]
+    texts += [condition.instructions for condition in protocol.conditions.values()]
+    for _, text, questions in protocol.questionnaires.values():
+        texts.append(text)
+        for question in questions.values():
+            texts += [question.text, *question.ends, *question.choices]
+    return missing_letters("".join(texts))
+
+
 class Left(Exception):
     """The participant does not want to go on now."""
 
@@ -75,9 +88,10 @@ class Visit:
                 else:
                     finish(self.protocol, self.participant, part, self._present(part))
         except Left:
+            return False
+        finally:
             if self.protocol.consent and not self.participant.done:
                 withdraw(self.participant)  # nothing is kept of one who has not agreed
-            return False
         self.announce("Thank you", markdown.plain(self.protocol.debrief))
         return True
 

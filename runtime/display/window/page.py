@@ -25,6 +25,18 @@ def draw_frame(screen: pygame.Surface, title: str, keys: Sequence[tuple[str, str
         x = pen.text(meaning, 26, FAINT, midleft=(x, 587)).right + 36
 
 
+def missing_letters(text: str) -> str:
+    """Those that would be drawn as boxes."""
+    pygame.font.init()
+    font = pygame.Font(None, LETTER_SIZE)
+
+    def drawn(letter: str) -> bytes:
+        return pygame.image.tobytes(font.render(letter, True, INK), "RGBA")
+
+    box = drawn("\N{HANGUL SYLLABLE GA}")  # Font.metrics does not tell
+    return "".join(c for c in dict.fromkeys(text) if c.isalpha() and drawn(c) == box)
+
+
 def draw_text(screen: pygame.Surface, text: str, area: pygame.Rect, ink: Colour = INK) -> None:
     """In the largest letters that fit."""
     plain = "".join(c if c.isprintable() or c == "\n" else " " for c in text.strip())

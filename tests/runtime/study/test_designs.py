@@ -4,6 +4,7 @@ import textwrap
 from collections import Counter
 from itertools import pairwise
 from pathlib import Path
+from unittest.mock import Mock
 
 import pygame
 import pytest
@@ -23,7 +24,7 @@ from dtamer.runtime.study import markdown, toml
 from dtamer.runtime.study.design import assign
 from dtamer.runtime.study.enrolment import enrol
 from dtamer.runtime.study.participants import read_participants
-from dtamer.runtime.study.phases import Visit
+from dtamer.runtime.study.phases import Visit, unreadable
 from dtamer.runtime.study.protocol import read_protocol
 from dtamer.runtime.study.questions import MAX_ANSWER, Question
 from dtamer.runtime.tasks import open_task
@@ -102,6 +103,19 @@ def test_nothing_is_kept_of_one_who_does_not_agree(kept):
         person = enrol(protocol, folder / "results", "P2")
         visit = Visit(protocol, person, ["simulated"], True, lambda t, _, at=leaves_at: t != at)
         assert not visit.conduct() and person.folder.exists() == stays
+    person = enrol(protocol, folder / "results", "P3")
+    with pytest.raises(KeyboardInterrupt):
+        Visit(protocol, person, ["simulated"], True, Mock(side_effect=KeyboardInterrupt)).conduct()
+    assert not person.folder.exists()
+
+
+def test_letters_that_the_window_cannot_show_are_found(tmp_path):
+    (path := tmp_path / "study.toml").write_text(
+        'task = "dtamer/Catch-v0"\nconsent = "Zoë Ж Ω 同"\n[conditions."隠"]\n'
+        '[questionnaires.q]\nquestions.a = {text = "?", choices = ["א", "同 ế"]}',
+        "utf-8",
+    )
+    assert unreadable(read_protocol(path)) == "同אế"
 
 
 def test_the_manuals_studies_can_be_read(documented, tmp_path):
