@@ -107,6 +107,26 @@ def test_two_things_of_one_colour_are_told_apart_by_place():
     assert min(best_match(model, frames, each[:, 0], "place") for each in (left, right)) > 0.99
 
 
+STANDING = np.resize(np.repeat([5, 3, 1, 0], [40, 30, 24, 6]), COUNT)
+PINS = [  # a column, which falls from its ends inwards and is set up again
+    (WHITE, (3, 2), np.where(STANDING[:, None] > pin, (y, 38), -1))
+    for pin, y in enumerate([20, 10, 30, 15, 25])
+]
+
+
+def test_a_thing_that_passes_one_of_its_colour_that_stands_in_its_place_is_kept_whole():
+    ball = walk(0, 2, SIDE - 3)
+    frames = scene((WHITE, (3, 3), ball), *PINS)
+    model = fitted(frames).model
+    assert min(best_match(model, frames, truth, "place") for truth in ball.T) > 0.98
+
+
+def test_a_still_thing_whose_amount_changes_is_kept():
+    frames = scene((RED, (4, 4), walk(0, 2, 28)), *PINS)
+    assert best_match(fitted(frames).model, frames, STANDING, "size") > 0.95
+    assert fitted(frames, stock_worth=0).model.locator.kinds == 1
+
+
 def test_two_things_that_chase_one_another_are_two_kinds():
     leader = walk(0, 6, 36)
     frames = scene((RED, (4, 4), leader), (BLUE, (4, 4), np.roll(leader, 4, 0)))

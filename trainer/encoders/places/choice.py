@@ -27,7 +27,8 @@ def choose_kinds(
         worth = (gain + base_gain) · contrast · shown^presence_power · n / (n + speck),
 
     where `shown` is the share of the frames that show the kind, and n its usual mass. In a fixed
-    view, a kind that the actions move is the agent's body, and comes first.
+    view, a kind that the actions move is the agent's body, and comes first. One that stands still
+    while its amount changes, as pins or bricks do, tells the decoder nothing but is kept.
     """
     settings, frames = locator.settings, torch.arange(len(after))
     if (after != frames).any():  # or else they are single photographs, and stand for their next
@@ -53,6 +54,9 @@ def choose_kinds(
     if actions is not None and not view_moves:
         control = _control(places, join_places(nexts), actions[frames])
         worth = torch.where(control > settings.controlled, worth.max() * (1 + control / 100), worth)
+    if not view_moves:
+        stock = (gains < settings.least_gain) & _runs_down(places, join_places(nexts), settings)
+        worth = worth.maximum(stock * settings.stock_worth * worth.max())
     kept = _distinct(places, worth, settings)
     return kept, worth[kept] / worth.max().clamp_min(1e-9), gains[kept]
 
@@ -64,6 +68,13 @@ def _control(now: Places, later: Places, actions: Tensor) -> Tensor:
     ridge = actions.T @ actions + torch.eye(actions.shape[1])
     explained = actions @ torch.linalg.solve(ridge, actions.T @ motions.flatten(1))
     return explained.view_as(motions).square().sum((0, 2)) / (motions.square().sum((0, 2)) + 1e-3)
+
+
+def _runs_down(now: Places, later: Places, settings: Settings) -> Tensor:
+    """Whether each kind is usually there, in an amount that varies widely and slowly."""
+    mass, change = now.mass[..., 0], (later.mass - now.mass)[..., 0]
+    wide = mass.std(0) > settings.stock_spread * mass.mean(0)
+    return wide & (change.std(0) < mass.std(0) / 2) & (now.presence[..., 0].mean(0) > 0.9)
 
 
 def _distinct(places: Places, worth: Tensor, settings: Settings) -> Tensor:

@@ -16,6 +16,7 @@ _LEAST_FRAMES = 5  # in which two kinds are seen together, before they may merge
 _LEAST_PIXELS = 50  # of a kind, in all frames, before it may split
 _CUT_FRAMES = 300  # on which a cut is chosen
 _CUT_DEPTH = 2  # so a kind gives four at most
+_FILL_LEVELS = 10  # of how often a kind fills a pixel
 
 
 def sort_kinds(
@@ -83,25 +84,29 @@ def _merge(
 
 
 def _split(table: Tensor, pixels: Pixels, settings: Settings) -> Tensor:
-    """Cut a kind along a row or a column, wherever two blobs draw it much better than one."""
+    """Cut a kind in two, wherever two blobs draw it much better than one."""
     table, (_, height, width) = table.clone(), table.shape
-    lines = torch.arange(height)[:, None], torch.arange(width)
     kinds = pixels.look_up(table)
     waiting = [(kind, 0, pixels.take(kinds == kind)) for kind in kinds.unique().tolist()]
     while waiting:
         kind, depth, own = waiting.pop()
         if len(own.frame) < _LEAST_PIXELS or depth == _CUT_DEPTH:
             continue
-        gain, axis, line = _best_cut(own, (height, width))
+        by_row, by_column, by_fill = _cuts(own, height, width)
+        line = max(by_row, by_column, key=lambda cut: cut[0])
+        gain, side = by_fill if not depth and by_fill[0] > settings.split_above else line
         if gain > settings.split_above:
-            new, beyond = int(table.max()) + 1, (own.y, own.x)[axis] > line
-            table[(table == kind) & (lines[axis] > line)] = new
+            new, beyond = int(table.max()) + 1, side[own.y, own.x]
+            table[(table == kind) & side] = new
             waiting += [(kind, depth + 1, own.take(~beyond)), (new, depth + 1, own.take(beyond))]
     return table
 
 
-def _best_cut(pixels: Pixels, size: tuple[int, int]) -> tuple[float, int, int]:
-    """The gain in nats a pixel, the axis, and the last line before the cut.
+def _cuts(pixels: Pixels, height: int, width: int) -> list[tuple[float, Tensor]]:
+    """The best cut along a row, along a column, and round the pixels that are most often filled.
+
+    Each is its gain in nats a pixel, and which pixels lie beyond it. The last tells what stands in
+    its place from what passes by. It is made first, as a line would cut the passer's path in two.
 
     A Gaussian blob of n pixels costs n log(σ_y σ_x / n). So halving a solid thing gains nothing,
     and neither does cutting the range of a thing that is on one side at a time.
@@ -112,14 +117,17 @@ def _best_cut(pixels: Pixels, size: tuple[int, int]) -> tuple[float, int, int]:
         return (mass * (area / mass.clamp_min(1)).log()).sum(-1)
 
     shown = pixels.frame.unique_consecutive()
+    filled = torch.bincount(pixels.y * width + pixels.x, pixels.mass, height * width) / len(shown)
+    rows, columns = torch.meshgrid(torch.arange(height), torch.arange(width), indexing="ij")
     shown = shown[:: max(1, len(shown) // _CUT_FRAMES)]
     pixels, cuts = pixels.of_frames(shown), []
-    for axis, lines in enumerate((pixels.y, pixels.x)):
-        before = _moments(pixels, len(shown), lines, size[axis]).cumsum(0)
+    for levels in rows, columns, (filled * _FILL_LEVELS).long().view(height, width):
+        groups, count = levels[pixels.y, pixels.x], int(levels.max()) + 1
+        before = _moments(pixels, len(shown), groups, count).cumsum(0)
         gains = (cost(before[-1]) - cost(before) - cost(before[-1] - before)) / pixels.mass.sum()
         best = (gains >= gains.max() - 1e-9).nonzero()
-        cuts.append((float(gains.max()), axis, int(best[len(best) // 2])))  # the middle of a gap
-    return max(cuts)
+        cuts.append((float(gains.max()), levels > best[len(best) // 2]))  # the middle of a gap
+    return cuts
 
 
 def _confine(

@@ -59,6 +59,8 @@ class Settings:
     presence_power: float = 0.35  # worth grows with the share of frames that show the kind
     speck: float = 2.0  # pixels; a kind of this mass has half its worth
     base_gain: float = 0.25  # nats a pixel, added, for things that come and go but hardly move
+    stock_spread: float = 0.2  # of its mean; a still kind whose mass varies by more is a stock
+    stock_worth: float = 0.6  # the least that a stock has, as a share of the best kind's worth
     controlled: float = 0.08  # actions that explain this share of a kind's motion make it the best
     least_gain: float = 0.03  # nats a pixel; with no kind above it, nothing has been learned
 
