@@ -4,7 +4,7 @@ from typing import Any
 
 from dtamer.runtime.control.events import Inbox, Kind, Step, Watcher
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.feedback.simulated.bowling import Coach, Judge, Novice
+from dtamer.runtime.feedback.simulated.bowling import Adaptive, Coach, Judge, Novice
 from dtamer.runtime.feedback.simulated.catch import CatchTrainer
 from dtamer.runtime.feedback.simulated.freeway import FreewayTrainer
 from dtamer.runtime.feedback.simulated.mountaincar import MountainCarTrainer
@@ -16,7 +16,7 @@ GLIMPSE = 0.05  # seconds from an action until its outcome has been seen
 
 # By task and style. A task's first style is its default.
 TRAINERS: dict[str, dict[str, type[Trainer]]] = {
-    "ALE/Bowling-v5": {"novice": Novice, "coach": Coach, "judge": Judge},
+    "ALE/Bowling-v5": {"novice": Novice, "coach": Coach, "judge": Judge, "adaptive": Adaptive},
     "ALE/Freeway-v5": {"novice": FreewayTrainer},
     "MountainCar-v0": {"novice": MountainCarTrainer},
     "dtamer/Catch-v0": {"novice": CatchTrainer},

@@ -1,6 +1,7 @@
-"""Three simulated people who watch Atari Bowling, from the vaguest to the most exacting."""
+"""Simulated people who watch Atari Bowling: three with fixed opinions, and one who adapts."""
 
 import statistics
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -137,3 +138,46 @@ class Coach(Novice):
 
     def on_straight(self, scene: Scene) -> int:
         return 1 if self.rows_off(scene.row, scene) <= 3 else 0
+
+
+class Standard:
+    """What a person has come to expect of some part of play, on a scale from 0 to 1."""
+
+    recent = 5  # tries that it follows
+    relent = 0.03  # the most that it falls after one
+    clearly = 0.25  # better or worse by this earns one more press
+
+    def __init__(self) -> None:
+        self.level = 0.0
+        self._tries: deque[float] = deque(maxlen=self.recent)
+
+    def judge(self, quality: float) -> int:
+        """A signed number of presses. Perfect play is always praised, and a blank never."""
+        margin = quality - self.level
+        self._tries.append(quality)
+        self.level = max(statistics.fmean(self._tries), self.level - self.relent)
+        if quality in (0, 1):
+            return 3 if quality else -2
+        presses = 1 + (abs(margin) > self.clearly)
+        return presses if margin > 1e-9 else -presses
+
+
+class Adaptive(Novice):
+    """Praises what beats the agent's recent play, so that repeating itself comes to be scolded."""
+
+    def __init__(self, seed: int) -> None:
+        super().__init__(seed)
+        self._aim, self._first_ball, self._second_ball = Standard(), Standard(), Standard()
+
+    def on_aim(self, rows_closer: float, seconds: float) -> int:
+        """Presses harder the longer that the bowler dawdles, until the ball is thrown."""
+        if seconds > 2.3 and rows_closer < 2:
+            return -min(int(seconds / 2), 4)
+        return super().on_aim(rows_closer, seconds)
+
+    def on_throw(self, scene: Scene) -> int:
+        closeness = 1 - (self.rows_off(scene.row, scene) - 3) / 10
+        return 1 if self._aim.judge(min(max(closeness, 0), 1)) > 0 else -1
+
+    def on_pins(self, before: int, knocked: int) -> int:
+        return (self._first_ball if before == 10 else self._second_ball).judge(knocked / before)

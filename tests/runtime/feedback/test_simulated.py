@@ -3,10 +3,12 @@ import random
 import pytest
 
 from dtamer.runtime import InputError
+from dtamer.runtime.agent.actor import IdleActor
 from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.control.events import Inbox
 from dtamer.runtime.feedback import open_sources
 from dtamer.runtime.feedback.simulated import TRAINERS
+from dtamer.runtime.feedback.simulated.bowling import Adaptive
 from dtamer.runtime.feedback.simulated.trainer import Trainer
 from dtamer.runtime.tasks import open_task
 
@@ -33,7 +35,25 @@ def test_the_bowling_trainers_do_not_drift():
     assert {
         style: (len(made), sum(value for _, value in made), round(sum(t for t, _ in made), 2))
         for style, made in presses.items()
+        if style != "adaptive"
     } == {"novice": (107, -61, 8013.76), "coach": (135, -71, 10103.25), "judge": (65, -61, 4818.13)}
+
+
+def test_the_adaptive_trainer_praises_progress_and_then_expects_it():
+    trainer = Adaptive(0)
+    verdicts = [trainer.on_pins(10, pins) for pins in [3] * 6 + [8] * 6 + [3, 3, 3, 6, 10, 10]]
+    assert verdicts[:6] == [2, -1, -1, -1, -1, -1]
+    assert verdicts[6:12] == [2, 2, 2, 1, 1, -1]
+    assert verdicts[12:] == [-2, -2, -2, -1, 3, 3]  # six pins beat the last three, but not its best
+    assert trainer.on_pins(4, 1) > 0  # a second ball has a standard of its own
+
+
+def test_the_adaptive_trainer_presses_harder_at_a_stuck_bowler_until_it_throws():
+    presses = watched("ALE/Bowling-v5", lambda game, step: int(step == 400), 460)
+    times = {style: [t for t, _ in made] for style, made in presses.items()}
+    late = {style: sum(10 < t < 20 for t in made) for style, made in times.items()}
+    assert late["adaptive"] > 3 * late["judge"] > 0
+    assert max(times["adaptive"]) < 22
 
 
 def chase(game, step):
@@ -84,6 +104,7 @@ def test_a_trainer_is_late_skips_and_errs():
 )
 def test_a_source_that_cannot_work_names_the_remedy(task, source, remedy):
     inbox, task = Inbox(VirtualClock()), open_task(task, 0)
-    sources = open_sources([source], inbox, task, None, seed=0, until=1, headless=True)
+    agent = IdleActor(task.spec.actions)
+    sources = open_sources([source], inbox, task, agent, seed=0, until=1, headless=True)
     with pytest.raises(InputError, match=remedy), sources:
         pass
