@@ -157,8 +157,9 @@ def trial(args: argparse.Namespace, name: str, encoder: str, seed: int) -> float
     entry, inbox = TASKS[name], Inbox(VirtualClock())
     with open_to_teach(entry.env, encoder, seed, entry.options) as (task, found):
         spec, settings = task.spec, {key: json.loads(value) for key, value in args.set}
+        learner = args.learner or ("judged" if settings else None)
         agent = Agent(
-            found, spec.actions, seed, args.learner, rate=spec.pace.rate, _settings=settings
+            found, spec.actions, seed, learner, rate=spec.pace.rate, _settings=settings or None
         )
         if hasattr(task.env.unwrapped, "simulated_trainer") and args.trainer == "plain":
             trainer: Watcher = Simulated(inbox, task, seed)
@@ -175,7 +176,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*", default=list(TASKS), help=" ".join(TASKS))
     parser.add_argument("--trainer", choices=TRAINERS, default="plain")
-    parser.add_argument("--learner", help="left out: the default")
+    parser.add_argument("--learner", help="left out: the default, or judged with --set")
     parser.add_argument(
         "--set",
         type=lambda text: text.split("=", 1),

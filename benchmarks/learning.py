@@ -2,7 +2,7 @@
 
     python benchmarks/learning.py --env dtamer/Catch-v0 --minutes 5 --learner kernel paper
     python benchmarks/learning.py --trainer coach judge --variant plain slow wrong
-    python benchmarks/learning.py --without nothing daring ruts
+    python benchmarks/learning.py --learner kernel --without nothing daring ruts
 
 Each line of output is one combination: the mean of the seeds, its standard error, and the worst.
 """
@@ -99,8 +99,8 @@ def main() -> None:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--env", default=DEFAULT_TASK)
-    parser.add_argument("--encoder", help="left out: the task's packaged one")
-    parser.add_argument("--learner", nargs="+", default=["kernel"], metavar="NAME[/DELAY]")
+    parser.add_argument("--encoder", help="left out: the task's packaged one, grey for kernel")
+    parser.add_argument("--learner", nargs="+", default=["dual"], metavar="NAME[/DELAY]")
     parser.add_argument("--trainer", nargs="+", default=["novice"])
     parser.add_argument("--variant", nargs="+", default=["plain"], choices=VARIANTS)
     parser.add_argument("--without", nargs="+", default=["nothing"], choices=PARTS)
@@ -110,6 +110,8 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=8)
     parser.add_argument("--jobs", type=int, default=2)
     args = parser.parse_args()
+    if args.without != ["nothing"] and args.learner != ["kernel"]:
+        parser.error("--without takes parts out of kernel: add --learner kernel")
     seeds = range(args.first_seed, args.first_seed + args.seeds)
     with ProcessPoolExecutor(args.jobs) as pool:
         for case in itertools.product(args.learner, args.trainer, args.variant, args.without):

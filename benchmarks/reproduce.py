@@ -2,7 +2,7 @@
 
     python benchmarks/reproduce.py
 
-Each taught condition gets nine trainers: judge, novice and coach, each with three seeds of its own.
+Each taught condition gets twelve trainers: each of four kinds, with three seeds of its own.
 Run it again after an interruption, and it skips the runs that are finished. `--trainers 0` runs the
 baselines alone, and `--baseline-seeds 0` the taught conditions alone.
 """
@@ -22,14 +22,15 @@ from dtamer.trainer.experiments.baseline import Baseline
 from dtamer.trainer.report import write_report
 from dtamer.trainer.report.records import read_records
 
-CONDITIONS = [
-    ("kernel", None),
-    ("paper", "uniform"),
-    ("paper", "gamma"),
-    ("linear", "uniform"),
+CONDITIONS = [  # the learner, its delay and its encoder
+    ("dual", None, "bowling"),
+    ("paper", "uniform", "bowling"),
+    ("paper", "gamma", "bowling"),
+    ("paper", None, "bowling-grey"),
+    ("linear", "uniform", "bowling-grey"),  # whose input is the paper's: two grey frames
 ]
 BASELINES = ("ddqn", "a2c")
-TRAINERS = ("coach", "novice", "judge")
+TRAINERS = ("coach", "novice", "judge", "adaptive")
 
 
 def baselines(seeds: int, minutes: float) -> Iterator[tuple[str, Baseline]]:
@@ -40,15 +41,15 @@ def baselines(seeds: int, minutes: float) -> Iterator[tuple[str, Baseline]]:
 def trials(trainers: int, minutes: float) -> Iterator[tuple[str, sweep.Trial]]:
     """Trainer by trainer, so that an interruption leaves the conditions level."""
     with closing(open_task(DEFAULT_TASK, 0)) as task:
-        for seed, (learner, delay) in product(range(trainers), CONDITIONS):
+        for seed, (learner, delay, encoder) in product(range(trainers), CONDITIONS):
             choices = [learner], [delay], [TRAINERS[seed % len(TRAINERS)]], range(seed, seed + 1)
-            [trial] = sweep.plan(task, Encoder.open("bowling"), *choices, minutes)
+            [trial] = sweep.plan(task, Encoder.open(encoder), *choices, minutes)
             yield trial.name, trial
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--trainers", type=int, default=9, help="for each taught condition")
+    parser.add_argument("--trainers", type=int, default=12, help="for each taught condition")
     parser.add_argument("--minutes", type=float, default=15, help="of teaching, in virtual time")
     parser.add_argument("--baseline-seeds", type=int, default=3)
     parser.add_argument("--baseline-minutes", type=float, default=15, help="of wall-clock time")

@@ -261,7 +261,7 @@ def megabytes(size: float) -> str:
 def main() -> None:
     parts = ["act", "teach", "long", "start", "cpu", "disk"]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--encoder", help="for Bowling; the packaged 'bowling' times kernel")
+    parser.add_argument("--encoder", help="for Bowling; 'bowling-grey' times kernel")
     parser.add_argument("--minutes", type=float, default=15, help="the length of the lesson")
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     args = parser.parse_args()

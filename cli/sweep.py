@@ -83,12 +83,18 @@ def command(
     with open_to_teach(env, encoder, 0, options) as (task, found):
         choices = learners or [None], delays or [None], trainers
         typed = options if env else replace(task.options, observe=options.observe, picture=None)
-        trials = sweep.plan(task, found, *choices, range(seeds), minutes, typed)
+        begun, default = sweep.as_begun(out, task, found)
+        trials = sweep.plan(task, begun, *choices, range(seeds), minutes, typed, default)
     planned = {out / trial.name: trial for trial in trials}
     jobs, folder = sweep.unfinished(planned), click.format_filename(out)
+    names = " and ".join(dict.fromkeys(trial.encoder for trial in trials))
+    click.echo(introduction(task))
+    if begun is not found:
+        click.echo(f"It keeps the earlier {names} that it began with: for today's, change --out.")
+    if default and not learners:
+        click.echo(f"It keeps the learner that it began with, {default}: --learner names another.")
     click.echo(
-        f"{introduction(task)}\n"
-        f"Sweeping {task.name} with encoder {trials[0].encoder} and simulated trainers: "
+        f"Sweeping {task.name} with encoder {names} and simulated trainers: "
         f"{len(planned)} runs of {minutes:g} min, {len(planned) - len(jobs)} finished already."
     )
     if jobs:

@@ -29,8 +29,8 @@ if TYPE_CHECKING:
     "--learner",
     metavar="NAME",
     callback=import_learners,
-    help="judged, kernel, paper, linear or my_module:Class. "
-    "[default: judged, or kernel on a version-1 encoder]",
+    help="dual, judged, episodic, kernel, paper, linear or my_module:Class. "
+    "[default: dual; judged for continuous actions; kernel on a version-1 encoder]",
 )
 @click.option(
     "--delay",
@@ -120,6 +120,7 @@ def _resume(path: Path, changes: dict[str, Any], options: "Options", given: dict
     from dtamer.runtime import InputError
     from dtamer.runtime.activities.teach import in_study, next_sitting, resume
     from dtamer.runtime.display.introduction import introduction
+    from dtamer.runtime.encoders.encoder import name_for
     from dtamer.runtime.storage.runlog import Run
     from dtamer.runtime.tasks.interface import Task
 
@@ -132,7 +133,10 @@ def _resume(path: Path, changes: dict[str, Any], options: "Options", given: dict
         kept: dict[str, Any] = settings | settings.get("options", {}) | run.described_agent()
         kept |= {"env": settings["task"], "out": path, "no_frames": not run.has_frames}
         for name, value in (given | replace(options, rate=None).given()).items():
-            if (Path(value).name if name == "encoder" else value) != kept.get(name):
+            meanings = [value]
+            if name == "encoder":
+                meanings = [Path(value).name, name_for(value, kept["learner"])]
+            if kept.get(name) not in meanings:
                 flag = name.replace("_", "-").replace("args", "arg").removeprefix("start-")
                 raise InputError(
                     f"a resumed run keeps its own --{flag}: leave that out "

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from dtamer.runtime.encoders.encoder import Encoder, packaged_encoders
+from dtamer.runtime.encoders.encoder import FORMER, Encoder, packaged_encoders
 from dtamer.runtime.errors import command_line
 from dtamer.runtime.storage.files import newest_first
 from dtamer.runtime.storage.runlog.folder import fresh_name
@@ -39,7 +39,7 @@ def default_encoder(task: str, borrow: bool = True) -> Encoder | None:
             return encoder
         if suits(encoder, task) and (borrow or _is_namesake(encoder.info["task"] or task, task)):
             general = general or encoder
-    packaged = map(Encoder.open, packaged_encoders())
+    packaged = (Encoder.open(name) for name in packaged_encoders() if name not in FORMER.values())
     return next((encoder for encoder in packaged if encoder.info["task"] == task), general)
 
 

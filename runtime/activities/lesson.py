@@ -44,7 +44,7 @@ def open_lesson(
     """`env` is a task's name, an environment or robot that has been made, or None."""
     if start_from is None:
         make = partial(_first_encoder, seed=seed, learner=learner, delay=delay, say=say)
-        with open_to_teach(env, encoder, seed, options, make) as (task, found):
+        with open_to_teach(env, encoder, seed, options, make, learner) as (task, found):
             yield Lesson(task, new_agent(task, found, seed, learner, delay), {})
         return
     given = {"encoder": encoder, "learner": learner, "delay": delay, **options.given()}

@@ -26,12 +26,13 @@ def open_to_teach(
     seed: int,
     options: Options,
     make: Callable[[Task], Encoder] | None = None,
+    learner: str | None = None,
 ) -> Iterator[tuple[Task, Encoder | str]]:
     """The task and its encoder, as Agent takes that. What is None gets its default.
 
     `make` is asked for an encoder if the picture needs one, and has none.
     """
-    encoder = None if named is None else open_encoder(named)
+    encoder = None if named is None else open_encoder(named, learner)
     if named is not None and (encoder is None) != (options.observe == "state"):
         if options.observe is not None:
             raise InputError(
@@ -45,6 +46,7 @@ def open_to_teach(
         if encoder is None and task.spec.observation.image:
             needed = bool(options.observe or options.crop or not task.has_vector)
             encoder = defaults.default_encoder(task.name, borrow=needed or task.spec.robot)
+            encoder = encoder and encoder.for_learner(learner)
             if encoder and not _fits_object(encoder, task, seed):
                 encoder = None
             if encoder is None and needed and make:

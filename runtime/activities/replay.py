@@ -44,8 +44,8 @@ def replay(
         settings.pop("from", None)
     if agent.sees_pixels:
         run.need_frames(f"learner {agent.settings['learner']}")
-    if encoder:
-        _check_encoder(run, encoder)
+    if encoder and agent.encoder:
+        _check_encoder(run, agent.encoder)
         options = settings["options"].items()
         settings["options"] = {key: value for key, value in options if key != "crop"}
     with atomic_folder(out) as partial:

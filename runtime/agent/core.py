@@ -15,7 +15,7 @@ from dtamer.runtime.agent.policy import NO_SENSORS, Policy
 from dtamer.runtime.agent.snapshot import Snapshot
 from dtamer.runtime.encoders.encoder import VECTOR, Encoder, Features, open_encoder
 from dtamer.runtime.errors import InputError, raise_unless_damage
-from dtamer.runtime.learners import default_learner
+from dtamer.runtime.learners import default_learner, first_settings
 from dtamer.runtime.learners.interface import Array, Choice, Learner
 from dtamer.runtime.specs import (
     MAX_ACTIONS,
@@ -66,9 +66,13 @@ class Agent:
         if not isinstance(seed, int | np.integer) or seed < 0:
             raise InputError(f"the seed is {seed!r}: pass a whole number, 0 or more")
         self.rate = float(Pace(rate).rate)
-        self.encoder = open_encoder(encoder)
+        self.encoder = open_encoder(encoder, learner)
         if learner is None:
             learner = default_learner(bool(self.encoder and self.encoder.grey), spec.continuous)
+        if _settings is None and _version is None:
+            _settings = first_settings(
+                learner, self.encoder.info.get("arch") if self.encoder else None
+            )
         self.actions = spec.axes if isinstance(spec, ContinuousActions) else list(spec.names)
         self.settings: dict[str, Any] = {"seed": int(seed), "learner": learner, "delay": delay}
         self.origin: dict[str, Any] = {}  # saved with it, and never shown to the learner

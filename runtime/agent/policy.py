@@ -9,7 +9,7 @@ import numpy as np
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.learners import check_serves, find_learner
 from dtamer.runtime.learners.credit import parse_delay
-from dtamer.runtime.learners.interface import Array, Choice, Setup
+from dtamer.runtime.learners.interface import Array, Choice, Setup, under
 from dtamer.runtime.learners.scaler import Scaler
 from dtamer.runtime.specs import MAX_SENSORS, Action, ActionSpec, ContinuousActions, Vector
 
@@ -104,16 +104,12 @@ class Policy:
         if not 0 <= sensors <= MAX_SENSORS:
             raise ValueError("an impossible number of sensors")
         self.expect(sensors)
-        self.learner.restore(_under("learner.", arrays))
+        self.learner.restore(under("learner.", arrays))
         if sensors:
-            self.scaler.restore(_under("scaler.", arrays))
+            self.scaler.restore(under("scaler.", arrays))
 
     def _build(self, sensors: int) -> None:
         rng, scaler, inputs = np.random.default_rng(self._seed), Scaler(sensors), self._setup.inputs
         setup = replace(self._setup, inputs=inputs + sensors, sensors=sensors)
         self.learner = self._make(replace(setup, rng=rng, standardise=scaler))
         self.rng, self.scaler, self.sensors = rng, scaler, sensors
-
-
-def _under(prefix: str, arrays: dict[str, Array]) -> dict[str, Array]:
-    return {name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)}

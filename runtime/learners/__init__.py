@@ -3,24 +3,37 @@
 from collections.abc import Callable
 
 from dtamer.runtime.errors import InputError
+from dtamer.runtime.learners.dual import Dual
+from dtamer.runtime.learners.episodic import Episodic
 from dtamer.runtime.learners.interface import Learner, Setup
 from dtamer.runtime.learners.judged import Judged
 from dtamer.runtime.learners.kernel import Kernel
 from dtamer.runtime.learners.linear import Linear
-from dtamer.runtime.learners.paper import Paper
+from dtamer.runtime.learners.paper import TUNED, Paper
 from dtamer.runtime.learners.plugin import find_plugin
 
 LEARNERS: dict[str, Callable[[Setup], Learner]] = {
+    "dual": Dual,
     "judged": Judged,
+    "episodic": Episodic,
     "kernel": Kernel,
     "paper": Paper,
     "linear": Linear,
 }
+# For each default, those that earlier releases had in its place.
+FORMER_DEFAULTS = {"dual": ("judged",)}
 
 
 def default_learner(grey_encoder: bool, continuous: bool) -> str:
     """`kernel` was made for named actions on a version-1 encoder's features."""
-    return "kernel" if grey_encoder and not continuous else "judged"
+    if continuous:
+        return "judged"
+    return "kernel" if grey_encoder else "dual"
+
+
+def first_settings(learner: str, arch: str | None) -> dict[str, float]:
+    """A new agent's settings on this kind of encoder, where they are not the learner's defaults."""
+    return TUNED if (learner, arch) == ("paper", "places") else {}
 
 
 def find_learner(name: str) -> Callable[[Setup], Learner]:

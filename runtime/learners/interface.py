@@ -73,3 +73,8 @@ class Learner(Protocol):
 
     def restore(self, state: dict[str, Array]) -> None:
         """Go on from `state`, on a learner just built with the same setup."""
+
+
+def under(prefix: str, arrays: dict[str, Array]) -> dict[str, Array]:
+    """The part of a saved state whose names begin so."""
+    return {name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)}

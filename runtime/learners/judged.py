@@ -70,6 +70,7 @@ class Judged:
             layer[:] = settings.skip_decay
         self.averaged_layers = self.split(self.average)
         self.usual = np.zeros(count, np.float32)  # each named action's mean value of late
+        self.approvals = self.usual.copy()  # each one's 2p − 1, at the last step of teaching
         self._noise, self._trial, self._updates, self._due = np.zeros(count), 0, 0, 0.0
         self._now = self._trial_end = self._heard = self._next_silence = self._shown = -math.inf
         self._period = 1 / setup.rate
@@ -152,10 +153,11 @@ class Judged:
         outputs = self.forward(layers, self._setup.standardise(state))[2]
         choice = self._choose(outputs)
         if learn:
+            self.approvals = np.tanh(outputs / 2)
             if explore:
                 choice = self._explore(outputs, choice)
             if self.attended and not self._setup.continuous:
-                self.usual += min(self._period / 60, 0.02) * (np.tanh(outputs / 2) - self.usual)
+                self.usual += min(self._period / 60, 0.02) * (self.approvals - self.usual)
             self.verdicts.observe(t, state, choice.action)
         return choice
 

@@ -25,8 +25,14 @@ class Settings:
     step_size: float = 1e-3  # Adam's; the paper gives none
     replay_interval: int = 10  # b, in steps
     replay_presses: int = 8  # a replayed batch is every credited step of this many presses
+    feature_scale: float = 1.0  # by which a state is multiplied
+    weight_scale: float = 1.0  # a starting weight is uniform within this over √(its layer's inputs)
     levels: int = 9  # candidates along each axis, with the others in the middle
     mixtures: int = 64  # candidates drawn at random, if there are several axes
+
+
+# For a new agent on a `places` encoder: the best of a search on Bowling. See docs/reproduction.md.
+TUNED = {"step_size": 1e-3, "replay_presses": 2, "feature_scale": 0.5, "weight_scale": 1.0}
 
 
 class Paper:
@@ -34,17 +40,19 @@ class Paper:
     continuous = True
 
     def __init__(self, setup: Setup) -> None:
-        self.settings = Settings(**setup.settings)
+        self.settings = settings = Settings(**setup.settings)
         self._rng = setup.rng
         axes = setup.actions if setup.continuous else 0
         outputs = 1 if axes else setup.actions
-        self.head = Head(setup.inputs + axes, outputs, setup.rng, self.settings.step_size)
+        self.head = Head(setup.inputs + axes, outputs, setup.rng, settings.step_size)
+        self.head.theta *= settings.weight_scale
         self._candidates = self._draw_candidates(axes) if axes else None
         self._timeline = Timeline(setup.delay or parse_delay("uniform"), axes)
         self._states = Table((setup.inputs,), np.float16)
         self._buffer = Table((), PRESS)  # D
 
     def act(self, state: Array, t: float, learn: bool, explore: bool) -> Choice:
+        state = state * self.settings.feature_scale
         choice = self._best(state)
         self._timeline.close(t)
         if learn:

@@ -6,6 +6,7 @@ from typing import Any
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.control.events import Kind
 from dtamer.runtime.encoders.encoder import Encoder
+from dtamer.runtime.learners.dual import Dual
 from dtamer.runtime.storage import agentfile
 from dtamer.runtime.storage.runlog import Run
 
@@ -43,12 +44,20 @@ def describe_agent(path: Path) -> dict[str, Any]:
         **agent.spec.describe(),
         "rate": agent.rate,
         **agent.settings,
+        **describe_teaching(agent),
         **agent.policy.describe(),
         "learning": agent.learning,
         "explore": agent.explore,
         "encoder": agent.encoder_name,
         "encoder_sha256": agent.encoder and agent.encoder.sha256,
     }
+
+
+def describe_teaching(agent: Agent) -> dict[str, str]:
+    """What `dual` has found the person's presses to be about."""
+    if not isinstance(agent.learner, Dual):
+        return {}
+    return {"taught_by": "outcomes" if agent.learner.by_outcomes else "actions"}
 
 
 def describe_encoder(encoder: Encoder) -> dict[str, Any]:

@@ -59,7 +59,7 @@ class Job:
             seed + (part.kind == PRACTICE) + NEXT_ORDER * (part.order - 1),
             labels | condition.rules._asdict(),
             minutes=left,
-            encoder=protocol.encoder,
+            encoder=condition.encoder or protocol.encoder,
             learner=condition.learner,
             delay=condition.delay,
         )

@@ -107,7 +107,7 @@ def teach(agent, task, steps, rate):
 def test_a_learner_serves_a_task_or_says_so_at_once(name, options, learner, tmp_path):
     with closing(open_task(name, 0, options)) as task, closing(open_task(name, 0, options)) as twin:
         encoder, rate = ENCODER if task.spec.observation.image else "vector", task.spec.pace.rate
-        if task.spec.actions.continuous and learner in ("kernel", "linear"):
+        if task.spec.actions.continuous and learner not in ("judged", "paper"):
             with pytest.raises(InputError, match=r"only named actions.*choose the learner .*paper"):
                 new_agent(task, encoder, 0, learner)
             return

@@ -127,7 +127,8 @@ def teach_into(out: Path, learner: str, model: Path) -> None:
     with open_to_teach(env, named, 0, options) as (task, found):
         session.open_sources = Teacher().open
         agent = new_agent(task, found, 0, learner)
-        session.teach(out, task, agent, session.Sitting(0.1, ["simulated"], True))
+        minutes = 0.3 if learner in ("dual", "episodic") else 0.1  # until returns are complete
+        session.teach(out, task, agent, session.Sitting(minutes, ["simulated"], True))
 
 
 def keep_recording(out: Path) -> None:

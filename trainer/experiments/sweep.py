@@ -2,8 +2,10 @@
 
 import hashlib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
@@ -15,6 +17,7 @@ from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.control.events import Inbox
 from dtamer.runtime.encoders.encoder import VECTOR, Encoder
 from dtamer.runtime.feedback.simulated import Simulated, styles_of
+from dtamer.runtime.learners import FORMER_DEFAULTS, default_learner
 from dtamer.runtime.learners.plugin import import_learner
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.tasks.interface import Task
@@ -44,6 +47,7 @@ class Trial:
     seed: int
     minutes: float
     options: dict[str, Any] | None = None  # as they were typed
+    by_default: bool = False  # whether the learner was left out, which decides nothing in the run
 
     @property
     def name(self) -> str:
@@ -52,6 +56,7 @@ class Trial:
 
     def recipe(self) -> dict[str, Any]:
         recipe = asdict(self)
+        del recipe["by_default"]
         return recipe | {"encoder": hashlib.sha256(recipe.pop("encoder_data")).hexdigest()}
 
     def __call__(self, out: Path) -> None:
@@ -61,8 +66,9 @@ class Trial:
         sitting = Sitting(self.minutes, [f"simulated:{self.trainer}"], headless=True)
         with open_to_teach(self.task, named, self.seed, options) as (task, encoder):
             agent = new_agent(task, encoder, self.seed, self.learner, self.delay)
+            logged: dict[str, Any] = {"recipe": self.recipe(), "by_default": self.by_default}
             try:
-                teach(out, task, agent, sitting, frames=False, recipe=self.recipe())
+                teach(out, task, agent, sitting, frames=False, **logged)
             except InputError as error:  # which tells how to resume a run that will not be kept
                 raise error.__cause__ or error from None
         with Run(out) as run:
@@ -79,22 +85,59 @@ def plan(
     seeds: range,
     minutes: float,
     options: Options | None = None,
+    default: str | None = None,
 ) -> list[Trial]:
-    """Every combination, once each has been found to be possible. No `trainers` means all."""
+    """Every combination, once each has been found to be possible. No `trainers` means all.
+
+    A learner that is None is `default`, or else dtamer's own.
+    """
     trainers = trainers or list(styles_of(task))
     if (count := len(learners) * len(delays) * len(trainers) * len(seeds)) > MAX_RUNS:
         raise InputError(f"that is {count:,} runs, and a sweep takes {MAX_RUNS:,}: split it")
     Sitting(minutes)
     for trainer in trainers:
         Simulated(Inbox(VirtualClock()), task, 0, trainer)
-    agents = [new_agent(task, encoder, 0, *pair) for pair in product(learners, delays)]
-    conditions = [(agent.settings["learner"], agent.settings["delay"]) for agent in agents]
-    name, data = agents[0].encoder_name, encoder.data if isinstance(encoder, Encoder) else b""
+    conditions = []
+    for named, delay in product(learners, delays):
+        agent = new_agent(task, encoder, 0, default if named is None else named, delay)
+        data = agent.encoder.data if agent.encoder else b""
+        taught = task.name, agent.encoder_name, data, agent.settings["learner"], delay
+        conditions.append(partial(Trial, *taught, by_default=named is None))
     typed = (options or Options()).given() or None
     return [
-        Trial(task.name, name, data, learner, delay, trainer, seed, minutes, typed)
-        for seed, trainer, (learner, delay) in product(seeds, trainers, conditions)
+        trial(trainer, seed, minutes, typed)
+        for seed, trainer, trial in product(seeds, trainers, conditions)
     ]
+
+
+def as_begun(out: Path, task: Task, encoder: Encoder | str) -> tuple[Encoder | str, str | None]:
+    """The encoder for a sweep into `out`, and its default learner if that is not today's.
+
+    A release may bring another encoder of a packaged name, or another default learner. A sweep
+    keeps those that it began with. Runs that do not say if their learner was named are older.
+    """
+    defaults = set()
+    for run, agent in _runs(out, task.name):
+        if run.settings.get("by_default", True):
+            defaults.add(agent["learner"])
+        if (
+            isinstance(encoder, Encoder)
+            and encoder.packaged
+            and agent["encoder"] == encoder.name
+            and agent["encoder_sha256"] != encoder.sha256
+        ):
+            encoder = run.encoder()
+    grey = isinstance(encoder, Encoder) and encoder.grey
+    former = FORMER_DEFAULTS.get(default_learner(grey, task.spec.actions.continuous), ())
+    return encoder, next((name for name in former if name in defaults), None)
+
+
+def _runs(out: Path, task: str) -> Iterator[tuple[Run, dict[str, Any]]]:
+    """A sweep's runs of this task, each open and with its agent. `unfinished` tells of damage."""
+    for path in sorted(out.glob("[!.]*_seed*")):
+        with suppress(InputError), Run(path) as run:
+            if run.settings.get("recipe") and run.settings["task"] == task:
+                yield run, run.described_agent()
 
 
 def unfinished(jobs: Mapping[Path, P]) -> dict[Path, P]:

@@ -23,7 +23,7 @@ from dtamer.runtime.storage.files import atomic_write
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.storage.runlog.folder import fresh_name
 from dtamer.runtime.storage.runlog.format import AGENT, LOG
-from dtamer.trainer.export.heads import HEADS
+from dtamer.trainer.export.heads import HEADS, acting_head
 from dtamer.trainer.export.policy_check import Mismatch, check_head, check_whole, generate_games
 from dtamer.trainer.export.policy_graph import policy_graph
 
@@ -73,7 +73,8 @@ def export_policy(
 
 
 def _check_exportable(agent: Agent, source: Path) -> None:
-    if (learner := agent.settings["learner"]) not in HEADS:
+    if type(acting_head(agent.learner)) not in HEADS:
+        learner = agent.settings["learner"]
         run = source.parent if source.name == AGENT else source
         known = (run / LOG).is_file()
         run = run.resolve() if run.name in ("", "..") or run.name.startswith("-") else run

@@ -17,10 +17,12 @@ from dtamer.runtime.encoders.encoder import Features, open_session
 from dtamer.runtime.learners.interface import Array
 from dtamer.runtime.learners.paper import Paper
 from dtamer.runtime.specs import ContinuousActions, Frame, Observation, Vector
-from dtamer.trainer.export.policy_graph import SEEN, STATE, VALUES
+from dtamer.trainer.export.heads import NEXT_TRAIL, TRAIL
+from dtamer.trainer.export.policy_graph import SEEN, STATE, VALUES, trail_shape
 
 FEATURE_TOLERANCE = 2e-3  # two roundings of float16
 TOLERANCE = 1e-4  # as a share of the largest feature or value, if that is over 1
+RADIAL_TOLERANCE = 1e-2  # the same, for `episodic`, whose narrow units magnify rounding
 GAMES, GAME_STEPS = 6, 10  # generated
 SIZES = [(210, 160), (97, 131), (480, 640)]  # at, under and over the 160 a side that is kept
 
@@ -38,6 +40,7 @@ def check_whole(model: onnx.ModelProto, agent: Agent, games: Iterable[Iterable[A
     for game in games:
         policy.new_episode()
         player.new_episode()
+        judge.new_episode()
         for observation in game:
             state, values, *seen = probe.run(inner, policy.inputs(observation))
             action, count = policy.act(observation, 0.0), count + 1
@@ -58,11 +61,16 @@ def check_head(
         return 0
     numbers = SENSORS if agent.encoder else OBSERVATION
     names = [SEEN] * _has_features(agent) + [numbers] * bool(agent.policy.sensors)
-    head, player, count = _part(model, names, [ACTION, STATE, VALUES]), agent.player(), 0
+    trail, player, count = trail_shape(agent), agent.player(), 0
+    names, outputs = names + [TRAIL] * bool(trail), [ACTION, STATE, VALUES]
+    head = _part(model, names, outputs + [NEXT_TRAIL] * bool(trail))
+    memory = [np.zeros(trail, np.float32)] * bool(trail)
     for features, sensors in steps:
         inputs = {SEEN: features.astype(np.float32), numbers: sensors}
+        inputs |= zip([TRAIL], memory, strict=False)
         player.act_on_features(features, sensors, 0.0)
-        _compare(player, *head.run(None, {name: inputs[name] for name in names}))
+        action, state, values, *memory = head.run(None, {name: inputs[name] for name in names})
+        _compare(player, action, state, values)
         count += 1
     return count
 
@@ -101,17 +109,19 @@ def _compare(agent: Agent, action: Any, state: Array, values: Array) -> None:
     """The file's step against the one that `agent` has just taken."""
     spec, (chosen, wanted, _) = agent.spec, agent.choice
     largest = float(max(np.abs(agent.features).max(initial=1), np.abs(wanted).max()))
-    tolerance = TOLERANCE * largest
+    tolerance = (RADIAL_TOLERANCE if trail_shape(agent) else TOLERANCE) * largest
     if not np.abs(values - wanted).max() <= tolerance:
         raise Mismatch("values")
     if not isinstance(spec, ContinuousActions):
         loss = wanted.max() - wanted[action]
+        agent.override(int(action))  # so that after a tie both remember the same
     else:
         rounding = 2 * np.spacing(np.maximum(abs(spec.low), abs(spec.high))).astype(float)
         reach = (spec.high.astype(float) - spec.low) / 2
         loss = ((abs(action.astype(float) - chosen) - rounding) / reach).max()
         if isinstance(agent.learner, Paper):  # whose candidates, far apart, may tie
-            score = agent.learner.head.predict(np.append(state, spec.to_unit(action)))
+            scaled = state * agent.learner.settings.feature_scale
+            score = agent.learner.head.predict(np.append(scaled, spec.to_unit(action)))
             loss = min(loss, abs(wanted.max() - score.item()))
     if not loss <= 2 * tolerance:
         raise Mismatch("actions")

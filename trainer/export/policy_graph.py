@@ -1,5 +1,7 @@
 """An agent with learning off as one ONNX graph: preparing, encoder, scaler and head."""
 
+import math
+
 import numpy as np
 import onnx
 from onnx import TensorProto
@@ -16,10 +18,11 @@ from dtamer.runtime.encoders.encoder import (
     Encoder,
 )
 from dtamer.runtime.encoders.preprocess import LUMA, SIZE
+from dtamer.runtime.learners.episodic import Episodic
 from dtamer.runtime.learners.scaler import LIMIT
 from dtamer.runtime.specs import ContinuousActions
 from dtamer.trainer.export.graph import Graph, Shape
-from dtamer.trainer.export.heads import HEADS
+from dtamer.trainer.export.heads import HEADS, NEXT_TRAIL, TRAIL, acting_head
 
 FLOAT = TensorProto.FLOAT
 SEEN, STATE, VALUES = "seen", "state", "values"  # inner tensors, by which a file is checked
@@ -33,14 +36,19 @@ def policy_graph(agent: Agent) -> onnx.ModelProto:
         size = SIZE * SIZE if encoder.grey else encoder.info["memory"]
     if count:
         parts.append(_scale(g, agent, g.input(SENSORS if encoder else OBSERVATION, FLOAT, [count])))
-    memory = g.input(MEMORY, FLOAT, [size])
+    head, trail = acting_head(agent.learner), trail_shape(agent)
+    total = size + math.prod(trail) * bool(trail)
+    memory = whole = g.input(MEMORY, FLOAT, [total])
+    if trail:
+        memory = g.Slice(whole, [0], [size])
+        g.named(TRAIL, g.Reshape(g.Slice(whole, [size], [total]), trail), [*trail])
     if encoder:
         seen, memory = _see(g, encoder, frame, memory, agent.sees_pixels)
         parts.insert(0, seen)
 
-    spec, head = agent.spec, HEADS[agent.settings["learner"]]
+    spec = agent.spec
     state = g.named(STATE, g.Unsqueeze(g.Concat(*parts, axis=0), [0]), [1, "inputs"])
-    action, values = head(g, agent.learner, state, len(spec.names) * spec.continuous)
+    action, values = HEADS[type(head)](g, head, state, len(spec.names) * spec.continuous)
     g.named(VALUES, values, [len(spec.names)])
     if isinstance(spec, ContinuousActions):
         low, high = np.array(list(spec.axes.values())).T
@@ -48,8 +56,17 @@ def policy_graph(agent: Agent) -> onnx.ModelProto:
         g.output(ACTION, g.Min(g.Max(point, spec.low), spec.high), [len(spec.names)])
     else:
         g.output(ACTION, action, [], TensorProto.INT64)
-    g.output(NEXT_MEMORY, g.Reshape(memory, [size]), [size])
+    memory = g.Reshape(memory, [size])
+    if trail:
+        memory = g.Concat(memory, g.Reshape(NEXT_TRAIL, [-1]), axis=0)
+    g.output(NEXT_MEMORY, memory, [total])
     return g.model("policy")
+
+
+def trail_shape(agent: Agent) -> tuple[int, ...]:
+    """Of what the head remembers, which follows the encoder's memory. Empty if it is nothing."""
+    head = acting_head(agent.learner)
+    return head.trail.shape if isinstance(head, Episodic) else ()
 
 
 def _see(g: Graph, encoder: Encoder, frame: str, memory: str, pixels: bool) -> tuple[str, str]:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.learners import kernel
+from dtamer.runtime.learners import episodic, kernel
 from dtamer.runtime.learners.credit import Floats, parse_delay
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.storage.runlog.format import LOG, MAX_MINUTES
@@ -21,7 +21,13 @@ from dtamer.trainer.report import studies
 from dtamer.trainer.report.studies import Study
 
 MAX_RUNS = 10_000
-DEFAULT_DELAYS = {"kernel": kernel.DELAY, "paper": "uniform", "linear": "uniform"}
+# `judged` has none, as it learns the person's. So has `dual`, of which that is a part.
+DEFAULT_DELAYS = {
+    "episodic": episodic.DELAY,
+    "kernel": kernel.DELAY,
+    "paper": "uniform",
+    "linear": "uniform",
+}
 OUTSIDE_A_STUDY = "Outside a study"
 
 

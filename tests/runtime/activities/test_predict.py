@@ -15,6 +15,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecTransposeImage
 
 from dtamer.runtime import Agent, Axes, InputError
 from dtamer.runtime.activities.matching import open_taught
+from dtamer.runtime.learners import LEARNERS
 from dtamer.runtime.tasks.options import Options
 
 TESTS = Path(__file__).parents[2]
@@ -25,8 +26,9 @@ pytestmark = pytest.mark.filterwarnings("ignore:Evaluation environment is not wr
 
 def stirred(agent):
     """With weights by which its action turns on its sensors and on how the picture has changed."""
-    projection, *_, skip, _ = agent.learner.averaged_layers
-    agent.learner.average[:], rng, still = 0, np.random.default_rng(1), len(agent.features) // 2
+    judged = getattr(agent.learner, "judged", agent.learner)  # which in `dual` acts at first
+    projection, *_, skip, _ = judged.averaged_layers
+    judged.average[:], rng, still = 0, np.random.default_rng(1), len(agent.features) // 2
     projection[still:] = rng.normal(0, 0.1, projection[still:].shape)
     skip[:] = rng.normal(0, 0.3, skip.shape)
     return agent
@@ -134,7 +136,7 @@ def test_an_agent_made_in_python_takes_pictures_as_stable_baselines_hands_them()
     np.testing.assert_array_equal(grey, [agent.player().act(f[..., 0]) for f in frames])
 
 
-@pytest.mark.parametrize("learner", ["judged", "kernel", "paper", "linear"])
+@pytest.mark.parametrize("learner", LEARNERS)
 def test_predicting_leaves_the_agent_as_it_was(learner, tmp_path):
     agent = Agent("vector", ["left", "right"], learner=learner)
     for step, state in enumerate(np.random.default_rng(0).normal(0, 0.1, (60, 4))):

@@ -1,7 +1,8 @@
-"""The default learner, taught small tasks by a scripted person whose presses come late."""
+"""The judged learner, taught small tasks by a scripted person whose presses come late."""
 
 import heapq
 import operator
+from functools import partial
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from dtamer.runtime.learners.verdicts import EXAMPLE, PRESS, SILENCE
 
 NAMES = ["wait", "left", "right"]
 AXES = Axes({"x": (-1.0, 1.0), "y": (-1.0, 1.0)})
+new = partial(Agent, "vector", learner="judged")
 
 
 def steer(state):
@@ -60,8 +62,9 @@ def same(one, other):
     return all(np.array_equal(one[name], other[name]) for name in one.keys() | other.keys())
 
 
-def test_it_is_the_default_except_for_named_actions_on_a_grey_encoder():
-    assert isinstance(Agent("vector", NAMES).learner, Judged)
+def test_it_is_the_default_for_axes_and_a_part_of_that_for_names_except_on_a_grey_encoder():
+    assert isinstance(Agent("vector", AXES).learner, Judged)
+    assert isinstance(Agent("vector", NAMES).learner.judged, Judged)
     assert default_learner(grey_encoder=True, continuous=True) == "judged"
     assert default_learner(grey_encoder=True, continuous=False) == "kernel"
 
@@ -106,19 +109,19 @@ def test_the_gradient_is_autograds(continuous, mixture):
 
 @pytest.mark.parametrize("rate", [1, 5, 50])
 def test_it_learns_at_any_rate(rate):
-    assert accuracy(teach(Agent("vector", NAMES, rate=rate), steer, rate=rate), steer) > 0.8
+    assert accuracy(teach(new(NAMES, rate=rate), steer, rate=rate), steer) > 0.8
 
 
 @pytest.mark.parametrize("key", [-1, 1], ids=["scolding", "praise"])
 def test_it_learns_from_one_key(key):
-    agents = (Agent("vector", NAMES, seed, rate=5) for seed in range(3))
+    agents = (new(NAMES, seed, rate=5) for seed in range(3))
     taught = [accuracy(teach(agent, steer, seconds=300, keys=[key]), steer) for agent in agents]
     assert np.mean(taught) > 0.75  # with praise alone, a run may never find one of the actions
 
 
 @pytest.mark.parametrize("delay", [0.45, 1.5])
 def test_it_learns_the_persons_delay(delay):
-    agent = teach(Agent("vector", NAMES, rate=5), steer, seconds=300, delay=delay)
+    agent = teach(new(NAMES, rate=5), steer, seconds=300, delay=delay)
     assert agent.learner.verdicts.median == pytest.approx(delay, rel=0.25)
     assert accuracy(agent, steer) > 0.75
 
@@ -144,18 +147,18 @@ def test_a_press_late_in_a_long_step_is_about_that_step():
 
 def test_it_learns_two_axes():
     wanted = operator.itemgetter(slice(2))
-    agents = [teach(Agent("vector", AXES, seed, rate=5), wanted, seconds=300) for seed in range(4)]
+    agents = [teach(new(AXES, seed, rate=5), wanted, seconds=300) for seed in range(4)]
     assert np.mean([misses(agent, wanted) for agent in agents]) < 0.25  # at rest it would be 0.5
 
 
 def test_it_rests_until_it_is_taught():
-    assert accuracy(Agent("vector", NAMES, idle="right"), lambda state: 2) == 1
-    assert misses(Agent("vector", AXES, idle=[0.5, -1]), lambda state: [0.5, -1]).max() < 1e-6
+    assert accuracy(new(NAMES, idle="right"), lambda state: 2) == 1
+    assert misses(new(AXES, idle=[0.5, -1]), lambda state: [0.5, -1]).max() < 1e-6
 
 
 @pytest.mark.parametrize("keys", [(-1, 1), (-1,), (1,)])
 def test_it_can_be_taught_to_stay_still_again(keys):
-    agent = teach(Agent("vector", NAMES, rate=5), lambda state: 1, seconds=15, keys=keys)
+    agent = teach(new(NAMES, rate=5), lambda state: 1, seconds=15, keys=keys)
     teach(agent, lambda state: 0, start=15, keys=keys)
     assert accuracy(agent, lambda state: 0) > 0.95
 
@@ -169,7 +172,7 @@ def test_it_prefers_an_action_that_is_good_here_to_one_that_always_passes():
 
 @pytest.mark.parametrize("actions, wanted", [(NAMES, steer), (AXES, lambda state: state[:2])])
 def test_it_follows_guidance_with_no_presses(actions, wanted):
-    agent = Agent("vector", actions, rate=5)
+    agent = new(actions, rate=5)
     for step, state in enumerate(np.random.default_rng(0).uniform(-1, 1, (300, 3))):
         agent.act(state, step / 5)
         agent.override(wanted(state), guided=True)
@@ -200,14 +203,14 @@ def test_undo_takes_back_presses_from_the_last_to_the_first(monkeypatch):
 
 
 def test_undoing_every_press_leaves_it_untaught():
-    agent = teach(Agent("vector", NAMES, rate=5), lambda state: 1, seconds=20)
+    agent = teach(new(NAMES, rate=5), lambda state: 1, seconds=20)
     while agent.undo():
         pass
     assert accuracy(agent, lambda state: 0) == 1
 
 
 def test_odd_presses_do_no_harm():
-    agent = Agent("vector", NAMES, rate=5)
+    agent = new(NAMES, rate=5)
     agent.feedback(1, 0)  # before any step
     teach(agent, steer, seconds=60)
     for value, t in (0, 60), (100, 60), (1e-30, 60), (-1, -1e9), (-1, 1e9):
@@ -218,7 +221,7 @@ def test_odd_presses_do_no_harm():
 @pytest.mark.parametrize("actions, wanted", [(NAMES, steer), (AXES, lambda state: state[:2])])
 def test_a_saved_agent_goes_on_exactly(actions, wanted, tmp_path, monkeypatch):
     monkeypatch.setattr(verdicts, "MAX_VERDICTS", 20)
-    agent = teach(Agent("vector", actions, rate=5), wanted, seconds=30, keys=[-1])
+    agent = teach(new(actions, rate=5), wanted, seconds=30, keys=[-1])
     agent.save(tmp_path / "agent")
     saved = agent.learner.state()
     copied = {name: array.copy() for name, array in saved.items()}
@@ -229,7 +232,7 @@ def test_a_saved_agent_goes_on_exactly(actions, wanted, tmp_path, monkeypatch):
 
 def test_memory_stops_growing(monkeypatch):
     monkeypatch.setattr(verdicts, "MAX_VERDICTS", 20)
-    agent, sizes = Agent("vector", NAMES, rate=4), []
+    agent, sizes = new(NAMES, rate=4), []
     for start in 0, 40:
         teach(agent, steer, seconds=40, rate=4, start=start)
         sizes.append(sum(array.nbytes for array in agent.learner.state().values()))
@@ -237,7 +240,7 @@ def test_memory_stops_growing(monkeypatch):
 
 
 def test_with_learning_off_nothing_changes():
-    agent = teach(Agent("vector", NAMES, rate=5), steer, seconds=20)
+    agent = teach(new(NAMES, rate=5), steer, seconds=20)
     before, rng = agent.learner.state(), agent.policy.rng.bit_generator.state
     assert np.array_equal(misses(agent, steer), misses(agent, steer))
     assert same(before, agent.learner.state())
@@ -245,14 +248,14 @@ def test_with_learning_off_nothing_changes():
 
 
 def test_it_stops_learning_when_the_person_has_left():
-    agent = teach(Agent("vector", NAMES, rate=5), steer, seconds=30, keys=[1])
+    agent = teach(new(NAMES, rate=5), steer, seconds=30, keys=[1])
     before = teach(agent, steer, seconds=20, start=30, keys=[]).learner.theta.copy()
     assert np.array_equal(teach(agent, steer, seconds=20, start=50, keys=[]).learner.theta, before)
 
 
 @pytest.mark.parametrize("before", [0, 1, 7, 180])
 def test_a_sensors_glitches_change_little(before):
-    agent = Agent("vector", NAMES, rate=5)
+    agent = new(NAMES, rate=5)
     for step in range(before % 180):
         agent.act(np.random.default_rng(step).uniform(-1, 1, 3), 0)
     if before < 180:
@@ -264,7 +267,7 @@ def test_a_sensors_glitches_change_little(before):
 
 
 def test_a_lesson_is_kept_while_the_person_is_away():
-    agent = teach(Agent("vector", NAMES, rate=5), steer)
+    agent = teach(new(NAMES, rate=5), steer)
     for step in range(900, 2500):
         agent.act([0.8, 0, 0], step / 5)
         if step == 1000:
@@ -273,7 +276,7 @@ def test_a_lesson_is_kept_while_the_person_is_away():
 
 
 def test_an_override_after_loading_counts_as_it_would_have(tmp_path):
-    agent = teach(Agent("vector", NAMES, rate=5), steer, seconds=5)
+    agent = teach(new(NAMES, rate=5), steer, seconds=5)
     agent.save(tmp_path / "agent.npz")
     loaded, before = Agent.load(tmp_path / "agent.npz"), agent.learner.verdicts.total
     for each in agent, loaded:

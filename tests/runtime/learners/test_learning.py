@@ -28,7 +28,9 @@ def taught(seed, alter, options):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"learner": "paper", "delay": "gamma"}], ids=["default", "paper"]
+    "options",
+    [{}, {"learner": "kernel"}, {"learner": "paper", "delay": "gamma"}],
+    ids=["default", "kernel", "paper"],
 )
 def test_it_learns_catch_but_not_from_the_same_presses_shuffled(options):
     true, shuffled, values = [], [], []

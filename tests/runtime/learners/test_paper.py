@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
+from dtamer.runtime import Agent
 from dtamer.runtime.learners.interface import Setup
-from dtamer.runtime.learners.paper import Paper, Settings
+from dtamer.runtime.learners.paper import TUNED, Paper, Settings
 
 
 @pytest.fixture
@@ -85,3 +86,25 @@ def test_with_learning_off_nothing_is_replayed(paper, updates):
     paper.feedback(1.0, 4.9)
     play(paper, range(100, 200), learn=False)
     assert len(updates) == 1
+
+
+def test_only_a_new_agent_on_a_places_encoder_gets_the_tuned_settings():
+    def settings(encoder, **saved):
+        return Agent(encoder, ["stay", "go"], learner="paper", **saved).learner.settings
+
+    assert settings("catch") == Settings(**TUNED) != Settings()
+    assert settings("catch-grey") == settings("vector") == Settings()
+    assert settings("catch", _version=1) == Settings()
+    released = {"step_size": 1e-3, "replay_interval": 10, "replay_presses": 8}
+    assert settings("catch", _version=1, _settings=released) == Settings()
+
+
+def test_the_settings_scale_the_features_and_the_starting_weights():
+    def values(state, **settings):
+        setup = Setup(3, 2, None, np.random.default_rng(0), settings=settings)
+        return Paper(setup).act(np.float16(state), 0, False, False).values
+
+    plain = values([1, 2, 3])
+    assert plain.all()
+    assert np.allclose(values([0.25, 0.5, 0.75], feature_scale=4), plain)
+    assert np.allclose(values([1, 2, 3], weight_scale=2), 2**3 * plain)  # three layers

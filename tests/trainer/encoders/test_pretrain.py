@@ -119,7 +119,7 @@ def test_the_kept_checkpoint_exports_what_it_did_when_it_was_written(tmp_path):
 
 
 def test_an_export_that_differs_from_torch_is_not_written(tmp_path, monkeypatch):
-    monkeypatch.setattr(export, "_to_onnx", lambda _: Encoder.open("catch").data)
+    monkeypatch.setattr(export, "_to_onnx", lambda _: Encoder.open("catch-grey").data)
     with pytest.raises(InputError, match="differ from torch's"):
         export.export(load_checkpoint(KEPT), tmp_path / "a.onnx")
     assert not list(tmp_path.iterdir())
@@ -143,6 +143,9 @@ def test_a_packaged_encoder_is_small_and_says_how_it_was_made(name):
     made = encoder.info["made"]
     assert len(encoder.data) < 10**6
     assert made["command"].startswith("dtamer pretrain")
-    assert made["loss"] < made["background_loss"] / 6
+    if encoder.grey:
+        assert made["loss"] < made["background_loss"] / 6
+    else:
+        assert made["loss"] < made["untrained_loss"] < 0
     with closing(open_task(encoder.info["task"], 0)) as task:
         assert encoder.crop == task.spec.observation.crop
