@@ -2,7 +2,7 @@
 
     python benchmarks/reproduce.py
 
-Each taught condition gets twelve trainers: each of four kinds, with three seeds of its own.
+Each taught condition gets eight trainers: each of four kinds, with two seeds of its own.
 Run it again after an interruption, and it skips the runs that are finished. `--trainers 0` runs the
 baselines alone, and `--baseline-seeds 0` the taught conditions alone.
 """
@@ -24,6 +24,7 @@ from dtamer.trainer.report.records import read_records
 
 CONDITIONS = [  # the learner, its delay and its encoder
     ("dual", None, "bowling"),
+    ("kernel", None, "bowling-grey"),
     ("paper", "uniform", "bowling"),
     ("paper", "gamma", "bowling"),
     ("paper", None, "bowling-grey"),
@@ -49,7 +50,7 @@ def trials(trainers: int, minutes: float) -> Iterator[tuple[str, sweep.Trial]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--trainers", type=int, default=12, help="for each taught condition")
+    parser.add_argument("--trainers", type=int, default=8, help="for each taught condition")
     parser.add_argument("--minutes", type=float, default=15, help="of teaching, in virtual time")
     parser.add_argument("--baseline-seeds", type=int, default=3)
     parser.add_argument("--baseline-minutes", type=float, default=15, help="of wall-clock time")

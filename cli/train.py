@@ -26,11 +26,17 @@ if TYPE_CHECKING:
     "the task has one, and else a new one]",
 )
 @click.option(
+    "--teach-by",
+    type=click.Choice(["actions", "outcomes"]),
+    help="Will you judge each action as it happens, or wait to see how things turn out? "
+    "This chooses the learner. [default: it finds out]",
+)
+@click.option(
     "--learner",
     metavar="NAME",
     callback=import_learners,
     help="dual, judged, episodic, kernel, paper, linear or my_module:Class. "
-    "[default: dual; judged for continuous actions; kernel on a version-1 encoder]",
+    "[default: dual; judged for continuous actions; kernel on bowling or a version-1 encoder]",
 )
 @click.option(
     "--delay",
@@ -73,9 +79,13 @@ def command(
     minutes: float | None,
     feedback: tuple[str, ...],
     headless: bool,
+    teach_by: str | None,
     **fixed: Any,
 ) -> None:
     """Teach an agent by pressing good and bad."""
+    from dtamer.runtime.learners import chosen_learner
+
+    fixed["learner"] = chosen_learner(fixed["learner"], teach_by)
     changes: dict[str, Any] = {} if minutes is None else {"minutes": minutes}
     if feedback or headless:
         changes["headless"] = headless

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from dtamer.runtime.agent import core
 from dtamer.runtime.errors import InputError
+from dtamer.runtime.learners import chosen_learner
 from dtamer.runtime.storage.agentfile import load_snapshot, save_snapshot
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.storage.runlog.folder import refuse_existing
@@ -53,6 +54,7 @@ def teach(
     *,
     encoder: str | os.PathLike[str] | None = None,
     learner: str | None = None,
+    teach_by: str | None = None,
     delay: str | None = None,
     seed: int = 0,
     out: str | os.PathLike[str] | None = None,
@@ -78,7 +80,7 @@ def teach(
     sitting = teaching.Sitting(minutes, sources, headless)
     if out is not None:
         refuse_existing(Path(out))
-    choices = seed, encoder, learner, delay, start_from
+    choices = seed, encoder, chosen_learner(learner, teach_by), delay, start_from
     with open_lesson(env, _task_options(options), print, *choices) as (task, agent, settings):
         run = default_run(task.name) if out is None else Path(out)
         read = f"Read encoder {agent.encoder.name}.\n" if agent.encoder else ""

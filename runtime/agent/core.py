@@ -13,9 +13,9 @@ import numpy as np
 from dtamer.runtime.agent.actor import Sight
 from dtamer.runtime.agent.policy import NO_SENSORS, Policy
 from dtamer.runtime.agent.snapshot import Snapshot
-from dtamer.runtime.encoders.encoder import VECTOR, Encoder, Features, open_encoder
+from dtamer.runtime.encoders.encoder import VECTOR, Encoder, Features, is_packaged, open_encoder
 from dtamer.runtime.errors import InputError, raise_unless_damage
-from dtamer.runtime.learners import default_learner, first_settings
+from dtamer.runtime.learners import KERNEL_ENCODER, chosen_learner, default_learner, first_settings
 from dtamer.runtime.learners.interface import Array, Choice, Learner
 from dtamer.runtime.specs import (
     MAX_ACTIONS,
@@ -57,6 +57,7 @@ class Agent:
         *,
         rate: float = USUAL_RATE,
         idle: int | str | Sequence[float] | None = 0,
+        teach_by: str | None = None,
         _settings: Mapping[str, Any] | None = None,  # the learner's, as they were saved
         _version: int | None = None,  # the same
     ) -> None:
@@ -66,6 +67,9 @@ class Agent:
         if not isinstance(seed, int | np.integer) or seed < 0:
             raise InputError(f"the seed is {seed!r}: pass a whole number, 0 or more")
         self.rate = float(Pace(rate).rate)
+        learner = chosen_learner(learner, teach_by)
+        if learner is None and not spec.continuous and is_packaged(encoder, KERNEL_ENCODER):
+            learner = "kernel"
         self.encoder = open_encoder(encoder, learner)
         if learner is None:
             learner = default_learner(bool(self.encoder and self.encoder.grey), spec.continuous)

@@ -232,6 +232,12 @@ class Stream:
         self.previous = previous.astype(like.dtype, casting="no").reshape(like.shape)
 
 
+def is_packaged(source: str | os.PathLike[str] | Encoder, name: str) -> bool:
+    return (
+        source.packaged and source.name == name if isinstance(source, Encoder) else source == name
+    )
+
+
 def open_encoder(source: str | os.PathLike[str] | Encoder, learner: str | None) -> Encoder | None:
     """A packaged name or a file, for this learner; None for "vector"."""
     if isinstance(source, Encoder):

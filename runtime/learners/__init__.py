@@ -22,6 +22,24 @@ LEARNERS: dict[str, Callable[[Setup], Learner]] = {
 }
 # For each default, those that earlier releases had in its place.
 FORMER_DEFAULTS = {"dual": ("judged",)}
+# For each answer to "what will you judge?"
+TEACH_BY = {"actions": "judged", "outcomes": "episodic"}
+# With no learner named, this packaged encoder's name stands for `kernel` on its grey one. `dual`
+# has yet to match that with a trainer who judges nothing but outcomes: see docs/outcomes.md.
+KERNEL_ENCODER = "bowling"
+
+
+def chosen_learner(learner: str | None, teach_by: str | None) -> str | None:
+    if teach_by is None:
+        return learner
+    if not isinstance(teach_by, str) or teach_by not in TEACH_BY:
+        raise InputError(f"there is no teaching by {teach_by!r}: choose {' or '.join(TEACH_BY)}")
+    if learner not in (None, TEACH_BY[teach_by]):
+        raise InputError(
+            f"teaching by {teach_by} takes the learner {TEACH_BY[teach_by]}, not {learner}: "
+            "leave out one of the two"
+        )
+    return TEACH_BY[teach_by]
 
 
 def default_learner(grey_encoder: bool, continuous: bool) -> str:

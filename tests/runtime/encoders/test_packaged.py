@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from dtamer.runtime import Agent, learners, teach
+from dtamer.runtime import Agent, InputError, learners, teach
 from dtamer.runtime.agent import core
 from dtamer.runtime.encoders.encoder import FORMER, Encoder
 from dtamer.runtime.storage.runlog import Run
@@ -83,7 +83,10 @@ def all_taught_with(folder):
 @pytest.mark.parametrize("name", RELEASED)
 def test_a_name_gives_the_places_encoder_but_kernel_keeps_the_released_one(name, dtamer, tmp_path):
     for source in name, Encoder.open(name):
-        for learner, taken in (None, "dual"), ("paper", "paper"):
+        usual = Agent(source, ACTIONS)
+        wanted = {"bowling": ("kernel", RELEASED[name]), "catch": ("dual", NEW)}[name]
+        assert (usual.settings["learner"], usual.encoder.sha256) == wanted
+        for learner, taken in ("dual", "dual"), ("paper", "paper"):
             agent = Agent(source, ACTIONS, learner=learner)
             assert (agent.settings["learner"], agent.encoder.info["arch"]) == (taken, "places")
         assert Agent(source, ACTIONS, learner="kernel").encoder.sha256 == RELEASED[name]
@@ -91,6 +94,18 @@ def test_a_name_gives_the_places_encoder_but_kernel_keeps_the_released_one(name,
     assert Agent(f"{name}-grey", ACTIONS, learner="paper").encoder.sha256 == RELEASED[name]
     assert "arch: places" in dtamer("inspect", name)
     assert RELEASED[name] in dtamer("inspect", f"{name}-grey")
+
+
+def test_one_question_chooses_the_learner(dtamer, refused):
+    assert Agent("bowling", ACTIONS, teach_by="actions").settings["learner"] == "judged"
+    simulated = "train", "--env", "dtamer/Catch-v0", "--feedback", "simulated", "--headless"
+    dtamer(*simulated, "--minutes", 0.01, "--teach-by", "outcomes", "--out", "run")
+    assert taught_with("run") == ("episodic", NEW)
+    assert "leave out one" in refused(*simulated, "--teach-by", "actions", "--learner", "paper")
+    agent = teach("dtamer/Catch-v0", "simulated", 0.01, teach_by="outcomes")
+    assert agent.settings["learner"] == "episodic"
+    with pytest.raises(InputError, match="choose actions or outcomes"):
+        Agent("vector", ACTIONS, teach_by="outcome")
 
 
 def test_a_file_is_itself_whatever_its_name(tmp_path):

@@ -149,12 +149,12 @@ def test_a_kept_sweep_is_finished_unless_the_settings_differ(kept, dtamer, refus
     assert "other settings (minutes)" in refused(*same)
 
 
-def test_the_reproduction_gives_each_condition_the_same_twelve_trainers():
+def test_the_reproduction_gives_each_condition_the_same_eight_trainers():
     script = runpy.run_path(str(ROOT / "benchmarks/reproduce.py"))
-    trials = dict(script["trials"](12, 15)).values()
+    trials = dict(script["trials"](8, 15)).values()
     kinds = "coach", "novice", "judge", "adaptive"
-    assert Counter(trial.trainer for trial in trials) == dict.fromkeys(kinds, 15)
-    assert set(Counter((trial.trainer, trial.seed) for trial in trials).values()) == {5}
+    assert Counter(trial.trainer for trial in trials) == dict.fromkeys(kinds, 12)
+    assert set(Counter((trial.trainer, trial.seed) for trial in trials).values()) == {6}
     assert list(dict(script["baselines"](1, 15))) == ["ddqn_seed0", "a2c_seed0"]
 
 
