@@ -94,7 +94,8 @@ def _split(table: Tensor, pixels: Pixels, settings: Settings) -> Tensor:
             continue
         by_row, by_column, by_fill = _cuts(own, height, width)
         line = max(by_row, by_column, key=lambda cut: cut[0])
-        gain, side = by_fill if not depth and by_fill[0] > settings.split_above else line
+        stands = by_fill[0] > settings.split_above and by_fill[1].sum() > settings.speck
+        gain, side = by_fill if stands and not depth else line
         if gain > settings.split_above:
             new, beyond = int(table.max()) + 1, side[own.y, own.x]
             table[(table == kind) & side] = new
