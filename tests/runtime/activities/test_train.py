@@ -125,13 +125,13 @@ def test_defaults_follow_from_the_last_export(dtamer, inspect):
         found = inspect("run")
         return found["task"], found["agent"]["encoder"]
 
-    assert chosen() == ("ALE/Bowling-v5", "bowling")
+    assert chosen() == ("ALE/Bowling-v5", "bowling-grey")
     assert chosen("--env", "MountainCar-v0") == ("MountainCar-v0", "vector")
     export("older.onnx", CATCH, age=9)
     export("newer.onnx", CATCH, age=5)
     export("loose.onnx", None, age=7)
     assert chosen() == (CATCH, "newer.onnx")
-    assert chosen("--env", "ALE/Bowling-v5") == ("ALE/Bowling-v5", "bowling")
+    assert chosen("--env", "ALE/Bowling-v5") == ("ALE/Bowling-v5", "bowling-grey")
     assert chosen("--env", "MountainCar-v0") == ("MountainCar-v0", "loose.onnx")
     assert chosen("--env", CATCH, "--encoder", "encoders/loose.onnx") == (CATCH, "loose.onnx")
 

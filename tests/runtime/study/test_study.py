@@ -43,7 +43,7 @@ def test_the_defaults_are_the_papers_protocol(study, documented):
     manual = read_protocol(study(documented("studies.md", "toml")[0]))
     for protocol in default, manual:
         assert (protocol.games, protocol.practice_minutes, protocol.minutes) == (2, 10, 15)
-    assert [each[:2] for each in default.conditions.values()] == [("kernel", None)]
+    assert [each[:2] for each in default.conditions.values()] == [("dual", None)]
     assert manual.conditions["gamma"][:2] == ("paper", "gamma")
 
 

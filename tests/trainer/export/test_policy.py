@@ -95,7 +95,7 @@ def test_a_file_that_would_differ_is_not_written(places, refused, monkeypatch):
 
 
 def test_the_remedy_for_kernel_gives_a_policy_that_scores_as_its_run_does(dtamer, refused):
-    dtamer("train", *CATCH, "--minutes", 0.5)
+    dtamer("train", *CATCH, "--minutes", 0.5, "--learner", "kernel")
     [replay] = re.findall(r"run dtamer (replay .*), and export that", refused("export", "run"))
     dtamer(*(words := shlex.split(replay)))
     assert "600 logged steps" in dtamer("export", words[-1], "--out", "policy.onnx")
