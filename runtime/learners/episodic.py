@@ -11,13 +11,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from dtamer.runtime.learners import cells
-from dtamer.runtime.learners.credit import parse_delay
+from dtamer.runtime.learners.credit import PAUSE, PRESENCE, parse_delay
 from dtamer.runtime.learners.interface import Array, Choice, Setup
 
 DELAY = "uniform:0.3,0.75"
 BURST = 0.45  # seconds past the longest delay, until which presses are still a step's echo
-PRESENCE = 15.0  # seconds after a press or an example, for which the person is taken to be there
-PAUSE = 5.5  # seconds; a longer step means that teaching was paused
 EXAMPLE = 4.0  # presses, added to a guided step's return
 LIMIT = 8.0  # standard deviations, of an input
 HOLD = 0.1  # seconds for which a new action is kept, as many tasks do not notice less

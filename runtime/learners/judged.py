@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from dtamer.runtime.learners.credit import PAUSE, PRESENCE
 from dtamer.runtime.learners.interface import Array, Choice, Setup
 from dtamer.runtime.learners.verdicts import EXAMPLE, PRESS, SILENCE, Verdicts
 
 CURVATURE = 0.3  # the least κ of an axis
 EXAMPLE_INTERVAL = 0.25  # seconds between the guided steps that are kept
 SILENCE_GAP, SILENCE_INTERVAL = 1.2, 0.7  # seconds with no press; and between such verdicts
-PRESENCE = 15.0  # seconds after a press or an example, for which the person is taken to be there
 BETA1, BETA2, EPSILON = 0.9, 0.99, 1e-8  # Adam
 
 
@@ -249,7 +249,7 @@ class Judged:
 
     def _advance(self, t: float) -> None:
         """While the person is there, note their silence and make the updates that are due."""
-        if t - self._now <= 5.5:  # or else teaching was paused
+        if t - self._now <= PAUSE:
             self._period = t - self._now
         self._now, verdicts = t, self.verdicts
         if not (self.attended and verdicts.total):

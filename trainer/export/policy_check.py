@@ -64,12 +64,13 @@ def check_head(
     trail, player, count = trail_shape(agent), agent.player(), 0
     names, outputs = names + [TRAIL] * bool(trail), [ACTION, STATE, VALUES]
     head = _part(model, names, outputs + [NEXT_TRAIL] * bool(trail))
-    memory = [np.zeros(trail, np.float32)] * bool(trail)
+    memory = np.zeros(trail, np.float32)
     for features, sensors in steps:
-        inputs = {SEEN: features.astype(np.float32), numbers: sensors}
-        inputs |= zip([TRAIL], memory, strict=False)
+        inputs = {SEEN: features.astype(np.float32), numbers: sensors, TRAIL: memory}
         player.act_on_features(features, sensors, 0.0)
-        action, state, values, *memory = head.run(None, {name: inputs[name] for name in names})
+        action, state, values, *later = head.run(None, {name: inputs[name] for name in names})
+        if trail:
+            [memory] = later
         _compare(player, action, state, values)
         count += 1
     return count
