@@ -40,13 +40,18 @@ def get(url):
         return response.status, response.read().decode()
 
 
-def test_it_serves_on_loopback_and_the_qr_code_holds_the_address(rig):
+def test_it_serves_on_loopback_and_the_qr_code_holds_the_address(rig, capsys):
+    """OpenCV misses about one sound code in a hundred, so it reads that of a fixed address."""
     rig.open("web")
     assert urlsplit(rig.url).hostname == "127.0.0.1"
-    rows = [row for row in rig.printed.splitlines() if row.startswith("█")]
+    capsys.readouterr()
+    web._announce([rig.url])
+    assert capsys.readouterr().out in rig.printed
+    web._announce([url := "http://127.0.0.1:8000/?token=0123456789abcdefghijkl"])
+    rows = [row for row in capsys.readouterr().out.splitlines() if row.startswith("█")]
     light = [[char in half for char in row] for row in rows for half in ("█▀", "█▄")]
     picture = np.pad(np.kron(light, np.full((8, 8), 255)), 32, constant_values=255)
-    assert cv2.QRCodeDetector().detectAndDecode(picture.astype(np.uint8))[0] == rig.url
+    assert cv2.QRCodeDetector().detectAndDecode(picture.astype(np.uint8))[0] == url
 
 
 def test_a_terminal_that_is_not_utf_8_gets_the_code_and_the_address_too(rig):
