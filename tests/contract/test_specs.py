@@ -6,7 +6,7 @@ import runpy
 import shlex
 import shutil
 from contextlib import closing
-from itertools import cycle
+from itertools import cycle, product
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +17,7 @@ from PIL.ImageSequence import Iterator
 from dtamer.runtime import Agent, InputError
 from dtamer.runtime.activities.matching import new_agent
 from dtamer.runtime.control.clock import VirtualClock
+from dtamer.runtime.feedback.window import open_window
 from dtamer.runtime.learners import LEARNERS
 from dtamer.runtime.specs import check_frame, check_vector, same_action
 from dtamer.runtime.storage.runlog import Run
@@ -102,9 +103,13 @@ def teach(agent, task, steps, rate):
     return taken
 
 
-@pytest.mark.parametrize("learner", LEARNERS)
-@pytest.mark.parametrize(("name", "options"), TASKS.values(), ids=TASKS)
-def test_a_learner_serves_a_task_or_says_so_at_once(name, options, learner, tmp_path):
+# An Atari game takes a second to open, and looks to a learner like any other.
+@pytest.mark.parametrize(
+    ("task_id", "learner"),
+    [pair for pair in product(TASKS, LEARNERS) if "Bowling" not in pair[0] or pair[1] == "dual"],
+)
+def test_a_learner_serves_a_task_or_says_so_at_once(task_id, learner, tmp_path):
+    name, options = TASKS[task_id]
     with closing(open_task(name, 0, options)) as task, closing(open_task(name, 0, options)) as twin:
         encoder, rate = ENCODER if task.spec.observation.image else "vector", task.spec.pace.rate
         if task.spec.actions.continuous and learner not in ("judged", "paper"):
@@ -124,9 +129,17 @@ def arrays(run):
     return {name: a.tobytes() for name, a in Agent.load(run).learner.state().items()}
 
 
+@pytest.fixture
+def one_window(monkeypatch):
+    """The commands share it, as a study's phases do, which saves starting it for each."""
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    with open_window("test"):
+        yield
+
+
+@pytest.mark.usefixtures("one_window")
 @pytest.mark.parametrize(("observations", "observe", "actions"), CASES[1:])
 def test_every_command_serves_it(observations, observe, actions, dtamer, tmp_path, monkeypatch):
-    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
     for activity in ("driving", "play", "teach"):
         monkeypatch.setattr(f"dtamer.runtime.activities.{activity}.RealClock", VirtualClock)
     shutil.copy(ZOO, tmp_path)

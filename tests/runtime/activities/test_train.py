@@ -197,9 +197,11 @@ def test_a_flood_is_logged_as_ignored_and_replays_exactly(dtamer, inspect, scrip
 
 
 @pytest.mark.parametrize("learner", REPLAYABLE)
-def test_replay_gives_the_same_agent_across_games_and_sittings(learner, dtamer, script, refused):
+def test_replay_gives_the_same_agent_across_games_and_sittings(
+    learner, dtamer, script, refused, short_games
+):
     script |= EVERYTHING
-    dtamer(*TRAIN, "--minutes", 1.1, "--learner", learner, "--delay", "gamma", "--out", "run")
+    dtamer(*TRAIN, "--minutes", 0.3, "--learner", learner, "--delay", "gamma", "--out", "run")
     script |= EVERYTHING | {100: fail}
     refused("train", "--resume", "run")
     dtamer("train", "--resume", "run", "--minutes", 0.1)

@@ -84,8 +84,8 @@ class Pad:
         self._sdl.SDL_JoystickUpdate()
 
 
-def serve(name, fingers):
-    """Calls are made between two turns of the process's loop."""
+def serve(name, fingers, ready=lambda: None):
+    """Calls are made between two turns of the process's loop, once `ready` has returned."""
     link = socket.socket(socket.AF_UNIX)
     link.connect(os.environ[f"PUPPET_{name}"])
     turn, listen = threading.Lock(), Parent.listen
@@ -98,6 +98,7 @@ def serve(name, fingers):
             turn.acquire()
 
     def answer():
+        ready()
         for line in link.makefile():
             method, *arguments = json.loads(line)
             with turn:
@@ -110,7 +111,10 @@ def serve(name, fingers):
 
 
 def window():
-    serve("window", Keys())
+    """No key is pressed before there is something to see, as a blank window's keys mean nothing."""
+    shown, take = threading.Event(), window_process.Stage.take
+    window_process.Stage.take = lambda *args: (take(*args), shown.set())
+    serve("window", Keys(), shown.wait)
     window_process.main()
 
 

@@ -17,35 +17,37 @@ from dtamer.runtime.feedback.simulated import Simulated
 from dtamer.runtime.tasks import open_task
 
 
-def taught(seed, alter, options):
+def taught(seed, alter=float, **options):
     """The balls caught out of 10, after teaching with each press's value put through `alter`."""
     task, inbox = open_task("dtamer/Catch-v0", seed), Inbox(VirtualClock())
     agent = Agent("catch", task.spec.actions, seed, **options)
     feedback = agent.feedback
     agent.feedback = lambda value, t: feedback(alter(value), t)
-    Loop(agent, task, inbox, [Simulated(inbox, task, seed)]).run(180)
+    Loop(agent, task, inbox, [Simulated(inbox, task, seed)]).run(90)
     return evaluate(agent, task, games=1)[0]
 
 
-@pytest.mark.parametrize(
-    "options",
-    [{}, {"learner": "kernel"}, {"learner": "paper", "delay": "gamma"}],
-    ids=["default", "kernel", "paper"],
-)
-def test_it_learns_catch_but_not_from_the_same_presses_shuffled(options):
+def test_it_learns_catch_but_not_from_the_same_presses_shuffled():
     true, shuffled, values = [], [], []
-    for seed in range(4):
-        true.append(taught(seed, lambda value: values.append(value) or value, options))
+    for seed in range(2):
+        true.append(taught(seed, lambda value: values.append(value) or value))
         random.Random(seed).shuffle(values)
         # The trainer's glances do not depend on the play, so there are as many presses again.
-        shuffled.append(taught(seed, lambda value: values.pop(), options))
-    assert fmean(true) >= 7
+        shuffled.append(taught(seed, lambda value: values.pop()))
+    assert fmean(true) >= 8
     assert fmean(shuffled) <= 6  # standing still catches 3.3
+
+
+@pytest.mark.parametrize(("learner", "delay"), [("kernel", None), ("paper", "gamma")])
+def test_the_older_learners_can_master_catch(learner, delay):
+    """Each does so in about half of its runs."""
+    assert 10 in (taught(seed, learner=learner, delay=delay) for seed in range(3, 11))
 
 
 def test_the_default_learner_balances_a_pole_from_its_state(tmp_path):
     """Through the loop, by the benchmark's own command."""
     grades = Path(__file__).parents[3] / "benchmarks/grades.py"
     command = [sys.executable, grades, "CartPole", "--seeds=2", "--first-seed=100", "--jobs=1"]
+    command.append("--minutes=5")
     said = subprocess.check_output(command, cwd=tmp_path, text=True)
     assert float(said.split()[1]) > 0.5

@@ -58,7 +58,8 @@ def test_the_paper_encoder_has_the_papers_size():
     assert model(dot(0)).shape == (1, 100)
 
 
-def test_training_beats_the_background_and_standardises(footage, batches, tmp_path):
+def test_training_beats_the_background_and_standardises(footage, batches, tmp_path, monkeypatch):
+    monkeypatch.setattr(pretrain, "CHECKS", 2)
     checkpoint = pretrain.pretrain(footage, "compact", 60, 0, tmp_path / "a.pt", {})
     made = checkpoint.info["made"]
     assert made["loss"] < made["background_loss"] * 0.65

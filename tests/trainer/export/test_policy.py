@@ -169,7 +169,8 @@ def test_javascript_takes_the_agents_actions(kind, actions, places, dtamer):
     dtamer("export", "agent.npz", "--out", "policy.onnx")
     game = [seen for seen, _ in observations(kind, 1, 20)]
     lines = "".join(f"{json.dumps(seen.tolist())}\n" for seen in game)
-    command = ["node", EXAMPLES / "play_policy.mjs", "policy.onnx"]
+    # The flag skips optimising the WebAssembly, which takes longer than this game.
+    command = ["node", "--liftoff-only", EXAMPLES / "play_policy.mjs", "policy.onnx"]
     taken = subprocess.check_output(command, input=f"{lines}\n{lines}", text=True).splitlines()
     expected = [agent.act(seen, t) for t, seen in enumerate(game, 200)]
     np.testing.assert_allclose(np.loadtxt(taken), expected * 2, atol=5e-3)
