@@ -93,10 +93,12 @@ def record(lesson: Path, minutes: float, encoder: str) -> Agent:
 
 
 def act_rows(lesson: Path, taught: Agent) -> Iterator[Row]:
-    ours, paper = lesson.with_name("taught.npz"), lesson.with_name("paper.npz")
+    ours, judged, paper = (lesson.with_name(f"{name}.npz") for name in ("ours", "judged", "paper"))
     taught.save(ours)
     paper_agent(taught, lesson).save(paper)
-    sides = [("torch", {}), ("torch", KEEP_MEMORY), ("tuned", KEEP_MEMORY), (ours, {}), (paper, {})]
+    Agent(taught.encoder, taught.actions, learner="judged").save(judged)  # a lesson adds no cost
+    sides = [("torch", {}), ("torch", KEEP_MEMORY), ("tuned", KEEP_MEMORY)]
+    sides += [(ours, {}), (judged, {}), (paper, {})]
     with ExitStack() as stack:
         players = [
             stack.enter_context(launch("act", side, lesson, ACT_STEPS, **env))
@@ -105,8 +107,9 @@ def act_rows(lesson: Path, taught: Agent) -> Iterator[Row]:
         rounds = [[take_turn(player) for player in players] for _ in range(1 + ACT_ROUNDS)]
         for player in players:
             player.communicate()
-    eager, kept, tuned, fast, equal = zip(*rounds[1:], strict=True)  # the first round warms up
+    eager, kept, tuned, fast, alone, equal = zip(*rounds[1:], strict=True)  # the first warms up
     yield faster("`Agent.act`, learning off", eager, fast, 100)
+    yield faster("The same, with `judged` alone", eager, alone, 100)
     yield faster("The same, the paper's network on both sides", eager, equal)
     yield faster("The same, torch with malloc tuned", kept, fast)
     yield faster("The same, torch with malloc and network tuned", tuned, fast)

@@ -58,6 +58,9 @@ class Episodic:
         self.scale = 1 / math.sqrt(setup.inputs or 1)
         self.hold, self.rut_lag, window = (max(round(s * setup.rate), 1) for s in (HOLD, *RUT))
         self.stuck = max(STUCK * setup.rate, 3)  # steps
+        steps = np.arange(window + 1)
+        costs = np.minimum(steps * (self.settings.rut / self.rate), self.settings.deepest_rut)
+        self._rut_costs = np.where(steps > self.stuck, STUCK_COST, costs)  # of so many steps in one
         # This game's last steps, newest first: the point, and the action counted from 1.
         self.trail = np.zeros((window, setup.inputs + 1), np.float32)
         fields = [("before", "i4"), ("action", "i4"), ("guided", "?")]
@@ -83,7 +86,7 @@ class Episodic:
         scores = values - self._ruts(point) - caution * doubts
         if last >= 0:
             scores[last] += settings.habit
-        if last >= 0 and (trail[: self.hold, -1] != last + 1).any():
+        if last >= 0 and set(trail[: self.hold, -1].tolist()) != {last + 1}:
             scores[last] = scores.max() + settings.habit
             explore = False
         action = best = int(scores.argmax())
@@ -165,7 +168,7 @@ class Episodic:
         """The state as a point, and each action's Q and evidence there."""
         if learn:
             self._advance(t)
-        point = self._setup.standardise(state).clip(-LIMIT, LIMIT) * np.float32(self.scale)
+        point = np.minimum(np.maximum(self._setup.standardise(state), -LIMIT), LIMIT) * self.scale
         values, evidence, self.expected_echo = self.cells.recall(point)
         return point, values, evidence
 
@@ -180,10 +183,8 @@ class Episodic:
         """What it costs that an action was taken at this very point a moment ago, and led back."""
         earlier = self.trail[self.rut_lag - 1 :]
         gaps = earlier[:, :-1] - point
-        taken = earlier[np.einsum("ij,ij->i", gaps, gaps) < SAME**2, -1].astype(int)
-        steps = np.bincount(taken, minlength=self._setup.actions + 1)[1:]
-        cost = np.minimum(steps * (self.settings.rut / self.rate), self.settings.deepest_rut)
-        return np.where(steps > self.stuck, STUCK_COST, cost)
+        taken = earlier[:, -1][np.einsum("ij,ij->i", gaps, gaps) < SAME**2].astype(int)
+        return self._rut_costs.take(np.bincount(taken, minlength=self._setup.actions + 1)[1:])
 
     def _daring(self, expected: float, evidence: float) -> Array:
         """A lasting random gain for each action. It is larger where little is to be lost."""
