@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     "--teach-by",
     type=click.Choice(["actions", "outcomes"]),
     help="Will you judge each action as it happens, or wait to see how things turn out? "
-    "This chooses the learner. [default: it finds out]",
+    "This chooses the learner. [default: it finds out; Bowling takes outcomes]",
 )
 @click.option(
     "--learner",
@@ -148,6 +148,7 @@ def _resume(path: Path, changes: dict[str, Any], options: "Options", given: dict
                 meanings = [Path(value).name, name_for(value, kept["learner"])]
             if kept.get(name) not in meanings:
                 flag = name.replace("_", "-").replace("args", "arg").removeprefix("start-")
+                flag += " or --teach-by" * (name == "learner")
                 raise InputError(
                     f"a resumed run keeps its own --{flag}: leave that out "
                     "(dtamer replay tries another learner, delay or seed)"

@@ -50,7 +50,8 @@ def open_lesson(
     given = {"encoder": encoder, "learner": learner, "delay": delay, **options.given()}
     for name in ("encoder", "learner", "delay", "observe", "crop"):
         if given.get(name) is not None:
-            raise InputError(f"a taught agent keeps its own --{name}: leave that out")
+            flag = name + " or --teach-by" * (name == "learner")
+            raise InputError(f"a taught agent keeps its own --{flag}: leave that out")
     if not isinstance(agent := load_player(Path(start_from)), Agent):
         raise InputError(
             f"{start_from} is an exported policy, which cannot learn: "

@@ -141,7 +141,8 @@ class Status(Watcher):
 
     @property
     def pace(self) -> str:
-        return f"{self.rate:g} a second"
+        """Nothing in a study, where it could give the condition away."""
+        return "" if self.in_study else f"{self.rate:g} a second"
 
     @property
     def time_left(self) -> str:

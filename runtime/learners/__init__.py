@@ -72,4 +72,6 @@ def check_serves(name: str, continuous: bool) -> None:
         raise InputError(
             f"learner {name} takes only named actions, and these are continuous: "
             f"choose the learner {' or '.join(able)}"
+            + ", or teach by actions in place of outcomes"
+            * (name == TEACH_BY["outcomes"])
         )

@@ -52,12 +52,21 @@ def enrolled(protocol: Protocol, results: Path) -> Sequence[Participant]:
     """All who have begun, provided that they began this very protocol."""
     everyone, fixed = read_participants(results), protocol.fixed()
     for each in everyone:
-        if changed := [key for key, value in fixed.items() if each.protocol.get(key) != value]:
+        changed = [key for key, value in fixed.items() if each.protocol.get(key) != value]
+        if not changed and _question_order(each.protocol) != _question_order(fixed):
+            changed = ["the order of the questions"]
+        if changed:
             raise InputError(
                 f"{protocol.path} has changed since {results} was begun ({', '.join(changed)}): "
-                f"put back what is in {each.folder / FILE}, or move that folder away to start anew"
+                f"put back what is in {each.folder / FILE}, or move {results} away to start anew"
             )
     return everyone
+
+
+def _question_order(fixed: dict[str, Any]) -> list[tuple[str, str]]:
+    """It sways the answers, and a page that is still open sends them by their numbers."""
+    questionnaires = fixed.get("questionnaires") or {}
+    return [(name, key) for name, each in questionnaires.items() for key in each["questions"]]
 
 
 def admit(protocol: Protocol, results: Path, id: str, **fields: Any) -> Participant:

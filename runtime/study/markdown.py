@@ -1,6 +1,8 @@
 """A study's text, for a browser and for the window. HTML in it stays text."""
 
+import re
 from functools import cache
+from inspect import cleandoc
 from textwrap import dedent
 from typing import TYPE_CHECKING
 
@@ -52,7 +54,12 @@ def _words(inline: "Token") -> str:
 
 def _parse(text: str, inline: bool) -> list["Token"]:
     """A question or a choice is `inline`, so that "> 65" is no quotation, nor "- none" a list."""
-    return _parser().parseInline(text) if inline else _parser().parse(dedent(text))
+    if inline:
+        return _parser().parseInline(text)
+    # A text that begins beside its quotes has no margin on that line. But what is indented under
+    # a list's item belongs to it.
+    is_item = re.match(r"\s*([-+*]|\d+[.)])\s", text)
+    return _parser().parse(dedent(text) if is_item else cleandoc(text))
 
 
 @cache

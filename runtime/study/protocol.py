@@ -9,7 +9,7 @@ from dtamer.runtime.activities.matching import new_agent, open_to_teach
 from dtamer.runtime.control.events import Rules
 from dtamer.runtime.encoders.encoder import FORMER, VECTOR, Encoder, packaged_encoders
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.learners import FORMER_DEFAULTS
+from dtamer.runtime.learners import FORMER_DEFAULTS, chosen_learner
 from dtamer.runtime.learners.plugin import import_learner
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.storage.runlog.format import MAX_MINUTES
@@ -63,7 +63,8 @@ OPTION_KEYS: dict[str, tuple[type, ...]] = {
     "crop": (list,),
 }
 PACE_KEYS = "rate", "repeat", "between_games"  # those of them that a condition may have
-CONDITION_KEYS = {"learner": "", "delay": "", "instructions": "", **Rules()._asdict()}
+CONDITION_KEYS = dict.fromkeys(["teach_by", "learner", "delay", "instructions"], "")
+CONDITION_KEYS |= Rules()._asdict()
 OWN_PARAMETERS = "page", "part", "invitation"
 RANGES = {
     "games": (0, MAX_GAMES),
@@ -253,7 +254,7 @@ def _condition(name: str, table: object) -> Condition:
     where = f" in condition {name!r}"
     values = toml.fill(table, CONDITION_KEYS | dict.fromkeys(PACE_KEYS), where, MISPLACED)
     return Condition(
-        values["learner"] or None,
+        chosen_learner(values["learner"] or None, values["teach_by"] or None),
         values["delay"] or None,
         values["instructions"],
         _options({key: values[key] for key in PACE_KEYS}, where),

@@ -20,6 +20,15 @@ FORMS = {
     list: "a list in brackets",
     dict: "a table under a heading, such as [conditions.NAME] or [env_args]",
 }
+QUESTIONS = 'each under a name, as in questions.age = { text = "How old are you?" }'
+# What a line that TOML refuses looks like, and what is then wrong with it.
+SLIPS = {
+    r"^\s*\[[^\]\"']*([^\]\s.\[] +[^\]\s.]|[^\0-\x7f])": "has a name with a space or an accent: "
+    'put it in quotes, as in [conditions."no score"]',
+    r"=\s*(True|TRUE|False|FALSE)\b": "has a capital: write true or false",
+    r'^[^"]*=\s*"[^"]*$': 'does not close its quotes: put a text of several lines in """three"""',
+    r'=\s*"[^"]*"\w': "has a text with quotes in it: put the whole in 'single quotes'",
+}
 
 
 def decode(path: Path) -> tuple[str, str]:
@@ -40,7 +49,7 @@ def parse(text: str) -> dict[str, Any]:
     try:
         table = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        _refuse_lookalike(text, str(error))
+        _refuse_slip(text, str(error))
         raise InputError(
             f'it is not TOML ({error}): write lines like minutes = 7.5 or task = "{DEFAULT_TASK}"'
         ) from error
@@ -49,8 +58,8 @@ def parse(text: str) -> dict[str, Any]:
     return table
 
 
-def _refuse_lookalike(text: str, fault: str) -> None:
-    """Word processors and web pages put in spaces, quotes and dashes that look like TOML's."""
+def _refuse_slip(text: str, fault: str) -> None:
+    """Name the usual ones, and the spaces, quotes and dashes that only look like TOML's."""
     if place := re.search(r"line (\d+), column (\d+)", fault):
         line, column = map(int, place.groups())
         typed = text.split("\n")[line - 1].removesuffix("\r")
@@ -71,6 +80,9 @@ def _refuse_lookalike(text: str, fault: str) -> None:
                 f"line {line}, column {column} has a {name} (U+{ord(char):04X}), which TOML does "
                 "not take there: delete it, or type the plain one in a text editor"
             )
+        for pattern, slip in SLIPS.items():
+            if re.search(pattern, typed):
+                raise InputError(f"line {line} {slip}")
 
 
 def fill(
@@ -86,8 +98,11 @@ def fill(
         if key not in known:
             near = difflib.get_close_matches(key.lower(), known, n=1)
             remedy = f"did you mean {near[0]}?" if near else f"choose from {', '.join(known)}"
+            if isinstance(value, dict) and key[:1].isdigit():
+                remedy = 'put a name with a dot in quotes, as in [conditions."rate0.5"]'
             raise InputError(f"there is no key {key!r}{where}: {elsewhere.get(key, remedy)}")
         kind = type(known[key])
         if known[key] is not None and type(value) not in (kind, int if kind is float else kind):
-            raise InputError(f"{key}{where} is {value!r:.40}: write {FORMS[kind]}")
+            form = QUESTIONS if key == "questions" else FORMS[kind]
+            raise InputError(f"{key}{where} is {value!r:.40}: write {form}")
     return known | table

@@ -123,7 +123,7 @@ def _find(path: Path, people: set[Path]) -> Iterator[Path]:
         raise InputError(f"{path} does not exist: give runs, studies or sweeps")
     if path.is_file():
         real = results_folder(path, rehearsal=False)
-        top = real if real.is_dir() else results_folder(path, rehearsal=True)
+        top = real if any(real.glob("[!.]*/")) else results_folder(path, rehearsal=True)
     for folder, subfolders, names in os.walk(top):
         subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
         if FILE in names:

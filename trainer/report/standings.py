@@ -9,7 +9,7 @@ from dtamer.trainer.report.ranking import Ranking, Sample, rank
 from dtamer.trainer.report.records import OUTSIDE_A_STUDY, Record
 from dtamer.trainer.report.results import Condition, Results
 
-WHOLE = 0.9  # of the longest run of its condition: a shorter one was cut short
+WHOLE = 0.9  # of the study's minutes, or else its condition's longest: a shorter run was cut short
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,10 @@ def standings(results: Results) -> list[Standing]:
     found = []
     for title, taught in (groups or {"Baselines": []}).items():
         conditions = taught + baselines
-        for ranking in rank([(title, list(map(_sample, conditions)))]):
-            found.append(Standing(ranking, [*cautions([ranking], "runs"), *_gaps(conditions)]))
+        rankings = rank([(title, list(map(_sample, conditions)))])
+        warnings = [*cautions(rankings, "runs"), *_gaps(conditions)]
+        if conditions:
+            found.append(Standing(rankings[0] if rankings else Ranking(title, [], []), warnings))
     return found
 
 
@@ -60,15 +62,21 @@ def _gaps(conditions: Sequence[Condition]) -> Iterator[str]:
     for condition in conditions:
         longest = max(record.minutes for record in condition.records)
         scored = [record for record in condition.records if len(record.games)]
-        short += sum(record.minutes < WHOLE * longest for record in scored)
+        short += sum(record.minutes < WHOLE * (_planned(record) or longest) for record in scored)
         unscored += len(condition.records) - len(scored)
     if short:
         yield (
-            f"Runs well short of the longest in their condition: {short}. Each counts with the "
-            "score that it had when it stopped."
+            f"Runs that were cut short: {short}. Each counts with the score that it had when it "
+            "stopped."
         )
     if unscored:
         yield f"Runs left out, as they have no finished game: {unscored}."
+
+
+def _planned(record: Record) -> float | None:
+    """The minutes of teaching in its study."""
+    people = record.source.participants if record.source else []
+    return people[0].protocol["minutes"] if people else None
 
 
 def _group(record: Record) -> str:

@@ -101,6 +101,9 @@ def test_one_question_chooses_the_learner(dtamer, refused):
     simulated = "train", "--env", "dtamer/Catch-v0", "--feedback", "simulated", "--headless"
     dtamer(*simulated, "--minutes", 0.01, "--teach-by", "outcomes", "--out", "run")
     assert taught_with("run") == ("episodic", NEW)
+    for flag in ("--resume", "--from"):
+        assert "--teach-by" in refused("train", flag, "run", "--teach-by", "actions")
+    assert "teach by actions" in refused("train", "--env", "Pendulum-v1", "--teach-by", "outcomes")
     assert "leave out one" in refused(*simulated, "--teach-by", "actions", "--learner", "paper")
     agent = teach("dtamer/Catch-v0", "simulated", 0.01, teach_by="outcomes")
     assert agent.settings["learner"] == "episodic"

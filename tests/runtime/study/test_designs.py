@@ -86,6 +86,17 @@ def test_what_is_measured_cannot_change_once_begun(old, new, changed, kept, refu
     assert f"was begun ({changed})" in refused(*REHEARSE)
 
 
+def test_questions_cannot_change_places_once_begun(tmp_path):
+    def begin(*names):
+        lines = [f"questionnaires.q.questions.{name}.text = '?'" for name in names]
+        (path := tmp_path / "study.toml").write_text("\n".join(['task = "CartPole-v1"', *lines]))
+        return enrol(read_protocol(path), tmp_path / "results", "P1").number
+
+    assert begin("hard", "fun") == begin("hard", "fun")
+    with pytest.raises(InputError, match="the order of the questions"):
+        begin("fun", "hard")
+
+
 @pytest.mark.parametrize("version", ["study-v1", "study-v2"])
 def test_older_results_are_listed_and_left_as_they_are(version, kept):
     results = kept(version) / "study-rehearsal"
@@ -155,6 +166,13 @@ def test_what_a_condition_hides_leaves_no_trace_in_the_window(hidden):
     assert drawn(Rules(**{hidden: False}), 1) == drawn(Rules(**{hidden: False}), -1)
 
 
+def test_the_rate_is_shown_only_outside_a_study():
+    task = open_task("dtamer/Catch-v0", 0)
+    for rules, shown in [(None, "20 a second"), (Rules(), "")]:
+        status = Status(Inbox(VirtualClock(), rules), task, IdleActor(task.spec.actions), 60)
+        assert scene_of(status, "", True).pace == shown
+
+
 def test_only_what_was_offered_is_an_answer():
     scale, text = Question("?", [-1, 1], [], [], False), Question("?", [], [], [], True)
     assert [scale.read("0"), text.read(" "), text.read("=1\r\n2 ")] == [-1, None, "=1\n2"]
@@ -176,6 +194,9 @@ def test_markdown_as_people_type_it():
     text = "Be **kind**:\n\n- a\n- b\n"
     for indent in ("    ", "\t"):
         assert markdown.html(textwrap.indent(text, indent)) == markdown.html(text)
+        beside_its_quotes = textwrap.indent(text, indent).lstrip()
+        assert markdown.html(beside_its_quotes) == markdown.html(text)
+    assert markdown.html("- a\n  - b").count("<ul") == 2
     assert "<pre" not in markdown.html("One.\n\n    Two.")
     for choice in ("> 65", "- none", "# 4", "*", "18."):
         assert markdown.plain(choice, inline=True) == choice
@@ -186,6 +207,12 @@ def test_markdown_as_people_type_it():
     [
         ('consent = """\nPaid 5\\* a game\n"""', "line 2 has a backslash.*write it twice"),
         ('[questionnaires.q]\r\nquestions.a = { text = "?",\r\n}', "line 2 ends within"),
+        ("[conditions.no score]", "line 1 has a name with a space"),
+        ("[conditions.geführt]", "or an accent: put it in quotes"),
+        ("guidance = True", "write true or false"),
+        ('consent = "One\ntwo"', "line 1 does not close its quotes"),
+        ('consent = "Press "good" now"', "in 'single quotes'"),
+        ("[conditions.a]\n[conditions.a]", "not TOML .Cannot declare"),
     ],
 )
 def test_slips_in_long_texts_and_questions_are_named(text, advice):

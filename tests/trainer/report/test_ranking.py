@@ -1,6 +1,7 @@
 """Who won, against values worked by hand."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from dtamer.trainer.report.records import OUTSIDE_A_STUDY, Record, Role
 from dtamer.trainer.report.results import Results
 from dtamer.trainer.report.sections import task_sections
 from dtamer.trainer.report.standings import standings
+from dtamer.trainer.report.studies import Study
 from dtamer.trainer.report.tables import ranking_tables
 
 STUDY = {"study": "s"}
@@ -49,13 +51,21 @@ def test_enough_whole_runs_get_no_warning():
     assert judge(runs("a", range(10)) + runs("b", range(5, 15)))[-1] == ""
 
 
+def test_runs_are_told_of_when_all_were_cut_short_or_none_has_a_score():
+    source = Study("s", [SimpleNamespace(protocol={"minutes": 15})])
+    [standing] = standings(Results(runs("a", [1, 2], source=source, **STUDY)))
+    assert "cut short: 2." in standing.warnings[-1]
+    [standing] = standings(Results(runs("a", [None]) + runs("b", [None])))
+    assert standing.warnings == ["Runs left out, as they have no finished game: 2."]
+
+
 def test_dropouts_and_a_lopsided_order_are_told_of():
     first = runs("a", [1, 2, 4, 100, 7], "P{n}", order=1, **STUDY)
     second = runs("b", [3, 5, 6, None], "P{n}", order=2, **STUDY)
     quitter = runs("b", [0], "Q", minutes=0.5, order=1, **STUDY)
     _, [row], warnings = judge(first + second + quitter)
     assert row[1:4] == ["a", "b", -2.33] and row[6:9] == ["paired", 3, 3]
-    for expected in "only one of its two", "not balanced", "condition: 1.", "finished game: 1.":
+    for expected in "only one of its two", "not balanced", "cut short: 1.", "finished game: 1.":
         assert expected in warnings
 
 

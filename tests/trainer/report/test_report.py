@@ -71,10 +71,17 @@ def test_no_finished_game_no_teaching_and_two_tasks(kept, dtamer):
         assert expected in scores
     [row] = table("report/1-ALE-Bowling-v5/conditions.csv")
     assert (row["Runs"], row["Scored"], row["Mean"]) == ("1", "0", "")
+    assert "they have no finished game: 1." in Path("report/index.html").read_text("utf-8")
     assert "quoted" not in words("report/2-dtamer-Catch-v0/scores.svg")
     assert table("report/2-dtamer-Catch-v0/play.csv")[0]["Mean"] == "4.5"
     files = [path.relative_to("report").as_posix() for path in Path("report").glob("*/*")]
     assert sorted(Page("report/index.html").links) == sorted(files)
+
+
+def test_a_rehearsal_is_read_while_the_results_are_empty(kept):
+    ((study := kept("study-v1")) / "study-results").mkdir()
+    records, _ = read_records([study / "study.toml"])
+    assert {record.path.parts[-3] for record in records} == {"study-rehearsal"}
 
 
 def test_two_studies_of_one_name_are_kept_apart_and_a_copy_is_not(kept, dtamer, short_games):

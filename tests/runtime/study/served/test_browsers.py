@@ -29,6 +29,7 @@ max_episode_steps = 4
 questions.hard = { text = "Hard?", scale = [1, 7], ends = ["No", "Yes"] }
 questions.hand = { text = "Hand?", choices = ["Left", "Right"] }
 questions.why = { text = "Why?" }
+questions.age = { text = "Age?", scale = [1, 3], optional = true }
 """
 ODD = "<img src=x onerror=alert(1)>"
 
@@ -126,6 +127,8 @@ def test_two_participants_go_all_the_way_through_a_reload_and_a_restart(server, 
         tab.reads("Hard?")
         tab.click("[name=q1][value='6']")
         tab.click("[name=q2][value='1']")
+        tab.click("[name=q4][value='0']")
+        tab.click("[name=q4][value='']")
         tab.chrome.find_element("name", "q3").send_keys("=1 <b>é")
         tab.chrome.refresh()
         tab.go_on("Questions")
@@ -136,7 +139,7 @@ def test_two_participants_go_all_the_way_through_a_reload_and_a_restart(server, 
     people = {person.id: person for person in read_participants(Path("study-results"))}
     for id, action, values in [("ann", 1, [1, 1, -1]), (ODD, 2, [1, -1, -1, 1])]:
         person = people[id]
-        assert [answer.value for answer in person.answers] == [7, "Right", "=1 <b>é"]
+        assert [answer.value for answer in person.answers] == [7, "Right", "=1 <b>é", None]
         with Run(person.runs()[0].path) as played, Run(person.runs()[1].path) as taught:
             assert [row.applied for _, row in played.steps()] == [action] * 4
             assert [press.value for press in taught.presses() if not press.undone] == values
