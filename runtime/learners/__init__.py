@@ -69,9 +69,9 @@ def check_serves(name: str, continuous: bool) -> None:
     """Refuse a learner that cannot take these actions, and name those that can."""
     if continuous and not getattr(find_learner(name), "continuous", False):
         able = (other for other, make in LEARNERS.items() if getattr(make, "continuous", False))
+        remedy = f"choose the learner {' or '.join(able)}"
+        if name == TEACH_BY["outcomes"]:
+            remedy += ", or teach by actions in place of outcomes"
         raise InputError(
-            f"learner {name} takes only named actions, and these are continuous: "
-            f"choose the learner {' or '.join(able)}"
-            + ", or teach by actions in place of outcomes"
-            * (name == TEACH_BY["outcomes"])
+            f"learner {name} takes only named actions, and these are continuous: {remedy}"
         )

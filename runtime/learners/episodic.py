@@ -50,17 +50,16 @@ class Episodic:
 
     def __init__(self, setup: Setup) -> None:
         self.settings = Settings(**setup.settings)
-        self._setup, self._delay, self.rate = setup, setup.delay or parse_delay(DELAY), setup.rate
+        self._setup, self._delay = setup, setup.delay or parse_delay(DELAY)
         self._idle = None if setup.idle is None else int(setup.idle)
         self.cells = cells.Cells(setup.inputs, setup.actions, self._idle, self.settings)
         self._horizon = self._delay.longest + self.settings.horizon
         self.echo_lags = self._delay.shortest, self._delay.longest + BURST
         self.scale = 1 / math.sqrt(setup.inputs or 1)
         self.hold, self.rut_lag, window = (max(round(s * setup.rate), 1) for s in (HOLD, *RUT))
-        self.stuck = max(STUCK * setup.rate, 3)  # steps
-        steps = np.arange(window + 1)
-        costs = np.minimum(steps * (self.settings.rut / self.rate), self.settings.deepest_rut)
-        self._rut_costs = np.where(steps > self.stuck, STUCK_COST, costs)  # of so many steps in one
+        steps, stuck = np.arange(window + 1), max(STUCK * setup.rate, 3)
+        costs = np.minimum(steps * (self.settings.rut / setup.rate), self.settings.deepest_rut)
+        self.rut_costs = np.where(steps > stuck, STUCK_COST, costs)  # of so many steps in one
         # This game's last steps, newest first: the point, and the action counted from 1.
         self.trail = np.zeros((window, setup.inputs + 1), np.float32)
         fields = [("before", "i4"), ("action", "i4"), ("guided", "?")]
@@ -184,7 +183,7 @@ class Episodic:
         earlier = self.trail[self.rut_lag - 1 :]
         gaps = earlier[:, :-1] - point
         taken = earlier[:, -1][np.einsum("ij,ij->i", gaps, gaps) < SAME**2].astype(int)
-        return self._rut_costs.take(np.bincount(taken, minlength=self._setup.actions + 1)[1:])
+        return self.rut_costs.take(np.bincount(taken, minlength=self._setup.actions + 1)[1:])
 
     def _daring(self, expected: float, evidence: float) -> Array:
         """A lasting random gain for each action. It is larger where little is to be lost."""

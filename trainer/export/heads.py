@@ -57,9 +57,7 @@ def _episodic(g: Graph, learner: episodic.Episodic, state: str, axes: int) -> tu
     gaps = g.ReduceSumSquare(g.Sub(g.Slice(TRAIL, [0], [inputs], [1]), point), [1], keepdims=0)
     old = np.arange(len(learner.trail)) >= learner.rut_lag - 1
     same = g.Cast(g.And(g.Less(gaps, episodic.SAME**2), old), to=TensorProto.FLOAT)
-    steps = g.MatMul(same, taken)
-    cost = g.Min(g.Mul(steps, settings.rut / learner.rate), settings.deepest_rut)
-    ruts = g.Where(g.Greater(steps, float(learner.stuck)), episodic.STUCK_COST, cost)
+    ruts = g.Gather(learner.rut_costs, g.Cast(g.MatMul(same, taken), to=TensorProto.INT64))
 
     last = g.Gather(taken, 0)
     scores = g.Sub(g.Sub(values, ruts), g.Mul(doubts, settings.deployed_caution))

@@ -30,10 +30,9 @@ def standings(results: Results) -> list[Standing]:
     baselines = [condition for condition in results.conditions if not condition.taught]
     found = []
     for title, taught in (groups or {"Baselines": []}).items():
-        conditions = taught + baselines
-        rankings = rank([(title, list(map(_sample, conditions)))])
-        warnings = [*cautions(rankings, "runs"), *_gaps(conditions)]
-        if conditions:
+        if conditions := taught + baselines:
+            rankings = rank([(title, list(map(_sample, conditions)))])
+            warnings = [*cautions(rankings, "runs"), *_gaps(conditions)]
             found.append(Standing(rankings[0] if rankings else Ranking(title, [], []), warnings))
     return found
 
