@@ -11,7 +11,6 @@ from dtamer.runtime.storage.files import partial_name
 from dtamer.runtime.storage.listing import DRAFT, LIST, Listing, clear_drafts, digest, tell_of_kept
 from dtamer.runtime.study.participants import Participant
 from dtamer.runtime.study.reports import has_left, listed
-from dtamer.trainer.report.unlisted import unlisted_files
 
 PAGE = "index.html"
 
@@ -21,7 +20,8 @@ def publishing(
     out: Path, say: Callable[[str], None], people: Sequence[Participant] = ()
 ) -> Iterator[Path]:
     """Yield a hidden folder to write in. Only a whole report takes the earlier one's place."""
-    earlier, is_new = _earlier(out), not out.exists()
+    is_new = not out.exists()
+    earlier = Listing.read(out) if is_report(out) else Listing(out, {})
     clear_drafts(out)
     draft = partial_name(out / DRAFT)
     try:
@@ -45,7 +45,7 @@ def publishing(
 
 
 def is_report(folder: Path) -> bool:
-    return (folder / LIST).is_file() or bool(unlisted_files(folder / PAGE))
+    return (folder / LIST).exists()
 
 
 def _publish(
@@ -73,13 +73,3 @@ def _publish(
         say(f"Replaced {', '.join(str(out / name) for name in others)}.")
     if kept:
         say(tell_of_kept(kept))
-
-
-def _earlier(out: Path) -> Listing:
-    if (out / LIST).exists():
-        return Listing.read(out)
-    files = {
-        file.relative_to(out).as_posix(): [digest(file)] if unchanged else []
-        for file, unchanged in unlisted_files(out / PAGE).items()
-    }
-    return Listing(out, files)

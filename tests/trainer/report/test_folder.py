@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -15,8 +14,6 @@ from dtamer.runtime.study.participants import read_participants
 from dtamer.runtime.study.reports import delete_reports_of
 from dtamer.trainer.report import folder
 from dtamer.trainer.report.folder import publishing
-
-UNLISTED = Path(__file__).with_name("unlisted")  # of play-v1, from before reports had a list
 
 
 @pytest.fixture
@@ -94,44 +91,18 @@ def test_a_list_that_cannot_be_read_is_refused(text, out):
     assert held(out) == {"a.csv"}
 
 
-def test_a_report_with_no_list_is_cleared_too(out):
-    shutil.copytree(UNLISTED, out)
-    for name in "2-Catch-v0", "3-put-by", "copies":
-        shutil.copytree(UNLISTED, out / name)
-    for name in "2-Catch-v0", "copies":
-        (out / name / "index.html").unlink()
-    for name in "participants-2.png", "participants-3.png", "figure.png":
-        shutil.copyfile(out / "scores.png", out / name)
-    put(out, "runs.csv", "credit.svg", "credit.png")
-    for path in out.rglob("*"):  # as if all were copied after the page, save the older leftovers
-        older = path.parent != out or path.name in ("participants-2.png", "runs.csv", "figure.png")
-        os.utime(path, (10**9, 10**9 + (path.name != "index.html") - 2 * older))
-    before = held(out)
-    assert f"Kept {out / 'participants-3.png'}," in publish(out)
-    names = {"play.csv", "scores.png", "scores.svg"}
-    leftovers = {"participants-2.png", "2-Catch-v0", *(f"2-Catch-v0/{name}" for name in names)}
-    assert before - held(out) == names | leftovers
-
-
-@pytest.mark.parametrize(
-    ("name", "old", "new"),
-    [
-        ("play.csv", b"4.5", b"5.5"),
-        ("scores.svg", b"Score", b"Points"),
-        ("scores.png", b"IEND", b""),
-    ],
-)
-def test_an_edited_file_of_a_report_with_no_list_is_kept(name, old, new, out):
-    shutil.copytree(UNLISTED, out)
-    (out / name).write_bytes((out / name).read_bytes().replace(old, new))
-    os.utime(out / name, (0, 0))
-    assert str(out / name) in publish(out) and name in held(out)
+def test_nothing_is_deleted_from_a_folder_with_no_list(out):
+    put(out, "index.html", "scores.svg", "play.csv", "2-Catch-v0/play.csv")
+    said = publish(out, "runs.csv")
+    assert said == f"Replaced {out / 'index.html'}."
+    publish(out)
+    assert held(out) == {"scores.svg", "play.csv", "2-Catch-v0", "2-Catch-v0/play.csv"}
 
 
 def test_a_report_that_takes_a_free_name_tells_of_the_earlier_one(dtamer, kept, no_figures):
-    shutil.copytree(UNLISTED, "report")
+    publish(Path("report"), "a.csv")
     assert "replace it with --out report" in dtamer("report", kept("play-v1"))
-    assert held(Path("report")) == held(UNLISTED)
+    assert held(Path("report")) == {"a.csv"}
 
 
 @pytest.fixture
