@@ -12,7 +12,7 @@ from pygame._sdl2 import controller
 from dtamer.runtime.control.events import Event, Inbox, Kind
 from dtamer.runtime.display.status import Status
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.feedback.helper import Helper, Parent, Relay
+from dtamer.runtime.feedback.helper import Helper, Relay, Uplink
 from dtamer.runtime.specs import ActionSpec, ContinuousActions, DiscreteActions, read_actions
 
 SOURCE, PROGRAM = "gamepad", "dtamer.runtime.feedback.gamepad"
@@ -184,20 +184,20 @@ def _help(pads: Sequence[str], status: Status) -> str:
 
 def main() -> None:
     """The pads' own process."""
-    parent = Parent()
+    uplink = Uplink()
     for hint, value in HINTS.items():
         os.environ.setdefault(hint, value)
     os.environ["SDL_VIDEODRIVER"] = "dummy"  # pygame has no events without a video driver
     pygame.display.init()
     controller.init()
-    source = Pads(parent.inbox, read_actions(parent.first()))
-    parent.say(pads=[pad.name for pad in source.pads])
+    source = Pads(uplink.inbox, read_actions(uplink.first()))
+    uplink.say(pads=[pad.name for pad in source.pads])
     while True:
-        if sent := parent.listen():
+        if sent := uplink.listen():
             for pad in source.pads:
                 pad.rumble(*sent[0]["rumble"])
         source.poll()
-        parent.forward()
+        uplink.forward()
 
 
 if __name__ == "__main__":

@@ -1,126 +1,81 @@
-"""A process of its own for what needs SDL, so that a task's pygame cannot touch it.
+"""A helper is a child process for what needs SDL, so that a task's pygame cannot touch it.
 
-A helper is a fresh interpreter that runs one of our modules: nothing is forked or pickled, and the
-user's script is not imported again. Messages are lines of JSON on its standard streams. One that
-goes down may be followed by a picture's bytes, and replaces any that is still waiting.
+The window and the pads each have one. It is sent only the newest of what it is to show, and sends
+back events, each with its time, and a heartbeat.
 """
 
 import ctypes
-import json
-import math
 import os
 import signal
-import subprocess
 import sys
-import threading
 import time
-from contextlib import suppress
 from queue import Empty, SimpleQueue
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
+from dtamer.runtime.child import Child, Mailbox, Message, Packet, Parent
 from dtamer.runtime.control.clock import RealClock
 from dtamer.runtime.control.events import Inbox, Kind, Watcher
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.specs import Frame
 from dtamer.runtime.tasks.sdl import window_environment
 
-Message = dict[str, Any]
-
 START_SECONDS, EXIT_SECONDS = 60.0, 1.0
 TURN_SECONDS = 0.005  # SDL does not say when a key went down, so this is the error of its time
-PULSE_SECONDS = 0.2  # between a helper's signs of life
+HEARTBEAT_SECONDS = 0.2
 # Of silence: until a robot is stopped, until a game is, and until the command ends.
 ROBOT_SECONDS, GAME_SECONDS, GIVE_UP_SECONDS = 1.0, 3.0, 10.0
-MARK = b"\x1e"  # begins a message; any other line is a library's or a traceback's
 PR_SET_PDEATHSIG = 1
 
 
 class Helper:
-    """The parent's end. No call but `wait` blocks, whatever has become of the process."""
+    """The loop's end. No call but `wait` and `close` blocks, whatever has become of the process."""
 
     def __init__(self, name: str, module: str) -> None:
         self.name = name
-        self._incoming: SimpleQueue[Message] = SimpleQueue()
-        self._outgoing = _Newest()
-        self._last_words = ""
+        self._incoming: SimpleQueue[Packet | None] = SimpleQueue()
         self._silence, self._asked_at = 0.0, time.monotonic()
         self._ended = False
-        path = os.pathsep.join(os.path.abspath(folder) for folder in sys.path)
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", module],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            env=window_environment() | {"PYTHONPATH": path},
-            process_group=0,  # Ctrl-C is for the parent, which ends its helpers when it has saved
-            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+        self._child = Child(
+            module, self._incoming.put, window_environment(), newest_only=True, quiet=True
         )
-        for work, pipe in ((self._read, self._process.stdout), (self._write, self._process.stdin)):
-            threading.Thread(target=work, args=[pipe], name="dtamer-helper", daemon=True).start()
 
     def send(self, message: Message, picture: Frame | None = None) -> None:
-        self._outgoing.put((message, picture))
+        if picture is None:
+            self._child.send(message)
+        else:
+            self._child.send(message | {"shape": picture.shape}, picture.tobytes())
 
     def wait(self) -> Message:
         """Its first message, which says that it is ready, or why not."""
         try:
-            message = self._incoming.get(timeout=START_SECONDS)
+            if packet := self._incoming.get(timeout=START_SECONDS):
+                return packet.message
+            cause = self._child.cause
         except Empty:
-            message = {"ended": f"it did not answer in {START_SECONDS:g} s"}
-        if "ended" in message:
-            raise InputError(f"{self.name} could not start ({message['ended']}): try again")
-        return message
+            cause = f"it did not answer in {START_SECONDS:g} s"
+        raise InputError(f"{self.name} could not start ({cause}): try again")
 
     def receive(self) -> list[Message]:
         """What it has said since the last call. Once all that is given, its end is an error."""
-        now, messages = time.monotonic(), []
+        now = time.monotonic()
         # Time in which this process stood still is not the helper's silence.
-        self._silence += min(now - self._asked_at, PULSE_SECONDS)
+        self._silence += min(now - self._asked_at, HEARTBEAT_SECONDS)
         self._asked_at = now
         if self._ended:
-            raise InputError(f"{self.name} has died ({self._last_words})")
+            raise InputError(f"{self.name} has died ({self._child.cause})")
         if self._silence > GIVE_UP_SECONDS:
             raise InputError(f"{self.name} has not answered for {GIVE_UP_SECONDS:g} s")
-        for _ in range(self._incoming.qsize()):
-            messages.append(message := self._incoming.get())
-            self._silence, self._ended = 0.0, "ended" in message
-        return messages
+        if packets := [self._incoming.get() for _ in range(self._incoming.qsize())]:
+            self._silence, self._ended = 0.0, packets[-1] is None
+        return [packet.message for packet in packets if packet]
 
     def is_silent(self, seconds: float) -> bool:
         return self._ended or self._silence > seconds
 
     def close(self) -> None:
-        self._outgoing.put(_END)
-        try:
-            with suppress(subprocess.TimeoutExpired):
-                self._process.wait(EXIT_SECONDS)
-        finally:
-            self._process.kill()
-            self._process.wait()
-
-    def _read(self, pipe: IO[bytes]) -> None:
-        said = ""
-        with pipe:
-            for line in pipe:
-                if line.startswith(MARK) and line.endswith(b"\n"):
-                    self._incoming.put(json.loads(line[len(MARK) :]))
-                else:
-                    said = line.decode(errors="replace").strip() or said
-        status = self._process.wait()
-        self._last_words = f"signal {-status}" if status < 0 else said[:200] or f"status {status}"
-        self._incoming.put({"ended": self._last_words})
-
-    def _write(self, pipe: IO[bytes]) -> None:
-        with suppress(OSError), pipe:  # if it has died, `_read` says so
-            while (item := self._outgoing.take(None)) is not _END:
-                message, picture = item
-                pipe.write(json.dumps([message, np.shape(picture)]).encode() + b"\n")
-                if picture is not None:
-                    pipe.write(np.ascontiguousarray(picture).data)
-                pipe.flush()
-            pipe.write(b"\n")  # a task's forked worker may hold the pipe open
+        self._child.close(EXIT_SECONDS)
 
 
 class Relay(Watcher):
@@ -152,8 +107,8 @@ class Relay(Watcher):
         return True
 
 
-class Parent:
-    """The helper's end. It ends the process if the parent has gone, even if that is stuck."""
+class Uplink:
+    """The helper's end. It ends the process when the loop's has gone, even if this one is stuck."""
 
     def __init__(self) -> None:
         if sys.platform == "linux":
@@ -161,11 +116,11 @@ class Parent:
         # Its times are time.monotonic's, which all processes share.
         self.inbox = Inbox(RealClock(time.monotonic()))
         self.inbox.clock.set_paused(False)
-        self._incoming, self._pulse_at = _Newest(), 0.0
-        threading.Thread(target=self._read, daemon=True).start()
+        self._incoming, self._heartbeat_at = Mailbox(newest_only=True), 0.0
+        self._parent = Parent(self._hear)
 
     def say(self, **message: Any) -> None:
-        os.write(sys.stdout.fileno(), b"\n" + MARK + json.dumps(message).encode() + b"\n")
+        self._parent.send(message)
 
     def forward(self, **labels: Any) -> None:
         """Send up what is in the inbox."""
@@ -174,50 +129,29 @@ class Parent:
             self.say(kind=event.kind, t=event.t, value=event.value, point=point, **labels)
 
     def first(self) -> Message:
-        """What the parent opens with. Answer it before listening for more."""
-        if (item := self._incoming.take(None)) is _END:
-            sys.exit()
-        return item[0]
+        """What the loop's end opens with. Answer it before listening for more."""
+        packet = self._take(None)
+        assert packet is not None
+        return packet.message
 
     def listen(self) -> tuple[Message, Frame | None] | None:
-        """The newest message, if one comes. Call this often: it is the helper's sign of life."""
-        if (now := time.monotonic()) >= self._pulse_at:
-            self._pulse_at = now + PULSE_SECONDS
+        """The newest message, if one comes. Call this often, as it sends the heartbeat."""
+        if (now := time.monotonic()) >= self._heartbeat_at:
+            self._heartbeat_at = now + HEARTBEAT_SECONDS
             self.say()
-        if (item := self._incoming.take(TURN_SECONDS)) is _END:
-            sys.exit()
-        return item
+        if (packet := self._take(TURN_SECONDS)) is None:
+            return None
+        message, data = packet
+        return message, np.frombuffer(data, np.uint8).reshape(message["shape"]) if data else None
 
-    def _read(self) -> None:
-        pipe = open(sys.stdin.fileno(), "rb", closefd=False)  # noqa: SIM115
+    def _take(self, seconds: float | None) -> Packet | None:
         try:
-            while line := pipe.readline().strip():
-                message, shape = json.loads(line)
-                pixels = np.frombuffer(pipe.read(math.prod(shape) if shape else 0), np.uint8)
-                self._incoming.put((message, pixels.reshape(shape) if shape else None))
-        finally:
-            self._incoming.put(_END)
+            return self._incoming.take(seconds)
+        except EOFError:
+            sys.exit()
+
+    def _hear(self, packet: Packet | None) -> None:
+        self._incoming.put(packet)
+        if packet is None:
             time.sleep(EXIT_SECONDS)
             os._exit(1)
-
-
-_END: Any = object()
-
-
-class _Newest:
-    """A queue of one item, in which the new replaces the old."""
-
-    def __init__(self) -> None:
-        self._item: Any = None
-        self._changed = threading.Condition()
-
-    def put(self, item: Any) -> None:
-        with self._changed:
-            self._item = item
-            self._changed.notify()
-
-    def take(self, seconds: float | None) -> Any:
-        with self._changed:
-            self._changed.wait_for(lambda: self._item is not None, seconds)
-            item, self._item = self._item, None
-        return item

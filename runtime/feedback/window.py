@@ -6,11 +6,12 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
+from dtamer.runtime.child import Message
 from dtamer.runtime.control.events import Event, Inbox, Kind, Step
 from dtamer.runtime.display.status import BAD, GOOD, Status
 from dtamer.runtime.display.window.scene import scene_of
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.feedback.helper import Helper, Message, Relay
+from dtamer.runtime.feedback.helper import Helper, Relay
 
 SOURCE, PROGRAM = "keyboard", "dtamer.runtime.feedback.window_process"
 SIGN_SECONDS, NOTICE_SECONDS = 0.3, 1.0  # for a press, and for any other notice

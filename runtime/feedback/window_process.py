@@ -6,6 +6,7 @@ from functools import partial
 
 import pygame
 
+from dtamer.runtime.child import Message
 from dtamer.runtime.control.events import Kind
 from dtamer.runtime.display.window.page import draw_page
 from dtamer.runtime.display.window.playing import draw_playing
@@ -14,7 +15,7 @@ from dtamer.runtime.display.window.scene import Scene
 from dtamer.runtime.display.window.screen import Screen
 from dtamer.runtime.display.window.view import button_at, draw_teaching
 from dtamer.runtime.feedback.formkeys import click, fill_in
-from dtamer.runtime.feedback.helper import Message, Parent
+from dtamer.runtime.feedback.helper import Uplink
 from dtamer.runtime.feedback.keyboard import SOURCE, Keyboard
 from dtamer.runtime.feedback.playkeys import PlayKeys
 from dtamer.runtime.specs import Frame
@@ -33,8 +34,8 @@ ANSWERING = (pygame.KEYDOWN, pygame.TEXTINPUT, pygame.MOUSEBUTTONDOWN)  # and a 
 class Stage:
     """What the window shows now, and what its keys mean."""
 
-    def __init__(self, parent: Parent, screen: Screen) -> None:
-        self._parent, self._screen = parent, screen
+    def __init__(self, uplink: Uplink, screen: Screen) -> None:
+        self._uplink, self._screen = uplink, screen
         self._phase = 0
         self._keys: Keyboard | None = None  # a page has none
         self.form: Form | None = None
@@ -51,7 +52,7 @@ class Stage:
             else:
                 self._draw = lambda canvas: draw_page(canvas, *message["page"])
             return
-        scene, inbox = Scene.from_json(message["scene"]), self._parent.inbox
+        scene, inbox = Scene.from_json(message["scene"]), self._uplink.inbox
         if begins and scene.games:
             self._keys = PlayKeys(inbox, scene.actions)
         elif begins:
@@ -61,7 +62,7 @@ class Stage:
         self._draw = lambda canvas: draw(canvas, scene, picture, pygame.key.get_focused())
 
     def hear(self, event: pygame.Event) -> None:
-        key, inbox = event.key if event.type == pygame.KEYDOWN else None, self._parent.inbox
+        key, inbox = event.key if event.type == pygame.KEYDOWN else None, self._uplink.inbox
         if key == pygame.K_F11:
             self._screen.switch_full()
         elif event.type == pygame.MOUSEBUTTONDOWN and event.button == pygame.BUTTON_LEFT:
@@ -76,10 +77,10 @@ class Stage:
         elif key in ENTER:
             if not (form := self.form) or form.answer or form.optional:
                 answer = form and form.answer
-                self._parent.say(enter=time.monotonic(), phase=self._phase, answer=answer)
+                self._uplink.say(enter=time.monotonic(), phase=self._phase, answer=answer)
         elif self.form:
             fill_in(self.form, event)
-        self._parent.forward(phase=self._phase)
+        self._uplink.forward(phase=self._phase)
 
     def draw(self) -> None:
         self._draw(self._screen.canvas)
@@ -87,17 +88,17 @@ class Stage:
 
 
 def main() -> None:
-    parent = Parent()
-    opening = parent.first()
+    uplink = Uplink()
+    opening = uplink.first()
     try:
         screen = Screen(opening["title"])
     except pygame.error as error:
-        parent.say(refused=str(error))
+        uplink.say(refused=str(error))
         return
-    parent.say(invisible=screen.invisible)
-    stage = Stage(parent, screen)
+    uplink.say(invisible=screen.invisible)
+    stage = Stage(uplink, screen)
     while True:
-        if sent := parent.listen():
+        if sent := uplink.listen():
             stage.take(*sent)
         events = pygame.event.get()
         for event in events:

@@ -4,11 +4,11 @@ This process's SDL is the task's. The window and the pads each have a process of
 """
 
 import os
-import signal
 import sys
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+from dtamer.runtime import signals
 
 DRIVER = "SDL_VIDEODRIVER"
 # A task's own window would take the focus. Not plain "dummy", for which some tasks draw nothing.
@@ -37,10 +37,7 @@ def sdl_for_task() -> Iterator[None]:
         for name in before.keys() | after.keys():
             if before.get(name) != after.get(name):
                 _changed[name] = before.get(name), after.get(name)
-        # An SDL that was started earlier has put in a handler that Python knows nothing of.
-        on_main = threading.current_thread() is threading.main_thread()
-        if on_main and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        signals.reclaim("SIGTERM")  # from an SDL that was started earlier
 
 
 def window_environment() -> dict[str, str]:

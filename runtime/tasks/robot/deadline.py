@@ -12,8 +12,9 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
+from dtamer.runtime import signals
 from dtamer.runtime.errors import InputError
 
 CALL_SECONDS, GRACE_SECONDS, CHECK_SECONDS = 5.0, 2.0, 0.25
@@ -33,13 +34,9 @@ class Deadline:
         self._overdue: object = None
         self._closed = threading.Event()
         self._restore_terminal = _terminal_restorer()
-        self._signals = (
-            os.name == "posix"
-            and threading.current_thread() is threading.main_thread()
-            and signal.getsignal(signal.SIGURG) == signal.SIG_DFL
-        )
-        if self._signals:
-            signal.signal(signal.SIGURG, self._interrupt)
+        self._undo = ExitStack()
+        urgent = signals.handled(self._interrupt, ["SIGURG"], if_unused=True)
+        self._can_interrupt = self._undo.enter_context(urgent)
         threading.Thread(target=self._watch, name="dtamer-deadline", daemon=True).start()
 
     @contextmanager
@@ -60,10 +57,9 @@ class Deadline:
 
     def close(self) -> None:
         self._closed.set()
-        if self._signals and threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGURG, signal.SIG_DFL)
+        self._undo.close()
 
-    def _interrupt(self, number: int, frame: object) -> None:
+    def _interrupt(self, number: int) -> None:
         if self._call is not None and self._call is self._overdue:
             raise _Overdue
 
@@ -72,7 +68,7 @@ class Deadline:
             if (call := self._call) is None or time.monotonic() < call[1]:
                 continue
             self._overdue = call
-            if self._signals:
+            if self._can_interrupt:
                 signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGURG)
             if not self._closed.wait(GRACE_SECONDS) and self._call is call:
                 self._last_try()

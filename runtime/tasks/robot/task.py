@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import Any, Protocol
 
 from dtamer.runtime.errors import InputError
+from dtamer.runtime.signals import like_ctrl_c
 from dtamer.runtime.specs import (
     MAX_ACTIONS,
     Action,
@@ -27,7 +28,6 @@ from dtamer.runtime.tasks.robot.brake import Brake
 from dtamer.runtime.tasks.robot.camera import Camera
 from dtamer.runtime.tasks.robot.deadline import MAY_MOVE, Deadline
 from dtamer.runtime.tasks.robot.sensors import Sensors
-from dtamer.runtime.tasks.robot.signals import like_ctrl_c
 from dtamer.runtime.tasks.robot.watchdog import Watchdog
 from dtamer.runtime.userscode import describe, users_code
 

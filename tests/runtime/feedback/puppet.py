@@ -13,7 +13,7 @@ from pathlib import Path
 import pygame
 
 from dtamer.runtime.feedback import gamepad, window_process
-from dtamer.runtime.feedback.helper import Parent
+from dtamer.runtime.feedback.helper import Uplink
 
 
 class Keys:
@@ -88,12 +88,12 @@ def serve(name, fingers, ready=lambda: None):
     """Calls are made between two turns of the process's loop, once `ready` has returned."""
     link = socket.socket(socket.AF_UNIX)
     link.connect(os.environ[f"PUPPET_{name}"])
-    turn, listen = threading.Lock(), Parent.listen
+    turn, listen = threading.Lock(), Uplink.listen
 
-    def listen_and_give_way(parent):
+    def listen_and_give_way(uplink):
         turn.release()
         try:
-            return listen(parent)
+            return listen(uplink)
         finally:
             turn.acquire()
 
@@ -106,7 +106,7 @@ def serve(name, fingers, ready=lambda: None):
             link.sendall(json.dumps(result).encode() + b"\n")
 
     turn.acquire()
-    Parent.listen = listen_and_give_way
+    Uplink.listen = listen_and_give_way
     threading.Thread(target=answer, daemon=True).start()
 
 
