@@ -86,9 +86,9 @@ def _read(path: Path, results: Path, served: bool) -> "Protocol":
 def _at_the_desk(path: Path, typed: str | None, feedback: tuple[str, ...], headless: bool) -> None:
     from dtamer.runtime.errors import InputError, quote
     from dtamer.runtime.feedback.window import open_window, show_page
+    from dtamer.runtime.study.desk import Visit, check_feedback, is_rehearsal, unreadable
     from dtamer.runtime.study.enrolment import enrol, hold
     from dtamer.runtime.study.participants import results_folder
-    from dtamer.runtime.study.phases import Visit, check_feedback, is_rehearsal, unreadable
 
     rehearsal = is_rehearsal(feedback)
     if typed is None and not rehearsal:

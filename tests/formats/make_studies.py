@@ -13,8 +13,8 @@ from dtamer.runtime.activities.play import play
 from dtamer.runtime.encoders.encoder import Encoder
 from dtamer.runtime.storage.runlog import format as runformat
 from dtamer.runtime.study import participants
+from dtamer.runtime.study.desk import Visit
 from dtamer.runtime.study.enrolment import enrol
-from dtamer.runtime.study.phases import Visit
 from dtamer.runtime.study.protocol import read_protocol
 from dtamer.runtime.tasks import catch, open_task
 from dtamer.trainer.experiments import sweep

@@ -25,7 +25,7 @@ def serve(protocol: Protocol, results: Path, place: str, say: Callable[[str], ob
     """Until a signal. `place` is nothing, PORT, HOST or HOST:PORT."""
     for module in ("aiohttp", "ifaddr", "jinja2", "markdown_it", "PIL"):
         require(module, "study")
-    from dtamer.runtime.study.served.lobby import Lobby
+    from dtamer.runtime.study.served.registry import Registry
     from dtamer.runtime.study.served.server import run
 
     def tell(news: str) -> None:
@@ -34,5 +34,5 @@ def serve(protocol: Protocol, results: Path, place: str, say: Callable[[str], ob
 
     results = results.absolute()
     with hold(results), listen(place, "--serve ", USUAL_PORT) as listener:
-        lobby = Lobby(replace(protocol, consent=protocol.consent or CONSENT), results, tell)
-        asyncio.run(run(lobby, listener))
+        registry = Registry(replace(protocol, consent=protocol.consent or CONSENT), results, tell)
+        asyncio.run(run(registry, listener))

@@ -41,7 +41,7 @@ async function send(form) {
   location.reload();
 }
 
-// This keeps their seat, or their place in the queue.
+// This keeps their slot, or their place in the queue.
 async function call(part) {
   for (;;) {
     await pause(CALL_MS);

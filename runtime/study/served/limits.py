@@ -1,4 +1,4 @@
-"""What a served study allows. docs/serving.md states each. The link's own are in feedback/web/."""
+"""What a served study allows. docs/studies.md states each. The link's own are in feedback/web/."""
 
 # Of requests. An address is one computer, or all that are behind one router.
 FORM_BYTES, LETTER_BYTES = 4000, 12  # of a form, and of each letter that its free text may have
@@ -7,11 +7,11 @@ REQUEST_BURST, REQUESTS_A_SECOND = 200, 50
 NEWCOMERS_AN_HOUR = 40
 KNOWN_ADDRESSES = 10_000
 
-# Of seats, in seconds.
+# Of capacity, in seconds.
 MAX_WAITING = 100
 ABSENT_SECONDS = 90.0  # a browser lets a hidden page call home once a minute
 IDLE_SECONDS = 600.0
-RESERVED_SECONDS = 15.0  # after a restart, for those who had one
+RESERVED_SECONDS = 15.0  # after a restart, for those who had a slot
 
 # Of a participant's process, in seconds.
 START_SECONDS, HUNG_SECONDS, SAVE_SECONDS = 120.0, 30.0, 20.0

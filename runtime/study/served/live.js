@@ -1,8 +1,8 @@
 // The phone's page, as a participant's: for games by hand, practice and teaching.
 
-/* include keys.js */
+{% include "keys.js" %}
 
-const PART = /* the part */ null;
+const PART = {{ part | tojson }};
 const SIGHTS = 40;  // that are remembered, as an event may be handled some pictures late
 const ENDINGS = {
   elsewhere: ["This is open somewhere else", "You can go on there, or here."],
@@ -99,5 +99,5 @@ GUIDE.across = 130;
 
 const address = new URL(`link${location.search}`, location);
 address.searchParams.set("part", PART.name);
-begin(address, { situation, hint: hintFor, shelf: PART.shelf, onShown, stamp, show: showMore });
+begin(address, { situation, hint: hintFor, shelf: PART.storage, onShown, stamp, show: showMore });
 showMore();

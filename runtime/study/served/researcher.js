@@ -30,7 +30,7 @@ function newRow(id) {
   return rows.set(id, row).get(id);
 }
 
-function show({ participants, taken, seats }) {
+function show({ participants, taken, capacity }) {
   participants.forEach((person, place) => {
     const row = rows.get(person.id) ?? newRow(person.id), cells = cellsOf(person);
     row.className = person.status;
@@ -45,7 +45,7 @@ function show({ participants, taken, seats }) {
   }
   const count = status => participants.filter(person => person.status === status).length;
   $("#summary").textContent = `${participants.length} joined, ${count("finished")} finished, `
-    + `${count("waiting")} waiting. ${taken} of ${seats} seats are taken.`;
+    + `${count("waiting")} waiting. ${taken} of ${capacity} seats are taken.`;
 }
 
 async function ask(fields) {

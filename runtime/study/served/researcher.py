@@ -1,5 +1,6 @@
 """The researcher's page: who is where, and what can be done about them."""
 
+import math
 import secrets
 from time import monotonic
 from typing import Any
@@ -8,17 +9,18 @@ from urllib.parse import urlencode
 from aiohttp import web
 
 from dtamer.runtime.study.participants import TEACHING
-from dtamer.runtime.study.served.gate import read_form, render
-from dtamer.runtime.study.served.guest import Guest
-from dtamer.runtime.study.served.lobby import Lobby
+from dtamer.runtime.study.served.middleware import read_form
 from dtamer.runtime.study.served.pages import completion_code, id_parameter
+from dtamer.runtime.study.served.registry import Registry
+from dtamer.runtime.study.served.session import Session
+from dtamer.runtime.study.served.templates import render
 
 PRESENT_SECONDS = 6.0  # a page calls every two
 
 
 class Researcher:
-    def __init__(self, lobby: Lobby) -> None:
-        self.token, self._lobby = secrets.token_urlsafe(16), lobby
+    def __init__(self, registry: Registry) -> None:
+        self.token, self._registry = secrets.token_urlsafe(16), registry
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -29,30 +31,30 @@ class Researcher:
 
     async def _show(self, request: web.Request) -> web.Response:
         self._check_token(request)
-        name = self._lobby.results.name.rpartition("-")[0]
+        name = self._registry.results.name.rpartition("-")[0]
         return render("researcher.html", title=name)
 
     async def _list(self, request: web.Request) -> web.Response:
         self._check_token(request)
-        lobby = self._lobby
-        rows = sorted(map(self._row, lobby.guests.values()), key=lambda row: row["number"])
-        seats = {"taken": len(lobby.seats), "seats": lobby.protocol.max_participants}
-        return web.json_response({"participants": rows, **seats})
+        registry = self._registry
+        rows = sorted(map(self._row, registry.sessions.values()), key=lambda row: row["number"])
+        taken, capacity = len(registry.capacity), registry.protocol.max_participants
+        return web.json_response({"participants": rows, "taken": taken, "capacity": capacity})
 
     async def _act(self, request: web.Request) -> web.Response:
         """By ID, as a number goes to the next to arrive."""
         self._check_token(request)
         form = await read_form(request)
-        if (guest := self._lobby.find(form.get("id", ""))) is None:
+        if (session := self._registry.find(form.get("id", ""))) is None:
             raise web.HTTPNotFound(text="There is no such participant any more.")
         match form.get("do"):
             case "withdraw":
-                await self._lobby.withdraw(guest)
+                await self._registry.withdraw(session)
                 return web.json_response({})
             case "invite":
-                guest.invitation = secrets.token_urlsafe(16)
-                query = {id_parameter(guest.protocol): guest.participant.id}
-                link = f"./?{urlencode(query | {'invitation': guest.invitation})}"
+                session.invitation = secrets.token_urlsafe(16)
+                query = {id_parameter(session.protocol): session.participant.id}
+                link = f"./?{urlencode(query | {'invitation': session.invitation})}"
                 return web.json_response({"link": link})
         raise web.HTTPBadRequest(text="The researcher can withdraw or invite.")
 
@@ -61,14 +63,10 @@ class Researcher:
         if not secrets.compare_digest(given, self.token.encode()):
             raise web.HTTPForbidden(text="Open the researcher's link that dtamer last printed.")
 
-    def _row(self, guest: Guest) -> dict[str, Any]:
-        participant, part, process, stream = (
-            guest.participant,
-            guest.part,
-            guest.process,
-            guest.stream,
-        )
-        live, tallies = process and process.tally, guest.tallies
+    def _row(self, session: Session) -> dict[str, Any]:
+        participant, part = session.participant, session.part
+        process, stream = session.process, session.stream
+        live, tallies = process and process.tally, session.tallies
         if live and part:  # a practice's presses are shown while it lasts
             tallies = tallies | {part.order: live} if part.kind == TEACHING else {0: live}
         latest = tallies[max(tallies)] if tallies else None
@@ -78,23 +76,23 @@ class Researcher:
             "id": participant.id,
             "conditions": participant.conditions,
             "part": part and " ".join(filter(None, [part.title, part.questionnaire])),
-            "status": self._status(guest),
+            "status": self._status(session),
             "time_left": process.state.get("time_left", "") if process else "",
             "good": sum(tally.good for tally in tallies.values()),
             "bad": sum(tally.bad for tally in tallies.values()),
             "latency": latest and latest.median,
             "worst_latency": latest and latest.worst,
             "round_trip": stream.round_trip if stream and heard else None,
-            "code": "" if part else completion_code(guest),
-            "error": guest.error,
+            "code": "" if part else completion_code(session),
+            "error": session.error,
         }
 
-    def _status(self, guest: Guest) -> str:
-        seen_at = max(guest.seen_at, guest.stream.heard_at if guest.stream else guest.seen_at)
-        if guest.part is None:
+    def _status(self, session: Session) -> str:
+        seen_at = max(session.seen_at, session.stream.heard_at if session.stream else -math.inf)
+        if session.part is None:
             return "finished"
-        if guest in self._lobby.seats.waiting:
+        if session in self._registry.capacity.waiting:
             return "waiting"
         if monotonic() - seen_at > PRESENT_SECONDS:
             return "away"
-        return "paused" if guest.process and guest.process.state.get("paused") else "here"
+        return "paused" if session.process and session.process.state.get("paused") else "here"

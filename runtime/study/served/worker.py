@@ -1,6 +1,6 @@
 """A participant's own process: one part of theirs, through the one loop.
 
-Lines of JSON come on its standard input: the job, and then what visitor.py describes. When that
+Lines of JSON come on its standard input: the job, and then what source.py describes. When that
 closes, as it does if the server dies, the run is saved. Each report that goes back is a line of
 JSON, and then as many `bytes` of JPEG as it says.
 """
@@ -20,7 +20,7 @@ from dtamer.runtime.feedback.web.content import jpeg
 from dtamer.runtime.feedback.web.remote import SOURCE
 from dtamer.runtime.specs import Frame
 from dtamer.runtime.study.job import Job
-from dtamer.runtime.study.served.visitor import Report, Visitor
+from dtamer.runtime.study.served.source import PageSource, Report
 
 Reports = SimpleQueue[tuple[Report, Frame | None] | None]
 
@@ -35,7 +35,7 @@ def main() -> None:
     (writer := threading.Thread(target=_write, args=[up, reports], daemon=True)).start()
     try:
         job = Job.from_json(json.loads(first))
-        source = partial(Visitor, job, heard, lambda *report: reports.put(report))
+        source = partial(PageSource, job, heard, lambda *report: reports.put(report))
         job.perform(Sitting(1, [SOURCE], headless=True, source=source))
     except (InputError, OSError) as error:
         reports.put(({"error": str(error)[:1000]}, None))

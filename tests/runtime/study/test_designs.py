@@ -22,9 +22,9 @@ from dtamer.runtime.learners.interface import Choice
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.study import markdown, toml
 from dtamer.runtime.study.design import assign
+from dtamer.runtime.study.desk import Visit, unreadable
 from dtamer.runtime.study.enrolment import enrol
 from dtamer.runtime.study.participants import read_participants
-from dtamer.runtime.study.phases import Visit, unreadable
 from dtamer.runtime.study.protocol import read_protocol
 from dtamer.runtime.study.questions import MAX_ANSWER, Question
 from dtamer.runtime.tasks import open_task

@@ -10,8 +10,8 @@ import pytest
 from dtamer.runtime import InputError
 from dtamer.runtime.activities import teach
 from dtamer.runtime.storage.runlog import Run
+from dtamer.runtime.study.desk import Visit
 from dtamer.runtime.study.enrolment import enrol
-from dtamer.runtime.study.phases import Visit
 from dtamer.runtime.study.protocol import read_protocol
 
 CATCH = 'task = "dtamer/Catch-v0"\n'

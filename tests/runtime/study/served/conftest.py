@@ -18,10 +18,10 @@ import websocket
 PATIENCE_SECONDS = 60
 # A busy test machine can silence a page for longer than the real limit.
 PRELUDE = """
-from dtamer.runtime.study.served import guest, limits, lobby, stream
+from dtamer.runtime.study.served import limits, registry, session, stream
 vars(limits).update({!r})
 stream.LOST_SECONDS, stream.GIVE_UP_SECONDS = vars(limits).get("LOST_SECONDS", 60), 60
-lobby.TEND_SECONDS = guest.RETRY_SECONDS = 0.05
+registry.EXPIRY_SECONDS = session.RETRY_SECONDS = 0.05
 from dtamer.cli.main import main
 main()
 """

@@ -1,4 +1,4 @@
-"""A participant's loop and the seats, in virtual time."""
+"""A participant's loop and the study's capacity, in virtual time."""
 
 import json
 from pathlib import Path
@@ -13,8 +13,8 @@ from dtamer.runtime.study.enrolment import enrol
 from dtamer.runtime.study.job import Job
 from dtamer.runtime.study.parts import parts_of
 from dtamer.runtime.study.protocol import read_protocol
-from dtamer.runtime.study.served import limits, seats
-from dtamer.runtime.study.served.visitor import Visitor
+from dtamer.runtime.study.served import capacity, limits
+from dtamer.runtime.study.served.source import PageSource
 
 HERE, GONE = ({"present": present, "closed": False} for present in (True, False))
 
@@ -38,13 +38,13 @@ def sit(tmp_path, monkeypatch):
         heard = SimpleQueue()
 
         def source(inbox, status):
-            visitor, steps = (
-                Visitor(job, heard, lambda *_: None, inbox, status),
+            page, steps = (
+                PageSource(job, heard, lambda *_: None, inbox, status),
                 script(inbox.clock),
             )
-            poll = visitor.poll
-            visitor.poll = lambda: ([heard.put(m) for m in next(steps, [None]) or ()], poll())
-            return visitor
+            poll = page.poll
+            page.poll = lambda: ([heard.put(m) for m in next(steps, [None]) or ()], poll())
+            return page
 
         job.perform(teach.Sitting(1, ["web"], True, source=source))
         return Run(Path(job.out))
@@ -93,10 +93,10 @@ def test_the_clock_waits_for_the_page_and_the_end_for_its_last_press(sit):
         assert [row.guided for _, row in run.steps()] == [0, 0, 0, 1, 1, 1]
 
 
-def test_seats_go_in_turn_and_are_lost_by_absence_or_idling(monkeypatch):
+def test_slots_go_in_turn_and_are_lost_by_absence_or_idling(monkeypatch):
     now = [0.0]
-    monkeypatch.setattr(seats, "monotonic", lambda: now[0])
-    room = seats.Seats(2)
+    monkeypatch.setattr(capacity, "monotonic", lambda: now[0])
+    room = capacity.Capacity(2)
     assert [room.claim(who) for who in "abcd"] == [0, 0, 1, 2]
     assert (room.claim("back", first=True), room.claim("d")) == (1, 3)
     now[0] = limits.ABSENT_SECONDS + 1

@@ -33,7 +33,7 @@ VIEWS = 4000  # whose times are kept: more than MAX_PRESS_AGE has
 LAST_MOMENT = 0.005  # seconds
 
 
-class Visitor(Watcher):
+class PageSource(Watcher):
     """The clock runs only while the page is there.
 
     `heard` has the server's messages, and None once it wants the run saved:

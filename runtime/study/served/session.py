@@ -1,4 +1,4 @@
-"""A participant of a served study: their record, their process and their open page."""
+"""One participant's session in a served study: their record, their process and their open page."""
 
 import asyncio
 import math
@@ -20,7 +20,7 @@ from dtamer.runtime.study.served.tally import Tally
 RETRY_SECONDS = 0.5  # after a crash; a killed server's process may still be saving the run
 
 
-class Guest:
+class Session:
     """The disk is touched on other threads, so that nobody's pictures wait for it."""
 
     def __init__(
@@ -35,13 +35,13 @@ class Guest:
         self.stream: Stream | None = None
         self.tallies: dict[int, Tally] = {}  # by order
         self._say, self._lock = say, asyncio.Lock()  # which is for their folder
-        self._sitting: asyncio.Task[None] | None = None
+        self._supervisor: asyncio.Task[None] | None = None
         self._crashes, self._over = 0, False
         try:
             self._over = participant.is_complete()
             self._count_presses()
         except InputError as error:
-            self.complain(error)
+            self.note_error(error)
 
     @property
     def ahead(self) -> list[Part]:
@@ -52,14 +52,14 @@ class Guest:
         return next(iter(self.ahead), None)
 
     @property
-    def needs_seat(self) -> bool:
+    def needs_slot(self) -> bool:
         return any(part.kind in LIVE for part in self.ahead)
 
     def say(self, news: str) -> None:
         """By number: a terminal's log would keep an ID after a withdrawal."""
         self._say(f"Participant {self.participant.number} {news}.")
 
-    def complain(self, error: object) -> None:
+    def note_error(self, error: object) -> None:
         self.error = " ".join(str(error).split())
         self.say(f"met an error ({self.error})")
 
@@ -83,36 +83,37 @@ class Guest:
                 moved.code = moved.code or code
                 await asyncio.to_thread(moved.save)
                 self.participant, self.invitation = moved, ""
-                self._hang_up(ELSEWHERE)
+                self._disconnect(ELSEWHERE)
 
     def watch(self, stream: Stream, part: Part) -> None:
         """Join a page to this part's process, which is started if need be."""
-        self._hang_up(ELSEWHERE)
+        self._disconnect(ELSEWHERE)
         if self.process is None:
             self.process = Process()
-            self._sitting = asyncio.create_task(self._sit(self.process, part))
+            self._supervisor = asyncio.create_task(self._supervise(self.process, part))
         self.stream, self.started = stream, part.name
         stream.join(self.process)
 
-    async def rest(self, ending: str = "") -> None:
+    async def suspend(self, ending: str = "") -> None:
         """Save their run, and end their process."""
-        self._hang_up(ending)
+        self._disconnect(ending)
         self.started = ""
-        if (process := self.process) and self._sitting:
+        if (process := self.process) and self._supervisor:
             process.stop()
-            if not (await asyncio.wait([sitting := self._sitting], timeout=limits.SAVE_SECONDS))[0]:
+            _, running = await asyncio.wait([self._supervisor], timeout=limits.SAVE_SECONDS)
+            if running:
                 process.kill()
-                await asyncio.wait([sitting])
+                await asyncio.wait(running)
 
     async def withdraw(self) -> None:
         self._over = True
         if self.process:
             self.process.kill()
-        await self.rest(NEXT)
+        await self.suspend(NEXT)
         async with self._lock:
             await asyncio.to_thread(withdraw, self.participant)
 
-    async def _sit(self, process: Process, part: Part) -> None:
+    async def _supervise(self, process: Process, part: Part) -> None:
         error: object = None
         try:
             job = await asyncio.to_thread(Job.of, self.protocol, self.participant, part)
@@ -125,7 +126,7 @@ class Guest:
             error = error or raised
         ending = "" if self.part == part else NEXT
         if error and not self._over:
-            self.complain(error)
+            self.note_error(error)
             steady = process.moved_at - process.began_at > limits.STEADY_SECONDS
             self._crashes = 1 if steady else self._crashes + 1
             await asyncio.sleep(RETRY_SECONDS)
@@ -135,9 +136,9 @@ class Guest:
             self._crashes = 0
             self._tell_if_finished()
         self.process = None
-        self._hang_up(ending)
+        self._disconnect(ending)
 
-    def _hang_up(self, ending: str) -> None:
+    def _disconnect(self, ending: str) -> None:
         if self.stream:
             self.seen_at = max(self.seen_at, self.stream.heard_at)
             self.stream.end(ending)

@@ -1,4 +1,4 @@
-"""Who may go on now, and who waits. A seat is kept from consent until the last teaching ends."""
+"""Who may go on now, and who waits. A slot is held from consent until the last teaching ends."""
 
 from collections.abc import Hashable
 from time import monotonic
@@ -9,7 +9,7 @@ from dtamer.runtime.study.served import limits
 Who = TypeVar("Who", bound=Hashable)
 
 
-class Seats(Generic[Who]):
+class Capacity(Generic[Who]):
     def __init__(self, count: int) -> None:
         self.waiting: list[Who] = []
         self._count = count
@@ -23,7 +23,7 @@ class Seats(Generic[Who]):
         return len(self._moved_at)
 
     def claim(self, who: Who, first: bool = False) -> int:
-        """0 if they have a seat now, and else their place in the queue, from 1."""
+        """0 if they have a slot now, and else their place in the queue, from 1."""
         self._seen_at[who] = monotonic()
         if who in self:
             return 0
@@ -48,7 +48,7 @@ class Seats(Generic[Who]):
             self._moved_at[who] = max(self._moved_at[who], moved_at)
 
     def overdue(self) -> list[Who]:
-        """Those who have been away, or idle, for too long to keep their seat or place."""
+        """Those who have been away, or idle, for too long to keep their slot or place."""
         now = monotonic()
         return [
             who

@@ -1,0 +1,45 @@
+"""The pages as responses. Each holds its own script and styles, so that it is one request."""
+
+import base64
+import hashlib
+import re
+from typing import Any
+
+import jinja2
+from aiohttp import web
+from markupsafe import Markup
+
+from dtamer.runtime.feedback.web.content import teaching_page
+from dtamer.runtime.study import markdown
+
+CONTENT_SECURITY = (
+    "default-src 'none'; script-src 'sha256-{}'; style-src 'unsafe-inline'; img-src data: https:; "
+    "connect-src 'self' ws: wss:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+
+_templates = jinja2.Environment(
+    loader=jinja2.PackageLoader(__name__, "."), autoescape=True, trim_blocks=True, auto_reload=False
+)
+_templates.filters["markdown"] = lambda *text: Markup(markdown.html(*text))
+
+
+def render(template: str, status: int = 200, **values: Any) -> web.Response:
+    return _respond(_templates.get_template(template).render(values), status)
+
+
+def notice(status: int, title: str, text: str) -> web.Response:
+    return render("base.html", status, title=title, text=text)
+
+
+def live_page(**part: str) -> web.Response:
+    """The phone page, with a participant's script and styles."""
+    script = _templates.get_template("live.js").render(part=part)
+    return _respond(teaching_page(script, _templates.get_template("live.css").render()), 200)
+
+
+def _respond(html: str, status: int) -> web.Response:
+    """No script runs but the page's own, which is its first."""
+    script = re.findall("<script>(.*?)</script>", html, re.DOTALL)[0]
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    headers = {"Content-Security-Policy": CONTENT_SECURITY.format(digest)}
+    return web.Response(text=html, status=status, content_type="text/html", headers=headers)
