@@ -27,7 +27,7 @@ import opinions
 from onlooker import TRAINERS, Onlooker
 
 from dtamer.runtime import Agent
-from dtamer.runtime.activities.matching import open_to_teach
+from dtamer.runtime.activities.defaults import open_to_teach
 from dtamer.runtime.agent.actor import IdleActor
 from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.control.events import Inbox, Step, Watcher

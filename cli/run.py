@@ -32,7 +32,7 @@ def command(
     from dtamer.cli.teaching import Commentary
     from dtamer.runtime import InputError
     from dtamer.runtime.activities.deploy import deploy, load_player
-    from dtamer.runtime.activities.matching import open_taught
+    from dtamer.runtime.activities.taught import open_taught
     from dtamer.runtime.display.introduction import introduction
 
     if headless and "keyboard" in feedback:

@@ -70,7 +70,7 @@ def command(
     out: Path,
 ) -> None:
     """Run learners × simulated trainers × delays × seeds, on Dask."""
-    from dtamer.runtime.activities.matching import open_to_teach
+    from dtamer.runtime.activities.defaults import open_to_teach
     from dtamer.runtime.display.introduction import introduction
     from dtamer.runtime.errors import InputError, quote, require
 
@@ -83,16 +83,11 @@ def command(
     with open_to_teach(env, encoder, 0, options) as (task, found):
         choices = learners or [None], delays or [None], trainers
         typed = options if env else replace(task.options, observe=options.observe, picture=None)
-        begun, default = sweep.as_begun(out, task, found)
-        trials = sweep.plan(task, begun, *choices, range(seeds), minutes, typed, default)
+        trials = sweep.plan(task, found, *choices, range(seeds), minutes, typed)
     planned = {out / trial.name: trial for trial in trials}
     jobs, folder = sweep.unfinished(planned), click.format_filename(out)
     names = " and ".join(dict.fromkeys(trial.encoder for trial in trials))
     click.echo(introduction(task))
-    if begun is not found:
-        click.echo(f"It keeps the earlier {names} that it began with: for today's, change --out.")
-    if default and not learners:
-        click.echo(f"It keeps the learner that it began with, {default}: --learner names another.")
     click.echo(
         f"Sweeping {task.name} with encoder {names} and simulated trainers: "
         f"{len(planned)} runs of {minutes:g} min, {len(planned) - len(jobs)} finished already."

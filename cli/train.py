@@ -79,13 +79,9 @@ def command(
     minutes: float | None,
     feedback: tuple[str, ...],
     headless: bool,
-    teach_by: str | None,
     **fixed: Any,
 ) -> None:
     """Teach an agent by pressing good and bad."""
-    from dtamer.runtime.learners import chosen_learner
-
-    fixed["learner"] = chosen_learner(fixed["learner"], teach_by)
     changes: dict[str, Any] = {} if minutes is None else {"minutes": minutes}
     if feedback or headless:
         changes["headless"] = headless
@@ -130,7 +126,6 @@ def _resume(path: Path, changes: dict[str, Any], options: "Options", given: dict
     from dtamer.runtime import InputError
     from dtamer.runtime.activities.teach import in_study, next_sitting, resume
     from dtamer.runtime.display.introduction import introduction
-    from dtamer.runtime.encoders.encoder import name_for
     from dtamer.runtime.storage.runlog import Run
     from dtamer.runtime.tasks.interface import Task
 
@@ -145,7 +140,7 @@ def _resume(path: Path, changes: dict[str, Any], options: "Options", given: dict
         for name, value in (given | replace(options, rate=None).given()).items():
             meanings = [value]
             if name == "encoder":
-                meanings = [Path(value).name, name_for(value, kept["learner"])]
+                meanings = [Path(value).name]
             if kept.get(name) not in meanings:
                 flag = name.replace("_", "-").replace("args", "arg").removeprefix("start-")
                 flag += " or --teach-by" * (name == "learner")

@@ -11,7 +11,7 @@ import click
 import numpy as np
 from sim_rover import GAME_STEPS, STEP_SECONDS, WHEELS, Onlooker, Room, Scene
 
-from dtamer.runtime.actor import RandomActor
+from dtamer.runtime.agent.actor import RandomActor
 
 Policy = Callable[[Scene], str]
 

@@ -6,9 +6,11 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any, Self
 
+from dtamer.runtime.activities import defaults
 from dtamer.runtime.agent import core
+from dtamer.runtime.encoders.encoder import Encoder
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.learners import chosen_learner
+from dtamer.runtime.specs import USUAL_RATE, ActionSpec, Axes, ContinuousActions
 from dtamer.runtime.storage.agentfile import load_snapshot, save_snapshot
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.storage.runlog.folder import refuse_existing
@@ -17,6 +19,24 @@ from dtamer.runtime.tasks.options import Options, check_env_args
 
 class Agent(core.Agent):
     """Acts on observations and learns from presses. Use it from one thread. See docs/api.md."""
+
+    def __init__(
+        self,
+        encoder: str | os.PathLike[str] | Encoder,
+        actions: Sequence[str] | Axes | ActionSpec,
+        seed: int = 0,
+        learner: str | None = None,
+        delay: str | None = None,
+        *,
+        rate: float = USUAL_RATE,
+        idle: int | str | Sequence[float] | None = 0,
+        teach_by: str | None = None,
+    ) -> None:
+        opened = defaults.open_encoder(encoder)
+        usual = opened.info["teach_by"] if opened else None
+        continuous = isinstance(actions, Axes | ContinuousActions)
+        learner = defaults.choose_learner(learner, teach_by, usual, continuous)
+        super().__init__(opened, actions, seed, learner, delay, rate=rate, idle=idle)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained file, atomically."""
@@ -65,7 +85,6 @@ def teach(
 ) -> Agent:
     """Do what `dtamer train` does, and return the agent. See docs/api.md."""
     from dtamer.runtime.activities import teach as teaching  # which loads the sources' libraries
-    from dtamer.runtime.activities.defaults import default_run
     from dtamer.runtime.activities.lesson import open_lesson
     from dtamer.runtime.display.introduction import introduction
 
@@ -80,9 +99,9 @@ def teach(
     sitting = teaching.Sitting(minutes, sources, headless)
     if out is not None:
         refuse_existing(Path(out))
-    choices = seed, encoder, chosen_learner(learner, teach_by), delay, start_from
+    choices = seed, encoder, learner, delay, teach_by, start_from
     with open_lesson(env, _task_options(options), print, *choices) as (task, agent, settings):
-        run = default_run(task.name) if out is None else Path(out)
+        run = defaults.default_run(task.name) if out is None else Path(out)
         read = f"Read encoder {agent.encoder.name}.\n" if agent.encoder else ""
         print(f"{read}{introduction(task, choice=False)}\nTeaching {task.name} into {run}.")
         teaching.teach(run, task, agent, sitting, (), frames, **settings)

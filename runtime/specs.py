@@ -20,6 +20,7 @@ Crop = tuple[int, int, int, int]  # top, bottom, left, right; bottom and right a
 MAX_SIDE, MAX_SENSORS, MAX_ACTIONS = 8192, 1024, 32
 MIN_RATE, USUAL_RATE, MAX_RATE = 0.2, 20.0, 100.0  # decisions a second
 MAX_REPEAT, MAX_BETWEEN_GAMES = 1000, 60.0
+WAYS = "actions", "outcomes"  # of teaching: what a person's presses are about
 _LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -56,6 +57,12 @@ def check_vector(given: object, what: str, length: int | None = None) -> Vector:
             f"{what} has {array[index]} at index {index}: put a finite float32 in its place"
         )
     return array.astype(np.float32)
+
+
+def check_way(teach_by: object) -> str | None:
+    if teach_by is None or (isinstance(teach_by, str) and teach_by in WAYS):
+        return teach_by
+    raise InputError(f"there is no teaching by {teach_by!r:.40}: choose {' or '.join(WAYS)}")
 
 
 def check_crop(crop: Sequence[int], shape: Sequence[int] = (MAX_SIDE, MAX_SIDE)) -> Crop:
@@ -262,6 +269,7 @@ class TaskSpec:
     observation: ObservationSpec = ObservationSpec()
     pace: Pace = field(default_factory=Pace)
     robot: bool = False  # it moves in real time, so it must never be stepped in virtual time
+    teach_by: str | None = None  # the one of WAYS that suits it, if it says
 
 
 def _is_within(number: object, low: float, high: float) -> bool:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from dtamer.runtime.activities.defaults import new_agent
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.control.clock import Clock, RealClock, VirtualClock
 from dtamer.runtime.control.events import Inbox, Kind, Step, Watcher
@@ -44,7 +45,7 @@ class _Stopwatch(Watcher):
 def bench() -> dict[str, Any]:
     """Teach the built-in task into a run that is thrown away: at full speed, then in real time."""
     with closing(open_task(TASK, 0)) as task, TemporaryDirectory() as folder:
-        agent = Agent(ENCODER, task.spec.actions)
+        agent = new_agent(task, ENCODER, 0)
         recorder = Recorder.create(Path(folder, "run"), describe_task(task), agent)
         try:
             virtual = VirtualClock()

@@ -1,60 +1,137 @@
-"""Which task and encoder to teach with, when the user names one or neither."""
+"""The one rule that chooses the task, the encoder and the learner. docs/teaching.md tells it."""
 
+import importlib
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
-from dtamer.runtime.encoders.encoder import FORMER, Encoder, packaged_encoders
-from dtamer.runtime.errors import command_line
+from dtamer.runtime.agent.actor import RandomActor
+from dtamer.runtime.agent.core import Agent
+from dtamer.runtime.encoders.encoder import VECTOR, Encoder, packaged_encoders
+from dtamer.runtime.encoders.fit import fits
+from dtamer.runtime.errors import InputError, command_line
+from dtamer.runtime.learners import FOR_WAY
+from dtamer.runtime.specs import Frame, check_way
 from dtamer.runtime.storage.files import newest_first
+from dtamer.runtime.storage.legacy.encoder import upgrade
 from dtamer.runtime.storage.runlog.folder import fresh_name
-from dtamer.runtime.tasks import BORROWED, DEFAULT_TASK
+from dtamer.runtime.tasks import BORROWED, DEFAULT_TASK, open_task
 from dtamer.runtime.tasks.factory import is_factory, split
 from dtamer.runtime.tasks.interface import Task
 from dtamer.runtime.tasks.options import Options
 
 ENCODERS, RECORDINGS, RUNS = Path("encoders"), Path("recordings"), Path("runs")
 CHECKPOINTS, POLICIES = Path("checkpoints"), Path("policies")
+GENERAL = "general"
+TRAINER_NEEDS = ("torch", "onnx", "onnxscript", "tqdm", "PIL")
+SAMPLE_STEPS = 60  # of random play, on whose frames an encoder's fit is tested
+
+Say = Callable[[str], object]
 
 
-def default_task(encoder: Encoder | None, options: Options) -> tuple[str, Options]:
-    """The task of this encoder, or else of the one last exported, opened as it was then."""
-    named = (each for each in _exported() if not each.info.get("made", {}).get(BORROWED))
-    encoder = encoder or next(named, None)
-    if encoder is None or not encoder.info["task"]:
-        return DEFAULT_TASK, options
-    saved = Options.read(encoder.info.get("options", {}))
-    return encoder.info["task"], options.over(replace(saved, observe=None, crop=None, picture=None))
+def choose_learner(
+    learner: str | None, teach_by: str | None, usual: str | None = None, continuous: bool = False
+) -> str:
+    """The one named, or else the one for the way of teaching. `usual` is the task's own way."""
+    if check_way(teach_by) is None:
+        # Axes can be taught only by actions.
+        return FOR_WAY[(not continuous and usual) or "actions"] if learner is None else learner
+    if learner not in (None, taken := FOR_WAY[str(teach_by)]):
+        raise InputError(
+            f"teaching by {teach_by} takes the learner {taken}, not {learner}: "
+            "leave out one of the two"
+        )
+    return taken
 
 
-def default_encoder(task: str, borrow: bool = True) -> Encoder | None:
-    """The last exported for the task, else a packaged one, else the last that suits it.
+def open_encoder(source: str | os.PathLike[str] | Encoder) -> Encoder | None:
+    """A packaged name or a file; None for "vector"."""
+    if isinstance(source, Encoder):
+        return upgrade(source)
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f'the encoder is {source!r:.40}: give a name, an .onnx file or "{VECTOR}"')
+    return None if source == VECTOR else _read(source)
 
-    Unless it may `borrow`, that is not one which was made for a task of another name.
+
+def new_agent(
+    task: Task,
+    encoder: Encoder | str,
+    seed: int,
+    learner: str | None = None,
+    delay: str | None = None,
+    teach_by: str | None = None,
+) -> Agent:
+    spec = task.spec
+    learner = choose_learner(learner, teach_by, spec.teach_by, spec.actions.continuous)
+    agent = Agent(open_encoder(encoder), spec.actions, seed, learner, delay, rate=spec.pace.rate)
+    agent.policy.expect(len(spec.observation.sensors))
+    return agent
+
+
+@contextmanager
+def open_to_teach(
+    env: object,
+    named: str | os.PathLike[str] | Encoder | None,
+    seed: int,
+    options: Options,
+    say: Say = print,
+    check: Callable[[Task], object] = lambda task: None,
+) -> Iterator[tuple[Task, Encoder | str]]:
+    """The task and its encoder, as `new_agent` takes them. What is None gets its default.
+
+    `env` is a task's name, or an environment or robot that has been made. `check` may refuse the
+    task before a minute is spent on pretraining.
     """
-    general = None
-    for encoder in _exported():
-        if encoder.info["task"] == task:
-            return encoder
-        if suits(encoder, task) and (borrow or _is_namesake(encoder.info["task"] or task, task)):
-            general = general or encoder
-    packaged = (Encoder.open(name) for name in packaged_encoders() if name not in FORMER.values())
-    return next((encoder for encoder in packaged if encoder.info["task"] == task), general)
+    encoder = None if named is None else open_encoder(named)
+    if named is not None and (encoder is None) != (options.observe == "state"):
+        if options.observe is not None:
+            raise InputError(
+                f"encoder {encoder.name if encoder else VECTOR} cannot observe "
+                f"{options.observe}: leave out --encoder or --observe"
+            )
+        options = replace(options, observe="state")
+    if env is None:
+        env, options = _default_task(encoder, options)
+    with closing(open_task(env, seed, options)) as task:
+        check(task)
+        if encoder is None and task.spec.observation.image:
+            wants_picture = bool(options.observe or options.crop or not task.has_vector)
+            encoder = _default_encoder(task, seed, wants_picture, say)
+        if encoder is None:
+            task.select("state")
+        else:
+            task.select(options.observe or "image", _picture(encoder))
+        check_encoder(encoder, task)
+        yield task, encoder or VECTOR
 
 
-def suits(encoder: Encoder, task: str) -> bool:
-    """A robot's file has no lasting name: it is moved, copied and renamed, on the same camera."""
+def check_encoder(encoder: Encoder | None, task: Task) -> None:
+    """Refuse one that was named, and cannot serve."""
+    crop = task.options.crop
+    if encoder is None:
+        if crop:
+            raise InputError("a state vector has no picture to crop: leave out --crop")
+    elif not may_be_named(encoder, task.name):
+        raise InputError(
+            f"encoder {encoder.name} was made for {encoder.info['task']}, not {task.name}: "
+            f"{_how_to_make(task)}"
+        )
+    elif crop not in (None, encoder.crop):
+        raise InputError(
+            f"encoder {encoder.name} was made with another crop, and knows no other: "
+            f"{_how_to_make(task)}"
+        )
+
+
+def may_be_named(encoder: Encoder, task: str) -> bool:
+    """A user's file has no lasting name: it is moved, copied and renamed, on the same camera."""
     made_for = encoder.info["task"]
     return made_for in (None, task) or (is_factory(made_for) and is_factory(task))
-
-
-def how_to_make(task: Task) -> str:
-    options = replace(task.options, observe=None, between_games=None)
-    flags = command_line(["--env", task.name, *options.as_flags()])
-    if task.spec.robot:
-        return f"run dtamer record {flags}, dtamer pretrain --frames DIR, then dtamer export"
-    return f"run dtamer pretrain {flags}, then dtamer export"
 
 
 def default_run(task: str) -> Path:
@@ -71,10 +148,95 @@ def short_name(task: str) -> str:
     return "-".join(re.findall(r"\w+", name.lower())) or "task"
 
 
-def _is_namesake(one: str, other: str) -> bool:
-    """Wherever their files are."""
-    return Path(one).name == Path(other).name
+def _default_task(encoder: Encoder | None, options: Options) -> tuple[str, Options]:
+    """The task of this encoder, or else of the one last exported, opened as it was then."""
+    openable = (each for each in _exported() if not each.info.get("made", {}).get(BORROWED))
+    encoder = encoder or next(openable, None)
+    if encoder is None or not encoder.info["task"]:
+        return DEFAULT_TASK, options
+    saved = Options.read(encoder.info["options"])
+    return encoder.info["task"], options.over(replace(saved, observe=None, crop=None, picture=None))
+
+
+def _default_encoder(task: Task, seed: int, wants_picture: bool, say: Say) -> Encoder | None:
+    exported = list(_exported())
+    known = [*exported, *map(_read, packaged_encoders())]
+    candidates = [each for each in known if _is_made_for(each, task)]
+    if wants_picture and task.spec.robot:
+        candidates += [each for each in exported if not each.info["task"]]
+    for encoder in candidates:
+        if task.options.crop not in (None, encoder.crop):
+            continue
+        if fits(encoder, _sample_frames(task, _picture(encoder), seed)):
+            return encoder
+        say(f"Encoder {encoder.name} does not fit the frames of {task.name}, and is passed over.")
+    return _new_encoder(task, seed, say) if wants_picture else None
+
+
+def _is_made_for(encoder: Encoder, task: Task) -> bool:
+    def identity(name: str | None) -> object:
+        if name is None or not is_factory(name):
+            return name
+        path, function = split(name)
+        return path.resolve(), function
+
+    arguments = encoder.info["options"].get("env_args", {})
+    return (identity(encoder.info["task"]), arguments) == (
+        identity(task.name),
+        task.options.env_args,
+    )
+
+
+def _sample_frames(task: Task, picture: str | None, seed: int) -> list[Frame]:
+    """A robot is not moved. A game is left with its next start the first of `seed`."""
+    task.select("image", picture)
+    task.reset()
+    frames: list[Any] = [task.observe()]
+    player = RandomActor(task.spec.actions, seed, task.spec.pace.rate)
+    for _ in range(0 if task.spec.robot else SAMPLE_STEPS):
+        frames[-1] = frames[-1].copy()  # a task may draw the next in the same array
+        if task.apply(player.act(frames[-1], 0.0)).done:
+            task.reset()
+        frames.append(task.observe())
+    task.reseed(seed)
+    return frames
+
+
+def _new_encoder(task: Task, seed: int, say: Say) -> Encoder:
+    """Pretraining takes random actions, which no robot is made to."""
+    if task.spec.robot or not all(map(find_spec, TRAINER_NEEDS)):
+        remedy = _how_to_make(task)
+        if not task.spec.robot:
+            remedy = f"run {command_line(['pip', 'install', '.[trainer]'])} in the dtamer folder"
+        if task.options.crop:
+            raise InputError(f"--crop needs an encoder that was made with it: {remedy}")
+        say(f"Taking the {GENERAL} encoder. For one that knows this picture, {remedy}.")
+        return _read(GENERAL)
+    say(f"{task.name} has no encoder yet. Pretraining one on random play takes about a minute.")
+    # The one way up from the runtime to the trainer, which is taken only if that is installed.
+    trainer = importlib.import_module("dtamer.trainer.first_encoder")
+    return _read(trainer.make_encoder(task, seed, say))
+
+
+def _how_to_make(task: Task) -> str:
+    options = replace(task.options, observe=None, between_games=None)
+    flags = command_line(["--env", task.name, *options.as_flags()])
+    if task.spec.robot:
+        return f"run dtamer record {flags}, dtamer pretrain --frames DIR, then dtamer export"
+    return f"run dtamer pretrain {flags}, then dtamer export"
 
 
 def _exported() -> Iterator[Encoder]:
-    return map(Encoder.open, newest_first(ENCODERS, ".onnx"))
+    """The newest first. A file that is no encoder, such as a policy, is passed over."""
+    for path in newest_first(ENCODERS, ".onnx"):
+        with suppress(InputError):
+            yield _read(path)
+
+
+def _read(source: str | os.PathLike[str]) -> Encoder:
+    return upgrade(Encoder.open(source))
+
+
+def _picture(encoder: Encoder) -> str | None:
+    """Whether it was made on the task's observations or on its rendering."""
+    return encoder.info["options"].get("picture") if encoder.info["task"] else None

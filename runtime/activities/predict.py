@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from dtamer.runtime.activities.matching import describe_taught
+from dtamer.runtime.activities.taught import describe_taught
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.specs import Observation

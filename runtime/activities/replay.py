@@ -5,7 +5,7 @@ from itertools import repeat
 from pathlib import Path
 from typing import Any
 
-from dtamer.runtime.activities.defaults import suits
+from dtamer.runtime.activities.defaults import may_be_named, open_encoder
 from dtamer.runtime.agent.core import Agent, saved_learner
 from dtamer.runtime.agent.snapshot import Snapshot
 from dtamer.runtime.encoders.encoder import Encoder
@@ -89,7 +89,7 @@ def _fresh_agent(
 ) -> Agent:
     logged = run.described_agent()
     agent = Agent(
-        encoder or run.encoder(),
+        open_encoder(encoder or run.encoder()),
         run.actions,
         logged["seed"] if seed is None else seed,
         logged["learner"] if learner is None else learner,
@@ -105,7 +105,7 @@ def _check_encoder(run: Run, encoder: Encoder) -> None:
     run.need_frames("another encoder")
     first, own = next(run.frames()), encoder.info.get("options", {}).get("picture")
     cause = ""
-    if not suits(encoder, run.settings["task"]):
+    if not may_be_named(encoder, run.settings["task"]):
         cause = f"was made for {encoder.info['task']}, not {run.settings['task']}"
     elif own not in (None, picture := run.settings["options"].get("picture")):
         cause = f"was made on the task's {own}, and the run kept its {picture}"

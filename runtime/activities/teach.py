@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NoReturn
 
-from dtamer.runtime.activities.matching import check_encoder, open_taught
+from dtamer.runtime.activities.defaults import check_encoder
+from dtamer.runtime.activities.taught import open_taught
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.control.clock import RealClock, VirtualClock
 from dtamer.runtime.control.ending import Ending

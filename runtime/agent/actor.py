@@ -42,6 +42,9 @@ class Actor(Protocol):
     @property
     def sight(self) -> Sight | None: ...
 
+    @property
+    def teach_by(self) -> str | None: ...
+
     def act(self, frame: Observation, t: float) -> Any: ...
 
     def override(self, action: Action, guided: bool) -> None: ...
@@ -57,6 +60,7 @@ class IdleActor:
     """Takes the idle action, and learns nothing."""
 
     sight: Sight | None = None
+    teach_by: str | None = None
 
     def __init__(self, actions: Sequence[str] | ActionSpec) -> None:
         self.spec = action_spec(actions)

@@ -2,7 +2,6 @@
 
 import math
 import numbers
-import os
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -13,9 +12,9 @@ import numpy as np
 from dtamer.runtime.agent.actor import Sight
 from dtamer.runtime.agent.policy import NO_SENSORS, Policy
 from dtamer.runtime.agent.snapshot import Snapshot
-from dtamer.runtime.encoders.encoder import VECTOR, Encoder, Features, is_packaged, open_encoder
+from dtamer.runtime.encoders.encoder import VECTOR, Encoder, Features
 from dtamer.runtime.errors import InputError, raise_unless_damage
-from dtamer.runtime.learners import KERNEL_ENCODER, chosen_learner, default_learner, first_settings
+from dtamer.runtime.learners import FOR_WAY
 from dtamer.runtime.learners.interface import Array, Choice, Learner
 from dtamer.runtime.specs import (
     MAX_ACTIONS,
@@ -49,15 +48,14 @@ class Agent:
 
     def __init__(
         self,
-        encoder: str | os.PathLike[str] | Encoder,
+        encoder: Encoder | None,
         actions: Sequence[str] | Axes | ActionSpec,
         seed: int = 0,
-        learner: str | None = None,
+        learner: str = "judged",
         delay: str | None = None,
         *,
         rate: float = USUAL_RATE,
         idle: int | str | Sequence[float] | None = 0,
-        teach_by: str | None = None,
         _settings: Mapping[str, Any] | None = None,  # the learner's, as they were saved
         _version: int | None = None,  # the same
     ) -> None:
@@ -67,16 +65,7 @@ class Agent:
         if not isinstance(seed, int | np.integer) or seed < 0:
             raise InputError(f"the seed is {seed!r}: pass a whole number, 0 or more")
         self.rate = float(Pace(rate).rate)
-        learner = chosen_learner(learner, teach_by)
-        if learner is None and not spec.continuous and is_packaged(encoder, KERNEL_ENCODER):
-            learner = "kernel"
-        self.encoder = open_encoder(encoder, learner)
-        if learner is None:
-            learner = default_learner(bool(self.encoder and self.encoder.grey), spec.continuous)
-        if _settings is None and _version is None:
-            _settings = first_settings(
-                learner, self.encoder.info.get("arch") if self.encoder else None
-            )
+        self.encoder = encoder
         self.actions = spec.axes if isinstance(spec, ContinuousActions) else list(spec.names)
         self.settings: dict[str, Any] = {"seed": int(seed), "learner": learner, "delay": delay}
         self.origin: dict[str, Any] = {}  # saved with it, and never shown to the learner
@@ -103,6 +92,12 @@ class Agent:
     @property
     def learner(self) -> Learner:
         return self.policy.learner
+
+    @property
+    def teach_by(self) -> str | None:
+        """The way of teaching that its learner expects, if that has one."""
+        ways = {name: way for way, name in FOR_WAY.items()}
+        return ways.get(self.settings["learner"])
 
     @property
     def has_acted(self) -> bool:
@@ -176,7 +171,7 @@ class Agent:
 
     def player(self) -> Self:
         """A copy with learning off, at the start of a game."""
-        copy = self._restore(self.encoder or VECTOR, self.snapshot())
+        copy = self._restore(self.encoder, self.snapshot())
         copy.learning = False
         copy.new_episode()
         return copy
@@ -218,7 +213,7 @@ class Agent:
         """Rebuild an agent, after a trial on a copy has shown that it acts and learns."""
         header, arrays = snapshot.header, snapshot.arrays
         try:
-            encoder: Encoder | str = VECTOR
+            encoder = None
             if "encoder" in arrays or header["encoder"] != VECTOR:
                 encoder = Encoder(arrays["encoder"].tobytes(), str(header["encoder"]))
             copy = Snapshot(header, {key: array.copy() for key, array in arrays.items()})
@@ -233,12 +228,13 @@ class Agent:
             raise InputError(f"{name} is damaged ({error!r:.80}): use another copy") from error
 
     @classmethod
-    def _restore(cls, encoder: Encoder | str, snapshot: Snapshot) -> Self:
+    def _restore(cls, encoder: Encoder | None, snapshot: Snapshot) -> Self:
         """What version 1 did not save was the same for all its agents."""
         header, arrays = snapshot.header, snapshot.arrays
         rate = header.get("rate", USUAL_RATE)
         saved = header["settings"] | saved_learner(header)
-        agent = cls(encoder, read_actions(header), **saved, rate=rate)
+        agent = cls.__new__(cls)
+        Agent.__init__(agent, encoder, read_actions(header), **saved, rate=rate)
         agent.policy.restore(header.get("sensors", 0), arrays)
         agent.rate = float(Pace(header.get("last_rate", rate)).rate)
         agent.origin = {key: header[key] for key in ORIGIN if key in header}

@@ -19,7 +19,7 @@ from dtamer.runtime.encoders.preprocess import GREY, SIZE, STACK, preprocess, sa
 from dtamer.runtime.errors import InputError, quote, raise_unless_damage
 from dtamer.runtime.formats.checksum import MISMATCH, is_damaged
 from dtamer.runtime.formats.kinds import FileKind, kind_of, refuse_other_kind
-from dtamer.runtime.specs import MAX_SIDE, Crop, Frame, check_frame
+from dtamer.runtime.specs import MAX_SIDE, WAYS, Crop, Frame, check_frame
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read when onnxruntime is imported
 
@@ -32,8 +32,6 @@ METADATA_KEY = "dtamer"
 INPUT, OUTPUT = "frames", "features"
 MEMORY, NEXT_MEMORY = "memory", "next_memory"
 VECTOR = "vector"  # the name for no encoder at all
-# What these names gave in earlier releases. The learner `kernel` was tuned on them, and keeps them.
-FORMER = {"bowling": "bowling-grey", "catch": "catch-grey"}
 MAX_BYTES = 32 * 10**6
 MAX_FEATURES = 1024
 MAX_MEMORY = 2**16  # numbers
@@ -47,24 +45,16 @@ def packaged_encoders() -> list[str]:
     return sorted(name.removesuffix(".onnx") for name in names if name.endswith(".onnx"))
 
 
-def name_for(name: str, learner: str | None) -> str:
-    """The packaged encoder that a name gives to this learner."""
-    return FORMER.get(name, name) if learner == "kernel" else name
-
-
 class Encoder:
     """Maps frames to standardised features.
 
     `info` is the file's metadata: version, task, frame_shape, crop, size, features, arch, and
     `made`, which says how it was trained. Version 1 adds grey and stack, and version 2 memory.
-    `options`, if it is there, says how the task was opened.
-
-    `packaged` is true if it was asked for by a packaged name. One that a run or an agent has kept
-    is not, whatever its name: it is those bytes, for any learner and in any release.
+    `options` says how the task was opened, and `teach_by` is its way of teaching.
     """
 
-    def __init__(self, data: bytes, name: str, packaged: bool = False) -> None:
-        self.data, self.name, self.packaged = data, name, packaged
+    def __init__(self, data: bytes, name: str) -> None:
+        self.data, self.name = data, name
         if not data:
             raise InputError(f"{name} is empty: make an encoder with dtamer export")
         _check_size(len(data), name)
@@ -101,7 +91,7 @@ class Encoder:
         """Load a packaged encoder by name, or a file by path."""
         name = os.fspath(source)
         if name in packaged_encoders():
-            return cls(files("dtamer.models").joinpath(f"{name}.onnx").read_bytes(), name, True)
+            return cls(files("dtamer.models").joinpath(f"{name}.onnx").read_bytes(), name)
         if not Path(name).is_file():
             raise InputError(
                 f"there is no encoder {name!r}: give an .onnx file from dtamer export, "
@@ -113,11 +103,6 @@ class Encoder:
         refuse_other_kind(name, FileKind.ENCODER, remedy)
         _check_size(Path(name).stat().st_size, name)
         return cls(Path(name).read_bytes(), name)
-
-    def for_learner(self, learner: str | None) -> "Encoder":
-        """What its name means to this learner."""
-        name = name_for(self.name, learner) if self.packaged else self.name
-        return self if name == self.name else Encoder.open(name)
 
     @property
     def sha256(self) -> str:
@@ -158,6 +143,8 @@ class Encoder:
             raise ValueError("a task that is not a name")
         if not isinstance(info.get("options", {}), dict):
             raise ValueError("options that are not a table")
+        if info.get("teach_by") not in (None, *WAYS):
+            raise ValueError("an unknown way of teaching")
         if info["crop"] is not None:
             (top, bottom, left, right), (height, width) = info["crop"], info["frame_shape"]
             if any(type(side) is not int for side in (top, bottom, left, right, height, width)):
@@ -230,21 +217,6 @@ class Stream:
     def restore(self, previous: NDArray[Any]) -> None:
         like = self.pixels[0] if self._encoder.grey else self._memory
         self.previous = previous.astype(like.dtype, casting="no").reshape(like.shape)
-
-
-def is_packaged(source: str | os.PathLike[str] | Encoder, name: str) -> bool:
-    return (
-        source.packaged and source.name == name if isinstance(source, Encoder) else source == name
-    )
-
-
-def open_encoder(source: str | os.PathLike[str] | Encoder, learner: str | None) -> Encoder | None:
-    """A packaged name or a file, for this learner; None for "vector"."""
-    if isinstance(source, Encoder):
-        return source.for_learner(learner)
-    if not isinstance(source, str | os.PathLike):
-        raise InputError(f'the encoder is {source!r:.40}: give a name, an .onnx file or "{VECTOR}"')
-    return None if source == VECTOR else Encoder.open(source).for_learner(learner)
 
 
 def _check_size(size: int, name: str) -> None:

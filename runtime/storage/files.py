@@ -4,7 +4,7 @@ import itertools
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from typing import IO
@@ -57,23 +57,32 @@ def replacements() -> Iterator[dict[Path, bool]]:
         _written.reset(token)
 
 
+def lock(path: Path) -> ExitStack | None:
+    """Hold this file's lock until the result is closed or the process dies. None if it is held."""
+    import filelock  # which importing the runtime must not load
+
+    held = ExitStack()
+    try:
+        held.enter_context(filelock.FileLock(path, blocking=False, thread_local=False))
+    except filelock.Timeout:
+        return None
+    return held
+
+
 @contextmanager
 def free_name(wanted: Path) -> Iterator[Path]:
     """The first of NAME.x, NAME-2.x and so on that no file has and no other command holds."""
-    wanted.parent.mkdir(parents=True, exist_ok=True)
     others = (wanted.with_stem(f"{wanted.stem}-{number}") for number in itertools.count(2))
-    for path in itertools.chain([wanted], others):
-        claim = path.with_name(f".{path.name}.claim")
-        try:
-            claim.touch(exist_ok=False)
-        except FileExistsError:
-            continue
-        try:
-            if not os.path.lexists(path):
-                yield path
-                return
-        finally:
-            claim.unlink(missing_ok=True)
+    for path in itertools.filterfalse(os.path.lexists, itertools.chain([wanted], others)):
+        if held := lock(claim := path.with_name(f".{path.name}.lock")):
+            with held:
+                try:
+                    if not os.path.lexists(path):
+                        yield path
+                        return
+                finally:
+                    with suppress(OSError):  # Windows deletes it as it is released
+                        claim.unlink()
 
 
 def newest_first(folder: Path, suffix: str) -> list[Path]:

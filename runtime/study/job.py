@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
-from dtamer.runtime.activities.matching import new_agent, open_to_teach
+from dtamer.runtime.activities.defaults import new_agent, open_to_teach
 from dtamer.runtime.activities.play import play
 from dtamer.runtime.activities.teach import Sitting, resume, teach
 from dtamer.runtime.control.events import Rules

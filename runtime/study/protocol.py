@@ -5,17 +5,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-from dtamer.runtime.activities.matching import new_agent, open_to_teach
+from dtamer.runtime.activities.defaults import choose_learner, new_agent, open_to_teach
 from dtamer.runtime.control.events import Rules
-from dtamer.runtime.encoders.encoder import FORMER, VECTOR, Encoder, packaged_encoders
+from dtamer.runtime.encoders.encoder import VECTOR, Encoder, packaged_encoders
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.learners import FORMER_DEFAULTS, chosen_learner
 from dtamer.runtime.learners.plugin import import_learner
-from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.storage.runlog.format import MAX_MINUTES
 from dtamer.runtime.study import toml
 from dtamer.runtime.study.design import BETWEEN, WITHIN
-from dtamer.runtime.study.participants import PRACTICE, TEACHING, Participant, read_participants
 from dtamer.runtime.study.questions import Questionnaire, read_questionnaire
 from dtamer.runtime.tasks import DEFAULT_TASK
 from dtamer.runtime.tasks.options import Options, check_env_args
@@ -157,18 +154,13 @@ def _read(path: Path, results: Path | None, served: bool) -> Protocol:
     }
     if (named := values["encoder"]) not in ("", VECTOR, *packaged_encoders()):
         named = path.parent / named
-    learners = {condition.learner for condition in conditions.values()}
-    only = learners.pop() if len(learners) == 1 else None
-    with open_to_teach(values["task"], named or None, 0, options, learner=only) as (task, encoder):
+    with open_to_teach(values["task"], named or None, 0, options) as (task, encoder):
         if served and task.spec.robot:
             raise InputError(
                 f"{task.name} is a robot, which no one may steer from afar: leave out --serve"
             )
         if values["games"] and task.spec.robot:
             raise InputError(f"{task.name} is a robot, which has no games to play: write games = 0")
-    begun = read_participants(results) if results else []
-    if begun and isinstance(encoder, Encoder) and encoder.packaged:
-        encoder = _encoder_as_begun(encoder, begun)
     for name, condition in conditions.items():
         paced = task
         if condition.pace.given():
@@ -176,37 +168,9 @@ def _read(path: Path, results: Path | None, served: bool) -> Protocol:
                 pass
         import_learner(condition.learner or "")
         agent = new_agent(paced, encoder, 0, condition.learner, condition.delay)
-        learner = condition.learner or _default_as_begun(agent.settings["learner"], name, begun)
-        own = None if agent.encoder is encoder else agent.encoder
-        conditions[name] = condition._replace(learner=learner, encoder=own)
+        conditions[name] = condition._replace(learner=agent.settings["learner"])
     values.update(task=task.name, encoder=encoder, options=options, conditions=conditions)
     return Protocol(path, **values, encoding=encoding)
-
-
-def _encoder_as_begun(packaged: Encoder, begun: list[Participant]) -> Encoder:
-    """A release may bring another encoder of that name. A study keeps the one that it began with.
-
-    That may be packaged still, which serves even if no one has taught yet. Or its runs have it.
-    """
-    wanted = begun[0].protocol.get("encoder")
-    if packaged.sha256 == wanted:
-        return packaged
-    if packaged.name in FORMER and (former := Encoder.open(FORMER[packaged.name])).sha256 == wanted:
-        return former
-    for path in (each.folder / name for each in begun for name in (TEACHING, PRACTICE)):
-        if path.exists():
-            with Run(path) as run:
-                kept = run.encoder()
-            if isinstance(kept, Encoder) and kept.sha256 == wanted:
-                return kept if packaged.name in (kept.name, FORMER.get(kept.name)) else packaged
-    return packaged
-
-
-def _default_as_begun(default: str, condition: str, begun: list[Participant]) -> str:
-    """A release may bring another default learner. A condition keeps the one that it began with."""
-    fixed = begun[0].protocol["conditions"].get(condition) if begun else None
-    learner = fixed.get("learner") if isinstance(fixed, dict) else None
-    return str(learner) if learner in FORMER_DEFAULTS.get(default, ()) else default
 
 
 def _check(values: dict[str, Any]) -> None:
@@ -253,8 +217,9 @@ def _condition(name: str, table: object) -> Condition:
         raise InputError(f"{name!r} is directly under [conditions]: write [conditions.NAME]")
     where = f" in condition {name!r}"
     values = toml.fill(table, CONDITION_KEYS | dict.fromkeys(PACE_KEYS), where, MISPLACED)
+    learner, way = values["learner"] or None, values["teach_by"] or None
     return Condition(
-        chosen_learner(values["learner"] or None, values["teach_by"] or None),
+        choose_learner(learner, way) if way else learner,
         values["delay"] or None,
         values["instructions"],
         _options({key: values[key] for key in PACE_KEYS}, where),

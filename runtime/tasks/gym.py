@@ -18,6 +18,7 @@ from dtamer.runtime.specs import (
     Observation,
     ObservationSpec,
     TaskSpec,
+    check_way,
 )
 from dtamer.runtime.tasks.gym_actions import own, read_controls, to_space
 from dtamer.runtime.tasks.gym_check import OLD_GYM, check_env
@@ -29,6 +30,7 @@ from dtamer.runtime.userscode import place, users_code
 
 GAME_STEPS = 4500  # ends a game that has no limit of its own, even if the agent stands still
 FILM_RATE = 30  # views a second, at most, of a repeated action
+TEACH_BY = {"Bowling": "outcomes"}  # for well-known tasks, which cannot say so themselves
 RENDERING = {"render_mode": "rgb_array"}
 NO_PICTURE = 'give it picture observations, or rendering with render_mode="rgb_array"'
 NO_STATE = f"give it observations of up to {MAX_SENSORS} numbers, in Box or Discrete spaces"
@@ -71,7 +73,8 @@ class GymTask:
                 )
             observation = ObservationSpec(crop=options.crop or crop)
             pace = options.pace(own(env, "teach_rate"))
-            self.spec = TaskSpec(self._controls.spec, observation, pace)
+            way = own(env, "teach_by", TEACH_BY.get(env.spec.name if env.spec else ""))
+            self.spec = TaskSpec(self._controls.spec, observation, pace, teach_by=check_way(way))
             self.settings = settings | describe_interface(env, self._controls)
             self.select(options.observe or self.offers[0], options.picture)
 

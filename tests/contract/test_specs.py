@@ -15,7 +15,7 @@ from PIL import Image
 from PIL.ImageSequence import Iterator
 
 from dtamer.runtime import Agent, InputError
-from dtamer.runtime.activities.matching import new_agent
+from dtamer.runtime.activities.defaults import new_agent
 from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.feedback.window import open_window
 from dtamer.runtime.learners import LEARNERS

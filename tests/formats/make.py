@@ -17,7 +17,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from dtamer.runtime import Agent
 from dtamer.runtime.activities import teach as session
-from dtamer.runtime.activities.matching import new_agent, open_to_teach
+from dtamer.runtime.activities.defaults import new_agent, open_to_teach
 from dtamer.runtime.activities.record import record
 from dtamer.runtime.agent import exported
 from dtamer.runtime.control.events import Kind, Watcher

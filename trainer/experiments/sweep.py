@@ -2,8 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from itertools import product
@@ -11,13 +10,12 @@ from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from dtamer.runtime import InputError
-from dtamer.runtime.activities.matching import new_agent, open_to_teach
+from dtamer.runtime.activities.defaults import new_agent, open_to_teach
 from dtamer.runtime.activities.teach import Sitting, teach
 from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.control.events import Inbox
 from dtamer.runtime.encoders.encoder import VECTOR, Encoder
 from dtamer.runtime.feedback.simulated import Simulated, styles_of
-from dtamer.runtime.learners import FORMER_DEFAULTS, default_learner
 from dtamer.runtime.learners.plugin import import_learner
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.tasks.interface import Task
@@ -85,11 +83,10 @@ def plan(
     seeds: range,
     minutes: float,
     options: Options | None = None,
-    default: str | None = None,
 ) -> list[Trial]:
     """Every combination, once each has been found to be possible. No `trainers` means all.
 
-    A learner that is None is `default`, or else dtamer's own.
+    A learner that is None is the default.
     """
     trainers = trainers or list(styles_of(task))
     if (count := len(learners) * len(delays) * len(trainers) * len(seeds)) > MAX_RUNS:
@@ -99,7 +96,7 @@ def plan(
         Simulated(Inbox(VirtualClock()), task, 0, trainer)
     conditions = []
     for named, delay in product(learners, delays):
-        agent = new_agent(task, encoder, 0, default if named is None else named, delay)
+        agent = new_agent(task, encoder, 0, named, delay)
         data = agent.encoder.data if agent.encoder else b""
         taught = task.name, agent.encoder_name, data, agent.settings["learner"], delay
         conditions.append(partial(Trial, *taught, by_default=named is None))
@@ -108,36 +105,6 @@ def plan(
         trial(trainer, seed, minutes, typed)
         for seed, trainer, trial in product(seeds, trainers, conditions)
     ]
-
-
-def as_begun(out: Path, task: Task, encoder: Encoder | str) -> tuple[Encoder | str, str | None]:
-    """The encoder for a sweep into `out`, and its default learner if that is not today's.
-
-    A release may bring another encoder of a packaged name, or another default learner. A sweep
-    keeps those that it began with. Runs that do not say if their learner was named are older.
-    """
-    defaults = set()
-    for run, agent in _runs(out, task.name):
-        if run.settings.get("by_default", True):
-            defaults.add(agent["learner"])
-        if (
-            isinstance(encoder, Encoder)
-            and encoder.packaged
-            and agent["encoder"] == encoder.name
-            and agent["encoder_sha256"] != encoder.sha256
-        ):
-            encoder = run.encoder()
-    grey = isinstance(encoder, Encoder) and encoder.grey
-    former = FORMER_DEFAULTS.get(default_learner(grey, task.spec.actions.continuous), ())
-    return encoder, next((name for name in former if name in defaults), None)
-
-
-def _runs(out: Path, task: str) -> Iterator[tuple[Run, dict[str, Any]]]:
-    """A sweep's runs of this task, each open and with its agent. `unfinished` tells of damage."""
-    for path in sorted(out.glob("[!.]*_seed*")):
-        with suppress(InputError), Run(path) as run:
-            if run.settings.get("recipe") and run.settings["task"] == task:
-                yield run, run.described_agent()
 
 
 def unfinished(jobs: Mapping[Path, P]) -> dict[Path, P]:

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import onnx
 
-from dtamer.runtime.activities.matching import describe_taught
 from dtamer.runtime.activities.predict import taught_controls
+from dtamer.runtime.activities.taught import describe_taught
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.agent.exported import FORMAT_VERSION
 from dtamer.runtime.encoders.encoder import METADATA_KEY, Features

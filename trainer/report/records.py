@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.learners import episodic, kernel
+from dtamer.runtime.learners import episodic
 from dtamer.runtime.learners.credit import Floats, parse_delay
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.storage.runlog.format import LOG, MAX_MINUTES
@@ -24,7 +24,7 @@ MAX_RUNS = 10_000
 # `judged` has none, as it learns the person's. So has `dual`, of which that is a part.
 DEFAULT_DELAYS = {
     "episodic": episodic.DELAY,
-    "kernel": kernel.DELAY,
+    "kernel": "uniform:0.3,0.8",
     "paper": "uniform",
     "linear": "uniform",
 }

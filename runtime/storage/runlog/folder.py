@@ -4,7 +4,7 @@ import itertools
 import json
 import os
 import sqlite3
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.agent.snapshot import Snapshot
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.storage.agentfile import save_snapshot
-from dtamer.runtime.storage.files import atomic_folder
+from dtamer.runtime.storage.files import atomic_folder, lock
 from dtamer.runtime.storage.runlog.format import AGENT, FIRST, LOCK, LOG, SCHEMA, Position
 
 
@@ -66,26 +66,18 @@ def is_writable(path: Path) -> bool:
     return os.access(path, os.W_OK) and os.access(path / LOG, os.W_OK)
 
 
-def lock(path: Path) -> sqlite3.Connection:
-    """Hold the run until the result is closed or the process dies.
-
-    SQLite's lock on an empty file does that alike on every system.
-    """
+def hold(path: Path) -> ExitStack:
+    """Keep other writers out of the run, until the result is closed."""
     if not is_writable(path):
         raise InputError(f"{path} is read-only: copy it to where you may write")
-    holder = None
     try:
-        holder = sqlite3.connect(path / LOCK, timeout=0)
-        holder.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
-    except sqlite3.Error as error:
-        if holder is not None:
-            holder.close()
-        if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
-            raise InputError(
-                f"{path} is being taught by another process: stop that first"
-            ) from None
-        raise InputError(f"cannot write in {path} ({error}): copy it to another disk") from error
-    return holder
+        held = lock(path / LOCK)
+    except OSError as error:
+        cause = f"cannot write in {path} ({why(error)})"
+        raise InputError(f"{cause}: copy it to another disk") from error
+    if held is None:
+        raise InputError(f"{path} is being taught by another process: stop that first")
+    return held
 
 
 def why(error: BaseException) -> str:

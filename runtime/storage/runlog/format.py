@@ -90,6 +90,7 @@ def describe_task(task: Task) -> dict[str, Any]:
         "task": task.name,
         "task_settings": task.settings,
         "options": task.options.given(),
+        "teach_by": spec.teach_by,
         "observe": spec.observation.kind,
         "sensor_names": list(spec.observation.sensors),
         **spec.actions.describe(),

@@ -131,6 +131,10 @@ class Run:
         changes = [(row.t, row.value) for _, row in self.events() if row.kind == Kind.RATE]
         return [(0.0, self.settings.get("rate", USUAL_RATE)), *changes]
 
+    def learners(self) -> list[str]:
+        """Those that it was taught with, in order. Only a retired one gives way to another."""
+        return [self.settings["agent"]["learner"]] if self.settings["agent"] else []
+
     def sittings(self) -> list[dict[str, Any]]:
         """What each start logged, and its stop's `reason`: None after a crash or while taught."""
         query = "SELECT after_step, t, kind, detail FROM events WHERE kind IN (?, ?) AND event <= ?"

@@ -7,6 +7,7 @@ import sqlite3
 import time
 import uuid
 from collections.abc import Callable
+from contextlib import ExitStack
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -48,7 +49,7 @@ class Recorder(Watcher):
         path: Path,
         agent: Agent | None,
         position: Position,
-        lock: sqlite3.Connection,
+        lock: ExitStack,
         settings: dict[str, Any],
     ) -> None:
         self._frames: dict[str, Any] | None = settings.get("frames")
@@ -74,14 +75,14 @@ class Recorder(Watcher):
         if agent is not None:
             agent.origin = {key: settings[key] for key in ORIGIN if key in settings}
         folder.create(path, settings | _circumstances() | {"id": uuid.uuid4().hex}, agent)
-        recorder = cls(path, agent, Position(), folder.lock(path), settings)
+        recorder = cls(path, agent, Position(), folder.hold(path), settings)
         recorder.is_new = True
         return recorder
 
     @classmethod
     def reopen(cls, run: Run) -> Self:
         """Go on with a run. `run` is brought up to date, as it now cannot change under us."""
-        lock = folder.lock(run.path)
+        lock = folder.hold(run.path)
         try:
             agent = run.agent(Agent)
             _check_room(run.end)

@@ -20,6 +20,7 @@ from dtamer.runtime.specs import (
     ObservationSpec,
     TaskSpec,
     check_vector,
+    check_way,
 )
 from dtamer.runtime.tasks.controls import Controls, among, pick_actions, pick_axes
 from dtamer.runtime.tasks.interface import HOLD_RATE, Outcome, View, check_offered, join
@@ -42,7 +43,7 @@ REMEDIES = {"image": "give it a camera", "state": "give it a method sensors()"}
 class Robot(Protocol):
     """What a user writes. It also has a `camera`, a method `sensors()`, or both.
 
-    It may have `close()`, `teach_rate` and `teach_idle`.
+    It may have `close()`, `teach_rate`, `teach_idle` and `teach_by`.
     """
 
     @property
@@ -207,7 +208,8 @@ class RobotTask:
                 f"{self.name} is a robot, which has no steps to repeat: "
                 "give --repeat 1, and a lower --rate to hold each action for longer"
             )
-        self.spec = TaskSpec(self._controls.spec, pace=pace, robot=True)
+        way = check_way(getattr(robot, "teach_by", None))
+        self.spec = TaskSpec(self._controls.spec, pace=pace, robot=True, teach_by=way)
 
     def _ages(self) -> dict[str, float]:
         """When each input was last fresh, by what to say if it stays stale."""

@@ -14,7 +14,7 @@ from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import DummyVecEnv, VecTransposeImage
 
 from dtamer.runtime import Agent, Axes, InputError
-from dtamer.runtime.activities.matching import open_taught
+from dtamer.runtime.activities.taught import open_taught
 from dtamer.runtime.learners import LEARNERS
 from dtamer.runtime.tasks.options import Options
 

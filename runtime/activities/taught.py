@@ -1,8 +1,7 @@
-"""Fitting a task, an encoder and an agent to each other, or saying why they do not fit."""
+"""Opening the task that an agent was taught, or saying why another does not fit it."""
 
-import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from typing import Any
@@ -10,97 +9,13 @@ from typing import Any
 from dtamer.runtime.activities import defaults
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.agent.exported import Exported
-from dtamer.runtime.encoders.encoder import VECTOR, Encoder, open_encoder
+from dtamer.runtime.encoders.encoder import Encoder
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.tasks import BORROWED, open_task
 from dtamer.runtime.tasks.interface import Task
 from dtamer.runtime.tasks.options import Options
 
 UNNAMED = re.compile(r"(action|axis) -?\d+")  # a later release may know their names
-
-
-@contextmanager
-def open_to_teach(
-    env: object,
-    named: str | os.PathLike[str] | Encoder | None,
-    seed: int,
-    options: Options,
-    make: Callable[[Task], Encoder] | None = None,
-    learner: str | None = None,
-) -> Iterator[tuple[Task, Encoder | str]]:
-    """The task and its encoder, as Agent takes that. What is None gets its default.
-
-    `make` is asked for an encoder if the picture needs one, and has none.
-    """
-    encoder = None if named is None else open_encoder(named, learner)
-    if named is not None and (encoder is None) != (options.observe == "state"):
-        if options.observe is not None:
-            raise InputError(
-                f"encoder {encoder.name if encoder else VECTOR} cannot observe "
-                f"{options.observe}: leave out --encoder or --observe"
-            )
-        options = replace(options, observe="state")
-    if env is None:
-        env, options = defaults.default_task(encoder, options)
-    with closing(open_task(env, seed, options)) as task:
-        if encoder is None and task.spec.observation.image:
-            needed = bool(options.observe or options.crop or not task.has_vector)
-            encoder = defaults.default_encoder(task.name, borrow=needed or task.spec.robot)
-            encoder = encoder and encoder.for_learner(learner)
-            if encoder and not _fits_object(encoder, task, seed):
-                encoder = None
-            if encoder is None and needed and make:
-                encoder = make(task)
-            elif encoder is None and needed:
-                instead = "; or use --observe state" * ("state" in task.offers)
-                remedy = defaults.how_to_make(task)
-                raise InputError(f"there is no encoder for {task.name}: {remedy}{instead}")
-        if encoder is None:
-            task.select("state")
-        else:
-            task.select(options.observe or "image", _picture(encoder))
-        check_encoder(encoder, task)
-        yield task, encoder or VECTOR
-
-
-def _fits_object(encoder: Encoder, task: Task, seed: int) -> bool:
-    """An object's name says little: it may be wrapped, or be of another class that is so named."""
-    if task.spec.robot or not (task.settings.get(BORROWED) and encoder.info["task"]):
-        return True
-    task.select("image", _picture(encoder))
-    task.reset()
-    frame: Any = task.observe()
-    task.reseed(seed)
-    return list(frame.shape[:2]) == encoder.info["frame_shape"]
-
-
-def check_encoder(encoder: Encoder | None, task: Task) -> None:
-    crop = task.options.crop
-    if encoder is None:
-        if crop:
-            raise InputError("a state vector has no picture to crop: leave out --crop")
-    elif not defaults.suits(encoder, task.name):
-        raise InputError(
-            f"encoder {encoder.name} was made for {encoder.info['task']}, not {task.name}: "
-            f"{defaults.how_to_make(task)}"
-        )
-    elif crop not in (None, encoder.crop):
-        raise InputError(
-            f"encoder {encoder.name} was made with another crop, and knows no other: "
-            f"{defaults.how_to_make(task)}"
-        )
-
-
-def new_agent(
-    task: Task,
-    encoder: Encoder | str,
-    seed: int,
-    learner: str | None = None,
-    delay: str | None = None,
-) -> Agent:
-    agent = Agent(encoder, task.spec.actions, seed, learner, delay, rate=task.spec.pace.rate)
-    agent.policy.expect(len(task.spec.observation.sensors))
-    return agent
 
 
 def describe_taught(agent: Agent | Exported) -> dict[str, Any]:
