@@ -42,7 +42,7 @@ FLAG_EVERY, AHEAD = 20, 5  # points
 ASTRAY = 0.15  # metres. Further off, or facing back, the robot is carried to the last flag
 
 
-class Scene(NamedTuple):
+class Progress(NamedTuple):
     flags: int  # passed so far
     rescues: int
     place: complex
@@ -96,11 +96,11 @@ class Room:
             self._flags += 1
             self._route = np.roll(self._route, -FLAG_EVERY)  # so that it starts at the last flag
 
-    def scene(self) -> Scene:
+    def scene(self) -> Progress:
         place, heading = self._pose()
         ahead = self._route.take(abs(self._route - place).argmin() + AHEAD, mode="wrap")
         bearing = math.remainder(cmath.phase(ahead - place) - heading, math.tau)
-        return Scene(self._flags, self._rescues, place, bearing)
+        return Progress(self._flags, self._rescues, place, bearing)
 
     def picture(self) -> NDArray[np.uint8]:
         """The lamp circles and dims, the exposure drifts by a quarter, and the sensor has noise."""
@@ -143,10 +143,10 @@ class Onlooker(Glancer):
     Their presses come about 0.6 s late; 15% are skipped, and 5% are the wrong key.
     """
 
-    def see(self, game: "Rover | FastRover") -> Scene:
+    def see(self, game: "Rover | FastRover") -> Progress:
         return game.scene
 
-    def judge(self, before: Scene, after: Scene) -> int:
+    def judge(self, before: Progress, after: Progress) -> int:
         if after.rescues != before.rescues:
             return -1
         off = abs(after.bearing)
@@ -164,7 +164,7 @@ class Rover:
     simulated_trainer = Onlooker
 
     def __init__(self) -> None:
-        self.scene = Scene(0, 0, 0j, 0.0)
+        self.scene = Progress(0, 0, 0j, 0.0)
         self._action, self._closed = "stop", threading.Event()
         self._frame: NDArray[np.uint8] | None = None
         self._error: Exception | None = None

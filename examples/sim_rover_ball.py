@@ -6,7 +6,7 @@ dtamer pretrain --env examples/sim_rover_ball.py --minutes 1
 import cmath
 import math
 
-from sim_rover import FastRover, Onlooker, Room, Scene, mujoco
+from sim_rover import FastRover, Onlooker, Progress, Room, mujoco
 
 RADIUS, REACHED, FLOOR = 0.06, 0.25, 1.2  # metres; FLOOR is half the side of the part in use
 IN_VIEW = math.radians(40)  # to either side
@@ -15,11 +15,11 @@ IN_VIEW = math.radians(40)  # to either side
 class BallRoom(Room):
     """The rover starts anywhere, facing any way. A ball that it reaches is put elsewhere."""
 
-    def scene(self) -> Scene:
+    def scene(self) -> Progress:
         """A ball that is out of view is to be looked for by turning left."""
         place, heading = self._pose()
         bearing = (cmath.phase(self._ball - place) - heading + IN_VIEW) % math.tau - IN_VIEW
-        return Scene(self._flags, 0, place, bearing)
+        return Progress(self._flags, 0, place, bearing)
 
     def _furnish(self, spec: mujoco.MjSpec) -> None:
         ball = spec.worldbody.add_body(mocap=True).add_geom(spec.find_default("furnishing"))
@@ -52,7 +52,7 @@ class BallRoom(Room):
 class Cheerer(Onlooker):
     """As for the line, and praises each ball that is reached."""
 
-    def judge(self, before: Scene, after: Scene) -> int:
+    def judge(self, before: Progress, after: Progress) -> int:
         return 1 if after.flags > before.flags else super().judge(before, after)
 
 

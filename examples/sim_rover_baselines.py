@@ -9,14 +9,14 @@ from contextlib import closing
 
 import click
 import numpy as np
-from sim_rover import GAME_STEPS, STEP_SECONDS, WHEELS, Onlooker, Room, Scene
+from sim_rover import GAME_STEPS, STEP_SECONDS, WHEELS, Onlooker, Progress, Room
 
 from dtamer.runtime.agent.actor import RandomActor
 
-Policy = Callable[[Scene], str]
+Policy = Callable[[Progress], str]
 
 
-def obedient(scene: Scene) -> str:
+def obedient(scene: Progress) -> str:
     """What the simulated trainer wants. It reads the tape's true place, which no agent can."""
     if abs(scene.bearing) < math.radians(15):
         return "forward"

@@ -64,7 +64,7 @@ class Step:
     score: float  # of this game so far
     done: bool  # the game ended with this step
     stale: bool = False  # the camera gave no new frame, so the robot was kept idle
-    period: float | None = None  # the seconds due since the last step, if it was on that beat
+    period: float | None = None  # the seconds due since the last step, if it was on schedule
 
     @property
     def image(self) -> Frame:

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from dtamer.runtime.agent.actor import Actor
-from dtamer.runtime.control.beat import Beat
 from dtamer.runtime.control.events import Event, Inbox, Kind, Step, Watcher
+from dtamer.runtime.control.schedule import Schedule
 from dtamer.runtime.specs import Action, same_action
 from dtamer.runtime.tasks.interface import HOLD_RATE, Task, View
 
@@ -32,8 +32,8 @@ class Loop:
         self._nap = POLL_SECONDS if any(watcher.restless for watcher in watchers) else NAP_SECONDS
         self._viewers = [watcher for watcher in watchers if watcher.shows]
         self._film: deque[tuple[View, float, bool]] = deque()  # what `on_view` is yet to get
-        self._beat = Beat(self._spec.pace.rate, self._clock.now())
-        rate = self._beat.rate  # a robot's never changes; its holds divide each period evenly
+        self._schedule = Schedule(self._spec.pace.rate, self._clock.now())
+        rate = self._schedule.rate  # a robot's never changes; its holds divide each period evenly
         self._hold_seconds = 1 / rate / math.ceil(HOLD_RATE / rate - SLACK)
         self._next_hold = math.inf
         self._paused = self._stopped = self._quit = False
@@ -53,7 +53,7 @@ class Loop:
                     break
                 step = self._step()
                 games -= step.done
-                self._schedule(step, more=games > 0)
+                self._plan(step, more=games > 0)
             self._project(math.inf)
         finally:
             self._task.stop()
@@ -89,27 +89,27 @@ class Loop:
             self._score,
             done,
             stale,
-            self._beat.period,
+            self._schedule.period,
         )
         if done:
             agent.new_episode()
         for index, view in enumerate(views):
-            self._film.append((view, t + index / (len(views) * self._beat.rate), False))
+            self._film.append((view, t + index / (len(views) * self._schedule.rate), False))
         self._project(t)
         for watcher in self._watchers:
             watcher.on_step(step)
         return step
 
-    def _schedule(self, step: Step, more: bool) -> None:
+    def _plan(self, step: Step, more: bool) -> None:
         """The clock runs on between games, so that late presses fall on the right game."""
-        beat, pause = self._beat, self._spec.pace.between_games
+        schedule, pause = self._schedule, self._spec.pace.between_games
         if step.done and more:
             # The end of one game and the start of the next share the wait.
             last = self._film[-1][1] if self._film else step.t
-            self._new_game((last + step.t + 1 / beat.rate + pause) / 2)
-        beat.advance(step.t, self._clock.now())
+            self._new_game((last + step.t + 1 / schedule.rate + pause) / 2)
+        schedule.advance(step.t, self._clock.now())
         if step.done and pause:
-            beat.restart(beat.due + pause)
+            schedule.restart(schedule.due + pause)
         self._next_hold = step.t + self._hold_seconds if self._spec.robot else math.inf
 
     def _new_game(self, shown_at: float) -> None:
@@ -121,7 +121,7 @@ class Loop:
     def _wait(self, until: float) -> None:
         """Until the next decision, hear the sources, show the film and keep a robot going."""
         while True:
-            due = until if self._awaits_player() else min(self._beat.due, until)
+            due = until if self._awaits_player() else min(self._schedule.due, until)
             hold = self._next_hold if self._next_hold < due - POLL_SECONDS else math.inf
             wake = min(due, hold, self._film[0][1] if self._film else math.inf)
             files = [watcher.wakes_on for watcher in self._watchers if watcher.wakes_on is not None]
@@ -133,10 +133,10 @@ class Loop:
                 return
             if self._paused or self._stopped:
                 continue
-            if now >= until or (now >= self._beat.due and not self._awaits_player()):
+            if now >= until or (now >= self._schedule.due and not self._awaits_player()):
                 return
             if now >= hold and not self._hold():
-                self._beat.restart(now)
+                self._schedule.restart(now)
                 return
 
     def _awaits_player(self) -> bool:
@@ -201,9 +201,9 @@ class Loop:
             case Kind.GUIDE:
                 self._steer(event)
             case Kind.RATE:
-                self._beat.shift(event.value > 0, self._clock.now())
-                self._agent.rate = self._beat.rate
-                return replace(event, value=self._beat.rate)
+                self._schedule.shift(event.value > 0, self._clock.now())
+                self._agent.rate = self._schedule.rate
+                return replace(event, value=self._schedule.rate)
             case Kind.QUIT:
                 self._quit = True
         return event

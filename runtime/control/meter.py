@@ -1,7 +1,8 @@
 """How well the loop keeps time."""
 
 from collections import Counter
-from itertools import accumulate
+
+import numpy as np
 
 from dtamer.runtime.control.clock import Clock
 from dtamer.runtime.control.events import Event, Kind, Step, Watcher
@@ -47,13 +48,7 @@ class Meter(Watcher):
 
 
 def _spread(counts: Counter[int]) -> str:
-    bins = sorted(counts)
-    totals = list(accumulate(counts[number] for number in bins))
-
-    def milliseconds(share: float) -> str:
-        index = next(index for index, total in enumerate(totals) if total >= share * totals[-1])
-        return f"{1000 * BIN_SECONDS * bins[index]:.1f} ms"
-
-    return (
-        f"median {milliseconds(0.5)}, 99th percentile {milliseconds(0.99)}, worst {milliseconds(1)}"
-    )
+    weights = list(counts.values())
+    bins = np.quantile(list(counts), [0.5, 0.99, 1], weights=weights, method="inverted_cdf")
+    median, high, worst = 1000 * BIN_SECONDS * bins
+    return f"median {median:.1f} ms, 99th percentile {high:.1f} ms, worst {worst:.1f} ms"

@@ -7,7 +7,7 @@ import numpy as np
 import pygame
 from pygame import Rect
 
-from dtamer.runtime.display.pen import AMBER, BLUE, FAINT, INK, PANEL, RAISED, Pen
+from dtamer.runtime.display.pen import AMBER, BLUE, FAINT, INK, PANEL, RAISED, Pen, grid
 from dtamer.runtime.specs import Frame, Vector
 
 AREA = Rect(0, 0, 560, 420)
@@ -20,14 +20,9 @@ class Bars:
     def __init__(self, names: Sequence[str]) -> None:
         self._pen, self._names = Pen(pygame.Surface(AREA.size)), names
         self._largest = np.full(len(names), np.finfo(np.float32).tiny)
-        columns = math.ceil(len(names) / max(ROWS, 2 * math.isqrt(len(names))))
-        rows, inner = math.ceil(len(names) / columns), AREA.inflate(-16, -16)
-        width, height = inner.width // columns, min(52, inner.height // rows)
-        top = AREA.centery - rows * height // 2
-        self._cells = [
-            Rect(inner.left + k // rows * width, top + k % rows * height, width, height)
-            for k in range(len(names))
-        ]
+        cells = grid(AREA.inflate(-16, -16), len(names), max(ROWS, 2 * math.isqrt(len(names))), 52)
+        lower = AREA.centery - cells[0].unionall(cells).centery
+        self._cells = [cell.move(0, lower) for cell in cells]
 
     def draw(self, numbers: Vector) -> Frame:
         pen = self._pen

@@ -1,10 +1,5 @@
-"""Which arrow, or Enter, takes each action when a person plays by hand."""
+"""Moved to display.status. Delete this file once nothing imports it."""
 
-from collections.abc import Sequence
+from dtamer.runtime.display.status import key_words
 
-ALIASES = {"bowl": "fire", "forward": "up"}
-
-
-def key_words(actions: Sequence[str]) -> list[str]:
-    """Each action's name or, if no other has that, the word of the key that suits it."""
-    return [name if ALIASES.get(name, name) in actions else ALIASES[name] for name in actions]
+__all__ = ["key_words"]

@@ -1,5 +1,6 @@
 """The window's colours, and the few shapes that it is made of."""
 
+import math
 from functools import lru_cache
 
 import pygame
@@ -32,11 +33,8 @@ class Pen:
         length = round(abs(share) * track.width / 2)
         left = track.centerx if share > 0 else track.centerx - length
         self.box(Rect(left, track.top, length, track.height), colour, 0)
-        self.box(
-            Rect(track.centerx, 0, 1, track.height * 3 // 2).move_to(centery=track.centery),
-            FAINT,
-            0,
-        )
+        middle = Rect(track.centerx, 0, 1, track.height * 3 // 2).move_to(centery=track.centery)
+        self.box(middle, FAINT, 0)
 
     def label(
         self, text: str, size: int, colour: Colour, ink: Colour = PAGE, **place: tuple[int, int]
@@ -47,6 +45,15 @@ class Pen:
         self.box(rect, colour, size // 4)
         self.text(text, size, ink, center=(rect.centerx, rect.centery + 1))
         return rect
+
+
+def grid(area: Rect, count: int, most_rows: int, tallest: int) -> list[Rect]:
+    """That many cells from the top of the area, in columns of about equal length."""
+    columns = math.ceil(count / most_rows)
+    rows = math.ceil(count / columns)
+    width, height = area.width // columns, min(tallest, area.height // rows)
+    places = (divmod(index, rows) for index in range(count))
+    return [Rect(area.x + x * width, area.y + y * height, width, height) for x, y in places]
 
 
 @lru_cache(512)

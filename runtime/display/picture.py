@@ -1,14 +1,27 @@
-"""What a task shows, as a picture."""
+"""The picture that a person is shown: the task's, or the agent's with its places marked."""
 
 from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from dtamer.runtime.specs import Frame
+import numpy as np
+from numpy.typing import NDArray
+
+from dtamer.runtime.specs import Crop, Frame
 from dtamer.runtime.tasks.sdl import quieten_sdl
 
 if TYPE_CHECKING:
     from dtamer.runtime.display.bars import Bars
+
+# A colour for each object slot, in order.
+INKS = [
+    *((255, 70, 70), (70, 220, 70), (80, 150, 255), (255, 220, 40), (255, 90, 255)),
+    *((60, 230, 230), (255, 150, 40), (240, 240, 240), (170, 120, 255), (160, 200, 140)),
+]
+SIDE = 420  # pixels: about the longer side of the result
+RADIUS = 12
+_DISTANCE = np.hypot(*np.mgrid[-RADIUS : RADIUS + 1, -RADIUS : RADIUS + 1])
+_EDGE, _RING = (np.argwhere(abs(_DISTANCE - RADIUS + 2.5) < half) - RADIUS for half in (2.6, 1.4))
 
 
 class Picture:
@@ -26,3 +39,25 @@ class Picture:
         from dtamer.runtime.display.bars import Bars
 
         return Bars(self._names)
+
+
+def draw_sight(frame: Frame, crop: Crop | None, places: NDArray[np.float32]) -> Frame:
+    """The agent's picture, dim outside the crop, with a ring at each place that its encoder found.
+
+    `places` has each slot's presence, y and x, from −0.5 to 0.5 of the crop.
+    """
+    longer = max(frame.shape[:2])
+    more, fewer = max(SIDE // longer, 1), max(longer // SIDE, 1)
+    small = np.atleast_3d(frame[::fewer, ::fewer])
+    picture = small.repeat(3 // small.shape[2], 2).repeat(more, 1).repeat(more, 0)
+    whole = 0, frame.shape[0], 0, frame.shape[1]
+    top, bottom, left, right = (side * more // fewer for side in crop or whole)
+    if crop:
+        lit, picture = picture, picture // 4
+        picture[top:bottom, left:right] = lit[top:bottom, left:right]
+    for slot in np.flatnonzero(places[:, 0] > 0.5):
+        centre = (places[slot, 1:] + 0.5) * (bottom - top, right - left) + (top, left)
+        for shape, ink in (_EDGE, (0, 0, 0)), (_RING, INKS[slot % len(INKS)]):
+            dots = shape + centre.astype(int)
+            picture[*dots[((dots >= 0) & (dots < picture.shape[:2])).all(1)].T] = ink
+    return picture

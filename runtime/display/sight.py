@@ -1,35 +1,5 @@
-"""What the agent sees: its picture, with a ring at each place that its encoder has found."""
+"""Moved to display.picture. Delete this file once nothing imports it."""
 
-import numpy as np
-from numpy.typing import NDArray
+from dtamer.runtime.display.picture import INKS
 
-from dtamer.runtime.specs import Crop, Frame
-
-# A colour for each kind of thing, in order.
-INKS = [
-    *((255, 70, 70), (70, 220, 70), (80, 150, 255), (255, 220, 40), (255, 90, 255)),
-    *((60, 230, 230), (255, 150, 40), (240, 240, 240), (170, 120, 255), (160, 200, 140)),
-]
-SIDE = 420  # pixels: about the longer side of the result
-RADIUS = 12
-_DISTANCE = np.hypot(*np.mgrid[-RADIUS : RADIUS + 1, -RADIUS : RADIUS + 1])
-_EDGE, _RING = (np.argwhere(abs(_DISTANCE - RADIUS + 2.5) < half) - RADIUS for half in (2.6, 1.4))
-
-
-def draw_sight(frame: Frame, crop: Crop | None, places: NDArray[np.float32]) -> Frame:
-    """`places` has each kind's presence, y and x, from −0.5 to 0.5 of the crop. The rest is dim."""
-    longer = max(frame.shape[:2])
-    more, fewer = max(SIDE // longer, 1), max(longer // SIDE, 1)
-    small = np.atleast_3d(frame[::fewer, ::fewer])
-    picture = small.repeat(3 // small.shape[2], 2).repeat(more, 1).repeat(more, 0)
-    whole = 0, frame.shape[0], 0, frame.shape[1]
-    top, bottom, left, right = (side * more // fewer for side in crop or whole)
-    if crop:
-        lit, picture = picture, picture // 4
-        picture[top:bottom, left:right] = lit[top:bottom, left:right]
-    for kind in np.flatnonzero(places[:, 0] > 0.5):
-        centre = (places[kind, 1:] + 0.5) * (bottom - top, right - left) + (top, left)
-        for shape, ink in (_EDGE, (0, 0, 0)), (_RING, INKS[kind % len(INKS)]):
-            dots = shape + centre.astype(int)
-            picture[*dots[((dots >= 0) & (dots < picture.shape[:2])).all(1)].T] = ink
-    return picture
+__all__ = ["INKS"]

@@ -3,16 +3,19 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
 from dtamer.runtime.agent.actor import Actor
 from dtamer.runtime.control.events import Event, Inbox, Kind, Rules, Step, Watcher
-from dtamer.runtime.display.picture import Picture
-from dtamer.runtime.display.shares import shares
-from dtamer.runtime.display.sight import draw_sight
+from dtamer.runtime.display.picture import Picture, draw_sight
 from dtamer.runtime.specs import Frame
 from dtamer.runtime.tasks.interface import Task, View
 
 # The key that is held for each guide: digits, then the letters that are not commands.
 GUIDE_KEYS = "1234567890abcdfghijklmnoptuvwxyz"
+KEY_WORDS = {"bowl": "fire", "forward": "up"}  # for play by hand
+SHARPNESS = 4.0  # of the shares
 GOOD, BAD, UNDONE, NOTHING_TO_UNDO = "Good", "Bad", "Undone", "Nothing to undo"
 LOSSES = {
     "keyboard": "the window stopped answering",
@@ -39,7 +42,7 @@ class Status(Watcher):
     ) -> None:
         self.task, self.actions, self.robot = task.name, task.spec.actions, task.spec.robot
         self.guides, self.rate = self.actions.guides, task.spec.pace.rate
-        self.teaching, self.may_explore = agent.learning, agent.explore
+        self.teaching, self.may_explore = bool(agent.learning), bool(agent.explore)
         self.in_study = inbox.rules is not None
         self.may_guide, self.show_score, self.show_predictions = inbox.rules or Rules(guidance=True)
         self.paced = not (self.robot or self.in_study)  # whether a person may change the rate
@@ -50,13 +53,11 @@ class Status(Watcher):
         self.step: Step | None = None
         self.picture: Frame | None = None  # if `shows` is set
         self.scores = list(scores)  # of finished games
-        self.good = sum(value > 0 for value in presses)
-        self.bad = len(presses) - self.good
         self.paused = self.stopped = False
         self.lost: set[str] = set()  # remotes
         self.notice = (0, "")  # how many there have been, and the last
         self._stopped_by: str | None = None  # a lost remote
-        self._presses = list(presses)  # those not undone
+        self._presses = [GOOD if value > 0 else BAD for value in presses]  # those not undone
         self._draw = Picture(task.spec.observation.sensors)
 
     def on_step(self, step: Step) -> None:
@@ -74,14 +75,13 @@ class Status(Watcher):
     def on_event(self, event: Event) -> None:
         match event.kind:
             case Kind.PRESS:
-                self._presses.append(event.value)
-                self._count(event.value, +1)
-                self._say(GOOD if event.value > 0 else BAD)
+                self._presses.append(GOOD if event.value > 0 else BAD)
+                self._say(self._presses[-1])
             case Kind.IGNORED:
                 self._say("Too many presses" if self.teaching else "Not learning")
             case Kind.UNDO:
                 if event.value and self._presses:
-                    self._count(self._presses.pop(), -1)
+                    self._presses.pop()
                 self._say(UNDONE if event.value else NOTHING_TO_UNDO)
             case Kind.EXPLORE:
                 self.may_explore = bool(event.value)
@@ -104,6 +104,14 @@ class Status(Watcher):
                 self.lost.add(event.source)
             case Kind.LOST:
                 self.lost.discard(event.source)
+
+    @property
+    def good(self) -> int:
+        return self._presses.count(GOOD)
+
+    @property
+    def bad(self) -> int:
+        return self._presses.count(BAD)
 
     @property
     def doing(self) -> str:
@@ -157,11 +165,20 @@ class Status(Watcher):
         elif self._view is not None:
             self.picture = self._draw(self._view)
 
-    def _count(self, value: float, change: int) -> None:
-        if value > 0:
-            self.good += change
-        else:
-            self.bad += change
-
     def _say(self, text: str) -> None:
         self.notice = (self.notice[0] + 1, text)
+
+
+def shares(values: ArrayLike) -> NDArray[np.float64]:
+    """A learner's values for the named actions, as shares that a person can read.
+
+    It is softmax(4 v / max(1, |v|)), so that an untaught head's small values share alike.
+    """
+    finite = np.nan_to_num(np.asarray(values, float))
+    weights = np.exp(SHARPNESS * finite / max(1.0, np.abs(finite).max()))
+    return weights / weights.sum()
+
+
+def key_words(actions: Sequence[str]) -> list[str]:
+    """Each action's name or, if no other has that, the word of the key that plays it by hand."""
+    return [name if KEY_WORDS.get(name, name) in actions else KEY_WORDS[name] for name in actions]

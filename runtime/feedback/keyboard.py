@@ -1,11 +1,12 @@
 """The keys of the window, which are read in its own process."""
 
 import string
+from collections.abc import Collection
 
 import pygame
 
 from dtamer.runtime.control.events import Inbox, Kind
-from dtamer.runtime.display.status import GUIDE_KEYS
+from dtamer.runtime.display.status import GUIDE_KEYS, key_words
 from dtamer.runtime.specs import ActionSpec, ContinuousActions
 
 SOURCE = "keyboard"
@@ -27,6 +28,17 @@ DIGITS = {
 }
 PLACES = {getattr(pygame, f"KSCAN_{c.upper()}"): ord(c) for c in string.ascii_lowercase}
 LETTERS = {ord(letter): guide for guide, letter in enumerate(GUIDE_KEYS) if letter.isalpha()}
+
+# For play by hand, in the order in which Atari joins them to name an action, as in "upleftfire".
+WORDS = {
+    pygame.KSCAN_UP: "up",
+    pygame.KSCAN_DOWN: "down",
+    pygame.KSCAN_LEFT: "left",
+    pygame.KSCAN_RIGHT: "right",
+    pygame.KSCAN_RETURN: "fire",
+}
+# The guides of the first two axes.
+AXIS_ENDS = {pygame.KSCAN_LEFT: 1, pygame.KSCAN_RIGHT: 2, pygame.KSCAN_DOWN: 3, pygame.KSCAN_UP: 4}
 
 
 class Keyboard:
@@ -88,6 +100,31 @@ class Keyboard:
 
     def _guides(self, held: dict[int, int | None]) -> list[int]:
         return [guide for guide in held.values() if guide is not None]
+
+
+class PlayKeys(Keyboard):
+    """For play by hand. Arrows and Enter take the actions named for them, and guides' keys any."""
+
+    def __init__(self, inbox: Inbox, actions: ActionSpec) -> None:
+        super().__init__(inbox, actions, teaching=True)
+        self._names = key_words(actions.names)
+
+    def _other_key(self, event: pygame.Event) -> None:
+        self._key_down(event)
+
+    def _guides(self, held: dict[int, int | None]) -> list[int]:
+        """What the keys name together, or else what each does alone."""
+        if self._actions.continuous:
+            guides = [AXIS_ENDS.get(code, guide) for code, guide in held.items()]
+        elif (together := self._named(held)) is not None:
+            return [together]
+        else:
+            guides = [self._named([code]) if each is None else each for code, each in held.items()]
+        return [g for g in guides if g is not None and g < len(self._actions.guides)]
+
+    def _named(self, codes: Collection[int]) -> int | None:
+        name = "".join(WORDS[code] for code in WORDS if code in codes)
+        return self._names.index(name) if name in self._names else None
 
 
 def _meant(event: pygame.Event) -> int:

@@ -1,5 +1,6 @@
 """Keys read from the terminal itself, which works over SSH and with no desktop."""
 
+import math
 import os
 import re
 import select
@@ -13,7 +14,6 @@ from time import monotonic
 from dtamer.runtime.control.events import Inbox, Kind, Watcher
 from dtamer.runtime.display.status import GUIDE_KEYS, Status
 from dtamer.runtime.display.statusline import send
-from dtamer.runtime.feedback.repeats import FIRST_REPEAT, SLACK, Repeats
 
 SOURCE = "terminal"
 ESCAPE = "\x1b"
@@ -37,6 +37,42 @@ ESCAPE_SECONDS = 0.3  # an Esc with nothing after it for this long is the key, n
 QUESTION, ANSWER = "\x1b[5n", "\x1b[0n"  # the device status report of ECMA-48
 ASK_SECONDS, LOST_SECONDS = 0.25, 1.0
 
+FIRST_REPEAT = (0.15, 0.8)  # seconds from a key going down to its first repeat, on usual desktops
+LATER_REPEATS = 0.1  # seconds between the rest, at most
+SLACK = 0.25  # a network may space them this far
+
+
+class Repeats:
+    """Passes each key on with its time, but not the repeats of a held one.
+
+    A terminal never says when a key comes up. So a key that may be the first repeat is kept back
+    for LATER_REPEATS, to see whether more follow.
+    """
+
+    def __init__(self) -> None:
+        self._key, self._when = "", -math.inf
+        self._held = False
+        self._pending: list[tuple[str, float]] = []
+
+    def add(self, key: str, now: float, t: float) -> list[tuple[str, float]]:
+        """`now` is the wall clock, and `t` the time to pass on with the key."""
+        gap = now - self._when if key == self._key else math.inf
+        self._key, self._when = key, now
+        earlier, self._pending = self._pending, []
+        self._held = gap < SLACK if self._held else bool(earlier) and 0 < gap < LATER_REPEATS
+        if self._held:
+            return []
+        if FIRST_REPEAT[0] <= gap <= FIRST_REPEAT[1]:
+            self._pending = [(key, t)]
+            return earlier
+        return [*earlier, (key, t)]
+
+    def due(self, now: float) -> list[tuple[str, float]]:
+        if now - self._when < LATER_REPEATS:
+            return []
+        keys, self._pending = self._pending, []
+        return keys
+
 
 class Terminal(Watcher):
     def __init__(self, terminal: int, inbox: Inbox, guides: int) -> None:
@@ -46,7 +82,7 @@ class Terminal(Watcher):
         self._repeats = Repeats()
         self._unfinished, self._read_at = "", 0.0
         self._guide: int | None = None
-        self._guide_ends = self._asked_at = float("-inf")
+        self._guide_ends = self._asked_at = -math.inf
         self._waiting = False  # for an answer
         self._answers = False  # not every terminal does
         self._lost = self._hung_up = False
@@ -98,7 +134,7 @@ class Terminal(Watcher):
 
     def _typed(self, key: str, now: float) -> None:
         if key in STOP_KEYS:
-            self._put(self._repeats.due(float("inf")))  # a release must not come after this
+            self._put(self._repeats.due(math.inf))  # a release must not come after this
             self._inbox.put(Kind.STOP, SOURCE, 1.0)
         elif key in self._guides:
             self._hold(self._guides[key], now)

@@ -8,16 +8,12 @@ import pygame
 
 from dtamer.runtime.child import Message
 from dtamer.runtime.control.events import Kind
-from dtamer.runtime.display.window.page import draw_page
-from dtamer.runtime.display.window.playing import draw_playing
-from dtamer.runtime.display.window.question import Form, draw_question
+from dtamer.runtime.display.window.page import Form, draw_page, draw_question
 from dtamer.runtime.display.window.scene import Scene
 from dtamer.runtime.display.window.screen import Screen
-from dtamer.runtime.display.window.view import button_at, draw_teaching
-from dtamer.runtime.feedback.formkeys import click, fill_in
+from dtamer.runtime.display.window.view import button_at, draw_playing, draw_teaching
 from dtamer.runtime.feedback.helper import Uplink
-from dtamer.runtime.feedback.keyboard import SOURCE, Keyboard
-from dtamer.runtime.feedback.playkeys import PlayKeys
+from dtamer.runtime.feedback.keyboard import SOURCE, Keyboard, PlayKeys
 from dtamer.runtime.specs import Frame
 
 ENTER = (pygame.K_RETURN, pygame.K_KP_ENTER)
@@ -57,7 +53,7 @@ class Stage:
             self._keys = PlayKeys(inbox, scene.actions)
         elif begins:
             self._keys = Keyboard(inbox, scene.actions, scene.keys_teach)
-        self._clickable = scene.keys_teach and scene.learning
+        self._clickable = scene.keys_teach and scene.teaching
         draw = draw_playing if scene.games else draw_teaching
         self._draw = lambda canvas: draw(canvas, scene, picture, pygame.key.get_focused())
 
@@ -69,7 +65,7 @@ class Stage:
             if self._clickable and (value := button_at(self._screen.on_canvas(event.pos))):
                 inbox.put(Kind.PRESS, SOURCE, value)
             elif self.form:
-                click(self.form, self._screen.on_canvas(event.pos))
+                self.form.click(self._screen.on_canvas(event.pos))
         elif self._keys is not None:
             self._keys.hear(event)
         elif key == pygame.K_ESCAPE or event.type == pygame.QUIT:
@@ -79,7 +75,7 @@ class Stage:
                 answer = form and form.answer
                 self._uplink.say(enter=time.monotonic(), phase=self._phase, answer=answer)
         elif self.form:
-            fill_in(self.form, event)
+            self.form.hear(event)
         self._uplink.forward(phase=self._phase)
 
     def draw(self) -> None:

@@ -1,6 +1,6 @@
 """All that the window is told, beside the picture. To show more, add a field and draw it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -24,28 +24,29 @@ class Decision(NamedTuple):
 
 @dataclass(frozen=True)
 class Scene:
+    sign: str  # a notice that is being shown
+    keys_teach: bool
+    games: int  # to be played by hand; 0 if an agent plays
+    game: int  # the number of the one being played
+    scores: list[float]  # of the last few, and then of that one
+    step: Decision | None
+    lost: list[str]
+    # The rest are as `Status` has them.
     task: str
     actions: ActionSpec
     robot: bool
-    learning: bool
-    keys_teach: bool
-    games: int  # to be played by hand; 0 if an agent plays
+    teaching: bool
     in_study: bool
     may_guide: bool
+    may_explore: bool
     show_score: bool
     show_predictions: bool
     paced: bool
     has_sight: bool
-    step: Decision | None
-    game: int  # the number of the one being played
-    scores: list[float]  # of the last few, and then of that one
     good: int
     bad: int
     paused: bool
     stopped: bool
-    may_explore: bool
-    lost: list[str]
-    sign: str  # a notice that is being shown
     time_left: str
     pace: str
 
@@ -62,32 +63,17 @@ class Scene:
 def scene_of(status: Status, sign: str, keys_teach: bool, games: int = 0) -> Scene:
     step = status.step
     score = step.score if step and not step.done else 0.0
-    return Scene(
-        task=status.task,
-        actions=status.actions,
-        robot=status.robot,
-        learning=bool(status.teaching),
-        keys_teach=keys_teach,
-        games=games,
-        in_study=status.in_study,
-        may_guide=status.may_guide,
-        show_score=status.show_score,
-        show_predictions=status.show_predictions,
-        paced=status.paced,
-        has_sight=status.has_sight,
-        step=_decision(step) if step else None,
-        game=len(status.scores) + 1,
-        scores=[*status.scores[1 - GAMES_SHOWN :], score],
-        good=status.good,
-        bad=status.bad,
-        paused=status.paused,
-        stopped=status.stopped,
-        may_explore=bool(status.may_explore),
-        lost=sorted(status.lost),
-        sign=sign,
-        time_left=status.time_left,
-        pace=status.pace,
-    )
+    own: dict[str, Any] = {
+        "sign": sign,
+        "keys_teach": keys_teach,
+        "games": games,
+        "game": len(status.scores) + 1,
+        "scores": [*status.scores[1 - GAMES_SHOWN :], score],
+        "step": step and _decision(step),
+        "lost": sorted(status.lost),
+    }
+    rest = (field.name for field in fields(Scene) if field.name not in own)
+    return Scene(**own, **{name: getattr(status, name) for name in rest})
 
 
 def _decision(step: Step) -> Decision:

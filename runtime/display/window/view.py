@@ -1,27 +1,15 @@
-"""The window while an agent acts, as a function of a scene and a picture."""
+"""The window while an agent or a person plays, as a function of a scene and a picture."""
 
 import numpy as np
 import pygame
 from pygame import Rect, Surface
 
 from dtamer.runtime.display import status as words
-from dtamer.runtime.display.pen import (
-    AMBER,
-    BAD,
-    BLUE,
-    FAINT,
-    GOOD,
-    INK,
-    PAGE,
-    PANEL,
-    RAISED,
-    Colour,
-    Pen,
-)
+from dtamer.runtime.display.pen import AMBER, BAD, BLUE, FAINT, GOOD, INK, PAGE, PANEL, RAISED, Pen
 from dtamer.runtime.display.status import GUIDE_KEYS
-from dtamer.runtime.display.window.actions import ACTIONS, draw_axes, draw_values
+from dtamer.runtime.display.window import panels
+from dtamer.runtime.display.window.panels import ACTIONS, SCORES
 from dtamer.runtime.display.window.scene import Scene
-from dtamer.runtime.display.window.scores import SCORES, draw_scores
 from dtamer.runtime.specs import ContinuousActions, Frame
 
 GAME = Rect(24, 88, 560, 420)
@@ -38,18 +26,33 @@ def draw_teaching(canvas: Surface, scene: Scene, picture: Frame | None, focused:
     title = "What it does on each axis" if axes else "How it leans"
     if not (axes or scene.show_predictions):
         title = "What it does"
-    doing = "Teaching" if scene.learning else "Running"
-    draw_layout(pen, scene, doing, _advice(scene), _keys(scene, guiding), title)
-    draw_task(pen, scene, picture, focused)
+    doing = "Teaching" if scene.teaching else "Running"
+    _draw_layout(pen, scene, doing, _advice(scene), _keys(scene, guiding), title)
+    _draw_task(pen, scene, picture, focused)
     keys = GUIDE_KEYS.upper() if guiding else ""
     if isinstance(actions, ContinuousActions):
-        draw_axes(pen, actions, scene.step, keys)
+        panels.draw_axes(pen, actions, scene.step, keys)
     elif scene.step:
-        draw_values(pen, actions.names, scene.step, keys, scene.show_predictions)
+        panels.draw_values(pen, actions.names, scene.step, keys, scene.show_predictions)
     if not scene.in_study:  # in a study, exploring would give away the condition
         _draw_mode(pen, scene)
-    if scene.learning:
+    if scene.teaching:
         _draw_buttons(pen, scene)
+
+
+def draw_playing(canvas: Surface, scene: Scene, picture: Frame | None, focused: bool) -> None:
+    pen, advice = Pen(canvas), "You are the player. Score as much as you can."
+    if scene.actions.idle is None:
+        advice += " The game waits for your key."
+    keys = [("Space", "pause"), ("Esc", "save and quit")]
+    _draw_layout(pen, scene, "Playing", advice, keys, "Your keys")
+    _draw_task(pen, scene, picture, focused)
+    if isinstance(scene.actions, ContinuousActions):
+        panels.draw_axes(pen, scene.actions, scene.step, GUIDE_KEYS.upper())
+    else:
+        panels.draw_play_keys(pen, scene)
+    game = min(scene.game, scene.games)
+    pen.text(f"Game {game} of {scene.games}", 36, midright=(SCORES.right, 32))
 
 
 def button_at(place: tuple[float, float]) -> float:
@@ -57,7 +60,7 @@ def button_at(place: tuple[float, float]) -> float:
     return next((value for value, rect in BUTTONS.items() if rect.collidepoint(place)), 0.0)
 
 
-def draw_layout(
+def _draw_layout(
     pen: Pen, scene: Scene, doing: str, advice: str, keys: list[tuple[str, str]], actions_title: str
 ) -> None:
     """All that is round the task, but for the actions and the bottom row of panels."""
@@ -77,18 +80,21 @@ def draw_layout(
         pen.box(panel, PANEL)
         pen.text(title, 22, FAINT, topleft=(panel.left + 16, panel.top + 14))
     if scene.show_score:
-        draw_scores(pen, scene)
+        panels.draw_scores(pen, scene)
 
 
-def draw_task(pen: Pen, scene: Scene, picture: Frame | None, focused: bool) -> None:
+def _draw_task(pen: Pen, scene: Scene, picture: Frame | None, focused: bool) -> None:
     """The picture, and the signs over it."""
     pen.box(GAME, PANEL, 0)
     if picture is not None:
         _draw_picture(pen, picture)
     top = (GAME.centerx, GAME.top + 12)
-    if notice := _notice(scene):
-        pen.surface.fill((90, 90, 90), GAME, pygame.BLEND_MULT)
-        pen.label(notice[0], 32, notice[1], center=GAME.center)
+    if scene.stopped:
+        _cover(pen, "Stopped. Press R to release", BAD)
+    elif scene.paused:
+        _cover(pen, "Paused. Press Space to go on", INK)
+    elif scene.step and scene.step.stale:
+        _cover(pen, "No fresh picture or reading: idle", AMBER)
     if scene.lost:
         bottom = (GAME.centerx, GAME.bottom - 12)
         pen.label(f"Remote lost: {', '.join(scene.lost)}", 24, AMBER, midbottom=bottom)
@@ -101,8 +107,13 @@ def draw_task(pen: Pen, scene: Scene, picture: Frame | None, focused: bool) -> N
             pen.label(sign, 28, colour, midtop=top)
 
 
-def _draw_picture(pen: Pen, frame: Frame) -> Rect:
-    """Return where it is."""
+def _cover(pen: Pen, why: str, colour: tuple[int, int, int]) -> None:
+    """Dim the task, and say why it stands still."""
+    pen.surface.fill((90, 90, 90), GAME, pygame.BLEND_MULT)
+    pen.label(why, 32, colour, center=GAME.center)
+
+
+def _draw_picture(pen: Pen, frame: Frame) -> None:
     height, width = frame.shape[:2]
     rgb = np.ascontiguousarray(frame if frame.ndim == 3 else np.dstack([frame] * 3))
     image = pygame.image.frombuffer(rgb.data, (width, height), "RGB")
@@ -110,11 +121,11 @@ def _draw_picture(pen: Pen, frame: Frame) -> Rect:
     scale = pygame.transform.scale if area.width >= width else pygame.transform.smoothscale
     converted = pygame.Surface(image.size, depth=32)  # which is several times quicker to scale
     converted.blit(image)
-    return pen.surface.blit(scale(converted, area.size), area)
+    pen.surface.blit(scale(converted, area.size), area)
 
 
 def _advice(scene: Scene) -> str:
-    if not scene.learning:
+    if not scene.teaching:
         return "Learning is off."
     if scene.keys_teach:
         return "Watch the agent play. Press good when you like what it just did, bad when not."
@@ -123,17 +134,17 @@ def _advice(scene: Scene) -> str:
 
 def _keys(scene: Scene, guiding: bool) -> list[tuple[str, str]]:
     keys = [("S", "stop"), ("Space", "pause")]
-    if scene.keys_teach and scene.learning:
+    if scene.keys_teach and scene.teaching:
         keys.append(("Backspace", "undo"))
     if guiding:
         keys.append((f"1-{GUIDE_KEYS[: len(scene.actions.guides)][-1].upper()}", "guide"))
     if scene.paced:
         keys.append(("[ ]", "pace"))
-    if scene.learning and not scene.in_study:
+    if scene.teaching and not scene.in_study:
         keys.append(("E", "explore"))
     if scene.has_sight:
         keys.append(("Tab", "places"))
-    return [*keys, ("Esc", "save and quit" if scene.learning else "quit")]
+    return [*keys, ("Esc", "save and quit" if scene.teaching else "quit")]
 
 
 def _draw_buttons(pen: Pen, scene: Scene) -> None:
@@ -154,20 +165,9 @@ def _draw_mode(pen: Pen, scene: Scene) -> None:
         text, colour, ink = f"You are guiding: {scene.actions.label(step.applied)}"[:36], BLUE, PAGE
     elif step and step.exploring:
         text, colour, ink = "Exploring: trying something new", AMBER, PAGE
-    elif scene.may_explore or not scene.learning:
+    elif scene.may_explore or not scene.teaching:
         text, colour, ink = "Doing what it thinks best", PANEL, FAINT
     else:
         text, colour, ink = "Exploring is off", PANEL, AMBER
     pen.box(MODE, colour)
     pen.text(text, 24, ink, center=MODE.center)
-
-
-def _notice(scene: Scene) -> tuple[str, Colour] | None:
-    """Why the task stands still."""
-    if scene.stopped:
-        return "Stopped. Press R to release", BAD
-    if scene.paused:
-        return "Paused. Press Space to go on", INK
-    if scene.step and scene.step.stale:
-        return "No fresh picture or reading: idle", AMBER
-    return None

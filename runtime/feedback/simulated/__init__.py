@@ -5,9 +5,7 @@ from typing import Any
 from dtamer.runtime.control.events import Inbox, Kind, Step, Watcher
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.feedback.simulated.bowling import Adaptive, Coach, Judge, Novice
-from dtamer.runtime.feedback.simulated.catch import CatchTrainer
-from dtamer.runtime.feedback.simulated.freeway import FreewayTrainer
-from dtamer.runtime.feedback.simulated.mountaincar import MountainCarTrainer
+from dtamer.runtime.feedback.simulated.games import CatchTrainer, FreewayTrainer, MountainCarTrainer
 from dtamer.runtime.feedback.simulated.trainer import Trainer
 from dtamer.runtime.tasks.gym import GymTask
 from dtamer.runtime.tasks.interface import Task

@@ -18,7 +18,7 @@ FIRST_BALL_PRESSES = (-3, -3, -3, -2, -2, -2, -1, -1, 1, 2, 4)  # by pins knocke
 
 
 @dataclass(frozen=True)
-class Scene:
+class Lane:
     phase: int
     row: int
     ball_x: int
@@ -31,51 +31,54 @@ class Scene:
         return cls(int(ram[13]), int(ram[40]), int(ram[30]), int(ram[41]), pins)
 
 
+Scene = Lane  # for benchmarks/learning.py; delete once that says Lane
+
+
 class Judge(Trainer):
     """Waits to see the pins fall, as the paper's trainers tended to, and scolds dawdling."""
 
     def __init__(self, seed: int) -> None:
         super().__init__(seed)
-        self._last = Scene(RETURNING, 1, 0, 0, PIN_ROWS)
+        self._last = Lane(RETURNING, 1, 0, 0, PIN_ROWS)
         self._aim_start = self._glance_time = self._last_fall = 0.0
         self._glance_row = 1
         self._rack: tuple[int, ...] = PIN_ROWS
         self._curved = False
 
     def look(self, game: Any, t: float) -> None:
-        self.watch(Scene.from_ram(game.ale.getRAM()), t)
+        self.watch(Lane.from_ram(game.ale.getRAM()), t)
 
-    def watch(self, scene: Scene, t: float) -> None:
-        last, self._last, self._now = self._last, scene, t
-        if scene.phase == AIMING:
-            self._watch_aim(scene, just_began=last.phase != AIMING)
-        elif scene.phase == ROLLING:
-            self._watch_roll(scene, last)
-        elif scene.phase == RETURNING:
-            if scene.pins != last.pins:
+    def watch(self, lane: Lane, t: float) -> None:
+        last, self._last, self._now = self._last, lane, t
+        if lane.phase == AIMING:
+            self._watch_aim(lane, just_began=last.phase != AIMING)
+        elif lane.phase == ROLLING:
+            self._watch_roll(lane, last)
+        elif lane.phase == RETURNING:
+            if lane.pins != last.pins:
                 self._last_fall = t
-            if last.ball_x > SETTLED_X >= scene.ball_x:
-                knocked = len(self._rack) - len(scene.pins)
+            if last.ball_x > SETTLED_X >= lane.ball_x:
+                knocked = len(self._rack) - len(lane.pins)
                 self._react(self._last_fall, self.on_pins(len(self._rack), knocked))
         elif last.phase in (AIMING, RETURNING):
-            self._rack, self._curved = scene.pins, False
-            self._react(t, self.on_throw(scene))
+            self._rack, self._curved = lane.pins, False
+            self._react(t, self.on_throw(lane))
 
-    def rows_off(self, row: float, scene: Scene) -> float:
-        return abs(row - statistics.fmean(scene.pins or PIN_ROWS))
+    def rows_off(self, row: float, lane: Lane) -> float:
+        return abs(row - statistics.fmean(lane.pins or PIN_ROWS))
 
     # Each on_* method returns a signed number of presses.
 
     def on_aim(self, rows_closer: float, seconds: float) -> int:
         return -1 if seconds > 2.3 else 0
 
-    def on_throw(self, scene: Scene) -> int:
+    def on_throw(self, lane: Lane) -> int:
         return 0
 
-    def on_curve(self, scene: Scene, direction: int) -> int:
+    def on_curve(self, lane: Lane, direction: int) -> int:
         return 0
 
-    def on_straight(self, scene: Scene) -> int:
+    def on_straight(self, lane: Lane) -> int:
         return 0
 
     def on_pins(self, before: int, knocked: int) -> int:
@@ -83,24 +86,24 @@ class Judge(Trainer):
             return FIRST_BALL_PRESSES[knocked]
         return 3 if knocked == before else 1 if 2 * knocked >= before else -2
 
-    def _watch_aim(self, scene: Scene, just_began: bool) -> None:
+    def _watch_aim(self, lane: Lane, just_began: bool) -> None:
         t = self._now
         if just_began:
-            self._aim_start, self._glance_time, self._glance_row = t, t, scene.row
+            self._aim_start, self._glance_time, self._glance_row = t, t, lane.row
         elif t - self._glance_time >= 0.8:
-            closer = self.rows_off(self._glance_row, scene) - self.rows_off(scene.row, scene)
+            closer = self.rows_off(self._glance_row, lane) - self.rows_off(lane.row, lane)
             self._react(t, self.on_aim(closer, t - self._aim_start))
-            self._glance_time, self._glance_row = t, scene.row
+            self._glance_time, self._glance_row = t, lane.row
 
-    def _watch_roll(self, scene: Scene, last: Scene) -> None:
-        if scene.ball_x < HEAD_PIN_X and last.phase == ROLLING and not self._curved:
-            if scene.ball_y != last.ball_y:
+    def _watch_roll(self, lane: Lane, last: Lane) -> None:
+        if lane.ball_x < HEAD_PIN_X and last.phase == ROLLING and not self._curved:
+            if lane.ball_y != last.ball_y:
                 self._curved = True
-                direction = 1 if scene.ball_y > last.ball_y else -1
-                self._react(self._now, self.on_curve(scene, direction))
-            elif last.ball_x < HALFWAY_X <= scene.ball_x:
-                self._react(self._now, self.on_straight(scene))
-        if scene.pins != last.pins or last.ball_x < LANE_END_X <= scene.ball_x:
+                direction = 1 if lane.ball_y > last.ball_y else -1
+                self._react(self._now, self.on_curve(lane, direction))
+            elif last.ball_x < HALFWAY_X <= lane.ball_x:
+                self._react(self._now, self.on_straight(lane))
+        if lane.pins != last.pins or last.ball_x < LANE_END_X <= lane.ball_x:
             self._last_fall = self._now
 
 
@@ -112,12 +115,12 @@ class Novice(Judge):
             return 1
         return -1 if rows_closer <= -2 else super().on_aim(rows_closer, seconds)
 
-    def on_throw(self, scene: Scene) -> int:
-        return 1 if self.rows_off(scene.row, scene) <= 3 else -1
+    def on_throw(self, lane: Lane) -> int:
+        return 1 if self.rows_off(lane.row, lane) <= 3 else -1
 
-    def on_curve(self, scene: Scene, direction: int) -> int:
-        arrives_at = scene.ball_y + direction * (122 - scene.ball_x) / 4
-        return -1 if self.rows_off(arrives_at, scene) > 7 else 0
+    def on_curve(self, lane: Lane, direction: int) -> int:
+        arrives_at = lane.ball_y + direction * (122 - lane.ball_x) / 4
+        return -1 if self.rows_off(arrives_at, lane) > 7 else 0
 
 
 class Coach(Novice):
@@ -125,19 +128,19 @@ class Coach(Novice):
 
     delay = 0.5
 
-    def on_throw(self, scene: Scene) -> int:
-        if len(scene.pins) < 10:
-            return super().on_throw(scene)
-        off = abs(scene.row - 12)
+    def on_throw(self, lane: Lane) -> int:
+        if len(lane.pins) < 10:
+            return super().on_throw(lane)
+        off = abs(lane.row - 12)
         return 2 if off <= 1 else 1 if off <= 3 else -1 if off <= 7 else -2
 
-    def on_curve(self, scene: Scene, direction: int) -> int:
-        if len(scene.pins) < 10:
-            return super().on_curve(scene, direction)
-        return 2 if direction > 0 and scene.ball_x >= 100 else -2
+    def on_curve(self, lane: Lane, direction: int) -> int:
+        if len(lane.pins) < 10:
+            return super().on_curve(lane, direction)
+        return 2 if direction > 0 and lane.ball_x >= 100 else -2
 
-    def on_straight(self, scene: Scene) -> int:
-        return 1 if self.rows_off(scene.row, scene) <= 3 else 0
+    def on_straight(self, lane: Lane) -> int:
+        return 1 if self.rows_off(lane.row, lane) <= 3 else 0
 
 
 class Standard:
@@ -175,8 +178,8 @@ class Adaptive(Novice):
             return -min(int(seconds / 2), 4)
         return super().on_aim(rows_closer, seconds)
 
-    def on_throw(self, scene: Scene) -> int:
-        closeness = 1 - (self.rows_off(scene.row, scene) - 3) / 10
+    def on_throw(self, lane: Lane) -> int:
+        closeness = 1 - (self.rows_off(lane.row, lane) - 3) / 10
         return 1 if self._aim.judge(min(max(closeness, 0), 1)) > 0 else -1
 
     def on_pins(self, before: int, knocked: int) -> int:

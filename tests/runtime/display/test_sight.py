@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from dtamer.runtime.display.shares import shares
-from dtamer.runtime.display.sight import INKS, draw_sight
+from dtamer.runtime.display.picture import INKS, draw_sight
+from dtamer.runtime.display.status import shares
 
 
 @pytest.mark.parametrize(

@@ -13,8 +13,8 @@ from dtamer.runtime.control.events import Event, Inbox, Kind, Step
 from dtamer.runtime.display.pen import AMBER, BAD, BLUE, GOOD, PAGE
 from dtamer.runtime.display.picture import Picture
 from dtamer.runtime.display.status import Status
+from dtamer.runtime.display.window.panels import PLOT
 from dtamer.runtime.display.window.scene import Scene
-from dtamer.runtime.display.window.scores import PLOT
 from dtamer.runtime.display.window.screen import SIZE
 from dtamer.runtime.display.window.view import GAME, MODE, draw_teaching
 from dtamer.runtime.feedback.keyboard import Keyboard

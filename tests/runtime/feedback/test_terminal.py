@@ -10,8 +10,7 @@ from contextlib import suppress
 import pytest
 
 from dtamer.runtime.control.events import Kind
-from dtamer.runtime.feedback.repeats import Repeats
-from dtamer.runtime.feedback.terminal import ANSWER, QUESTION
+from dtamer.runtime.feedback.terminal import ANSWER, QUESTION, Repeats
 from dtamer.runtime.storage.runlog import Run
 
 

@@ -4,7 +4,7 @@
 RATES = (0.2, 0.3, 0.5, 0.7, 1, 1.5, 2, 3, 4, 5, 7, 10, 15, 20, 30, 50, 70, 100)
 
 
-class Beat:
+class Schedule:
     """Decisions fall on a grid, so that small delays do not add up."""
 
     def __init__(self, rate: float, start: float) -> None:

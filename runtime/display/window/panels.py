@@ -1,0 +1,108 @@
+"""The window's panels of actions and of scores. `keys` has the key of each guide, or is empty."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from pygame import Rect
+
+from dtamer.runtime.display.pen import AMBER, BLUE, FAINT, INK, PAGE, RAISED, Pen, grid
+from dtamer.runtime.display.status import GUIDE_KEYS, key_words, shares
+from dtamer.runtime.display.window.scene import Decision, Scene
+from dtamer.runtime.specs import ContinuousActions
+
+ACTIONS, SCORES = Rect(604, 88, 332, 236), Rect(604, 336, 332, 172)
+LIST = Rect(ACTIONS.left + 8, ACTIONS.top + 40, ACTIONS.width - 16, ACTIONS.height - 48)
+PLOT = Rect(SCORES.left + 16, SCORES.top + 40, SCORES.width - 32, SCORES.height - 48)
+ROWS = 11  # of actions, in a column
+GAMES_LABELLED, LABEL_HEIGHT = 10, 18
+CAPS = {"up": "Up", "down": "Down", "left": "Left", "right": "Right", "fire": "Enter"}
+
+
+def draw_values(pen: Pen, names: Sequence[str], step: Decision, keys: str, bars: bool) -> None:
+    """The actions and, with `bars`, each one's share of the choice."""
+    values, roomy = shares(step.values), len(names) <= ROWS
+    for action, cell in enumerate(_cells(len(names))):
+        name, value = names[action], values[action]
+        size, ink = min(22, cell.height + 2), INK if action == step.applied else FAINT
+        if action == step.applied:
+            pen.box(cell, RAISED, 6)
+        if keys:
+            pen.text(keys[action], size, FAINT, midleft=(cell.left + 4 + 4 * roomy, cell.centery))
+        letters = 13 if roomy else cell.width // 12
+        pen.text(name[:letters], size, ink, midleft=(cell.left + 18 + 10 * roomy, cell.centery))
+        if not bars:
+            continue
+        track = Rect(0, 0, 120 if roomy else cell.width // 4, cell.height * 2 // 5)
+        track.midright = cell.right - (64 if roomy else 2), cell.centery
+        pen.box(track.move_to(width=round(value * track.width)), BLUE, 0)
+        if roomy:
+            pen.text(f"{value:.0%}", size, ink, midright=(cell.right - 8, cell.centery))
+
+
+def draw_axes(pen: Pen, actions: ContinuousActions, step: Decision | None, keys: str) -> None:
+    """A slider for each axis, between the keys that push it to either end."""
+    point = actions.rest if step is None or step.applied is None else np.array(step.applied)
+    count, units = len(actions.names), actions.to_unit(point).tolist()
+    for axis, (cell, name) in enumerate(zip(_cells(count), actions.names, strict=True)):
+        size, roomy = min(22, cell.height + 2), count <= ROWS
+        pen.text(name[: cell.width // 26], size, INK, midleft=(cell.left + 4, cell.centery))
+        track = Rect(0, 0, cell.width // (3 if roomy else 4), cell.height * 2 // 5)
+        track.midright = cell.right - (80 if roomy else 20), cell.centery
+        pen.box(track, RAISED, 0)
+        pen.bar(track, units[axis], BLUE)
+        if len(ends := keys[1 + 2 * axis : 3 + 2 * axis]) == 2:
+            pen.label(ends[0], size - 4, RAISED, INK, midright=(track.left - 3, cell.centery))
+            pen.label(ends[1], size - 4, RAISED, INK, midleft=(track.right + 3, cell.centery))
+        if roomy:
+            value = np.asarray(point)[axis]
+            pen.text(f"{value:.3g}"[:7], size, INK, midright=(cell.right - 2, cell.centery))
+    if keys:
+        word = pen.text("rest", 22, FAINT, topright=(ACTIONS.right - 16, ACTIONS.top + 14))
+        pen.label(keys[0], 18, RAISED, INK, midright=(word.left - 6, word.centery))
+
+
+def draw_play_keys(pen: Pen, scene: Scene) -> None:
+    """The actions, each with the key that plays it by hand."""
+    actions, step = scene.actions, scene.step
+    words, roomy = key_words(actions.names), len(actions.names) <= ROWS
+    for action, cell in enumerate(_cells(len(words))):
+        taken, size = step is not None and action == step.applied, min(24, cell.height - 2)
+        name = "nothing" if words[action] == "noop" else actions.names[action]
+        place = cell.left + (104 if roomy else 50), cell.centery
+        pen.text(name[: cell.width // 13], size, INK if taken else FAINT, midleft=place)
+        key = "no key" if action == actions.idle else GUIDE_KEYS[action].upper()
+        colours = (BLUE, PAGE) if taken else (RAISED, INK)
+        cap = CAPS.get(words[action], key)
+        pen.label(cap, size - 2, *colours, midleft=(cell.left + 8 * roomy, cell.centery))
+
+
+def draw_scores(pen: Pen, scene: Scene) -> None:
+    """A column for each game, up or down from zero, the one being played in amber."""
+    if scene.robot:
+        pen.text("A robot has no score", 22, FAINT, center=SCORES.center)
+        return
+    place = (SCORES.right - 16, SCORES.top + 14)
+    pen.text(f"Game {scene.game}: {_short(scene.scores[-1])}", 22, AMBER, topright=place)
+    shown = [score if math.isfinite(score) else 0.0 for score in scene.scores]
+    low, high = min(0.0, *shown), max(0.0, *shown)
+    span = PLOT.height - 2 * LABEL_HEIGHT
+    zero = PLOT.bottom - LABEL_HEIGHT + round(span * low / (high - low or 1))
+    width = PLOT.width // max(len(shown), GAMES_LABELLED)
+    pen.box(Rect(PLOT.left, zero, PLOT.width, 1), RAISED, 0)
+    for column, score in enumerate(shown):
+        height = 2 + round(span * abs(score) / (high - low or 1))
+        top = zero if score < 0 else zero - height
+        bar = Rect(PLOT.left + column * width, top, width * 4 // 5, height)
+        pen.box(bar, AMBER if column == len(shown) - 1 else BLUE, 0)
+        if len(shown) <= GAMES_LABELLED or column == len(shown) - 2:
+            y = bar.bottom + 9 if score < 0 else bar.top - 8
+            pen.text(_short(score), 17, center=(bar.centerx, y))
+
+
+def _short(score: float) -> str:
+    return f"{score:.0f}" if abs(score) >= 100 else f"{score:.3g}"
+
+
+def _cells(count: int) -> list[Rect]:
+    return grid(LIST, count, ROWS, 44)
