@@ -1,6 +1,5 @@
 """A part in which the task runs, with all that is needed to run it, in any process."""
 
-import base64
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any, Self
 from dtamer.runtime.activities.defaults import new_agent, open_to_teach
 from dtamer.runtime.activities.play import play
 from dtamer.runtime.activities.teach import Sitting, resume, teach
+from dtamer.runtime.child import Packet
 from dtamer.runtime.control.events import Rules
 from dtamer.runtime.encoders.encoder import Encoder
 from dtamer.runtime.learners.plugin import import_learner
@@ -82,17 +82,16 @@ class Job:
             agent = new_agent(task, encoder, self.seed, self.learner, self.delay)
             teach(self.out, task, agent, sitting, study=self.labels)
 
-    def as_json(self) -> dict[str, Any]:
+    def as_packet(self) -> Packet:
         """The encoder goes whole, as its file may be changed while a study is served."""
-        encoder: Any = self.encoder
-        if isinstance(encoder, Encoder):
-            encoder = [base64.b64encode(encoder.data).decode(), encoder.name]
-        plain = {"out": str(self.out), "options": self.options.given(), "encoder": encoder}
-        return vars(self) | plain
+        message = vars(self) | {"out": str(self.out), "options": self.options.given()}
+        if isinstance(self.encoder, Encoder):
+            return Packet(message | {"encoder": self.encoder.name}, self.encoder.data)
+        return Packet(message)
 
     @classmethod
-    def from_json(cls, sent: dict[str, Any]) -> Self:
-        if isinstance(encoder := sent["encoder"], list):
-            encoder = Encoder(base64.b64decode(encoder[0]), encoder[1])
+    def from_packet(cls, packet: Packet) -> Self:
+        sent, data = packet
         rebuilt = {"out": Path(sent["out"]), "options": Options.read(sent["options"])}
+        encoder = Encoder(data, sent["encoder"]) if data else sent["encoder"]
         return cls(**{**sent, **rebuilt, "encoder": encoder})

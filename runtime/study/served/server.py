@@ -1,20 +1,17 @@
 """Serving a study until a signal comes."""
 
 import asyncio
-import signal
 import socket
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from aiohttp import web
 
+from dtamer.runtime import signals
 from dtamer.runtime.feedback.web.address import LOOPBACK, reachable
 from dtamer.runtime.feedback.web.server import QUIET
 from dtamer.runtime.study.served.middleware import guarded_application
 from dtamer.runtime.study.served.pages import Pages
 from dtamer.runtime.study.served.registry import Registry
 from dtamer.runtime.study.served.researcher import Researcher
-from dtamer.runtime.tasks.robot.signals import ENDING, handlers
 
 
 async def run(registry: Registry, listener: socket.socket) -> None:
@@ -23,7 +20,9 @@ async def run(registry: Registry, listener: socket.socket) -> None:
     app.add_routes([*Pages(registry).routes(), *researcher.routes()])
     runner = web.AppRunner(app, access_log=None, logger=QUIET, shutdown_timeout=1)
     await runner.setup()
-    with _signalled() as ending:
+    loop, ending = asyncio.get_running_loop(), asyncio.Event()
+    # A second signal does not interrupt the saving.
+    with signals.handled(lambda number: loop.call_soon_threadsafe(ending.set)):
         expiring = asyncio.create_task(registry.expire())
         try:
             await web.SockSite(runner, listener).start()
@@ -33,21 +32,6 @@ async def run(registry: Registry, listener: socket.socket) -> None:
             expiring.cancel()
             await registry.close()
             await runner.cleanup()
-
-
-@contextmanager
-def _signalled() -> Iterator[asyncio.Event]:
-    """A second signal does not interrupt the saving."""
-    loop, ending = asyncio.get_running_loop(), asyncio.Event()
-    ignored = signal.SIG_IGN, None  # as under nohup
-    earlier = [(number, handler) for number, handler in handlers(ENDING) if handler not in ignored]
-    for number, _ in earlier:
-        signal.signal(number, lambda *_: loop.call_soon_threadsafe(ending.set))
-    try:
-        yield ending
-    finally:
-        for number, handler in earlier:
-            signal.signal(number, handler)
 
 
 def _announce(registry: Registry, listener: socket.socket, token: str) -> None:

@@ -10,6 +10,7 @@ from queue import SimpleQueue
 from time import monotonic
 from typing import Any
 
+from dtamer.runtime.child import Message, Packet
 from dtamer.runtime.control.events import Event, Inbox, Kind, Step, Watcher
 from dtamer.runtime.display.keywords import key_words
 from dtamer.runtime.display.shares import shares
@@ -22,8 +23,6 @@ from dtamer.runtime.study.job import Job
 from dtamer.runtime.study.served import limits
 from dtamer.runtime.study.served.tally import Tally
 from dtamer.runtime.tasks.interface import View
-
-Report = dict[str, Any]
 
 PLAYING, TEACHING = {Kind.PAUSE, Kind.GUIDE}, {Kind.PAUSE, Kind.GUIDE, Kind.PRESS, Kind.UNDO}
 # All that a page is told of the status. The pace and exploring would give away the condition.
@@ -50,8 +49,8 @@ class PageSource(Watcher):
     def __init__(
         self,
         job: Job,
-        heard: SimpleQueue[dict[str, Any] | None],
-        report: Callable[[Report, Frame | None], None],
+        heard: SimpleQueue[Packet | None],
+        report: Callable[[Message, Frame | None], None],
         inbox: Inbox,
         status: Status,
     ) -> None:
@@ -76,14 +75,14 @@ class PageSource(Watcher):
 
     def poll(self) -> None:
         for _ in range(self._heard.qsize()):
-            match message := self._heard.get():
+            match self._heard.get():
                 case None:
                     self._inbox.put(Kind.QUIT, "server")
-                case {"fields": fields, "made": made}:
+                case Packet({"fields": fields, "made": made}):
                     self._hear(fields, monotonic() - made)
-                case _:
-                    self._note_presence(message["present"])
-                    self._closed |= message["closed"]
+                case Packet({"present": present, "closed": closed}):
+                    self._note_presence(present)
+                    self._closed |= closed
         # When time is up the loop is held, for the presses that are still on their way.
         self._closing |= self._clock.now() >= self._until - LAST_MOMENT
         if (held := not self._closed and (self._closing or not self._present)) != self._held:

@@ -1,12 +1,12 @@
 """A participant's loop and the study's capacity, in virtual time."""
 
-import json
 from pathlib import Path
 from queue import SimpleQueue
 
 import pytest
 
 from dtamer.runtime.activities import teach
+from dtamer.runtime.child import Packet
 from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.study.enrolment import enrol
@@ -28,22 +28,21 @@ def sit(tmp_path, monkeypatch):
     )
     protocol = read_protocol(path)
     person = enrol(protocol, tmp_path / "results", "P1")
-    job = Job.from_json(
-        json.loads(
-            json.dumps(Job.of(protocol, person, [*parts_of(protocol, person)][-1]).as_json())
-        )
-    )
+    job = Job.of(protocol, person, [*parts_of(protocol, person)][-1])
 
     def run(script):
         heard = SimpleQueue()
 
         def source(inbox, status):
-            page, steps = (
-                PageSource(job, heard, lambda *_: None, inbox, status),
-                script(inbox.clock),
-            )
-            poll = page.poll
-            page.poll = lambda: ([heard.put(m) for m in next(steps, [None]) or ()], poll())
+            page = PageSource(job, heard, lambda *_: None, inbox, status)
+            steps, usual = script(inbox.clock), page.poll
+
+            def poll():
+                for message in next(steps, [None]) or ():
+                    heard.put(message and Packet(message))
+                usual()
+
+            page.poll = poll
             return page
 
         job.perform(teach.Sitting(1, ["web"], True, source=source))
