@@ -17,6 +17,11 @@ GUIDE_KEYS = "1234567890abcdfghijklmnoptuvwxyz"
 KEY_WORDS = {"bowl": "fire", "forward": "up"}  # for play by hand
 SHARPNESS = 4.0  # of the shares
 GOOD, BAD, UNDONE, NOTHING_TO_UNDO = "Good", "Bad", "Undone", "Nothing to undo"
+# What a person is asked to do, for each way of teaching.
+WAYS = {
+    "actions": "Press good or bad for each action, as soon as you see it.",
+    "outcomes": "Wait to see how things turn out, then press good or bad.",
+}
 LOSSES = {
     "keyboard": "the window stopped answering",
     "web": "the phone page lost its link",
@@ -44,6 +49,8 @@ class Status(Watcher):
         self.guides, self.rate = self.actions.guides, task.spec.pace.rate
         self.teaching, self.may_explore = bool(agent.learning), bool(agent.explore)
         self.in_study = inbox.rules is not None
+        # In a study, the way of teaching could give the condition away.
+        self.way = WAYS.get(agent.teach_by or "", "") if self.teaching and not self.in_study else ""
         self.may_guide, self.show_score, self.show_predictions = inbox.rules or Rules(guidance=True)
         self.paced = not (self.robot or self.in_study)  # whether a person may change the rate
         self.has_sight = agent.sight is not None and not self.in_study

@@ -22,7 +22,10 @@ def send(terminal: int, text: str) -> None:
 
 
 class StatusLine(Watcher):
-    """`release` names the key that releases the safety stop."""
+    """`release` names the key that releases the safety stop.
+
+    The way of teaching stands on a line of its own above it, as the two do not fit in 80 columns.
+    """
 
     def __init__(self, terminal: int, status: Status, release: str) -> None:
         self._terminal, self._status, self._release = terminal, status, release
@@ -46,8 +49,9 @@ class StatusLine(Watcher):
             self._notices, self._notice_ends = self._status.notice[0], now + NOTICE_SECONDS
         line = self._compose(self._status.notice[1] if now < self._notice_ends else "")
         if line != self._shown:
+            heading = f"{self._status.way}\n" if self._status.way and not self._shown else ""
             self._shown = line
-            send(self._terminal, f"\r{line}{ERASE}\r")
+            send(self._terminal, f"{heading}\r{line}{ERASE}\r")
 
     def close(self) -> None:
         if self._shown:

@@ -36,6 +36,7 @@ class Scene:
     actions: ActionSpec
     robot: bool
     teaching: bool
+    way: str
     in_study: bool
     may_guide: bool
     may_explore: bool

@@ -68,7 +68,7 @@ def _draw_layout(
     task = scene.task
     name = task if len(task) <= TITLE_LETTERS else f"...{task[3 - TITLE_LETTERS :]}"
     pen.text(f"{doing} {name}", 36, midleft=(GAME.left, 32))
-    pen.text(advice, 24, FAINT, midleft=(GAME.left, 64))
+    pen.text(advice, 24, INK if advice == scene.way else FAINT, midleft=(GAME.left, 64))
     pen.text(scene.time_left, 36, midright=(SCORES.right, 32))
     pen.text(scene.pace, 24, FAINT, midright=(SCORES.right, 64))
     x = GAME.left
@@ -127,9 +127,10 @@ def _draw_picture(pen: Pen, frame: Frame) -> None:
 def _advice(scene: Scene) -> str:
     if not scene.teaching:
         return "Learning is off."
-    if scene.keys_teach:
-        return "Watch the agent play. Press good when you like what it just did, bad when not."
-    return "The presses come from elsewhere. The agent learns only from them."
+    if not scene.keys_teach:
+        return "The presses come from elsewhere. The agent learns only from them."
+    general = "Watch the agent play. Press good when you like what it just did, bad when not."
+    return scene.way or general
 
 
 def _keys(scene: Scene, guiding: bool) -> list[tuple[str, str]]:

@@ -118,6 +118,8 @@ function showRun(why, working) {
   write("#doing", why ? "" : state.doing);
   write("#time", working ? state.time_left : "");
   write("#score", state.score);
+  write("#way", state.way ?? "");
+  $("#way").hidden = !state.way;
   write("#pace", state.pace ?? "");
   write("#good small", state.good);
   write("#bad small", state.bad);

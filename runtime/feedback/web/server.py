@@ -25,7 +25,7 @@ GIVE_UP_SECONDS = 10.0  # until then, the presses of a page that was cut off may
 FINISHED = 4000  # the close code that tells the page not to reconnect
 SHOWN = ["guides", "teaching", "in_study", "paced", "paused", "stopped"]  # the parts of Status
 SHOWN += ["good", "bad", "notice", "doing", "score", "time_left", "pace", "may_explore", "robot"]
-SHOWN += ["has_sight", "sighted", "leaning"]
+SHOWN += ["has_sight", "sighted", "leaning", "way"]
 HEADERS = {
     "Cache-Control": "no-store",
     "Referrer-Policy": "no-referrer",
