@@ -12,8 +12,8 @@ Each end passes what it hears to a function, on a thread of its own, and then No
     message, data = heard.get()                        parent.send({"did": "that"}, data)
     child.close(seconds=1)
 
-From asyncio, pass `partial(loop.call_soon_threadsafe, queue.put_nowait)`. Of a `Child`'s methods
-only `close` waits, so call that by `asyncio.to_thread`, or after the None has come.
+From asyncio, pass `lambda packet: loop.call_soon_threadsafe(queue.put_nowait, packet)`. Of a
+`Child`'s methods only `close` waits, so call that by `asyncio.to_thread`, or after the None.
 """
 
 import json

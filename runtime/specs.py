@@ -186,7 +186,7 @@ class ContinuousActions:
         self.axes, self.names = axes, list(axes)
         self.guides = ["rest", *(f"{name} {end}" for name in axes for end in "-+")]
         low, high = np.array(list(axes.values())).T
-        self._middle, self._reach = (low + high) / 2, (high - low) / 2
+        self._middle, self._half_range = (low + high) / 2, (high - low) / 2
         self.low, self.high = _inwards(low, high), _inwards(high, low)
         self.rest: Vector = np.zeros_like(self.low).clip(self.low, self.high)
         if isinstance(idle, Mapping) and set(idle) == set(axes):
@@ -198,7 +198,7 @@ class ContinuousActions:
 
     def check(self, action: object, what: str = "the action") -> Vector:
         point = check_vector(action, what, len(self.names))
-        if (outside := abs(point - self.clip(point)) > 1e-6 * self._reach).any():
+        if (outside := abs(point - self.clip(point)) > 1e-6 * self._half_range).any():
             name = self.names[index := int(outside.argmax())]
             low, high = self.axes[name]
             raise InputError(f"{what} has {name} at {point[index]:g}: keep it {low:g} to {high:g}")
@@ -208,10 +208,10 @@ class ContinuousActions:
         return point.clip(self.low, self.high).astype(np.float32)
 
     def to_unit(self, point: Any) -> Vector:
-        return ((point - self._middle) / self._reach).clip(-1, 1).astype(np.float32)
+        return ((point - self._middle) / self._half_range).clip(-1, 1).astype(np.float32)
 
     def from_unit(self, unit: Any) -> Vector:
-        return self.clip(self._middle + self._reach * unit)
+        return self.clip(self._middle + self._half_range * unit)
 
     def lean(self, shares: NDArray[Any]) -> Vector:
         """From rest towards each axis's low end (−1) or high end (1), as a stick does."""

@@ -34,9 +34,8 @@ def open_task(name: object, seed: int, options: Options | None = None) -> Task:
 def _open(name: str, seed: int, options: Options) -> Task:
     if is_factory(name):
         return _open_made(*call_factory(name, options.env_args), seed, options)
-    from dtamer.runtime.tasks.atari import is_atari, open_atari
-    from dtamer.runtime.tasks.gym import open_gym
-    from dtamer.runtime.tasks.registry import find_task
+    from dtamer.runtime.tasks.gym.atari import is_atari, open_atari
+    from dtamer.runtime.tasks.gym.opening import find_task, open_gym
 
     name, spec = find_task(name)
     return (
@@ -64,7 +63,7 @@ def _borrow(made: Any, seed: int, options: Options) -> Task:
 
 def _open_made(name: str, made: Any, seed: int, options: Options, borrowed: bool = False) -> Task:
     if hasattr(made, "action_space") and not (hasattr(made, "apply") and hasattr(made, "stop")):
-        from dtamer.runtime.tasks.gym import adopt_gym
+        from dtamer.runtime.tasks.gym.opening import adopt_gym
 
         return adopt_gym(name, made, seed, options, borrowed)
     from dtamer.runtime.tasks.robot import RobotTask

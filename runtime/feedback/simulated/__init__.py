@@ -7,7 +7,7 @@ from dtamer.runtime.errors import InputError
 from dtamer.runtime.feedback.simulated.bowling import Adaptive, Coach, Judge, Novice
 from dtamer.runtime.feedback.simulated.games import CatchTrainer, FreewayTrainer, MountainCarTrainer
 from dtamer.runtime.feedback.simulated.trainer import Trainer
-from dtamer.runtime.tasks.gym import GymTask
+from dtamer.runtime.tasks.gym.task import GymTask
 from dtamer.runtime.tasks.interface import Task
 
 GLIMPSE = 0.05  # seconds from an action until its outcome has been seen

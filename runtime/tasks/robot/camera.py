@@ -10,10 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dtamer.runtime.errors import InputError
+from dtamer.runtime.errors import InputError, require
 from dtamer.runtime.specs import USUAL_RATE, Frame, check_frame
 from dtamer.runtime.tasks.footage import BrokenVideo, timed_frames
-from dtamer.runtime.tasks.opencv import Capture
 
 Source = int | str | os.PathLike[str] | Callable[[], Frame | None]
 
@@ -51,7 +50,7 @@ class Camera:
         elif not isinstance(source, int) and os.path.isfile(source):
             self._read, self._pace = self._play(Path(source)).__next__, 0.0
         else:
-            self._capture = _open(source if isinstance(source, int) else os.fspath(source))
+            self._capture = Capture(source if isinstance(source, int) else os.fspath(source))
             self._read, self._pace = self._capture.read, 0.0
         self._thread = threading.Thread(target=self._work, name="dtamer-camera", daemon=True)
         self._thread.start()
@@ -108,11 +107,31 @@ class Camera:
             self._ready.set()
 
 
-def _open(source: int | str) -> Capture:
-    capture = Capture(int(source) if str(source).isdecimal() else source)
-    if not capture.opened:
-        raise InputError(
-            f"OpenCV cannot open the camera {source}: give its number (usually 0), a device, "
-            "a stream's URL or a video file; a Pi's ribbon camera needs picamera2 (docs/robots.md)"
-        )
-    return capture
+class Capture:
+    """A camera's number, a device or a stream's URL, through OpenCV."""
+
+    def __init__(self, source: int | str) -> None:
+        if any("\ud800" <= char <= "\udfff" for char in str(source)):  # it would crash
+            raise InputError(
+                f"OpenCV cannot take the name {source!a}, which is not UTF-8: rename it"
+            )
+        # OpenCV and its FFmpeg print lines of their own about what dtamer reports in one.
+        os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
+        os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+        self._cv2 = cv2 = require("cv2", "camera")
+        self._capture = cv2.VideoCapture(int(source) if str(source).isdecimal() else source)
+        self._capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)  # phones film sideways, and say so
+        if not self._capture.isOpened():
+            raise InputError(
+                f"OpenCV cannot open the camera {source}: give its number (usually 0), a device, "
+                "a stream's URL or a video file; a Pi's ribbon camera needs picamera2 "
+                "(docs/robots.md)"
+            )
+
+    def read(self) -> Frame | None:
+        """The next frame as RGB, or None at the end or after a failure."""
+        success, frame = self._capture.read()
+        return self._cv2.cvtColor(frame, self._cv2.COLOR_BGR2RGB) if success else None
+
+    def close(self) -> None:
+        self._capture.release()

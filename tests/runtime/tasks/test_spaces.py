@@ -10,7 +10,7 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Se
 
 from dtamer.runtime import InputError
 from dtamer.runtime.tasks import open_task
-from dtamer.runtime.tasks.gym import adopt_gym
+from dtamer.runtime.tasks.gym.opening import adopt_gym
 from dtamer.runtime.tasks.options import Options, parse_env_args
 
 Zoo = runpy.run_path(str(Path(__file__).parents[2] / "contract/zoo.py"))["Zoo"]

@@ -67,17 +67,15 @@ def test_a_recording_of_a_robot_is_cut_where_it_was_held(bench, dtamer):
 
 
 def test_a_video_stands_in_for_a_camera_until_it_ends(dtamer, film, monkeypatch):
-    from dtamer.runtime.tasks.opencv import Capture
-
-    stepped, read = threading.Event(), Capture.read
-    monkeypatch.setattr(Capture, "read", lambda self: hold(read(self)))
+    stepped, frames = threading.Event(), camera.timed_frames
     monkeypatch.setattr("dtamer.cli.teaching.Commentary.on_step", lambda *_: stepped.set())
     monkeypatch.setattr("dtamer.runtime.tasks.robot.task.STALE_SECONDS", 1e9)
 
-    def hold(frame):
-        assert frame is not None or stepped.wait(60)  # or a slow machine might record nothing
-        return frame
+    def held_open(video):
+        yield from frames(video)
+        assert stepped.wait(60)  # or a slow machine might record nothing
 
+    monkeypatch.setattr(camera, "timed_frames", held_open)
     assert "Wrote frames" in dtamer("record", "--camera", film("a.avi", 9, 30), "--out", "frames")
     assert (footage("frames").task, footage("frames").frame_shape) == (None, (48, 64))
 

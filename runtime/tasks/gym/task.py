@@ -1,14 +1,13 @@
-"""Gymnasium environments as tasks."""
+"""A Gymnasium environment behind the Task interface."""
 
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium.envs.registration import EnvSpec
 
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.specs import (
@@ -20,18 +19,15 @@ from dtamer.runtime.specs import (
     TaskSpec,
     check_way,
 )
-from dtamer.runtime.tasks.gym_actions import own, read_controls, to_space
-from dtamer.runtime.tasks.gym_check import OLD_GYM, check_env
-from dtamer.runtime.tasks.gym_observations import NoPicture, ObservationReader
-from dtamer.runtime.tasks.gym_spaces import describe_interface
+from dtamer.runtime.tasks.gym.actions import own, read_controls, to_space
+from dtamer.runtime.tasks.gym.observations import NoPicture, ObservationReader
+from dtamer.runtime.tasks.gym.spaces import describe_interface
 from dtamer.runtime.tasks.interface import Outcome, View, check_offered, join
 from dtamer.runtime.tasks.options import Options
-from dtamer.runtime.userscode import place, users_code
+from dtamer.runtime.userscode import users_code
 
-GAME_STEPS = 4500  # ends a game that has no limit of its own, even if the agent stands still
 FILM_RATE = 30  # views a second, at most, of a repeated action
 TEACH_BY = {"Bowling": "outcomes"}  # for well-known tasks, which cannot say so themselves
-RENDERING = {"render_mode": "rgb_array"}
 NO_PICTURE = 'give it picture observations, or rendering with render_mode="rgb_array"'
 NO_STATE = f"give it observations of up to {MAX_SENSORS} numbers, in Box or Discrete spaces"
 
@@ -59,7 +55,8 @@ class GymTask:
         self._seed: int | None = seed
         self._rendering: Frame | None = None  # of the present state, once it has been asked for
         self._lasting_notes = list(notes)
-        with users_code(name), _closed_on_error(env):
+        with users_code(name), ExitStack() as on_error:
+            on_error.callback(env.close)
             self._renders = env.render_mode == "rgb_array"
             self._controls = read_controls(name, env, options, self._lasting_notes, named)
             self._reader = reader = ObservationReader(name, env.observation_space)
@@ -77,6 +74,7 @@ class GymTask:
             self.spec = TaskSpec(self._controls.spec, observation, pace, teach_by=check_way(way))
             self.settings = settings | describe_interface(env, self._controls)
             self.select(options.observe or self.offers[0], options.picture)
+            on_error.pop_all()
 
     def select(self, observe: str, picture: str | None = None) -> None:
         check_offered(self, observe, {"image": NO_PICTURE, "state": NO_STATE})
@@ -158,54 +156,6 @@ class GymTask:
         return self._rendering
 
 
-def open_gym(name: str, spec: EnvSpec, seed: int, options: Options) -> GymTask:
-    arguments = {"max_episode_steps": spec.max_episode_steps or GAME_STEPS} | options.env_args
-    env = make_env(spec, arguments)
-    if "rgb_array" in env.metadata.get("render_modes", ()) and not env.render_mode:
-        env.close()
-        try:
-            env = make_env(spec, arguments | RENDERING)
-        except InputError:  # it lists the mode, but does not take the argument
-            env = make_env(spec, arguments)
-    env, notes = check_env(name, env)
-    settings = {"game_steps": arguments["max_episode_steps"]}
-    return GymTask(env, name, seed, options, settings, notes=notes)
-
-
-class _Borrowed(gymnasium.Wrapper):
-    def close(self) -> None:
-        """That is for its owner, who may go on with it."""
-
-
-def adopt_gym(
-    name: str, env: gymnasium.Env, seed: int, options: Options, borrowed: bool = False
-) -> GymTask:
-    """An environment that the user has made."""
-    env, notes = check_env(name, env)
-    env = _Borrowed(env) if borrowed else env
-    steps = (env.spec and env.spec.max_episode_steps) or GAME_STEPS
-    limited = gymnasium.wrappers.TimeLimit(env, steps)
-    return GymTask(limited, name, seed, options, {"game_steps": steps}, notes=notes)
-
-
-def make_env(spec: EnvSpec | str, arguments: dict[str, Any]) -> gymnasium.Env:
-    name = spec if isinstance(spec, str) else spec.id
-    try:
-        return gymnasium.make(spec, **{"disable_env_checker": True} | arguments)
-    except (gymnasium.error.Error, ImportError) as error:  # these name the package to install
-        raise InputError(f"cannot open {name}: {' '.join(str(error).split())}") from error
-    except Exception as error:  # it is the task's own code, and may fail in any way
-        cause = " ".join(str(error).split()).partition(" was raised from")[0]
-        if "Gym is incompatible" in cause:
-            raise InputError(f"{name} {OLD_GYM}") from error
-        # Gymnasium raises a TypeError afresh, with the task's own as its context.
-        line = place(error.__context__ or error) or place(error)
-        raise InputError(
-            f"cannot open {name} ({type(error).__name__}: {cause:.200}): "
-            f"{f'see {line}, and ' * bool(line)}check any --env-arg against its own arguments"
-        ) from error
-
-
 def _score(reward: Any, name: str) -> float:
     """A task that is only ever taught by a person need not give one."""
     if reward is None:
@@ -213,12 +163,3 @@ def _score(reward: Any, name: str) -> float:
     if np.size(reward) != 1 or not math.isfinite(score := float(np.ravel(reward)[0])):
         raise InputError(f"step in {name} gave the reward {reward!r:.40}: give one finite number")
     return score
-
-
-@contextmanager
-def _closed_on_error(env: gymnasium.Env) -> Iterator[None]:
-    try:
-        yield
-    except BaseException:
-        env.close()
-        raise

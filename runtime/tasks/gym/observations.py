@@ -1,6 +1,6 @@
 """A Gymnasium observation space, as a picture and a state vector."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import reduce
 from operator import getitem
 from typing import Any, NamedTuple
@@ -49,32 +49,40 @@ class ObservationReader:
                 self.numbers.append(part)
             else:
                 self.left_out.append(part)
-        self._flat = self.numbers or self.pictures
-        self.length = sum(spaces.flatdim(part.space) for part in self._flat)
+        self.flat = self.numbers or self.pictures
+        self.length = sum(spaces.flatdim(part.space) for part in self.flat)
         self.has_vector = 0 < self.length <= MAX_SENSORS
 
     def names(self) -> tuple[str, ...]:
         return tuple(
             part.name if size == 1 and part.path else label
-            for part in self._flat
+            for part in self.flat
             for size in [spaces.flatdim(part.space)]
             for label in (f"{part.name} {k}".lstrip() for k in range(size))
         )
 
     def vector(self, observation: Any) -> Vector:
+        return self.vector_of(part.of(observation) for part in self.flat)
+
+    def picture(self, observation: Any) -> Frame:
+        return self.picture_of(part.of(observation) for part in self.pictures)
+
+    def vector_of(self, values: Iterable[Any]) -> Vector:
+        """From a value for each part in `flat`."""
         what = f"the state of {self._task}"
         try:
-            flat = [_flatten(part.space, part.of(observation)) for part in self._flat]
+            flat = list(map(_flatten, self.flat, values))
         except (LookupError, TypeError, ValueError) as error:
             raise self._misfit(error) from error
         return check_vector(np.concatenate(flat), what, self.length)
 
-    def picture(self, observation: Any) -> Frame:
+    def picture_of(self, values: Iterable[Any]) -> Frame:
+        """From a value for each part in `pictures`."""
         if self.plain:
-            frame = np.asarray(observation)
+            frame = np.asarray(*values)
             return frame[..., 0] if frame.shape[2:] == (1,) else frame
         try:
-            frames = [_to_frame(part.space, part.of(observation)) for part in self.pictures]
+            frames = list(map(_to_frame, self.pictures, values))
         except (LookupError, TypeError, ValueError) as error:
             raise self._misfit(error) from error
         if len(frames) == 1:
@@ -125,9 +133,9 @@ def _parts(space: Space, path: tuple[Any, ...] = ()) -> Iterator[Part]:
         yield Part(path, space)
 
 
-def _flatten(space: Space, value: Any) -> Any:
+def _flatten(part: Part, value: Any) -> Any:
     """Gymnasium's own would cast a Box, and so hide a NaN in one of integers."""
-    return np.ravel(value) if isinstance(space, Box) else spaces.flatten(space, value)
+    return np.ravel(value) if isinstance(part.space, Box) else spaces.flatten(part.space, value)
 
 
 def _is_plain_picture(space: Space) -> bool:
@@ -175,7 +183,8 @@ def _reading(shape: tuple[int, ...]) -> str:
     return readings.get(shape[2:], "")  # type: ignore[arg-type]
 
 
-def _to_frame(space: Box, value: Any) -> Frame:
+def _to_frame(part: Part, value: Any) -> Frame:
+    space = part.space
     pixels = _upright(np.asarray(value).reshape(space.shape))
     low, high = float(space.low.min()), float(space.high.max())
     if pixels.dtype != np.uint8 or high == 1:

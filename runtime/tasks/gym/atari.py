@@ -4,7 +4,8 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from dtamer.runtime.errors import command_line, require
-from dtamer.runtime.tasks.gym import GAME_STEPS, RENDERING, GymTask, make_env
+from dtamer.runtime.tasks.gym.opening import GAME_STEPS, RENDERING, make_env
+from dtamer.runtime.tasks.gym.task import GymTask
 from dtamer.runtime.tasks.options import Options
 
 CONSOLE = {"frameskip": 4, "repeat_action_probability": 0.0, "full_action_space": False}

@@ -1,0 +1,1 @@
+"""Gymnasium environments as tasks. This is imported only when one is opened."""
