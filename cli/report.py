@@ -29,7 +29,7 @@ def command(paths: tuple[Path, ...], out: Path | None) -> None:
     """
     from dtamer.runtime.errors import require
 
-    for module in ("jinja2", "matplotlib", "natsort", "scipy"):
+    for module in ("jinja2", "matplotlib", "natsort", "pandas", "scipy"):
         require(module, "study")
     from dtamer.runtime.study.reports import delete_stale_reports
     from dtamer.trainer.report import write_report

@@ -1,14 +1,17 @@
-"""What a run scored and was told over time, and the mean of several runs. Times are minutes."""
+"""What a run scored and was told over time, and the mean of several runs. Times are minutes.
+
+A curve is a table of `estimates`, with a row for each minute.
+"""
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from dtamer.runtime.learners.credit import Floats
-from dtamer.trainer.report.intervals import Estimate, estimates
+from dtamer.trainer.report.intervals import HIGH, LOW, estimates
 from dtamer.trainer.report.records import Record
 
 POINTS = 60
@@ -16,30 +19,23 @@ SPAN = 0.99  # a score is the mean of the games that ended this recently: under 
 SLACK = 0.1 / 60  # runs of one length end up to a step apart
 
 
-class Curve(NamedTuple):
-    minutes: Floats
-    estimates: list[Estimate]
-
-    def first_above(self, score: float) -> float:
-        return _first_above(self.minutes, np.array([e.mean for e in self.estimates]), score)
-
-
-def scores(record: Record) -> Floats:
+def scores(record: Record) -> pd.Series:
     """At the end of each game, the mean of it and of those that ended in the minute before."""
     ends, totals = record.games[:, 0], np.cumsum([0.0, *record.games[:, 1]])
     first, stop = np.searchsorted(ends, ends - SPAN), np.searchsorted(ends, ends, "right")
-    return (totals[stop] - totals[first]) / (stop - first)
+    return pd.Series((totals[stop] - totals[first]) / (stop - first), ends)
 
 
 def final_score(record: Record) -> float:
-    return float(scores(record)[-1]) if len(record.games) else math.nan
+    return scores(record).iloc[-1] if len(record.games) else math.nan
 
 
-def minutes_to_pass(record: Record, score: float) -> float:
-    return _first_above(record.games[:, 0], scores(record), score)
+def minutes_to_pass(values: pd.Series, mark: float) -> float:
+    """NaN if they never do."""
+    return values.index[values > mark].min()
 
 
-def score_curve(records: Sequence[Record]) -> Curve:
+def score_curve(records: Sequence[Record]) -> pd.DataFrame:
     """A run holds its score until its next game ends, and counts only for as long as it lasted.
 
     The curve waits for half of the runs to have a score, or the quickest would speak for all. But
@@ -54,17 +50,16 @@ def score_curve(records: Sequence[Record]) -> Curve:
     going = np.zeros(len(minutes))
     for row, record in zip(table, scored, strict=True):
         lasts = (minutes <= record.minutes + SLACK) | _after_last_game(record, minutes)
-        held = np.array([np.nan, *scores(record)])
-        row[lasts] = held[np.searchsorted(record.games[:, 0], minutes[lasts], "right")]
+        row[lasts] = scores(record).asof(minutes[lasts])
         going += lasts
     shown = 2 * np.isfinite(table).sum(0) >= going
     for record in scored:
         shown[np.flatnonzero(_after_last_game(record, minutes))[-1]] = True
     table[:, ~shown] = np.nan
-    return Curve(minutes, estimates(table))
+    return _curve(minutes, table)
 
 
-def press_curves(records: Sequence[Record]) -> tuple[Curve, Curve]:
+def press_curves(records: Sequence[Record]) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Presses a minute, and the percentage that were praise, at the middle of each stretch."""
     longest = max(max(record.minutes for record in records), SLACK)
     edges = np.linspace(0, longest, min(max(round(longest), 3), POINTS) + 1)
@@ -76,23 +71,18 @@ def press_curves(records: Sequence[Record]) -> tuple[Curve, Curve]:
         np.divide(presses, lasted, out=rate, where=lasted > SLACK)
         np.divide(100 * praise, presses, out=share, where=presses > 0)
     middles = (edges[1:] + edges[:-1]) / 2
-    return (
-        Curve(middles, [_within(point, math.inf) for point in estimates(rates)]),
-        Curve(middles, [_within(point, 100) for point in estimates(shares)]),
-    )
+    return _curve(middles, rates, 0), _curve(middles, shares, 0, 100)
+
+
+def _curve(
+    minutes: Floats, table: Floats, least: float = -math.inf, most: float = math.inf
+) -> pd.DataFrame:
+    """No true mean lies outside `least` to `most`, so an interval may as well end there."""
+    curve = estimates(pd.DataFrame(table)).set_axis(pd.Index(minutes, name="Minute"))
+    curve[[LOW, HIGH]] = curve[[LOW, HIGH]].clip(least, most)
+    return curve
 
 
 def _after_last_game(record: Record, minutes: Floats) -> NDArray[np.bool_]:
     last = record.games[-1, 0]
     return (last <= minutes) & (minutes <= max(record.minutes + SLACK, last))
-
-
-def _within(point: Estimate, most: float) -> Estimate:
-    """No true mean is below 0 or above `most`, so the interval loses nothing by ending there."""
-    low, high = np.clip([point.low, point.high], 0, most).tolist()
-    return point._replace(low=low, high=high)
-
-
-def _first_above(minutes: Floats, values: Floats, score: float) -> float:
-    above = minutes[values > score]
-    return float(above[0]) if len(above) else math.nan

@@ -8,7 +8,8 @@ from dtamer.trainer.report.answers import Asked, sequence
 from dtamer.trainer.report.records import Record
 from dtamer.trainer.report.results import natural
 from dtamer.trainer.report.studies import Study
-from dtamer.trainer.report.table import Row
+
+Row = Sequence[object]
 
 FOLDER = "data"
 FILES = "steps.csv", "presses.csv", "games.csv", "answers.csv"

@@ -1,21 +1,22 @@
 """What the report shows of a study's answers."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
+
+import pandas as pd
 
 from dtamer.runtime.study import markdown
 from dtamer.runtime.study.questions import AFTER, BEFORE, EACH, Value
-from dtamer.trainer.report import lettering
+from dtamer.trainer.report import drawing
 from dtamer.trainer.report.answers import Asked, Reply
-from dtamer.trainer.report.canvas import Canvas, Picture
+from dtamer.trainer.report.drawing import Picture
 from dtamer.trainer.report.figures import draw_ranking, numbered
-from dtamer.trainer.report.ranking import Sample, rank
+from dtamer.trainer.report.ranking import Measurement, cautions, rank
 from dtamer.trainer.report.results import in_order
-from dtamer.trainer.report.standings import cautions
-from dtamer.trainer.report.table import Row, Table, tidy
-from dtamer.trainer.report.tables import ranking_tables
+from dtamer.trainer.report.tables import Table, ranking_tables
 
+HEADINGS = "Question", "Condition"
 EVERYONE = "All participants"
 DOTS = (
     "A dot is an answer. Below the dots is their mean, with its 95% t interval, cut off past the "
@@ -25,46 +26,40 @@ DOTS = (
 
 def summarise(questions: Sequence[Asked]) -> tuple[list[Picture | Table], list[str]]:
     """The figures and tables, and what to beware of in them."""
-    scales = [
-        asked
-        for asked in questions
-        if asked.kind == "scale" and any(reply.value is not None for reply in asked.replies)
-    ]
-    rankings = rank([(asked.title, _samples(asked)) for asked in scales])
-    words = [sample.label for ranking in rankings for sample in ranking.samples]
-    canvas = Canvas(lettering.families([*words, *map(_ends, scales)]))
+    scales = [asked for asked in questions if asked.kind == "scale" and _measurements(asked)]
+    rankings = rank((asked.title, _measurements(asked)) for asked in scales)
     blocks: list[Picture | Table] = []
     for index, (asked, ranking) in enumerate(zip(scales, rankings, strict=True)):
         low, high = asked.question.scale
-        draw = partial(draw_ranking, ranking, _ends(asked), (low, high))
-        blocks.append(canvas.picture(numbered("scale", index), asked.title, DOTS, draw))
-    tables = [
+        ends = f"{_meaning(asked, low)} to {_meaning(asked, high)}"
+        draw = partial(draw_ranking, ranking, ends, (low, high))
+        blocks.append(drawing.picture(numbered("scale", index), asked.title, DOTS, draw))
+    counts = [row for asked in questions if asked.kind != "text" for row in _counts(asked)]
+    texts = [
+        (asked.title, condition, reply.participant.id, reply.value)
+        for asked in questions
+        for condition, replies in _by_condition(asked)
+        for reply in replies
+        if asked.kind == "text" and reply.value
+    ]
+    blocks += [
         *ranking_tables(rankings, "answers-", "Question", "Answers"),
         Table(
             "answers-counts",
             "How often each answer was given",
             "Shares are of those who answered. A question that was asked once is under all of a "
             "participant's conditions, in their order.",
-            ("Question", "Condition", "Answer", "Count", "Share (%)"),
-            tidy(row for asked in questions if asked.kind != "text" for row in _counts(asked)),
-            headings=("Question", "Condition"),
+            pd.DataFrame(counts, columns=[*HEADINGS, "Answer", "Count", "Share (%)"]),
+            HEADINGS,
         ),
         Table(
             "answers-texts",
             "In their own words",
             "",
-            ("Question", "Condition", "Participant", "Answer"),
-            [
-                (asked.title, condition, reply.participant.id, reply.value)
-                for asked in questions
-                for condition, replies in _by_condition(asked)
-                for reply in replies
-                if asked.kind == "text" and reply.value
-            ],
-            headings=("Question", "Condition"),
+            pd.DataFrame(texts, columns=[*HEADINGS, "Participant", "Answer"]),
+            HEADINGS,
         ),
     ]
-    blocks += [table for table in tables if table.rows]
     return blocks, list(cautions(rankings, "answers"))
 
 
@@ -73,18 +68,18 @@ def _by_condition(asked: Asked) -> Iterator[tuple[str, list[Reply]]]:
         yield condition, [reply for reply in asked.replies if reply.condition == condition]
 
 
-def _samples(asked: Asked) -> list[Sample]:
+def _measurements(asked: Asked) -> list[Measurement]:
     """Conditions are compared only on what was asked after just one of them."""
     compared = asked.when == EACH or (asked.is_between and asked.when != BEFORE)
-    samples = []
-    for label, replies in _by_condition(asked) if compared else [(EVERYONE, asked.replies)]:
-        given = [reply for reply in replies if reply.value is not None]
-        values: dict[Hashable, float] = {r.participant.id: float(r.value or 0) for r in given}
-        samples.append(Sample(label, values, {r.participant.id: r.order for r in given}))
-    return samples
+    return [
+        Measurement(label, reply.participant.id, float(reply.value), reply.order)
+        for label, replies in (_by_condition(asked) if compared else [(EVERYONE, asked.replies)])
+        for reply in replies
+        if reply.value is not None
+    ]
 
 
-def _counts(asked: Asked) -> Iterator[Row]:
+def _counts(asked: Asked) -> Iterator[tuple[object, ...]]:
     """A last choice, such as which was better, may turn on the order, so it is shown by that."""
     groups, title = list(_by_condition(asked)), asked.title
     if not (
@@ -108,7 +103,3 @@ def _meaning(asked: Asked, option: Value) -> str:
     if isinstance(option, int) and option in ends:
         return f"{option} ({markdown.plain(ends[option], inline=True)})"
     return markdown.plain(str(option), inline=True)
-
-
-def _ends(asked: Asked) -> str:
-    return " to ".join(_meaning(asked, end) for end in asked.question.scale)

@@ -1,42 +1,59 @@
 """The runs of one task, grouped by condition and by who taught them."""
 
 import math
-import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import compress
+from statistics import fmean
+from typing import NamedTuple
 
+import pandas as pd
 from natsort import natsort_keygen, ns
 
 from dtamer.trainer.report import curves
-from dtamer.trainer.report.curves import Curve
-from dtamer.trainer.report.published import EXPERT, PUBLISHED
 from dtamer.trainer.report.records import Record, Role
 
 natural = natsort_keygen(alg=ns.IGNORECASE)
 
 
-def in_order(names: Iterable[str]) -> list[str]:
-    """P2 comes before P10."""
-    return sorted(sorted(names), key=natural)
+class Quoted(NamedTuple):
+    """A score that others measured. The report marks it as quoted."""
+
+    name: str
+    score: float
+    source: str
+
+
+EXPERT = "Human expert"
+PUBLISHED = {
+    "ALE/Bowling-v5": (
+        Quoted(EXPERT, 160.7, "the standard Atari score of DeepMind's professional tester"),
+        Quoted("DQfD", 97.0, "Hester et al. 2017"),
+    ),
+}
+RANDOM_KEYS = "Random keys (simulated play)"
 
 
 @dataclass(frozen=True, eq=False)
 class Condition:
     label: str
     records: list[Record]
-    score: Curve
-    press_rate: Curve
-    praise: Curve
+    score: pd.DataFrame  # this and the next two are curves
+    press_rate: pd.DataFrame
+    praise: pd.DataFrame
 
     @property
     def taught(self) -> bool:
         return self.records[0].role == Role.TAUGHT
 
+    @property
+    def scored(self) -> list[Record]:
+        return [record for record in self.records if len(record.games)]
+
 
 class Results:
-    """People and simulated trainers are never pooled, nor two studies, encoders or setups."""
+    """People and simulated trainers are never pooled, nor two studies, learners or setups."""
 
     def __init__(self, records: Sequence[Record]) -> None:
         self.records = records
@@ -46,54 +63,62 @@ class Results:
         self.simulated = sum(record.simulated for record in taught)
         self.by_people = len(taught) - self.simulated
         self._name_studies = len({record.study for record in records} - {""}) > 1
-        self._encoders = {record.encoder: record.encoder_name for record in taught}
-        setups = [record.setup for record in records if record.role != Role.PLAYED and record.setup]
-        self._varied = [len(set(column)) > 1 for column in zip(*setups, strict=True)]
+        self.labels = self._labels([record for record in records if record.role != Role.PLAYED])
 
         grouped = defaultdict(list)
-        played: dict[tuple[str, bool], list[float]] = defaultdict(list)
-        for record in sorted(records, key=self._place):
-            if record.role == Role.PLAYED:
-                played[self.who(record), record.simulated] += record.games[:, 1].tolist()
-            else:
-                grouped[self.label(record)].append(record)
+        for record in sorted(self.labels, key=self._place):
+            grouped[self.labels[record]].append(record)
         self.conditions = [
             Condition(label, group, curves.score_curve(group), *curves.press_curves(group))
             for label, group in grouped.items()
         ]
-        players = sorted(played, key=lambda player: natural(player[0]))
-        self.hand_games = {player: played[player] for player in players if played[player]}
         self.participants: dict[str, list[Record]] = {}
         for record in sorted(taught, key=lambda each: (natural(self.who(each)), self._place(each))):
             self.participants.setdefault(self.who(record), []).append(record)
-
-    def label(self, record: Record) -> str:
-        parts = [record.method, record.delay, *compress(record.setup, self._varied)]
-        if record.encoder and len(self._encoders) > 1:
-            parts.append(f"encoder {self._encoders[record.encoder]} {record.encoder}")
-        label = ", ".join(filter(None, parts))
-        return self._qualify(f"{record.condition}: {label}" if record.condition else label, record)
+        self.hand_games: dict[tuple[str, bool], list[float]] = {}  # by who, and if simulated
+        for record in sorted(records, key=lambda each: natural(self.who(each))):
+            if record.role == Role.PLAYED and len(record.games):
+                player = self.who(record), record.simulated
+                self.hand_games.setdefault(player, []).extend(record.games[:, 1])
 
     def who(self, record: Record) -> str:
         return self._qualify(record.participant, record)
 
     def own_play(self, record: Record) -> float:
         """The mean of the games that this run's trainer played by hand."""
-        games = self.hand_games.get((self.who(record), record.simulated))
-        return statistics.fmean(games) if games else math.nan
+        return fmean(self.hand_games.get((self.who(record), record.simulated), [math.nan]))
 
     def mean_own_play(self) -> dict[str, float]:
         """Each player counts once, however many games they played."""
         means = defaultdict(list)
         for (_, simulated), games in self.hand_games.items():
-            name = "Random keys (simulated play)" if simulated else "Participants' own play"
-            means[name].append(statistics.fmean(games))
-        return {name: statistics.fmean(values) for name, values in means.items()}
+            means[RANDOM_KEYS if simulated else "Participants' own play"].append(fmean(games))
+        return {name: fmean(values) for name, values in means.items()}
+
+    def _labels(self, records: Sequence[Record]) -> dict[Record, str]:
+        """The method and its delay, and then whatever else is not the same in all the runs."""
+        encoders = {each.encoder: each.encoder_name for each in records if each.role == Role.TAUGHT}
+        setups = [record.setup for record in records if record.setup]
+        varied = [len(set(column)) > 1 for column in zip(*setups, strict=True)]
+        labels = {}
+        for record in records:
+            parts = [record.method, record.delay, *compress(record.setup, varied)]
+            if record.encoder and len(encoders) > 1:
+                parts.append(f"encoder {encoders[record.encoder]} {record.encoder}")
+            label = ", ".join(filter(None, parts))
+            named = f"{record.condition}: {label}" if record.condition else label
+            labels[record] = self._qualify(named, record)
+        return labels
 
     def _place(self, record: Record) -> tuple[object, ...]:
-        names = self.label(record), self.who(record), str(record.path)
+        names = self.labels[record], self.who(record), str(record.path)
         return record.role.value, *map(natural, names)
 
     def _qualify(self, text: str, record: Record) -> str:
         study = f"{record.study} / " if self._name_studies and record.study else ""
         return f"{study}{text}{' (simulated)' if record.simulated else ''}"
+
+
+def in_order(names: Iterable[str]) -> list[str]:
+    """P2 comes before P10."""
+    return sorted(sorted(names), key=natural)

@@ -9,7 +9,7 @@ import pytest
 from dtamer.trainer.report import curves
 from dtamer.trainer.report.records import Record, Role
 from dtamer.trainer.report.results import Results
-from dtamer.trainer.report.tables import make_tables
+from dtamer.trainer.report.tables import score_tables
 
 
 def record(minutes, games=(), presses=(), role=Role.TAUGHT, **labels):
@@ -19,20 +19,25 @@ def record(minutes, games=(), presses=(), role=Role.TAUGHT, **labels):
 
 
 def tables(*records):
-    return {table.name: table.rows for table in make_tables(Results(records))}
+    found = score_tables(Results(records))
+    return {table.name: [list(row.values()) for row in table.rows] for table in found}
+
+
+def points(curve):
+    return list(zip(curve["Runs"], curve["Mean"], strict=True))
 
 
 def test_games_that_end_within_a_minute_are_averaged():
     run = record(4, [(1, 10), (1, 30), (1.5, 50), (3, 7)])
     assert curves.scores(run).tolist() == [20, 20, 30, 7]
-    assert curves.minutes_to_pass(run, 20) == 1.5
-    assert math.isnan(curves.minutes_to_pass(run, 30))
+    assert curves.minutes_to_pass(curves.scores(run), 20) == 1.5
+    assert math.isnan(curves.minutes_to_pass(curves.scores(run), 30))
 
 
 def test_a_run_counts_from_its_first_game_to_its_own_end():
     runs = [record(6, [(1, 10), (4, 40)]), record(3, [(2, 20)]), record(6, [(2.5, 60)]), record(6)]
     curve = curves.score_curve(runs)
-    at = {round(minute, 1): point[:2] for minute, point in zip(*curve, strict=True)}
+    at = dict(zip(np.round(curve.index, 1), points(curve), strict=True))
     assert at[1.5][0] == 0  # one of three does not speak for all
     assert [at[2.2], at[2.8], at[3.5], at[6]] == [(2, 15), (3, 30), (2, 35), (2, 50)]
 
@@ -48,7 +53,7 @@ def test_every_runs_last_game_is_in_the_curve(seed):
             record(length, [(t, number == chosen and t == times[-1]) for t in times])
             for number, (length, times) in enumerate(zip(lengths, ends, strict=True))
         ]
-        assert any(point.mean > 0 for point in curves.score_curve(runs).estimates)
+        assert any(curves.score_curve(runs)["Mean"] > 0)
 
 
 def test_numbers_in_names_are_in_order():
@@ -68,9 +73,9 @@ def test_small_scores_keep_their_digits():
 def test_press_rate_and_praise_allow_for_a_run_that_ends_early():
     long = record(3, presses=[(0.2, 1), (0.4, -1), (1.2, 1), (1.3, 1), (1.4, 1), (1.5, -1)])
     rate, praise = curves.press_curves([long, record(1.5, presses=[(1.1, -1)])])
-    assert [point[:2] for point in rate.estimates] == [(2, 1), (2, 3), (1, 0)]
-    assert [point[:2] for point in praise.estimates[:2]] == [(1, 50), (2, 37.5)]
-    assert praise.estimates[2].runs == 0 and praise.estimates[1][2:] == (0, 100)
+    assert points(rate) == [(2, 1), (2, 3), (1, 0)]
+    assert points(praise)[:2] == [(1, 50), (2, 37.5)]
+    assert praise["Runs"].iloc[2] == 0 and praise.iloc[1, 2:].tolist() == [0, 100]
 
 
 def test_each_participant_is_set_against_their_own_play():

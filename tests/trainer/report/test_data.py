@@ -15,7 +15,7 @@ from dtamer.trainer.report.answers import read_answers
 from dtamer.trainer.report.questionnaires import summarise
 from dtamer.trainer.report.records import read_records
 from dtamer.trainer.report.studies import Study
-from dtamer.trainer.report.table import Table
+from dtamer.trainer.report.tables import Table
 
 REHEARSE = "study", "study.toml", "--feedback", "simulated", "--headless", "--participant"
 FIRST = Path("study-rehearsal/participant-001")
@@ -137,7 +137,8 @@ def summary(when, *people):
         who = Participant(Path(), f"P{number}", number, list(conditions), protocol, answers=answers)
         participants.append(who)
     blocks, _ = summarise(read_answers(Study("s", participants)))
-    return {block.name: block.rows for block in blocks if isinstance(block, Table)}
+    tables = [block for block in blocks if isinstance(block, Table) and block.rows]
+    return {table.name: [list(row.values()) for row in table.rows] for table in tables}
 
 
 def test_scales_by_hand(no_figures):

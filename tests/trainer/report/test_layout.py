@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from dtamer.trainer.report import lettering, write_report
+from dtamer.trainer.report import drawing, write_report
 from dtamer.trainer.report.records import Record, Role
 
 NAMES = ["W" * 100, "延迟按伽马分布建模的条件" * 6, "الشرط الثالث مع تأخير منتظم " * 3]
@@ -86,6 +86,6 @@ def test_wrapping_keeps_every_letter_and_each_mark_on_its_own(seed):
     rng = np.random.default_rng(seed)
     pieces = ["W", "i", " ", "-", "李", "e\u0301", "की", "ی\u200c", "😀", "$"]
     text = "".join(rng.choice(pieces, 150, p=[0.12, 0.12, 0.02, 0.02, *[0.12] * 6]))
-    lines = lettering.wrap(text, inches := rng.uniform(1, 6)).split("\n")
+    lines = drawing.wrap(text, inches := rng.uniform(1, 6)).split("\n")
     assert "".join(lines).replace(" ", "") == text.replace(" ", "")
-    assert all(lettering.width(line) <= inches and line[0] not in "\u0301ी\u200c" for line in lines)
+    assert all(drawing.width(line) <= inches and line[0] not in "\u0301ी\u200c" for line in lines)

@@ -6,11 +6,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from dtamer.trainer.report.page import render
+from dtamer.trainer.report.page import render, task_sections
+from dtamer.trainer.report.ranking import standings
 from dtamer.trainer.report.records import OUTSIDE_A_STUDY, Record, Role
 from dtamer.trainer.report.results import Results
-from dtamer.trainer.report.sections import task_sections
-from dtamer.trainer.report.standings import standings
 from dtamer.trainer.report.studies import Study
 from dtamer.trainer.report.tables import ranking_tables
 
@@ -31,10 +30,10 @@ def runs(method, scores, who="{method}{n}", role=Role.TAUGHT, minutes=1, **label
 
 
 def judge(records):
-    found = standings(Results(records))
+    found = list(standings(Results(records)))
     tables = ranking_tables([standing.ranking for standing in found], "", "Among", "Runs")
     warnings = " ".join(line for standing in found for line in standing.warnings)
-    return *(table.rows for table in tables), warnings
+    return *([list(row.values()) for row in table.rows] for table in tables), warnings
 
 
 def test_a_small_steady_gain_is_clear_within_subjects_and_not_between():
@@ -110,5 +109,5 @@ def test_the_order_of_the_runs_does_not_matter_and_a_clear_interval_excludes_0(s
 )
 def test_the_page_says_who_won(means, said, no_figures):
     records = [run for k, mean in enumerate(means) for run in runs(f"c{k}", mean + np.arange(3.0))]
-    page = " ".join(render(records, [], task_sections(records), []).decode().split())
+    page = " ".join(render(records, [], list(task_sections(records)), []).decode().split())
     assert said in page and "Too few runs" in page
