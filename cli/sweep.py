@@ -23,7 +23,12 @@ if TYPE_CHECKING:
     metavar="NAME",
     multiple=True,
     callback=import_learners,
-    help="A name, or my_module:Class; may be repeated. [default: dtamer's own]",
+    help="A name, or my_module:Class; may be repeated. [default: as in train]",
+)
+@click.option(
+    "--teach-by",
+    type=click.Choice(["actions", "outcomes"]),
+    help="The way of teaching, which chooses the learner. [default: as in train]",
 )
 @click.option(
     "--trainer",
@@ -61,6 +66,7 @@ def command(
     env: str | None,
     encoder: str | None,
     learners: tuple[str, ...],
+    teach_by: str | None,
     trainers: tuple[str, ...],
     delays: tuple[str, ...],
     seeds: int,
@@ -80,16 +86,17 @@ def command(
         require(module, "study")
     from dtamer.trainer.experiments import cluster, sweep
 
-    with open_to_teach(env, encoder, 0, options) as (task, found):
+    with open_to_teach(env, encoder, 0, options, click.echo) as (task, found):
         choices = learners or [None], delays or [None], trainers
         typed = options if env else replace(task.options, observe=options.observe, picture=None)
-        trials = sweep.plan(task, found, *choices, range(seeds), minutes, typed)
+        trials = sweep.plan(task, found, *choices, range(seeds), minutes, typed, teach_by)
     planned = {out / trial.name: trial for trial in trials}
     jobs, folder = sweep.unfinished(planned), click.format_filename(out)
-    names = " and ".join(dict.fromkeys(trial.encoder for trial in trials))
     click.echo(introduction(task))
+    for remark in sweep.remarks(out, planned):
+        click.echo(click.format_filename(remark))
     click.echo(
-        f"Sweeping {task.name} with encoder {names} and simulated trainers: "
+        f"Sweeping {task.name} with encoder {trials[0].encoder} and simulated trainers: "
         f"{len(planned)} runs of {minutes:g} min, {len(planned) - len(jobs)} finished already."
     )
     if jobs:

@@ -1,10 +1,10 @@
 """A sweep: a folder with a run for each learner, delay, simulated trainer and seed."""
 
 import hashlib
+import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
@@ -18,6 +18,7 @@ from dtamer.runtime.encoders.encoder import VECTOR, Encoder
 from dtamer.runtime.feedback.simulated import Simulated, styles_of
 from dtamer.runtime.learners.plugin import import_learner
 from dtamer.runtime.storage.runlog import Run
+from dtamer.runtime.storage.runlog.format import LOG
 from dtamer.runtime.tasks.interface import Task
 from dtamer.runtime.tasks.options import Options
 
@@ -26,7 +27,7 @@ MAX_RUNS = 10_000
 
 class Planned(Protocol):
     def recipe(self) -> dict[str, Any]:
-        """All that decides the run. It is logged, so that a finished run can be recognised."""
+        """All that the user chose. It is logged, so that a finished run can be recognised."""
 
 
 P = TypeVar("P", bound=Planned)
@@ -44,8 +45,8 @@ class Trial:
     trainer: str
     seed: int
     minutes: float
-    options: dict[str, Any] | None = None  # as they were typed
-    by_default: bool = False  # whether the learner was left out, which decides nothing in the run
+    options: dict[str, Any] | None  # as they were typed
+    variant: str  # the learner's version and settings, which a release may change
 
     @property
     def name(self) -> str:
@@ -54,7 +55,7 @@ class Trial:
 
     def recipe(self) -> dict[str, Any]:
         recipe = asdict(self)
-        del recipe["by_default"]
+        del recipe["variant"]
         return recipe | {"encoder": hashlib.sha256(recipe.pop("encoder_data")).hexdigest()}
 
     def __call__(self, out: Path) -> None:
@@ -64,9 +65,8 @@ class Trial:
         sitting = Sitting(self.minutes, [f"simulated:{self.trainer}"], headless=True)
         with open_to_teach(self.task, named, self.seed, options) as (task, encoder):
             agent = new_agent(task, encoder, self.seed, self.learner, self.delay)
-            logged: dict[str, Any] = {"recipe": self.recipe(), "by_default": self.by_default}
             try:
-                teach(out, task, agent, sitting, frames=False, **logged)
+                teach(out, task, agent, sitting, frames=False, recipe=self.recipe())
             except InputError as error:  # which tells how to resume a run that will not be kept
                 raise error.__cause__ or error from None
         with Run(out) as run:
@@ -83,6 +83,7 @@ def plan(
     seeds: range,
     minutes: float,
     options: Options | None = None,
+    teach_by: str | None = None,
 ) -> list[Trial]:
     """Every combination, once each has been found to be possible. No `trainers` means all.
 
@@ -94,17 +95,17 @@ def plan(
     Sitting(minutes)
     for trainer in trainers:
         Simulated(Inbox(VirtualClock()), task, 0, trainer)
-    conditions = []
-    for named, delay in product(learners, delays):
-        agent = new_agent(task, encoder, 0, named, delay)
-        data = agent.encoder.data if agent.encoder else b""
+    typed, trials = (options or Options()).given() or None, []
+    for learner, delay in product(learners, delays):
+        agent = new_agent(task, encoder, 0, learner, delay, teach_by)
+        data, variant = agent.encoder.data if agent.encoder else b"", agent.policy.describe()
         taught = task.name, agent.encoder_name, data, agent.settings["learner"], delay
-        conditions.append(partial(Trial, *taught, by_default=named is None))
-    typed = (options or Options()).given() or None
-    return [
-        trial(trainer, seed, minutes, typed)
-        for seed, trainer, trial in product(seeds, trainers, conditions)
-    ]
+        trials += [
+            Trial(*taught, trainer, seed, minutes, typed, _variant(variant))
+            for seed, trainer in product(seeds, trainers)
+        ]
+    # In this order, an interruption leaves the conditions level.
+    return sorted(trials, key=lambda trial: (trial.seed, trainers.index(trial.trainer)))
 
 
 def unfinished(jobs: Mapping[Path, P]) -> dict[Path, P]:
@@ -118,3 +119,27 @@ def unfinished(jobs: Mapping[Path, P]) -> dict[Path, P]:
                 "choose another --out, or delete it"
             )
     return {path: job for path, job in jobs.items() if not path.exists()}
+
+
+def remarks(out: Path, planned: Mapping[Path, Trial]) -> Iterator[str]:
+    """On the runs in a sweep's folder that this command would not have made."""
+    changed = []
+    for path in filter(Path.exists, planned):
+        with Run(path) as run:
+            if _variant(run.described_agent()) != planned[path].variant:
+                changed.append(path)
+    if changed:
+        yield (
+            f"{len(changed)} of the finished runs, such as {changed[0].name}, had another version "
+            "or other settings of their learner. A report keeps them apart from new ones: to make "
+            "them all with today's, choose another --out."
+        )
+    if others := sorted({log.parent for log in out.glob(f"[!.]*/{LOG}")} - planned.keys()):
+        yield (
+            f"The folder also holds {len(others)} other runs, such as {others[0].name}. A report "
+            "shows them too, and keeps other learners, settings and encoders apart."
+        )
+
+
+def _variant(agent: Mapping[str, Any]) -> str:
+    return json.dumps([agent.get("learner_version"), agent.get("learner_settings")], sort_keys=True)

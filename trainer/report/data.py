@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from dtamer.runtime.storage.runlog import Run, tables
-from dtamer.trainer.report.answers import Asked, sequence
+from dtamer.trainer.report.answers import Asked, condition_at
 from dtamer.trainer.report.records import Record
 from dtamer.trainer.report.results import natural
 from dtamer.trainer.report.studies import Study
@@ -22,7 +22,7 @@ def write_data(
 ) -> None:
     """The rows of `dtamer inspect --csv`, streamed from one run after another."""
     records = sorted(records, key=lambda r: (natural(r.participant), r.order, natural(r.path.name)))
-    sequences = {participant.id: sequence(participant) for participant in study.participants}
+    sequences = {each.id: condition_at(0, each.conditions) for each in study.participants}
 
     def rows(read: Callable[[Run], Iterable[Row]]) -> Iterator[Row]:
         for each in records:
@@ -42,11 +42,11 @@ def write_data(
     simulated = all(record.simulated for record in records)
     answers = [
         (
-            *(study.name, reply.participant.id, reply.condition, reply.order, simulated),
-            *(asked.questionnaire, asked.name, asked.kind, reply.value),
+            *(study.name, who.id, condition_at(order, who.conditions), order, simulated),
+            *(asked.questionnaire, asked.name, asked.kind, value),
         )
         for asked in questions
-        for reply in asked.replies
+        for who, order, value, _ in asked.replies
     ]
     answers.sort(key=lambda row: (natural(row[1]), row[3]))
     tables.write_csv(folder / "answers.csv", [*WHOSE, *ANSWERS], answers)

@@ -55,7 +55,7 @@ def study_sections(records: Sequence[Record]) -> Iterator[StudySection]:
     studies = {record.study: record.source for record in records if record.source}
     for name, folder in _folders(studies, "study-"):
         own = [record for record in records if record.study == name]
-        questions = read_answers(studies[name])
+        questions = read_answers(studies[name], own)
         blocks, warnings = questionnaires.summarise(questions)
         if questions and all(record.simulated for record in own):
             warnings.insert(0, "This is a rehearsal: its answers were drawn at random.")

@@ -64,8 +64,8 @@ def summarise(questions: Sequence[Asked]) -> tuple[list[Picture | Table], list[s
 
 
 def _by_condition(asked: Asked) -> Iterator[tuple[str, list[Reply]]]:
-    for condition in in_order({reply.condition for reply in asked.replies}):
-        yield condition, [reply for reply in asked.replies if reply.condition == condition]
+    for label in in_order({reply.label for reply in asked.replies}):
+        yield label, [reply for reply in asked.replies if reply.label == label]
 
 
 def _measurements(asked: Asked) -> list[Measurement]:

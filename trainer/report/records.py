@@ -4,7 +4,7 @@ import math
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.learners import episodic
 from dtamer.runtime.learners.credit import Floats, parse_delay
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.storage.runlog.format import LOG, MAX_MINUTES
@@ -21,9 +20,9 @@ from dtamer.trainer.report import studies
 from dtamer.trainer.report.studies import Study
 
 MAX_RUNS = 10_000
-# `judged` has none, as it learns the person's. So has `dual`, of which that is a part.
+# For a run that names no delay. A learner that is not here learns the person's.
 DEFAULT_DELAYS = {
-    "episodic": episodic.DELAY,
+    "episodic": "uniform:0.3,0.75",
     "kernel": "uniform:0.3,0.8",
     "paper": "uniform",
     "linear": "uniform",
@@ -46,7 +45,7 @@ class Record:
     games: Floats  # a row (minute, score) for each finished game
     presses: Floats  # a row (minute, value) for each that was not undone
     steps: float  # taken in the task; NaN if a baseline was killed before it logged them
-    method: str = ""  # the learner, or the baseline's label
+    method: str = ""  # the learner, or those that it had in turn, or the baseline's label
     delay: str = ""
     encoder: str = ""  # the start of its hash, as a file may be copied under any name
     encoder_name: str = ""
@@ -59,6 +58,8 @@ class Record:
     trainer: str = ""  # the simulated one's name
     simulated: bool = False
     days: tuple[str, ...] = ()  # on which it was run, in UTC
+    version: int = 1  # of its first learner
+    settings: dict[str, Any] = field(default_factory=dict)  # of that learner
 
 
 def read_records(paths: Sequence[Path]) -> tuple[list[Record], list[str]]:
@@ -136,45 +137,51 @@ def _find(path: Path, people: set[Path]) -> Iterator[Path]:
 
 
 def _read(run: Run) -> Record:
-    settings, minutes = run.settings, run.seconds / 60
+    settings, minutes, sittings = run.settings, run.seconds / 60, run.sittings()
     if minutes > MAX_MINUTES + 1:
         raise InputError(f"{run.path} is longer than a run can be: leave it out")
     games = [(game.t / 60, game.score) for game in run.games() if math.isfinite(game.score)]
     presses = [(press.t / 60, press.value) for press in run.presses() if not press.undone]
-    tables = np.reshape(games, (-1, 2)), np.reshape(presses, (-1, 2))
-    common = run.path, _task(settings)
-    days = tuple(str(each["date"])[:10] for each in (settings, *run.sittings()) if "date" in each)
+    record = Record(
+        run.path,
+        _task(settings),
+        Role.PLAYED,
+        minutes,
+        np.reshape(games, (-1, 2)),
+        np.reshape(presses, (-1, 2)),
+        run.end.steps,
+        setup=_setup(run),
+        days=tuple(str(each["date"])[:10] for each in (settings, *sittings) if "date" in each),
+    )
     if "baseline" in settings:
-        steps = next((float(s["steps"]) for s in run.sittings() if "steps" in s), math.nan)
+        steps = next((float(each["steps"]) for each in sittings if "steps" in each), math.nan)
         label = str(settings["baseline"]["label"])
-        return Record(
-            *common, Role.BASELINE, minutes, *tables, steps, label, setup=_setup(run), days=days
+        return replace(record, role=Role.BASELINE, steps=steps, method=label)
+    if agent := settings["agent"]:
+        method = " then ".join(run.learners())
+        record = replace(
+            record,
+            role=Role.TAUGHT,
+            method=method,
+            version=agent.get("learner_version", 1),
+            settings=dict(agent.get("learner_settings", {})),
+            delay=_delay(agent["delay"] or DEFAULT_DELAYS.get(method)),
+            encoder=(agent["encoder_sha256"] or "")[:6],
+            encoder_name=agent["encoder"],
         )
-    sources = [str(name) for sitting in run.sittings() for name in sitting.get("feedback", ())]
+    sources = [str(name) for sitting in sittings for name in sitting.get("feedback", ())]
     trainers = sorted({name for name in sources if name.partition(":")[0] == "simulated"})
     trainer = " and ".join(name.partition(":")[2] or "novice" for name in trainers)
     study = settings.get("study") or dict.fromkeys(("name", "condition", "participant"), "")
-    agent, participant = settings["agent"], str(study["participant"])
-    if not participant:
-        participant = f"{trainer}, seed {agent['seed']}" if agent and trainer else OUTSIDE_A_STUDY
-    return Record(
-        *common,
-        Role.TAUGHT if agent else Role.PLAYED,
-        minutes,
-        *tables,
-        run.end.steps,
-        method=agent["learner"] if agent else "",
-        delay=_delay(agent["delay"] or DEFAULT_DELAYS.get(agent["learner"])) if agent else "",
-        encoder=(agent["encoder_sha256"] or "")[:6] if agent else "",
-        setup=_setup(run),
-        encoder_name=agent["encoder"] if agent else "",
+    stand_in = f"{trainer}, seed {agent['seed']}" if agent and trainer else OUTSIDE_A_STUDY
+    return replace(
+        record,
         study=str(study["name"]),
         condition=str(study["condition"]),
         order=int(study.get("order", bool(agent))),
-        participant=participant,
+        participant=str(study["participant"]) or stand_in,
         trainer=trainer,
         simulated=bool(trainer),
-        days=days,
     )
 
 

@@ -13,6 +13,7 @@ from natsort import natsort_keygen, ns
 
 from dtamer.trainer.report import curves
 from dtamer.trainer.report.records import Record, Role
+from dtamer.trainer.report.variants import distinctions
 
 natural = natsort_keygen(alg=ns.IGNORECASE)
 
@@ -106,9 +107,9 @@ class Results:
             if record.encoder and len(encoders) > 1:
                 parts.append(f"encoder {encoders[record.encoder]} {record.encoder}")
             label = ", ".join(filter(None, parts))
-            named = f"{record.condition}: {label}" if record.condition else label
-            labels[record] = self._qualify(named, record)
-        return labels
+            labels[record] = f"{record.condition}: {label}" if record.condition else label
+        more = distinctions({run: self._qualify(label, run) for run, label in labels.items()})
+        return {run: self._qualify(", ".join([labels[run], *more[run]]), run) for run in records}
 
     def _place(self, record: Record) -> tuple[object, ...]:
         names = self.labels[record], self.who(record), str(record.path)

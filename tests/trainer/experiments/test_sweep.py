@@ -1,5 +1,6 @@
 import os
 import runpy
+import shutil
 import signal
 import socket
 import subprocess
@@ -18,6 +19,8 @@ from dtamer.cli.main import main
 from dtamer.runtime import Agent
 from dtamer.runtime.storage.runlog import Run
 from dtamer.trainer.experiments import cluster
+from dtamer.trainer.report.records import read_records
+from dtamer.trainer.report.results import Results
 
 ROOT = Path(__file__).parents[3]
 SWEEP = "sweep", "--env", "dtamer/Catch-v0", "--minutes", "0.1"
@@ -59,6 +62,15 @@ def start_worker(scheduler, tmp_path_factory):
             return worker
 
         yield start
+
+
+@pytest.fixture
+def in_this_process(monkeypatch):
+    client = SimpleNamespace(nthreads=lambda: {"a": 1})
+    monkeypatch.setattr(cluster, "connect", lambda *_: nullcontext(client))
+    monkeypatch.setattr(
+        cluster, "make_runs", lambda _, jobs: [job(path) for path, job in jobs.items()]
+    )
 
 
 def numbers(folder):
@@ -149,6 +161,38 @@ def test_a_kept_sweep_is_finished_unless_the_settings_differ(kept, dtamer, refus
     assert "other settings (minutes)" in refused(*same)
 
 
+@pytest.mark.parametrize("name", ["sweep-v1", "sweep-v2"])
+def test_a_kept_sweep_goes_on_and_its_earlier_runs_stay_apart(
+    name, kept, dtamer, refused, in_this_process
+):
+    out = kept(name)
+    before = {path: path.read_bytes() for path in out.glob("*/*")}
+    sweep = *SWEEP, "--minutes", 0.05, "--seeds", 2, "--out", out
+    assert "other settings (encoder)" in refused(*sweep, "--learner", "paper")
+    sweep += "--encoder", ROOT / "tests/formats/encoder-v1.onnx"
+    said = dtamer(*sweep, "--learner", "paper")
+    assert "1 of the finished runs, such as paper_novice_seed0, had another" in said
+    assert "also holds" not in said
+    said = dtamer(*sweep)
+    assert "holds 2 other runs, such as paper_novice_seed0" in said and "had another" not in said
+    conditions = Results(read_records([out])[0]).conditions
+    assert [len(each.records) for each in conditions] == [2, 1, 1]
+    assert before == {path: path.read_bytes() for path in before}
+
+
+def test_the_way_of_teaching_chooses_the_learner(dtamer, refused, in_this_process):
+    for flags, learner in [
+        ([*SWEEP], "judged"),
+        ([*SWEEP, "--teach-by", "outcomes"], "episodic"),
+        (["sweep", "--minutes", 0.01], "episodic"),
+        (["sweep", "--minutes", 0.01, "--teach-by", "actions"], "judged"),
+    ]:
+        dtamer(*flags, "--trainer", "novice", "--seeds", 1)
+        assert os.listdir("sweep") == [f"{learner}_novice_seed0"]
+        shutil.rmtree("sweep")
+    assert "leave out one" in refused(*SWEEP, "--teach-by", "actions", "--learner", "paper")
+
+
 def test_the_reproduction_gives_each_condition_the_same_eight_trainers():
     script = runpy.run_path(str(ROOT / "benchmarks/reproduce.py"))
     trials = dict(script["trials"](8, 15)).values()
@@ -158,16 +202,10 @@ def test_the_reproduction_gives_each_condition_the_same_eight_trainers():
     assert list(dict(script["baselines"](1, 15))) == ["ddqn_seed0", "a2c_seed0"]
 
 
-def test_a_sweep_takes_axes_a_state_and_the_tasks_own_trainer(dtamer, refused, monkeypatch):
-    monkeypatch.setattr(
-        cluster, "connect", lambda *_: nullcontext(SimpleNamespace(nthreads=lambda: {"a": 1}))
-    )
-    monkeypatch.setattr(
-        cluster, "make_runs", lambda _, jobs: [job(path) for path, job in jobs.items()]
-    )
+def test_a_sweep_takes_axes_a_state_and_the_tasks_own_trainer(dtamer, refused, in_this_process):
     same = "sweep", "--env", ROOT / "tests/contract/zoo.py", "--env-arg", "actions=axes"
     same += "--seeds", 1, "--minutes", 0.1
-    assert "only named actions" in refused(*same, "--learner", "kernel")
+    assert "only named actions" in refused(*same, "--learner", "episodic")
     dtamer(*same, "--rate", 2)
     [path] = Path("sweep").iterdir()
     with Run(path) as run:

@@ -35,7 +35,7 @@ def edit(folder, change):
 
 def write_data(*paths):
     records, _ = read_records(list(map(Path, paths)))
-    data.write_data(study := records[0].source, records, read_answers(study), Path("data"))
+    data.write_data(study := records[0].source, records, read_answers(study, records), Path("data"))
     return {name.removesuffix(".csv"): table(f"data/{name}") for name in data.FILES}
 
 
@@ -44,8 +44,9 @@ def test_a_whole_study_and_then_a_withdrawal(kept, dtamer, monkeypatch, no_figur
     monkeypatch.chdir(kept("within-v2"))
     study = Path("study.toml")  # made long enough for presses and games
     study.write_text(study.read_text().replace("minutes = 0.03", "minutes = 0.3"))
-    edit(FIRST, lambda fields: fields["protocol"].update(minutes=0.3))
-    dtamer(*REHEARSE, "P2")
+    shutil.rmtree(FIRST.parent)  # so that both are taught with today's learner
+    for name in "Zoë", "P2":
+        dtamer(*REHEARSE, name)
     edit(FIRST, lambda fields: fields["answers"][-1].update(value=TYPED))
     dtamer("report", "study.toml", "--out", "report")
 
@@ -136,7 +137,7 @@ def summary(when, *people):
         answers = [Answer("q", "hard", order, value) for order, value in enumerate(values, first)]
         who = Participant(Path(), f"P{number}", number, list(conditions), protocol, answers=answers)
         participants.append(who)
-    blocks, _ = summarise(read_answers(Study("s", participants)))
+    blocks, _ = summarise(read_answers(Study("s", participants), []))
     tables = [block for block in blocks if isinstance(block, Table) and block.rows]
     return {table.name: [list(row.values()) for row in table.rows] for table in tables}
 
