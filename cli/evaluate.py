@@ -36,8 +36,8 @@ def command(
     video: Path | None,
 ) -> None:
     """Score a taught agent, with learning off."""
-    from dtamer.runtime.activities.deploy import load_player
     from dtamer.runtime.activities.evaluate import evaluate
+    from dtamer.runtime.activities.rebuild import load_player
     from dtamer.runtime.activities.taught import open_taught
     from dtamer.runtime.display.video import Video
     from dtamer.runtime.storage.files import atomic_write

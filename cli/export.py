@@ -85,5 +85,6 @@ def _export_encoder(source: Path, out: Path | None) -> None:
             f"Next, to keep its teaching: dtamer replay {quote(run)} --encoder {quote(path)}"
         )
         return
-    robot = "" if loaded.info["task"] else " --env my_robot.py:make"
-    click.echo(f"Next: dtamer train{robot}{f' --encoder {quote(out)}' if out else ''}")
+    # One that was made from loose footage is the default only for a robot with no sensors.
+    task = "" if loaded.info["task"] else " --env my_robot.py:make"
+    click.echo(f"Next: dtamer train{task}{f' --encoder {quote(path)}' if out or task else ''}")

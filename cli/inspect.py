@@ -26,7 +26,8 @@ MAX_LISTED = 20
 def command(name: str, as_json: bool, tables: Path | None) -> None:
     """Say what a file is and what is in it."""
     from dtamer.runtime import Agent, InputError
-    from dtamer.runtime.storage.describe import describe_run, describe_teaching
+    from dtamer.runtime.activities.rebuild import last_agent
+    from dtamer.runtime.storage.describe import describe_run
     from dtamer.runtime.storage.runlog import Run
     from dtamer.runtime.storage.runlog.format import LOG
     from dtamer.runtime.storage.runlog.tables import write_tables
@@ -34,11 +35,11 @@ def command(name: str, as_json: bool, tables: Path | None) -> None:
     path, written = Path(name), []
     if path.is_dir() or path.name == LOG:
         with Run(path if path.is_dir() else path.parent) as run:
-            agent, teaching = run.settings["agent"], {}
+            agent = run.settings["agent"]
             if path.is_dir() and agent and ":" not in agent["learner"]:  # which needs its module
-                teaching = describe_teaching(run.agent(Agent))  # which also finds any damage
+                last_agent(run, Agent)  # to find any damage
             run.verify()
-            found = describe_run(run) | teaching
+            found = describe_run(run)
             with telling_of_replacements(err=as_json):
                 written = write_tables(run, tables) if tables else []
     else:

@@ -31,7 +31,8 @@ def command(
     """Deploy a taught agent, with learning off."""
     from dtamer.cli.teaching import Commentary
     from dtamer.runtime import InputError
-    from dtamer.runtime.activities.deploy import deploy, load_player
+    from dtamer.runtime.activities.deploy import deploy
+    from dtamer.runtime.activities.rebuild import load_player
     from dtamer.runtime.activities.taught import open_taught
     from dtamer.runtime.display.introduction import introduction
 

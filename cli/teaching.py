@@ -7,9 +7,10 @@ from pathlib import Path
 import click
 
 from dtamer.runtime.activities.teach import Sitting
+from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.control.events import Event, Kind, Step, Watcher
 from dtamer.runtime.control.meter import Meter
-from dtamer.runtime.display.status import LOSSES
+from dtamer.runtime.display.status import LOSSES, WAYS
 from dtamer.runtime.errors import quote
 from dtamer.runtime.storage.runlog import Run
 
@@ -53,12 +54,13 @@ class Progress(Commentary):
     """Says what is taught once that has begun and, if nobody is watching, how it goes."""
 
     def __init__(
-        self, opening: str, task: str, learner: str | None, sitting: Sitting, out: Path
+        self, opening: str, task: str, agent: Agent | None, sitting: Sitting, out: Path
     ) -> None:
-        pupil = f" to learner {learner}" if learner else ""
+        pupil = f" to learner {agent.settings['learner']}" if agent else ""
+        way = f"\n{WAYS[agent.teach_by]}" if agent and agent.teach_by else ""
         super().__init__(
             f"{opening}\nTeaching {task}{pupil} for {sitting.minutes:.4g} min "
-            f"({', '.join(sitting.feedback)}) into {out}.",
+            f"({', '.join(sitting.feedback)}) into {out}.{way}",
             sitting.feedback,
         )
         self._virtual, self._presses, self._minute = sitting.virtual, 0, 0
@@ -79,7 +81,7 @@ class Progress(Commentary):
 def print_outcome(path: Path, meter: Meter | None = None) -> None:
     with Run(path) as run:
         games, presses, sittings = run.games(), run.presses(), run.sittings()
-    name, robot = click.format_filename(path), run.settings.get("task_settings", {}).get("robot")
+    name, robot = click.format_filename(path), run.settings["task_settings"].get("robot")
     last_game = f", the last scoring {games[-1].score:g}" if games else ""
     played = "" if robot else f"; games finished: {len(games)}{last_game}"
     click.echo(

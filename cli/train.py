@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from dtamer.cli.plugins import import_learners
+from dtamer.cli.plugins import import_learners, teach_by_option
 from dtamer.cli.tasks import task_options
 
 if TYPE_CHECKING:
@@ -22,21 +22,16 @@ if TYPE_CHECKING:
 @click.option(
     "--encoder",
     metavar="NAME|FILE",
-    help="[default: the last one exported for the task, or a packaged one; with none, vector if "
-    "the task has one, and else a new one]",
+    help="[default: one that was made for the task; else vector, if the task has one; "
+    "else a new one]",
 )
-@click.option(
-    "--teach-by",
-    type=click.Choice(["actions", "outcomes"]),
-    help="Will you judge each action as it happens, or wait to see how things turn out? "
-    "This chooses the learner. [default: it finds out; Bowling takes outcomes]",
-)
+@teach_by_option("[default: the task's own way, or else actions]")
 @click.option(
     "--learner",
     metavar="NAME",
     callback=import_learners,
-    help="dual, judged, episodic, kernel, paper, linear or my_module:Class. "
-    "[default: dual; judged for continuous actions; kernel on bowling or a version-1 encoder]",
+    help="judged, episodic, paper, linear or my_module:Class. "
+    "[default: judged for actions, and episodic for outcomes]",
 )
 @click.option(
     "--delay",
@@ -116,41 +111,34 @@ def _start(
         out = out or default_run(task.name)
         read = taught or (agent.encoder and f"encoder {agent.encoder.name}")
         opening = f"Read {read}.\n" * bool(read) + introduction(task, choice=not taught)
-        progress = Progress(opening, task.name, agent.settings["learner"], sitting, out)
+        progress = Progress(opening, task.name, agent, sitting, out)
         meter = teach(out, task, agent, sitting, [progress], not no_frames, **settings)
     print_outcome(out, meter)
 
 
 def _resume(path: Path, changes: dict[str, Any], options: "Options", given: dict[str, Any]) -> None:
     from dtamer.cli.teaching import Progress, print_outcome
-    from dtamer.runtime import InputError
+    from dtamer.runtime.activities.defaults import refuse_changes
     from dtamer.runtime.activities.teach import in_study, next_sitting, resume
+    from dtamer.runtime.agent.core import Agent
     from dtamer.runtime.display.introduction import introduction
     from dtamer.runtime.storage.runlog import Run
     from dtamer.runtime.tasks.interface import Task
 
-    def watch(task: Task) -> list[Progress]:
-        opening = f"Read {path}, {minutes:.1f} minutes in.\n{introduction(task, choice=False)}"
-        return [Progress(opening, task.name, learner, sitting, path)]
+    def watch(task: Task, agent: Agent) -> list[Progress]:
+        opening = f"Read {path}, {run.seconds / 60:.1f} minutes in.\n"
+        opening += introduction(task, choice=False)
+        # A participant is not told the learner, which would give the condition away.
+        return [Progress(opening, task.name, None if in_study(run) else agent, sitting, path)]
 
+    learner, teach_by = given.pop("learner", None), given.pop("teach_by", None)
+    given["from"] = given.pop("start_from", None)
     with Run(path) as run:
-        settings, minutes = run.settings, run.seconds / 60
-        kept: dict[str, Any] = settings | settings.get("options", {}) | run.described_agent()
-        kept |= {"env": settings["task"], "out": path, "no_frames": not run.has_frames}
-        for name, value in (given | replace(options, rate=None).given()).items():
-            meanings = [value]
-            if name == "encoder":
-                meanings = [Path(value).name]
-            if kept.get(name) not in meanings:
-                flag = name.replace("_", "-").replace("args", "arg").removeprefix("start-")
-                flag += " or --teach-by" * (name == "learner")
-                raise InputError(
-                    f"a resumed run keeps its own --{flag}: leave that out "
-                    "(dtamer replay tries another learner, delay or seed)"
-                )
+        kept = run.settings | run.settings["options"] | run.described_agent()
+        kept |= {"env": run.settings["task"], "out": path, "no_frames": not run.has_frames}
+        refuse_changes("a resumed run", kept, given | replace(options, rate=None).given())
         if not run.end.events:
             run.check_not_empty()
-        learner = None if in_study(run) else kept["learner"]  # which would give the condition away
         sitting = replace(next_sitting(run), **changes)
-        meter = resume(run, sitting, watch, options.rate)
+        meter = resume(run, sitting, watch, options.rate, learner, teach_by, click.echo)
     print_outcome(path, meter)

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any, Self
 
 from dtamer.runtime.activities import defaults
+from dtamer.runtime.activities.rebuild import load_taught
 from dtamer.runtime.agent import core
 from dtamer.runtime.encoders.encoder import Encoder
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.specs import USUAL_RATE, ActionSpec, Axes, ContinuousActions
-from dtamer.runtime.storage.agentfile import load_snapshot, save_snapshot
-from dtamer.runtime.storage.runlog import Run
+from dtamer.runtime.storage.agentfile import save_snapshot
 from dtamer.runtime.storage.runlog.folder import refuse_existing
 from dtamer.runtime.tasks.options import Options, check_env_args
 
@@ -36,7 +36,7 @@ class Agent(core.Agent):
         usual = opened.info["teach_by"] if opened else None
         continuous = isinstance(actions, Axes | ContinuousActions)
         learner = defaults.choose_learner(learner, teach_by, usual, continuous)
-        super().__init__(opened, actions, seed, learner, delay, rate=rate, idle=idle)
+        super().__init__(opened, actions, seed, learner, delay, rate, idle)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained file, atomically."""
@@ -45,10 +45,7 @@ class Agent(core.Agent):
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Read an agent file or a run. Its clock may go on from the saved one, or start again."""
-        if os.path.isdir(path):
-            with Run(path) as run:
-                return run.agent(cls)
-        return cls.from_snapshot(load_snapshot(path), os.fspath(path))
+        return load_taught(Path(path), cls)
 
     def predict(
         self,
@@ -87,6 +84,7 @@ def teach(
     from dtamer.runtime.activities import teach as teaching  # which loads the sources' libraries
     from dtamer.runtime.activities.lesson import open_lesson
     from dtamer.runtime.display.introduction import introduction
+    from dtamer.runtime.display.status import WAYS
 
     if not (isinstance(minutes, int | float) and isinstance(seed, int) and seed >= 0):
         raise InputError("pass minutes as a number, and the seed as a whole number, 0 or more")
@@ -104,6 +102,8 @@ def teach(
         run = defaults.default_run(task.name) if out is None else Path(out)
         read = f"Read encoder {agent.encoder.name}.\n" if agent.encoder else ""
         print(f"{read}{introduction(task, choice=False)}\nTeaching {task.name} into {run}.")
+        if agent.teach_by:
+            print(WAYS[agent.teach_by])
         teaching.teach(run, task, agent, sitting, (), frames, **settings)
     return Agent.load(run)
 

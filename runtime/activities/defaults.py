@@ -3,7 +3,7 @@
 import importlib
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from importlib.util import find_spec
@@ -69,7 +69,7 @@ def new_agent(
     spec = task.spec
     learner = choose_learner(learner, teach_by, spec.teach_by, spec.actions.continuous)
     agent = Agent(open_encoder(encoder), spec.actions, seed, learner, delay, rate=spec.pace.rate)
-    agent.policy.expect(len(spec.observation.sensors))
+    agent.expect(len(spec.observation.sensors))
     return agent
 
 
@@ -105,9 +105,22 @@ def open_to_teach(
         if encoder is None:
             task.select("state")
         else:
-            task.select(options.observe or "image", _picture(encoder))
+            task.select(options.observe or "image", picture_of(encoder))
         check_encoder(encoder, task)
         yield task, encoder or VECTOR
+
+
+def refuse_changes(whose: str, kept: Mapping[str, Any], given: Mapping[str, Any]) -> None:
+    """What has been taught keeps what was chosen for it. `given` is by the flags' names."""
+    for name, value in given.items():
+        if name == "encoder" and value is not None:
+            value = Path(value).name
+        if value is not None and value != kept.get(name):
+            flag = {"env_args": "env-arg", "learner": "learner or --teach-by"}.get(name, name)
+            raise InputError(
+                f"{whose} keeps its own --{flag.replace('_', '-')}: leave that out "
+                "(dtamer replay tries another learner, encoder, delay or seed)"
+            )
 
 
 def check_encoder(encoder: Encoder | None, task: Task) -> None:
@@ -167,7 +180,7 @@ def _default_encoder(task: Task, seed: int, wants_picture: bool, say: Say) -> En
     for encoder in candidates:
         if task.options.crop not in (None, encoder.crop):
             continue
-        if fits(encoder, _sample_frames(task, _picture(encoder), seed)):
+        if fits(encoder, _sample_frames(task, picture_of(encoder), seed)):
             return encoder
         say(f"Encoder {encoder.name} does not fit the frames of {task.name}, and is passed over.")
     return _new_encoder(task, seed, say) if wants_picture else None
@@ -237,6 +250,6 @@ def _read(source: str | os.PathLike[str]) -> Encoder:
     return upgrade(Encoder.open(source))
 
 
-def _picture(encoder: Encoder) -> str | None:
+def picture_of(encoder: Encoder) -> str | None:
     """Whether it was made on the task's observations or on its rendering."""
     return encoder.info["options"].get("picture") if encoder.info["task"] else None

@@ -1,31 +1,19 @@
-"""Letting a taught agent act."""
+"""The loop with nothing to learn or log: letting a taught agent act, or a random one."""
 
 import math
 from collections.abc import Sequence
-from pathlib import Path
 
-from dtamer.runtime.activities.driving import drive
+from dtamer.runtime.agent.actor import Actor
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.agent.exported import Exported
-from dtamer.runtime.control.events import Watcher
+from dtamer.runtime.control.clock import RealClock, VirtualClock
+from dtamer.runtime.control.ending import Ending
+from dtamer.runtime.control.events import Inbox, Watcher
+from dtamer.runtime.control.loop import Loop
 from dtamer.runtime.control.meter import Meter
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.formats.kinds import FileKind, kind_of
-from dtamer.runtime.storage.agentfile import load_snapshot
-from dtamer.runtime.storage.runlog import Run
+from dtamer.runtime.feedback import open_sources
 from dtamer.runtime.tasks.interface import Task
-
-
-def load_player(path: Path) -> Agent | Exported:
-    """A run's agent, an agent file or an exported policy."""
-    if path.is_dir():
-        with Run(path) as run:
-            agent = run.agent(Agent)
-            run.check_not_empty()
-            return agent
-    if kind_of(path) in (FileKind.POLICY, FileKind.ENCODER):
-        return Exported.open(path)
-    return Agent.from_snapshot(load_snapshot(path), str(path))
 
 
 def deploy(
@@ -41,3 +29,26 @@ def deploy(
     agent.learning = False
     agent.new_episode()
     return drive(agent, task, feedback, minutes, watchers)
+
+
+def drive(
+    actor: Actor,
+    task: Task,
+    feedback: Sequence[str],
+    minutes: float,
+    watchers: Sequence[Watcher],
+    virtual: bool = False,
+) -> Meter:
+    if any(name.startswith("simulated") for name in feedback):
+        raise InputError("nothing is taught here: leave out --feedback simulated")
+    clock = VirtualClock() if virtual else RealClock()
+    inbox, meter, until = Inbox(clock), Meter(clock), 60 * minutes
+    headless = "keyboard" not in feedback
+    with (
+        Ending(inbox, task.spec.robot) as ending,
+        open_sources(
+            feedback, inbox, task, actor, seed=0, until=until, headless=headless
+        ) as sources,
+    ):
+        Loop(actor, task, inbox, [meter, ending, *sources, *watchers]).run(until)
+    return meter

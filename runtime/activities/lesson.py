@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from dtamer.runtime.activities.defaults import Say, new_agent, open_to_teach
-from dtamer.runtime.activities.deploy import load_player
-from dtamer.runtime.activities.taught import open_taught
+from dtamer.runtime.activities.defaults import Say, new_agent, open_to_teach, refuse_changes
+from dtamer.runtime.activities.rebuild import load_player, move_on
+from dtamer.runtime.activities.taught import describe_taught, open_taught
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.encoders.encoder import VECTOR
 from dtamer.runtime.errors import InputError
@@ -42,18 +42,21 @@ def open_lesson(
         ) as (task, found):
             yield Lesson(task, new_agent(task, found, *choices), {})
         return
-    given = {"encoder": encoder, "learner": learner or teach_by, "delay": delay, **options.given()}
-    for name in ("encoder", "learner", "delay", "observe", "crop"):
-        if given.get(name) is not None:
-            flag = name + " or --teach-by" * (name == "learner")
-            raise InputError(f"a taught agent keeps its own --{flag}: leave that out")
     if not isinstance(agent := load_player(Path(start_from)), Agent):
         raise InputError(
             f"{start_from} is an exported policy, which cannot learn: "
             "give the run or the agent file that it came from"
         )
+    kept = agent.settings | {
+        "encoder": agent.encoder_name,
+        "observe": describe_taught(agent)["observe"],
+    }
+    kept["crop"] = agent.encoder and agent.encoder.crop
+    given = {"encoder": encoder, "delay": delay, "observe": options.observe, "crop": options.crop}
+    refuse_changes("a taught agent", kept, given)
+    move_on(agent, learner, teach_by, say)
     with open_taught(agent, env, seed, options) as task:
-        agent.policy.expect(len(task.spec.observation.sensors))
+        agent.expect(len(task.spec.observation.sensors))
         agent.rate = task.spec.pace.rate
         agent.begin_again()
         yield Lesson(task, agent, {"from": Path(start_from).resolve().name})

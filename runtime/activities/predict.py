@@ -66,7 +66,7 @@ def predict(
 
 
 def taught_controls(agent: Agent) -> Controls:
-    """What the task calls each action. Version 1 did not save that, but had it by name."""
+    """What the task calls each action. An agent that does not say is known by its names."""
     spec, settings = agent.spec, agent.origin.get("task_settings", {})
     task = agent.origin.get("task", agent.encoder and agent.encoder.info["task"])
     named = ACTIONS.get(re.sub(r"-v\d+$", "", str(task)), {})

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
-from dtamer.runtime.activities.driving import drive
+from dtamer.runtime.activities.deploy import drive
 from dtamer.runtime.agent.actor import RandomActor
 from dtamer.runtime.control.events import Watcher
 from dtamer.runtime.errors import InputError

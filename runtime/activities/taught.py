@@ -9,7 +9,6 @@ from typing import Any
 from dtamer.runtime.activities import defaults
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.agent.exported import Exported
-from dtamer.runtime.encoders.encoder import Encoder
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.tasks import BORROWED, open_task
 from dtamer.runtime.tasks.interface import Task
@@ -23,13 +22,13 @@ def describe_taught(agent: Agent | Exported) -> dict[str, Any]:
     if isinstance(agent, Exported):
         return agent.info
     origin, encoder = agent.origin, agent.encoder
-    saved = Options(picture="rendering" if "task" in origin else _picture(encoder))
+    made_on = {"picture": encoder and defaults.picture_of(encoder)}
     return {
         "task": origin.get("task", encoder and encoder.info["task"]),
-        "options": Options.read(origin.get("options", saved.given())).given(),
-        "observe": "state" if not encoder else "both" if agent.policy.sensors else "image",
+        "options": Options.read(origin.get("options", made_on)).given(),
+        "observe": "state" if not encoder else "both" if agent.sensor_count else "image",
         "rate": agent.rate,
-        "sensors": agent.policy.sensors if agent.has_acted else None,
+        "sensors": agent.sensor_count if agent.has_acted else None,
         "sensor_names": origin.get("sensor_names", []),
         BORROWED: origin.get("task_settings", {}).get(BORROWED, False),
     }
@@ -73,13 +72,6 @@ def open_taught(
                 f"give it as {', '.join(map(str, names)):.200}"
             )
         yield task
-
-
-def _picture(encoder: Encoder | None) -> str | None:
-    """Before encoders said so, all but the plainest observations gave way to the rendering."""
-    if encoder is None or not encoder.info["task"]:
-        return None
-    return encoder.info.get("options", {"picture": "rendering"}).get("picture")
 
 
 def _check_actions(agent: Agent | Exported, task: Task, by_name: bool) -> None:

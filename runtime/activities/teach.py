@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NoReturn
 
-from dtamer.runtime.activities.defaults import check_encoder
+from dtamer.runtime.activities.defaults import Say, check_encoder
+from dtamer.runtime.activities.rebuild import last_agent, move_on
 from dtamer.runtime.activities.taught import open_taught
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.control.clock import RealClock, VirtualClock
@@ -90,24 +91,33 @@ def in_study(run: Run) -> bool:
 def resume(
     run: Run,
     sitting: Sitting,
-    watch: Callable[[Task], Sequence[Watcher]] = lambda task: (),
+    watch: Callable[[Task, Agent], Sequence[Watcher]] = lambda task, agent: (),
     rate: float | None = None,
+    learner: str | None = None,
+    teach_by: str | None = None,
+    say: Say = lambda line: None,
 ) -> Meter:
     """Go on with a run's agent, clock and last rate, in a new game. This closes `run`."""
     if in_study(run):
-        if rate is not None:
+        if (rate, learner, teach_by) != (None,) * 3:
             raise InputError(
-                f"{run.path} is a participant's, whose pace is fixed: leave out --rate"
+                f"{run.path} is a participant's, whose pace and learner are fixed: "
+                "leave out --rate, --learner and --teach-by"
             )
         logged = run.settings["study"]
         rules = Rules(**{key: bool(logged[key]) for key in Rules._fields if key in logged})
         sitting = replace(sitting, rules=rules)
-    if run.settings.get("task_settings", {}).get(BORROWED):
+    if run.settings["task_settings"].get(BORROWED):
         raise InputError(
             f"{run.path} was taught a task that a program had made: go on with "
             "teach(env, start_from=RUN), or with dtamer train --from RUN --env ID"
         )
-    recorder = Recorder.reopen(run)
+
+    def rebuild() -> Agent:
+        move_on(agent := last_agent(run, Agent), learner, teach_by, say)
+        return agent
+
+    recorder = Recorder.reopen(run, rebuild)
     try:
         agent = recorder.agent
         assert agent is not None
@@ -128,7 +138,7 @@ def resume(
             if task.spec.pace.rate != agent.rate:
                 agent.rate = task.spec.pace.rate
                 recorder.add(EventRow(run.seconds, Kind.RATE, "dtamer", agent.rate))
-            return perform(recorder, watch(task))
+            return perform(recorder, watch(task, agent))
     finally:
         recorder.release()
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from dtamer.runtime.agent.policy import NO_SENSORS
+from dtamer.runtime.agent.checks import NO_SENSORS
 from dtamer.runtime.encoders.encoder import Features
 from dtamer.runtime.learners.interface import Choice
 from dtamer.runtime.specs import (

@@ -1,11 +1,21 @@
 """An agent as plain values, which storage/ can write."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from dtamer.runtime.learners.interface import Array
+from dtamer.runtime.learners.interface import Array, Learner, Setup
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+# The keys of a header that say where it was taught.
+ORIGIN = ("task", "task_settings", "options", "sensor_names")
+
+
+class Retired(NamedTuple):
+    """What stands in for a learner that dtamer no longer has."""
+
+    player: Callable[[Setup], Learner]  # acts as it did with learning off
+    successor: Callable[[str | None], "Snapshot"]  # the agent with this learner, or its nearest
 
 
 @dataclass(frozen=True)
@@ -15,3 +25,8 @@ class Snapshot:
     header: dict[str, Any]
     arrays: dict[str, Array]
     version: int = FORMAT_VERSION  # of the file that it came from
+    retired: Retired | None = None
+
+    def at(self, position: tuple[int, int]) -> "Snapshot":
+        """With the count of a log's steps and events that the agent has taken in."""
+        return Snapshot(self.header | {"log": position}, self.arrays)

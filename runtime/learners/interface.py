@@ -1,6 +1,6 @@
 """What the Agent asks of a learner."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
@@ -26,7 +26,6 @@ class Setup:
     pixels: bool = False  # whether the others are pixels, and not an encoder's features
     standardise: Callable[[Array], Array] = np.asarray  # see Learner
     settings: Mapping[str, Any] = field(default_factory=dict)  # as saved with the agent
-    version: int | None = None  # the learner's, as saved with the agent; None for a new one
 
 
 class Choice(NamedTuple):
@@ -36,31 +35,37 @@ class Choice(NamedTuple):
 
 
 class Learner(Protocol):
-    """Built as `Class(setup)`. Times are seconds, and those given to `act` never go back.
+    """Times are seconds, and those given to `act` never go back.
 
-    A state is float16, with the sensors standardised. These class attributes are optional:
-
-    - `continuous`: it can serve axes.
-    - `sees_pixels`: it gets the encoder's input, 0 to 255, in place of its features.
-    - `standardises`: it gets float32, with the sensors as they came, and calls `setup.standardise`
-      on a state or on rows of them. Steps that it replays are then on today's scale.
-    - `attended`: while this is false, the sensors' scale is kept as it is.
-    - `version`: it goes up if saved agents would otherwise act differently.
-    - `credit(starts, ends, t)`: each step's weight in a press at time t, for `dtamer review`.
-    - `overridden(action)`: as `applied`, for a step that was taken with learning off.
-
-    A learner's `settings`, if it has them, are a dataclass, saved with the agent and given back in
-    `setup.settings`. So a new default never changes an agent that was saved.
+    A state is float32: the encoder's features, and then the sensors as they came. A learner calls
+    `setup.standardise` on a state, or on rows of them, so old steps can be put on today's scale.
     """
+
+    version: int  # it goes up if saved agents would otherwise act differently
+    continuous: bool  # whether it can serve axes
+    sees_pixels: bool  # whether it takes the encoder's input in place of its features
+
+    def __init__(self, setup: Setup) -> None: ...
+
+    @property
+    def settings(self) -> Any:
+        """A dataclass. It is saved with the agent, so a new default changes no saved one."""
+
+    @property
+    def attended(self) -> bool:
+        """While this is false, the sensors' scale is kept as it is."""
 
     def act(self, state: Array, t: float, learn: bool, explore: bool) -> Choice:
         """Choose an action. With `learn`, also remember the step and do any updates now due."""
 
-    def applied(self, action: Any, guided: bool) -> None:
+    def applied(self, action: Any, guided: bool, learn: bool) -> None:
         """The last step took this action instead; `guided` if a person chose it."""
 
     def feedback(self, value: float, t: float) -> None:
         """Learn from a press made at time t."""
+
+    def credit(self, starts: Array, ends: Array, t: float) -> Array | None:
+        """Each step's weight in a press at time t, up to a factor. None if it does not say."""
 
     def undo(self) -> bool:
         """Take back the last press; False if there is none to take back."""
@@ -75,6 +80,24 @@ class Learner(Protocol):
         """Go on from `state`, on a learner just built with the same setup."""
 
 
-def under(prefix: str, arrays: dict[str, Array]) -> dict[str, Array]:
-    """The part of a saved state whose names begin so."""
+def save_attributes(owner: object, names: Iterable[str]) -> dict[str, Array]:
+    """Copies of these arrays and numbers, for `state`."""
+    return {name.lstrip("_"): np.array(getattr(owner, name)) for name in names}
+
+
+def restore_attributes(owner: object, names: Iterable[str], state: Mapping[str, Array]) -> None:
+    """Arrays are filled in place, as they may have views."""
+    for name in names:
+        if isinstance(own := getattr(owner, name), np.ndarray):
+            own[:] = state[name.lstrip("_")]
+        else:
+            setattr(owner, name, state[name.lstrip("_")].item())
+
+
+def prefixed(prefix: str, arrays: Mapping[str, Array]) -> dict[str, Array]:
+    return {prefix + name: array for name, array in arrays.items()}
+
+
+def under(prefix: str, arrays: Mapping[str, Array]) -> dict[str, Array]:
+    """The reverse of `prefixed`: the part of a saved state whose names begin so."""
     return {name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)}

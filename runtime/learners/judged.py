@@ -7,7 +7,13 @@ from typing import Any
 import numpy as np
 
 from dtamer.runtime.learners.credit import PAUSE, PRESENCE
-from dtamer.runtime.learners.interface import Array, Choice, Setup
+from dtamer.runtime.learners.interface import (
+    Array,
+    Choice,
+    Setup,
+    restore_attributes,
+    save_attributes,
+)
 from dtamer.runtime.learners.verdicts import EXAMPLE, PRESS, SILENCE, Verdicts
 
 CURVATURE = 0.3  # the least κ of an axis
@@ -44,18 +50,18 @@ class Settings:
 class Judged:
     """All weights live in one vector, `theta`; `average` is its running mean."""
 
-    version, continuous, standardises = 1, True, True
+    version, continuous, sees_pixels = 1, True, False
 
     def __init__(self, setup: Setup) -> None:
         self.settings = settings = Settings(**setup.settings)
         self._setup, self._rng, count = setup, setup.rng, setup.actions
         self.verdicts = Verdicts(setup, settings.learn_delay)
-        self._mix: Array
+        self.mix: Array
         if setup.continuous:
-            self._mix = np.diag([1] * count + [2] * count + [0.15]).astype(np.float32)
+            self.mix = np.diag([1] * count + [2] * count + [0.15]).astype(np.float32)
         else:
-            self._mix = (np.eye(count) - settings.contrast / count).astype(np.float32)
-        rank, hidden, outputs = settings.rank, settings.hidden, len(self._mix)
+            self.mix = (np.eye(count) - settings.contrast / count).astype(np.float32)
+        rank, hidden, outputs = settings.rank, settings.hidden, len(self.mix)
         self._shapes = [(setup.inputs, rank), (rank, hidden), (hidden,)]
         self._shapes += [(hidden, outputs), (rank, outputs), (outputs,)]
         size = sum(map(math.prod, self._shapes))
@@ -70,7 +76,6 @@ class Judged:
             layer[:] = settings.skip_decay
         self.averaged_layers = self.split(self.average)
         self.usual = np.zeros(count, np.float32)  # each named action's mean value of late
-        self.approvals = self.usual.copy()  # each one's 2p − 1, at the last step of teaching
         self._noise, self._trial, self._updates, self._due = np.zeros(count), 0, 0, 0.0
         self._now = self._trial_end = self._heard = self._next_silence = self._shown = -math.inf
         self._period = 1 / setup.rate
@@ -91,7 +96,7 @@ class Judged:
         projection, weight, bias, top, skip, offset = layers
         mixed = inputs.dot(projection)
         hidden = np.maximum(mixed.dot(weight) + bias, 0)
-        return mixed, hidden, (hidden.dot(top) + mixed.dot(skip) + offset).dot(self._mix)
+        return mixed, hidden, (hidden.dot(top) + mixed.dot(skip) + offset).dot(self.mix)
 
     def approval(self, outputs: Array, actions: Array) -> tuple[Array, Array]:
         """p = σ(φ(a) · y), the chance that the action is good, and φ(a).
@@ -136,7 +141,7 @@ class Judged:
             chances = _sigmoid(outputs)
             none = (1 - chances).prod(1, keepdims=True)
             error -= settings.coverage * chances * (none / (1.0001 - none))
-        error = (error * (credit / len(signs))[:, None]) @ self._mix
+        error = (error * (credit / len(signs))[:, None]) @ self.mix
         projection, weight, _, top, skip, _ = self.layers
         d_hidden = (error @ top.T) * (hidden > 0)
         d_projection = inputs.T @ (d_hidden @ weight.T + error @ skip.T)
@@ -153,16 +158,17 @@ class Judged:
         outputs = self.forward(layers, self._setup.standardise(state))[2]
         choice = self._choose(outputs)
         if learn:
-            self.approvals = np.tanh(outputs / 2)
             if explore:
                 choice = self._explore(outputs, choice)
             if self.attended and not self._setup.continuous:
-                self.usual += min(self._period / 60, 0.02) * (self.approvals - self.usual)
+                self.usual += min(self._period / 60, 0.02) * (np.tanh(outputs / 2) - self.usual)
             self.verdicts.observe(t, state, choice.action)
         return choice
 
-    def applied(self, action: Any, guided: bool) -> None:
+    def applied(self, action: Any, guided: bool, learn: bool) -> None:
         """An example is a good verdict on its action, and a bad one on another named action."""
+        if not learn:
+            return
         recent, count = self.verdicts.recent, self._setup.actions
         recent[-1] = (*recent[-1][:2], np.copy(action))
         if guided and self._now >= self._shown + EXAMPLE_INTERVAL:
@@ -197,14 +203,10 @@ class Judged:
         self._trial_end = min(self._trial_end, self._now)
 
     def state(self) -> dict[str, Array]:
-        own = {name.lstrip("_"): np.array(getattr(self, name)) for name in _ARRAYS + _NUMBERS}
-        return own | self.verdicts.state()
+        return save_attributes(self, _SAVED) | self.verdicts.state()
 
     def restore(self, state: dict[str, Array]) -> None:
-        for name in _ARRAYS:
-            getattr(self, name)[:] = state[name.lstrip("_")]
-        for name in _NUMBERS:
-            setattr(self, name, state[name.lstrip("_")].item())
+        restore_attributes(self, _SAVED, state)
         self.verdicts.restore(state)
 
     def _rest(self) -> None:
@@ -276,9 +278,8 @@ class Judged:
         self.average += share * (self.theta - self.average)
 
 
-_ARRAYS = ["theta", "average", "usual", "_mean", "_square", "_noise"]
-_NUMBERS = ["_updates", "_due", "_trial", "_trial_end", "_now", "_period"]
-_NUMBERS += ["_heard", "_shown", "_next_silence"]
+_SAVED = ["theta", "average", "usual", "_mean", "_square", "_noise", "_updates", "_due", "_trial"]
+_SAVED += ["_trial_end", "_now", "_period", "_heard", "_shown", "_next_silence"]
 
 
 def _sigmoid(logits: Array) -> Array:

@@ -12,12 +12,11 @@ from dtamer.runtime.learners.timeline import Timeline
 LATE = 2.0  # seconds for which frames outlive the delay, for presses that arrive late
 MAX_FRAMES = 1000
 UNDO_DEPTH = 8
+WHITE = 255  # sensors that stand beside pixels are brought to their scale
 
 
 @dataclass(frozen=True)
 class Settings:
-    """The defaults are what an agent file of version 1, which saved none, was taught with."""
-
     step_size: float = 0.5  # the share of a press's error that its update removes
 
 
@@ -28,12 +27,12 @@ class Linear:
     A state vector, which unlike a picture has a mean of zero, gets a constant 1 as well.
     """
 
-    version = 1
-    sees_pixels = True
+    version, continuous, sees_pixels = 1, False, True
+    attended = True
 
     def __init__(self, setup: Setup) -> None:
         self.settings = Settings(**setup.settings)
-        self._pixels, self._unit = setup.pixels, 255 if setup.pixels else 1
+        self.setup, self.unit = setup, WHITE if setup.pixels else 1
         self._dtype = np.float16 if setup.sensors else np.uint8
         self.theta = np.zeros((setup.actions, setup.inputs + (not setup.pixels)), np.float32)
         self._timeline = Timeline(setup.delay or parse_delay("uniform"))
@@ -41,9 +40,13 @@ class Linear:
         self._earlier: deque[Array] = deque(maxlen=UNDO_DEPTH)
 
     def act(self, state: Array, t: float, learn: bool, explore: bool) -> Choice:
-        if not self._pixels:
+        state = self.setup.standardise(state)
+        if self.setup.sensors:  # which has made it a copy
+            state[-self.setup.sensors :] *= self.unit
+        state = state.astype(self._dtype)
+        if not self.setup.pixels:
             state = np.append(state, np.float16(1))
-        values = self.theta @ state.astype(np.float32) / self._unit
+        values = self.theta @ state.astype(np.float32) / self.unit
         action = int(values.argmax())
         self._timeline.close(t)
         if learn:
@@ -54,8 +57,9 @@ class Linear:
                 self._frames.popleft()
         return Choice(action, values)
 
-    def applied(self, action: int, guided: bool) -> None:
-        self._timeline.amend(action)
+    def applied(self, action: int, guided: bool, learn: bool) -> None:
+        if learn:
+            self._timeline.amend(action)
 
     def feedback(self, value: float, t: float) -> None:
         self._earlier.append(self.theta)
@@ -65,7 +69,7 @@ class Linear:
         summed = np.zeros_like(self.theta)
         for step, weight in zip(steps, self._timeline.weights(steps, t), strict=True):
             action = self._timeline.actions.rows[step]
-            summed[action] += np.float32(weight / self._unit) * self._frames[step - oldest]
+            summed[action] += np.float32(weight / self.unit) * self._frames[step - oldest]
         error = value - np.vdot(self.theta, summed)
         self.theta = (
             self.theta + self.settings.step_size * error / (1 + np.vdot(summed, summed)) * summed

@@ -20,39 +20,33 @@ PRESS = np.dtype([("value", "f8"), ("t", "f8"), ("first", "i8"), ("stop", "i8")]
 
 @dataclass(frozen=True)
 class Settings:
-    """The defaults are what an agent file of version 1, which saved none, was taught with."""
+    """The paper gives only b. The next three were the best of a search on Bowling."""
 
-    step_size: float = 1e-3  # Adam's; the paper gives none
     replay_interval: int = 10  # b, in steps
-    replay_presses: int = 8  # a replayed batch is every credited step of this many presses
-    feature_scale: float = 1.0  # by which a state is multiplied
-    weight_scale: float = 1.0  # a starting weight is uniform within this over √(its layer's inputs)
+    step_size: float = 1e-3  # Adam's
+    replay_presses: int = 2  # a replayed batch is every credited step of this many presses
+    feature_scale: float = 0.5  # by which a state is multiplied
     levels: int = 9  # candidates along each axis, with the others in the middle
     mixtures: int = 64  # candidates drawn at random, if there are several axes
 
 
-# For a new agent on a `places` encoder: the best of a search on Bowling. See docs/reproduction.md.
-TUNED = {"step_size": 1e-3, "replay_presses": 2, "feature_scale": 0.5, "weight_scale": 1.0}
-
-
 class Paper:
-    version = 1
-    continuous = True
+    version, continuous, sees_pixels = 1, True, False
+    attended = True
 
     def __init__(self, setup: Setup) -> None:
         self.settings = settings = Settings(**setup.settings)
-        self._rng = setup.rng
+        self._rng, self._standardise = setup.rng, setup.standardise
         axes = setup.actions if setup.continuous else 0
         outputs = 1 if axes else setup.actions
         self.head = Head(setup.inputs + axes, outputs, setup.rng, settings.step_size)
-        self.head.theta *= settings.weight_scale
         self._candidates = self._draw_candidates(axes) if axes else None
         self._timeline = Timeline(setup.delay or parse_delay("uniform"), axes)
         self._states = Table((setup.inputs,), np.float16)
         self._buffer = Table((), PRESS)  # D
 
     def act(self, state: Array, t: float, learn: bool, explore: bool) -> Choice:
-        state = state * self.settings.feature_scale
+        state = self._standardise(state).astype(np.float16) * self.settings.feature_scale
         choice = self._best(state)
         self._timeline.close(t)
         if learn:
@@ -62,8 +56,9 @@ class Paper:
                 self._update(self._rng.choice(self._buffer.rows, self.settings.replay_presses))
         return choice
 
-    def applied(self, action: int | Array, guided: bool) -> None:
-        self._timeline.amend(action)
+    def applied(self, action: int | Array, guided: bool, learn: bool) -> None:
+        if learn:
+            self._timeline.amend(action)
 
     def feedback(self, value: float, t: float) -> None:
         self._buffer.append((value, t, *self._timeline.window(t)))

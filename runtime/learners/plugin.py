@@ -6,6 +6,7 @@ imports: only `import_trusted` does, and it is only ever given what the user typ
 
 import sys
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,7 @@ def import_learner(name: str) -> None:
         import_trusted(module)
 
 
-def find_plugin(name: str) -> Callable[[Setup], Learner]:
+def find_plugin(name: str) -> type[Learner]:
     module, _, attribute = name.rpartition(":")
     _check_name(module, name)
     if module not in sys.modules:
@@ -45,23 +46,30 @@ def find_plugin(name: str) -> Callable[[Setup], Learner]:
         raise InputError(f"{module} has no class {attribute!r}: write my_module:Class")
     if missing := [method for method in REQUIRED if not callable(getattr(found, method, None))]:
         raise InputError(f"{name} is not a learner: give it the methods {', '.join(missing)}")
-    traits: dict[str, Any] = {"continuous": getattr(found, "continuous", False) is True}
-    traits["version"] = version if type(version := getattr(found, "version", 1)) is int else 1
-    return type(attribute, (Plugin,), traits | {"own_class": found})
+    optional: dict[str, Any] = {"continuous": getattr(found, "continuous", False) is True}
+    optional["version"] = version if type(version := getattr(found, "version", 1)) is int else 1
+    return type(attribute, (Plugin,), optional | {"own_class": found})
+
+
+@dataclass(frozen=True)
+class NoSettings:
+    pass
 
 
 class Plugin:
-    """Checks what the user's class returns, and stands in for the methods that it may leave out."""
+    """The user's class as a whole Learner. It is given standardised states, as float16."""
 
     own_class: type
+    sees_pixels, attended, settings = False, True, NoSettings()
 
     def __init__(self, setup: Setup) -> None:
         make, self._continuous = self.own_class, setup.continuous
         self._name, self._actions = make.__name__, setup.actions
+        self._standardise = setup.standardise
         self._own = self._run("__init__", make, setup)
 
     def act(self, state: Array, t: float, learn: bool, explore: bool) -> Choice:
-        count = self._actions
+        state, count = self._standardise(state).astype(np.float16), self._actions
         match self._call("act", state, t, learn, explore):
             case (action, values, *exploring) if np.shape(values) == (count,):
                 shown = np.array(values, float), any(exploring)
@@ -92,8 +100,12 @@ class Plugin:
     def restore(self, state: dict[str, Array]) -> None:
         self._call("restore", state)
 
-    def applied(self, action: int | Array, guided: bool) -> None:
-        self._call("applied", action, guided)
+    def applied(self, action: int | Array, guided: bool, learn: bool) -> None:
+        if learn:
+            self._call("applied", action, guided)
+
+    def credit(self, starts: Array, ends: Array, t: float) -> None:
+        return None
 
     def undo(self) -> bool:
         return bool(self._call("undo"))

@@ -6,7 +6,6 @@ from typing import Any
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.control.events import Kind
 from dtamer.runtime.encoders.encoder import Encoder
-from dtamer.runtime.learners.dual import Dual
 from dtamer.runtime.storage import agentfile
 from dtamer.runtime.storage.runlog import Run
 
@@ -36,7 +35,7 @@ def describe_run(run: Run) -> dict[str, Any]:
 
 def describe_agent(path: Path) -> dict[str, Any]:
     snapshot = agentfile.load_snapshot(path)
-    agent = Agent.from_snapshot(snapshot, str(path))
+    agent = agentfile.open_snapshot(snapshot, Agent, str(path))
     return {
         "kind": "agent",
         "version": snapshot.version,
@@ -44,20 +43,14 @@ def describe_agent(path: Path) -> dict[str, Any]:
         **agent.spec.describe(),
         "rate": agent.rate,
         **agent.settings,
-        **describe_teaching(agent),
-        **agent.policy.describe(),
+        "teach_by": agent.teach_by,
+        "sensors": agent.sensor_count,
+        **agent.describe_learner(),
         "learning": agent.learning,
         "explore": agent.explore,
         "encoder": agent.encoder_name,
         "encoder_sha256": agent.encoder and agent.encoder.sha256,
     }
-
-
-def describe_teaching(agent: Agent) -> dict[str, str]:
-    """What `dual` has found the person's presses to be about."""
-    if not isinstance(agent.learner, Dual):
-        return {}
-    return {"taught_by": "outcomes" if agent.learner.by_outcomes else "actions"}
 
 
 def describe_encoder(encoder: Encoder) -> dict[str, Any]:

@@ -35,5 +35,5 @@ def test_an_error_of_the_system_gets_one_line(refused, monkeypatch):
     def deny(path):
         raise PermissionError(13, "Permission denied", "agent.npz")
 
-    monkeypatch.setattr("dtamer.runtime.activities.deploy.load_player", deny)
+    monkeypatch.setattr("dtamer.runtime.activities.rebuild.load_player", deny)
     assert refused("evaluate", "agent.npz") == "Error: agent.npz: Permission denied"

@@ -106,7 +106,11 @@ def teach(agent, task, steps, rate):
 # An Atari game takes a second to open, and looks to a learner like any other.
 @pytest.mark.parametrize(
     ("task_id", "learner"),
-    [pair for pair in product(TASKS, LEARNERS) if "Bowling" not in pair[0] or pair[1] == "dual"],
+    [
+        pair
+        for pair in product(TASKS, LEARNERS)
+        if "Bowling" not in pair[0] or pair[1] == "episodic"
+    ],
 )
 def test_a_learner_serves_a_task_or_says_so_at_once(task_id, learner, tmp_path):
     name, options = TASKS[task_id]
@@ -140,11 +144,10 @@ def one_window(monkeypatch):
 @pytest.mark.usefixtures("one_window")
 @pytest.mark.parametrize(("observations", "observe", "actions"), CASES[1:])
 def test_every_command_serves_it(observations, observe, actions, dtamer, tmp_path, monkeypatch):
-    for activity in ("driving", "play", "teach"):
+    for activity in ("deploy", "play", "teach"):
         monkeypatch.setattr(f"dtamer.runtime.activities.{activity}.RealClock", VirtualClock)
     shutil.copy(ZOO, tmp_path)
-    (tmp_path / "encoders").mkdir()
-    shutil.copy(ENCODER, tmp_path / "encoders")
+    kind = observe or ("image" if observations in ("channels first", "floats", "dict") else "state")
     task = ["--env", "zoo.py", "--rate", 2, "--repeat", 3, "--between-games", 1]
     task += ["--env-arg", f"observations={observations}", "--env-arg", f"actions={actions}"]
     how = [
@@ -154,8 +157,7 @@ def test_every_command_serves_it(observations, observe, actions, dtamer, tmp_pat
         0.15,
         *(["--observe", observe] if observe else []),
     ]
-    said = dtamer("train", *task, *how, "--out", "run")
-    kind = observe or ("image" if observations in ("channels first", "floats", "dict") else "state")
+    said = dtamer("train", *task, *how, *["--encoder", ENCODER] * (kind != "state"), "--out", "run")
     assert ("the picture" in said, "the state vector" in said) == (kind != "state", kind != "image")
     dtamer("train", "--resume", "run", "--minutes", 0.05, "--headless")
     found = json.loads(dtamer("inspect", "run", "--json", "--csv", "tables"))

@@ -96,8 +96,8 @@ def predictions(path: Path) -> list[float]:
     agent.learning = False
     agent.new_episode()
     seen = {"image": np.tri(160, dtype=np.uint8) * 40} if agent.encoder else {}
-    if agent.policy.sensors:
-        seen["sensors"] = np.linspace(-0.1, 0.2, agent.policy.sensors)
+    if agent.sensor_count:
+        seen["sensors"] = np.linspace(-0.1, 0.2, agent.sensor_count)
     agent.act(seen, 0.0)
     return agent.choice.values.tolist()
 
@@ -127,7 +127,7 @@ def teach_into(out: Path, learner: str, model: Path) -> None:
     with open_to_teach(env, named, 0, options) as (task, found):
         session.open_sources = Teacher().open
         agent = new_agent(task, found, 0, learner)
-        minutes = 0.3 if learner in ("dual", "episodic") else 0.1  # until returns are complete
+        minutes = 0.3 if learner == "episodic" else 0.1  # until returns are complete
         session.teach(out, task, agent, session.Sitting(minutes, ["simulated"], True))
 
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import onnx
 
 from dtamer.runtime.activities.predict import taught_controls
+from dtamer.runtime.activities.rebuild import last_agent
 from dtamer.runtime.activities.taught import describe_taught
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.agent.exported import FORMAT_VERSION
@@ -18,14 +19,13 @@ from dtamer.runtime.errors import InputError, command_line
 from dtamer.runtime.formats.checksum import append_checksum
 from dtamer.runtime.formats.kinds import POLICY_PRODUCER
 from dtamer.runtime.specs import Observation, Vector
-from dtamer.runtime.storage.agentfile import load_snapshot
+from dtamer.runtime.storage.agentfile import load_agent
 from dtamer.runtime.storage.files import atomic_write
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.storage.runlog.folder import fresh_name
 from dtamer.runtime.storage.runlog.format import AGENT, LOG
-from dtamer.trainer.export.heads import HEADS, acting_head
 from dtamer.trainer.export.policy_check import Mismatch, check_head, check_whole, generate_games
-from dtamer.trainer.export.policy_graph import policy_graph
+from dtamer.trainer.export.policy_graph import EXPORTABLE, policy_graph
 
 MAX_LOGGED = 2000  # steps to check, spread over the run
 
@@ -38,11 +38,11 @@ class Checked(NamedTuple):
 def export_taught(source: Path, out: Path) -> Checked:
     """Export a run's agent, or an agent file."""
     if not source.is_dir():
-        agent = Agent.from_snapshot(load_snapshot(source), str(source))
+        agent = load_agent(source, Agent)
         _check_exportable(agent, source)
         return export_policy(agent, out)
     with Run(source) as run:
-        agent = run.agent(Agent)
+        agent = last_agent(run, Agent)
         _check_exportable(agent, source)
         rows = islice(run.steps(), 0, None, math.ceil(run.end.steps / MAX_LOGGED) or 1)
         return export_policy(agent, out, (row.inputs(len(agent.features)) for _, row in rows))
@@ -73,7 +73,7 @@ def export_policy(
 
 
 def _check_exportable(agent: Agent, source: Path) -> None:
-    if type(acting_head(agent.learner)) not in HEADS:
+    if type(agent.learner) not in EXPORTABLE:
         learner = agent.settings["learner"]
         run = source.parent if source.name == AGENT else source
         known = (run / LOG).is_file()
@@ -101,7 +101,7 @@ def _describe(agent: Agent) -> dict[str, Any]:
         "codes": controls.codes,
         "held": None if controls.others is None else controls.others.tolist(),
         **describe_taught(agent),
-        "sensors": agent.policy.sensors,
+        "sensors": agent.sensor_count,
         "frame_shape": encoder.info["frame_shape"] if encoder and encoder.crop else None,
         "learner": agent.settings["learner"],
         "encoder_sha256": encoder and encoder.sha256,

@@ -17,8 +17,9 @@ from dtamer.runtime.encoders.encoder import Features, open_session
 from dtamer.runtime.learners.interface import Array
 from dtamer.runtime.learners.paper import Paper
 from dtamer.runtime.specs import ContinuousActions, Frame, Observation, Vector
-from dtamer.trainer.export.heads import NEXT_TRAIL, TRAIL
-from dtamer.trainer.export.policy_graph import SEEN, STATE, VALUES, trail_shape
+from dtamer.runtime.storage.legacy.kernel import Player
+from dtamer.trainer.export.heads import HISTORY, NEXT_HISTORY
+from dtamer.trainer.export.policy_graph import SEEN, STATE, VALUES, history_shape
 
 FEATURE_TOLERANCE = 2e-3  # two roundings of float16
 TOLERANCE = 1e-4  # as a share of the largest feature or value, if that is over 1
@@ -36,11 +37,9 @@ def check_whole(model: onnx.ModelProto, agent: Agent, games: Iterable[Iterable[A
     policy = Exported(model.SerializeToString(), "the policy")
     inner = [STATE, VALUES, *[SEEN] * _has_features(agent)]
     probe = _part(model, [each.name for each in model.graph.input], inner)
-    player, judge, count = agent.player(), agent.player(), 0
+    count = 0
     for game in games:
-        policy.new_episode()
-        player.new_episode()
-        judge.new_episode()
+        policy, player, judge = policy.player(), agent.player(), agent.player()
         for observation in game:
             state, values, *seen = probe.run(inner, policy.inputs(observation))
             action, count = policy.act(observation, 0.0), count + 1
@@ -60,16 +59,16 @@ def check_head(
     if agent.sees_pixels:
         return 0
     numbers = SENSORS if agent.encoder else OBSERVATION
-    names = [SEEN] * _has_features(agent) + [numbers] * bool(agent.policy.sensors)
-    trail, player, count = trail_shape(agent), agent.player(), 0
-    names, outputs = names + [TRAIL] * bool(trail), [ACTION, STATE, VALUES]
-    head = _part(model, names, outputs + [NEXT_TRAIL] * bool(trail))
-    memory = np.zeros(trail, np.float32)
+    names = [SEEN] * _has_features(agent) + [numbers] * bool(agent.sensor_count)
+    history, player, count = history_shape(agent), agent.player(), 0
+    names, outputs = names + [HISTORY] * bool(history), [ACTION, STATE, VALUES]
+    head = _part(model, names, outputs + [NEXT_HISTORY] * bool(history))
+    memory = np.zeros(history, np.float32)
     for features, sensors in steps:
-        inputs = {SEEN: features.astype(np.float32), numbers: sensors, TRAIL: memory}
+        inputs = {SEEN: features.astype(np.float32), numbers: sensors, HISTORY: memory}
         player.act_on_features(features, sensors, 0.0)
         action, state, values, *later = head.run(None, {name: inputs[name] for name in names})
-        if trail:
+        if history:
             [memory] = later
         _compare(player, action, state, values)
         count += 1
@@ -78,7 +77,7 @@ def check_head(
 
 def generate_games(agent: Agent) -> Iterator[list[Observation]]:
     """Blocks that drift over a background, and sensors spread as the agent has seen them."""
-    rng, encoder, (mean, gain) = np.random.default_rng(0), agent.encoder, agent.policy.scaler.terms
+    rng, encoder, (mean, gain) = np.random.default_rng(0), agent.encoder, agent.scaler.terms
     spread = np.divide(1, gain, out=np.ones_like(gain), where=gain > 0)
     largest = np.finfo(np.float32).max
     for game in range(GAMES):
@@ -110,18 +109,19 @@ def _compare(agent: Agent, action: Any, state: Array, values: Array) -> None:
     """The file's step against the one that `agent` has just taken."""
     spec, (chosen, wanted, _) = agent.spec, agent.choice
     largest = float(max(np.abs(agent.features).max(initial=1), np.abs(wanted).max()))
-    tolerance = (RADIAL_TOLERANCE if trail_shape(agent) else TOLERANCE) * largest
+    tolerance = (RADIAL_TOLERANCE if history_shape(agent) else TOLERANCE) * largest
     if not np.abs(values - wanted).max() <= tolerance:
         raise Mismatch("values")
     if not isinstance(spec, ContinuousActions):
-        loss = wanted.max() - wanted[action]
+        scores = agent.learner.scores if isinstance(agent.learner, Player) else wanted
+        loss = scores.max() - scores[action]
         agent.override(int(action))  # so that after a tie both remember the same
     else:
         rounding = 2 * np.spacing(np.maximum(abs(spec.low), abs(spec.high))).astype(float)
         reach = (spec.high.astype(float) - spec.low) / 2
         loss = ((abs(action.astype(float) - chosen) - rounding) / reach).max()
         if isinstance(agent.learner, Paper):  # whose candidates, far apart, may tie
-            scaled = state * agent.learner.settings.feature_scale
+            scaled = state.astype(np.float16) * agent.learner.settings.feature_scale
             score = agent.learner.head.predict(np.append(scaled, spec.to_unit(action)))
             loss = min(loss, abs(wanted.max() - score.item()))
     if not loss <= 2 * tolerance:

@@ -8,7 +8,6 @@ from onnx import TensorProto
 
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.agent.exported import ACTION, OBSERVATION, SENSORS
-from dtamer.runtime.agent.policy import WHITE
 from dtamer.runtime.encoders.encoder import (
     INPUT,
     MAX_FEATURE,
@@ -21,34 +20,37 @@ from dtamer.runtime.encoders.preprocess import LUMA, SIZE
 from dtamer.runtime.learners.episodic import Episodic
 from dtamer.runtime.learners.scaler import LIMIT
 from dtamer.runtime.specs import ContinuousActions
+from dtamer.runtime.storage.legacy.kernel import Player
 from dtamer.trainer.export.graph import Graph, Shape
-from dtamer.trainer.export.heads import HEADS, NEXT_TRAIL, TRAIL, acting_head
+from dtamer.trainer.export.heads import HEADS, HISTORY, NEXT_HISTORY, halve
+from dtamer.trainer.legacy import kernel
 
 FLOAT = TensorProto.FLOAT
 SEEN, STATE, VALUES = "seen", "state", "values"  # inner tensors, by which a file is checked
+EXPORTABLE = HEADS | {Player: kernel.head}
 
 
 def policy_graph(agent: Agent) -> onnx.ModelProto:
-    g, encoder, count = Graph(), agent.encoder, agent.policy.sensors
+    g, encoder, count = Graph(), agent.encoder, agent.sensor_count
     parts, size = [], 1  # a vector needs no memory, but every policy is called alike
     if encoder:
         frame = _prepare(g, encoder)
         size = SIZE * SIZE if encoder.grey else encoder.info["memory"]
     if count:
         parts.append(_scale(g, agent, g.input(SENSORS if encoder else OBSERVATION, FLOAT, [count])))
-    head, trail = acting_head(agent.learner), trail_shape(agent)
-    total = size + math.prod(trail) * bool(trail)
+    head, history = agent.player().learner, history_shape(agent)
+    total = size + math.prod(history) * bool(history)
     memory = whole = g.input(MEMORY, FLOAT, [total])
-    if trail:
+    if history:
         memory = g.Slice(whole, [0], [size])
-        g.named(TRAIL, g.Reshape(g.Slice(whole, [size], [total]), trail), [*trail])
+        g.named(HISTORY, g.Reshape(g.Slice(whole, [size], [total]), history), [*history])
     if encoder:
         seen, memory = _see(g, encoder, frame, memory, agent.sees_pixels)
         parts.insert(0, seen)
 
     spec = agent.spec
     state = g.named(STATE, g.Unsqueeze(g.Concat(*parts, axis=0), [0]), [1, "inputs"])
-    action, values = HEADS[type(head)](g, head, state, len(spec.names) * spec.continuous)
+    action, values = EXPORTABLE[type(head)](g, head, state, len(spec.names) * spec.continuous)
     g.named(VALUES, values, [len(spec.names)])
     if isinstance(spec, ContinuousActions):
         low, high = np.array(list(spec.axes.values())).T
@@ -57,16 +59,17 @@ def policy_graph(agent: Agent) -> onnx.ModelProto:
     else:
         g.output(ACTION, action, [], TensorProto.INT64)
     memory = g.Reshape(memory, [size])
-    if trail:
-        memory = g.Concat(memory, g.Reshape(NEXT_TRAIL, [-1]), axis=0)
+    if history:
+        memory = g.Concat(memory, g.Reshape(NEXT_HISTORY, [-1]), axis=0)
     g.output(NEXT_MEMORY, memory, [total])
     return g.model("policy")
 
 
-def trail_shape(agent: Agent) -> tuple[int, ...]:
+def history_shape(agent: Agent) -> tuple[int, ...]:
     """Of what the head remembers, which follows the encoder's memory. Empty if it is nothing."""
-    head = acting_head(agent.learner)
-    return head.trail.shape if isinstance(head, Episodic) else ()
+    if isinstance(agent.learner, Player):
+        return kernel.history_shape(agent.learner)
+    return agent.learner.history.shape if isinstance(agent.learner, Episodic) else ()
 
 
 def _see(g: Graph, encoder: Encoder, frame: str, memory: str, pixels: bool) -> tuple[str, str]:
@@ -83,7 +86,7 @@ def _see(g: Graph, encoder: Encoder, frame: str, memory: str, pixels: bool) -> t
         outputs = g.include(network, {INPUT: frames, MEMORY: g.Unsqueeze(memory, [0])})
     if pixels:
         return g.Reshape(g.Cast(frames, to=FLOAT), [-1]), outputs[NEXT_MEMORY]
-    features = _halve(g, g.Clip(outputs[OUTPUT], -MAX_FEATURE, MAX_FEATURE))
+    features = halve(g, g.Clip(outputs[OUTPUT], -MAX_FEATURE, MAX_FEATURE))
     seen = g.named(SEEN, g.Reshape(features, [-1]), [encoder.info["features"]])
     return seen, outputs[NEXT_MEMORY]
 
@@ -107,15 +110,7 @@ def _nearest(g: Graph, lines: object, length: str, size: object) -> str:
 
 
 def _scale(g: Graph, agent: Agent, sensors: str) -> str:
-    """As `Policy.act`. It is in float64, as a mean may be large beside its spread."""
-    mean, gain = map(g.constant, agent.policy.scaler.terms)
+    """As `Scaler`. It is in float64, as a mean may be large beside its spread."""
+    mean, gain = map(g.constant, agent.scaler.terms)
     scaled = g.Mul(g.Sub(g.Cast(sensors, to=TensorProto.DOUBLE), mean), gain)
-    scaled = g.Clip(g.Cast(scaled, to=FLOAT), -LIMIT, LIMIT)
-    if getattr(agent.learner, "standardises", False):
-        return scaled
-    return _halve(g, g.Mul(scaled, float(WHITE if agent.sees_pixels else 1)))
-
-
-def _halve(g: Graph, numbers: str) -> str:
-    """Round to float16, as the runtime does."""
-    return g.Cast(g.Cast(numbers, to=TensorProto.FLOAT16), to=FLOAT)
+    return g.Clip(g.Cast(scaled, to=FLOAT), -LIMIT, LIMIT)

@@ -13,7 +13,7 @@ from dtamer.trainer.review.story import tell
 
 
 def write_review(run: Run, out: Path, tick: Callable[[], object]) -> None:
-    """`tick` is called for each step that is taught again, and for each that is filmed."""
+    """`tick` is called for each step that the agent is asked about, and each that is filmed."""
     if run.has_frames:
         require("av", "video")
     story = tell(run, tick)

@@ -80,7 +80,7 @@ function describeCredit() {
   if (!chosen) return presses.length ? "Choose a press to see what it was credited to." : "";
   const said = `The "${word(chosen)}" at ${clock(1000 * chosen.t)}`;
   const undone = chosen.undone ? " It was then undone." : "";
-  if (!chosen.credit) return `${said}: this learner does not say what it credits.${undone}`;
+  if (!chosen.credit) return `${said}: the log does not say what it was credited to.${undone}`;
   const { first, shares } = chosen.credit, totals = new Map();
   if (!shares.length) return `${said} came too early or too late to credit any step.${undone}`;
   shares.forEach((share, k) => {
@@ -101,10 +101,11 @@ function show() {
   const numbers = story.sensors.map((name, k) => row(name, [[steps.state[step][k], 0]]));
   $("#state").replaceChildren(...numbers);
   if (steps.then) {
+    const columns = [["It thought then", steps.then], ["It would now", steps.now]].filter(([, each]) => each);
     const cell = (x, k) => (axes ? [x, 100 * along(x, k)] : [`${x}%`, x]);
     const rows = story.actions.map((name, k) =>
-      row(name, [steps.then, steps.now].map(each => cell(each[step][k], k)), steps.applied[step] === k));
-    $("#choice").replaceChildren(row("", [["It thought then"], ["It would now"]]), ...rows);
+      row(name, columns.map(([, each]) => cell(each[step][k], k)), steps.applied[step] === k));
+    $("#choice").replaceChildren(row("", columns.map(([title]) => [title])), ...rows);
   }
   drawNear();
   drawWhole();

@@ -1,25 +1,24 @@
 """What a review's page is told of a run, as JSON."""
 
+import json
 import math
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from dtamer.runtime.activities.replay import first_agent, retrace
+from dtamer.runtime.activities.rebuild import last_agent
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.control.events import Kind
-from dtamer.runtime.display.shares import shares
+from dtamer.runtime.display.status import shares
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.learners import find_learner
+from dtamer.runtime.learners.interface import Array
 from dtamer.runtime.storage.runlog import Run
-from dtamer.runtime.storage.runlog.format import StepRow
+from dtamer.runtime.storage.runlog.format import NUMBER
 
 MAX_STEPS = 200_000
 MAX_SENSORS = 12  # that are shown
-REACH = 700  # steps before a press, among which its credit is sought
-LEAST_CREDIT = 0.02  # of the most credited step's
 
 
 def tell(run: Run, tick: Callable[[], object] = lambda: None) -> dict[str, Any]:
@@ -29,21 +28,21 @@ def tell(run: Run, tick: Callable[[], object] = lambda: None) -> dict[str, Any]:
             "use the tables of dtamer inspect --csv"
         )
     run.check_sums()
-    described, notes = run.settings["agent"], []
-    steps, credits = _steps(run), None
+    described, steps, notes = run.settings["agent"], _steps(run), []
     if not run.has_frames:
         notes.append(f"There is no film, as {run.why_no_frames()}.")
     if described is not None:
-        blind = getattr(find_learner(described["learner"]), "sees_pixels", False)
-        if blind and described["encoder_sha256"] and not run.has_frames:
-            notes.append("Nor can its learner, which sees pixels, say what it thought.")
-        else:
-            steps["then"], steps["now"], credits = _thoughts(run, steps["ms"], tick)
+        if not run.actions.continuous and not all(row.predicted for _, row in run.steps()):
+            notes.append("An earlier release logged only the action chosen, and not the shares.")
+        try:
+            steps["now"] = _now(run, tick)
+        except InputError as error:
+            notes.append(f"What it would do now is left out, as {error}.")
     presses = run.presses()
     return {
         "name": run.path.resolve().name,
         "task": run.settings["task"],
-        "learner": described and described["learner"],
+        "learner": ", then ".join(run.learners()),
         "date": run.settings.get("date", ""),
         "notes": notes,
         **run.actions.describe(),
@@ -52,7 +51,7 @@ def tell(run: Run, tick: Callable[[], object] = lambda: None) -> dict[str, Any]:
         "games": [{"t": game.t, "score": _round(game.score)} for game in run.games()],
         "presses": [
             press._asdict() | {"credit": credit}
-            for press, credit in zip(presses, credits or [None] * len(presses), strict=True)
+            for press, credit in zip(presses, _credits(run), strict=True)
         ],
     }
 
@@ -67,50 +66,49 @@ def _steps(run: Run) -> dict[str, list[Any]]:
         columns["how"].append("g" if row.guided else "e" if row.exploring else "")
         columns["score"].append(_round(row.score))
         columns["state"].append(_round(row.inputs(features)[1][:MAX_SENSORS]))
+        if run.settings["agent"]:
+            columns["then"].append(_choice(run, row.chosen, np.frombuffer(row.predicted, NUMBER)))
     columns["ms"].append(last + round(1000 / run.rates()[-1][1]))
     return columns
 
 
-def _thoughts(
-    run: Run, ms: list[int], tick: Callable[[], object]
-) -> tuple[list[Any], list[Any], list[Any]]:
-    """The agent's choice at each step, then and now, and the steps that each press credited."""
-    agent, player = first_agent(run), run.agent(Agent).player()
-    then, now, credits, times = [], [], [], np.array(ms) / 1000
-    for row, kept in retrace(run, agent, agent.sees_pixels):
-        if isinstance(row, StepRow):
-            features, sensors = row.inputs(len(player.features))
-            if player.sees_pixels and kept:
-                player.act(kept.observation(sensors), row.t)
-            else:
-                player.act_on_features(features, sensors, row.t)
-            then.append(_choice(agent))
-            now.append(_choice(player))
-            tick()
-            if row.done:
-                player.new_episode()
-        elif row.kind == Kind.PRESS:
-            credits.append(_credit(agent, times, len(then), row.t))
-    return then, now, credits
+def _now(run: Run, tick: Callable[[], object]) -> list[Any]:
+    """What the run's last agent would choose at each step, with learning off."""
+    player, now = last_agent(run, Agent).player(), []
+    if player.sees_pixels and not run.has_frames:
+        raise InputError("its learner sees pixels")
+    frames = run.frames() if player.sees_pixels else None
+    for _, row in run.steps():
+        features, sensors = row.inputs(len(player.features))
+        if frames:
+            player.act(next(frames).observation(sensors), row.t)
+        else:
+            player.act_on_features(features, sensors, row.t)
+        now.append(_choice(run, *player.choice[:2]))
+        tick()
+        if row.done:
+            player.new_episode()
+    return now
 
 
-def _choice(agent: Agent) -> list[float]:
-    """Each named action's share in hundredths, or the point."""
-    if agent.spec.continuous:
-        return _round(agent.choice.action)
-    return (100 * shares(agent.choice.values)).round().astype(int).tolist()
+def _choice(run: Run, action: Any, values: Array) -> list[float]:
+    """Each named action's share in hundredths, or the point. With no values, one has it all."""
+    if run.actions.continuous:
+        return _round(action)
+    found = shares(values) if len(values) else np.arange(len(run.actions.names)) == action
+    return (100 * np.nan_to_num(found)).round().astype(int).tolist()
 
 
-def _credit(agent: Agent, times: Any, steps: int, pressed: float) -> dict[str, Any] | None:
-    """The first step credited and the shares from there on. None if the learner does not say."""
-    if not hasattr(agent.learner, "credit"):
-        return None
-    first = max(steps - REACH, 0)
-    weights = agent.learner.credit(times[first:steps], times[first + 1 : steps + 1], pressed)
-    if not len(kept := np.flatnonzero(weights > LEAST_CREDIT * weights.max(initial=0))):
-        return {"first": steps, "shares": []}
-    found = weights[kept[0] : kept[-1] + 1] / weights.sum()
-    return {"first": first + int(kept[0]), "shares": _round(found)}
+def _credits(run: Run) -> Iterator[dict[str, Any] | None]:
+    """For each press, the first step credited and the shares from there. None if not logged."""
+    for steps, row in run.events():
+        if row.kind != Kind.PRESS:
+            continue
+        with run.reading():
+            logged = json.loads(row.detail or "{}").get("credit")
+            weights = np.trim_zeros(np.array(logged or [], float), "b")
+        credit = {"first": steps - len(logged or []), "shares": _round(weights / weights.sum())}
+        yield None if logged is None else credit
 
 
 def _round(value: Any) -> Any:

@@ -1,11 +1,13 @@
-"""Making a run's folder, and keeping a second writer out of it."""
+"""A run's folder: making it, keeping a second writer out, and reading without changing it."""
 
 import itertools
 import json
 import os
+import re
+import shutil
 import sqlite3
 from contextlib import ExitStack, closing
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 from dtamer.runtime.agent.core import Agent
@@ -14,6 +16,8 @@ from dtamer.runtime.errors import InputError
 from dtamer.runtime.storage.agentfile import save_snapshot
 from dtamer.runtime.storage.files import atomic_folder, lock
 from dtamer.runtime.storage.runlog.format import AGENT, FIRST, LOCK, LOG, SCHEMA, Position
+
+_SHM_BYTES = 2**16  # room for the index that SQLite keeps beside an open log
 
 
 def fresh_name(stem: Path) -> Path:
@@ -41,8 +45,7 @@ def create(path: Path, settings: dict[str, Any], agent: Agent | None) -> None:
                     database.execute("INSERT INTO run VALUES (?, ?)", row)
             if agent is not None:
                 snapshot = agent.snapshot()
-                header = snapshot.header | {"log": Position()}
-                save_snapshot(Snapshot(header, snapshot.arrays), partial / AGENT)
+                save_snapshot(snapshot.at(Position()), partial / AGENT)
                 if "from" in settings:
                     save_snapshot(snapshot, partial / FIRST)
     except (OSError, sqlite3.Error) as error:
@@ -78,6 +81,33 @@ def hold(path: Path) -> ExitStack:
     if held is None:
         raise InputError(f"{path} is being taught by another process: stop that first")
     return held
+
+
+def wal_bytes(log: Path) -> int | None:
+    try:
+        return log.with_name(f"{LOG}-wal").stat().st_size
+    except FileNotFoundError:
+        return None
+
+
+def address(log: Path) -> str:
+    """Open a log so that reading leaves the folder as it was.
+
+    A read-only connection never folds a crashed run's -wal file into the log, but leaves an
+    empty one behind if there was none, and fails where it cannot make one.
+    """
+    if wal_bytes(log) is not None:
+        mode = "ro"
+    elif is_writable(log.parent) and shutil.disk_usage(log.parent).free > _SHM_BYTES:
+        mode = "rw"
+    else:
+        mode = "ro&immutable=1"
+    return f"{_uri(log.absolute())}?mode={mode}"
+
+
+def _uri(path: PurePath) -> str:
+    """SQLite takes no host in a URI, so a Windows share's server goes in the path."""
+    return re.sub("^file://(?!/)", "file:////", path.as_uri())
 
 
 def why(error: BaseException) -> str:

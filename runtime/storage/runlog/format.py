@@ -5,26 +5,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dtamer.runtime.agent.core import Agent
-from dtamer.runtime.control.events import Kind
 from dtamer.runtime.encoders.encoder import Features
-from dtamer.runtime.specs import Action, Observation, Pace, Vector, same_action
+from dtamer.runtime.specs import Action, Vector
 from dtamer.runtime.storage.runlog.frames import TABLE as FRAMES
 from dtamer.runtime.tasks.interface import Task
 
-FORMAT_VERSION = 2  # version 1 lacks only the table of frames, so such a run is resumed as it is
+FORMAT_VERSION = 3
 APPLICATION_ID = int.from_bytes(b"DTMR")
 LOG, AGENT, LOCK = "log.sqlite", "agent.npz", "lock"
 FIRST = "first-agent.npz"  # only in a run whose agent had been taught before
+FORMER_AGENT = "retired-agent.npz"  # only in one that has gone on from a retired learner
 
 MAX_MINUTES = 600
 MAX_STEPS = 1_000_000
 MAX_EVENTS = 1_000_000
 
-# Kinds of event that only the log has. A sitting is the time from a start to the next stop.
-START, STOP = "start", "stop"
+# Kinds of event that only the log has. A sitting is the time from a start to the next end.
+START, END = "start", "stop"
 
-FEATURE, NUMBER = np.dtype("<f2"), np.dtype("<f4")  # NUMBER is for sensors and axes
+FEATURE, NUMBER = np.dtype("<f2"), np.dtype("<f4")  # NUMBER is for sensors, axes and predictions
 
 SCHEMA = f"""
 PRAGMA application_id = {APPLICATION_ID};
@@ -34,7 +33,7 @@ CREATE TABLE steps (
     step INTEGER PRIMARY KEY, t REAL NOT NULL, features BLOB NOT NULL,
     chosen INTEGER NOT NULL, applied INTEGER NOT NULL,
     guided INTEGER NOT NULL, exploring INTEGER NOT NULL,
-    reward REAL, score REAL, done INTEGER NOT NULL
+    reward REAL, score REAL, done INTEGER NOT NULL, predicted BLOB NOT NULL
 );
 CREATE INDEX games ON steps (step) WHERE done;
 CREATE TABLE events (
@@ -54,6 +53,7 @@ class StepRow(NamedTuple):
     reward: float | None  # SQLite keeps a task's NaN as None
     score: float | None
     done: bool
+    predicted: bytes = b""  # the learner's values; empty if there is none, or in an older log
 
     def inputs(self, features: int) -> tuple[Features, Vector]:
         """The encoder's features, of which there are so many, and the sensors."""
@@ -101,34 +101,12 @@ def describe_task(task: Task) -> dict[str, Any]:
 
 def seen(features: Features, sensors: Vector) -> bytes:
     """A StepRow's `features`."""
-    return features.astype(FEATURE).tobytes() + sensors.astype(NUMBER).tobytes()
+    return features.astype(FEATURE).tobytes() + numbers(sensors)
 
 
-def reenact(row: Row, agent: Agent, observation: Observation | None = None) -> None:
-    """Make the calls on `agent` that the loop made when this row was logged.
-
-    With no `observation`, a step is taken on its logged features.
-    """
-    if isinstance(row, StepRow):
-        if observation is None:
-            chosen = agent.act_on_features(*row.inputs(len(agent.features)), row.t)
-        else:
-            chosen = agent.act(observation, row.t)
-        if row.guided or not same_action(row.applied, chosen):
-            agent.override(row.applied, bool(row.guided))
-        if row.done:
-            agent.new_episode()
-    elif row.kind == Kind.PRESS:
-        agent.feedback(row.value, row.t)
-    elif row.kind == Kind.UNDO and row.value:
-        agent.undo()
-    elif row.kind == Kind.EXPLORE:
-        agent.explore = bool(row.value)
-    elif row.kind == Kind.RATE:
-        agent.rate = Pace(row.value).rate
-    elif row.kind == START:
-        agent.new_episode()
+def numbers(values: Any) -> bytes:
+    return np.asarray(values, NUMBER).tobytes()
 
 
 def _pack(action: Action) -> int | bytes:
-    return action.astype(NUMBER).tobytes() if isinstance(action, np.ndarray) else int(action)
+    return numbers(action) if isinstance(action, np.ndarray) else int(action)

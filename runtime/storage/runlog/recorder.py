@@ -6,6 +6,7 @@ import shutil
 import sqlite3
 import time
 import uuid
+from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack
 from datetime import UTC, datetime
@@ -13,21 +14,27 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Self
 
-from dtamer.runtime.agent.core import ORIGIN, Agent
-from dtamer.runtime.control.events import Event, Step, Watcher
+import numpy as np
+
+from dtamer.runtime.agent.core import Agent
+from dtamer.runtime.agent.snapshot import ORIGIN
+from dtamer.runtime.control.events import Event, Kind, Step, Watcher
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.specs import USUAL_RATE
+from dtamer.runtime.storage.files import atomic_write
 from dtamer.runtime.storage.runlog import folder
 from dtamer.runtime.storage.runlog.format import (
     AGENT,
+    END,
+    FORMER_AGENT,
     MAX_EVENTS,
     MAX_STEPS,
     START,
-    STOP,
     EventRow,
     Position,
     Row,
     StepRow,
+    numbers,
     seen,
 )
 from dtamer.runtime.storage.runlog.frames import Kept
@@ -36,6 +43,8 @@ from dtamer.runtime.storage.runlog.writer import Writer
 
 # The agent is saved when both have passed. The seconds are real ones, and matter in virtual time.
 SAVE_STEPS, SAVE_SECONDS = 600, 2.0
+CREDIT_STEPS = 700  # before a press, among which its credit is sought
+LEAST_CREDIT = 2  # percent of the most credited step's, for a step to be the first logged
 
 
 class Recorder(Watcher):
@@ -57,6 +66,8 @@ class Recorder(Watcher):
         self.is_new = False  # made by `create`
         self._writer = Writer(path, position, agent.snapshot() if agent else None)
         self._saved_step = position.steps
+        self._learner = settings["agent"] and settings["agent"]["learner"]  # as logged
+        self._starts: deque[float] = deque(maxlen=CREDIT_STEPS)  # of the last steps
 
     @classmethod
     def create(cls, path: Path, settings: dict[str, Any], agent: Agent | None) -> Self:
@@ -64,13 +75,7 @@ class Recorder(Watcher):
 
         It has `from` if the agent has been taught before, and `frames` if those are to be kept.
         """
-        described = agent and {
-            **agent.settings,
-            **{key: value for key, value in agent.policy.describe().items() if key != "sensors"},
-            "encoder": agent.encoder_name,
-            "encoder_sha256": agent.encoder and agent.encoder.sha256,
-            "features": len(agent.features),
-        }
+        described = agent and _describe(agent)
         settings = {"step_seconds": 1 / USUAL_RATE, **settings, "agent": described}
         if agent is not None:
             agent.origin = {key: settings[key] for key in ORIGIN if key in settings}
@@ -80,11 +85,11 @@ class Recorder(Watcher):
         return recorder
 
     @classmethod
-    def reopen(cls, run: Run) -> Self:
-        """Go on with a run. `run` is brought up to date, as it now cannot change under us."""
+    def reopen(cls, run: Run, rebuild: Callable[[], Agent]) -> Self:
+        """Go on with a run. `rebuild` gives its agent, once the run cannot change under us."""
         lock = folder.hold(run.path)
         try:
-            agent = run.agent(Agent)
+            agent = rebuild()
             _check_room(run.end)
             run.verify()
             for leftover in run.path.glob(f".{AGENT}.*.partial"):
@@ -110,16 +115,24 @@ class Recorder(Watcher):
 
     def start(self, t: float, **detail: Any) -> None:
         """Begin a sitting, and with it a game."""
-        if self.agent is not None:
-            self.agent.new_episode()
+        if agent := self.agent:
+            agent.new_episode()
+            if agent.settings["learner"] != self._learner:
+                detail["agent"], self._learner = _describe(agent), agent.settings["learner"]
+                with atomic_write(self.path / FORMER_AGENT) as copy:
+                    copy.write((self.path / AGENT).read_bytes())
         self.add(EventRow(t, START, "dtamer", 0.0, json.dumps(detail | _circumstances())))
+        if agent and "agent" in detail:
+            self._writer.save(agent.snapshot())
 
     def stop(self, t: float, reason: str, **detail: Any) -> None:
-        self._writer.add(EventRow(t, STOP, "dtamer", 0.0, json.dumps({"reason": reason} | detail)))
+        self._writer.add(EventRow(t, END, "dtamer", 0.0, json.dumps({"reason": reason} | detail)))
 
     def add(self, row: Row, frame: Kept | None = None) -> None:
-        """Log what the agent has just taken in."""
+        """Log what the agent has just taken in, with what it made of that."""
         self.poll()
+        if self.agent is not None:
+            row = self._annotate(row, self.agent)
         writer = self._writer
         steps = writer.position.steps
         _check_room(writer.position)
@@ -181,6 +194,21 @@ class Recorder(Watcher):
         self.release()
         shutil.rmtree(self._writer.rescued or self.path)
 
+    def _annotate(self, row: Row, agent: Agent) -> Row:
+        """A step gains the learner's values. A press gains each of the last steps' credit."""
+        if isinstance(row, StepRow):
+            self._starts.append(row.t)
+            return row._replace(predicted=numbers(agent.choice.values))
+        if row.kind != Kind.PRESS:
+            return row
+        starts, detail = np.array(self._starts), json.loads(row.detail or "{}")
+        ends = np.append(starts[1:], starts[-1:] + 1 / agent.rate)
+        detail.pop("credit", None)  # in a replay, another learner's
+        if (weights := agent.learner.credit(starts, ends, row.t)) is not None:
+            percents = (100 * weights / (weights.max(initial=0) or 1)).round().astype(int)
+            detail["credit"] = percents[np.logical_or.accumulate(percents >= LEAST_CREDIT)].tolist()
+        return row._replace(detail=json.dumps(detail, separators=(",", ":")) if detail else None)
+
     def _failure(self, error: Exception) -> InputError:
         given, safe = self._writer.position, self._writer.committed
         lost = "but any later steps and presses are lost"
@@ -206,6 +234,14 @@ def _check_room(position: Position) -> None:
         raise RunFull(
             f"a run holds at most {MAX_STEPS:,} steps and {MAX_EVENTS:,} events: start another"
         )
+
+
+def _describe(agent: Agent) -> dict[str, Any]:
+    encoder = {
+        "encoder": agent.encoder_name,
+        "encoder_sha256": agent.encoder and agent.encoder.sha256,
+    }
+    return agent.settings | agent.describe_learner() | encoder | {"features": len(agent.features)}
 
 
 def _circumstances() -> dict[str, Any]:

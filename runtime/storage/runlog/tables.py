@@ -63,5 +63,5 @@ def step_rows(run: Run) -> Iterator[tuple[object, ...]]:
         vectors = [row.chosen, row.applied] if actions.continuous else []
         vectors.append(row.inputs(agent["features"] if agent else 0)[1])
         more = np.hstack(vectors)  # numpy writes a float32 in the fewest digits that keep it
-        yield number, row.t, game, *map(actions.label, row[2:4]), *row[4:], *more
+        yield number, row.t, game, *map(actions.label, row[2:4]), *row[4:9], *more
         game += bool(row.done)

@@ -11,10 +11,11 @@ from typing import Any
 
 from dtamer.runtime.agent.snapshot import Snapshot
 from dtamer.runtime.storage.agentfile import save_snapshot
+from dtamer.runtime.storage.legacy.run import migrate
 from dtamer.runtime.storage.runlog.folder import rescue
-from dtamer.runtime.storage.runlog.format import AGENT, LOG, STOP, Position, Row, StepRow
+from dtamer.runtime.storage.runlog.format import AGENT, END, LOG, Position, Row, StepRow
 from dtamer.runtime.storage.runlog.frames import Kept, Packer
-from dtamer.runtime.storage.runlog.sums import seal
+from dtamer.runtime.storage.runlog.verify import seal
 
 COMMIT_SECONDS = 0.2  # after a commit, rows gather for this long
 QUIET_SECONDS = 0.8  # steps alone wait this much longer, which spares the CPU and an SD card
@@ -35,7 +36,7 @@ class Writer:
     def __init__(self, folder: Path, position: Position, agent: Snapshot | None) -> None:
         self.moved = False
         self.rescued: Path | None = None
-        self._identity, self._latest = (folder / LOG).stat(), agent and _at(agent, position)
+        self._identity, self._latest = (folder / LOG).stat(), agent and agent.at(position)
         self.error: Exception | None = None
         self.position = self.committed = position  # of the rows given, and of those on disk
         self._sealed = position
@@ -76,7 +77,7 @@ class Writer:
     def save(self, snapshot: Snapshot) -> None:
         """Queue the agent as it is after all rows given so far."""
         with self._changed:
-            self._snapshot = self._latest = _at(snapshot, self.position)
+            self._snapshot = self._latest = snapshot.at(self.position)
 
     def close(self) -> None:
         with self._changed:
@@ -107,7 +108,7 @@ class Writer:
         try:
             with closing(sqlite3.connect(self._folder / LOG)) as database:
                 database.execute("PRAGMA synchronous = FULL")
-                database.execute("PRAGMA fullfsync = ON")  # macOS's plain fsync stops at the cache
+                database.execute("PRAGMA fullfsync = ON")  # macOS's plain fsync ends at the cache
                 while self._write_batch(database):
                     pass
                 self._saver.shutdown()
@@ -141,22 +142,23 @@ class Writer:
 
     def _commit(self, database: sqlite3.Connection, rows: list[Row], frames: list[Any]) -> None:
         step, event = self.committed
-        steps, events, stops = [], [], []
+        steps, events, ends = [], [], []
         for row in rows:
             if isinstance(row, StepRow):
                 steps.append((step := step + 1, *row.packed()))
             else:
                 events.append((event := event + 1, step, *row))
-                stops += [Position(step, event)] * (row.kind == STOP)
+                ends += [Position(step, event)] * (row.kind == END)
         if rows:
+            migrate(database)
             with database:
-                database.executemany("INSERT INTO steps VALUES (?,?,?,?,?,?,?,?,?,?)", steps)
+                database.executemany("INSERT INTO steps VALUES (?,?,?,?,?,?,?,?,?,?,?)", steps)
                 database.executemany("INSERT INTO events VALUES (?,?,?,?,?,?,?)", events)
                 if frames:
                     database.executemany("INSERT INTO frames VALUES (?,?,?,?,?,?,?,?,?)", frames)
-                for stop in stops:
-                    seal(database, self._sealed, stop)
-                    self._sealed = stop
+                for end in ends:
+                    seal(database, self._sealed, end)
+                    self._sealed = end
         self.committed = Position(step, event)
 
     def _write_agent(self, snapshot: Snapshot, last: bool) -> None:
@@ -168,7 +170,3 @@ class Writer:
         except Exception as error:
             self.error = self.error or error
         self.saved_at = time.monotonic()
-
-
-def _at(snapshot: Snapshot, position: Position) -> Snapshot:
-    return Snapshot(snapshot.header | {"log": position}, snapshot.arrays)

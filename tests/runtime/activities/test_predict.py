@@ -26,7 +26,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:Evaluation environment is not wr
 
 def stirred(agent):
     """With weights by which its action turns on its sensors and on how the picture has changed."""
-    judged = getattr(agent.learner, "judged", agent.learner)  # which in `dual` acts at first
+    judged = agent.learner
     projection, *_, skip, _ = judged.averaged_layers
     judged.average[:], rng, still = 0, np.random.default_rng(1), len(agent.features) // 2
     projection[still:] = rng.normal(0, 0.1, projection[still:].shape)

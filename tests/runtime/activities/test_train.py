@@ -4,7 +4,6 @@ import csv
 import json
 import os
 import queue
-import shutil
 import signal
 import sqlite3
 import subprocess
@@ -104,7 +103,7 @@ def test_train_says_what_it_read_and_wrote_and_what_is_next(dtamer, inspect):
     found = inspect("Zoë's runs/一 #1?%20")
     assert (found["steps"], found["minutes"], found["games"]) == (1440, 1.2, 1)
     assert found["presses"] == found["good"] + found["bad"] > 10
-    assert found["agent"]["seed"] == 3 and found["agent"]["learner"] == "kernel"
+    assert found["agent"]["seed"] == 3 and found["agent"]["learner"] == "judged"
     assert found["agent"]["encoder_sha256"] == inspect(ENCODER)["sha256"]
     assert found["versions"]["numpy"] == np.__version__
     with closing(sqlite3.connect("Zoë's runs/一 #1?%20/log.sqlite")) as database:
@@ -116,24 +115,6 @@ def test_the_same_seed_gives_the_same_run_under_a_fresh_name(dtamer):
         dtamer(*TRAIN, "--minutes", 0.2, "--seed", seed)
     assert rows("runs/catch-1") == rows("runs/catch-2") != rows("runs/catch-3")
     assert state(Agent.load("runs/catch-1")) == state(Agent.load("runs/catch-2"))
-
-
-def test_defaults_follow_from_the_last_export(dtamer, inspect):
-    def chosen(*options):
-        shutil.rmtree("run", ignore_errors=True)
-        dtamer("train", *SIMULATED, "--minutes", 0.002, "--out", "run", *options)
-        found = inspect("run")
-        return found["task"], found["agent"]["encoder"]
-
-    assert chosen() == ("ALE/Bowling-v5", "bowling-grey")
-    assert chosen("--env", "MountainCar-v0") == ("MountainCar-v0", "vector")
-    export("older.onnx", CATCH, age=9)
-    export("newer.onnx", CATCH, age=5)
-    export("loose.onnx", None, age=7)
-    assert chosen() == (CATCH, "newer.onnx")
-    assert chosen("--env", "ALE/Bowling-v5") == ("ALE/Bowling-v5", "bowling-grey")
-    assert chosen("--env", "MountainCar-v0") == ("MountainCar-v0", "loose.onnx")
-    assert chosen("--env", CATCH, "--encoder", "encoders/loose.onnx") == (CATCH, "loose.onnx")
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dtamer.runtime import Agent
-from dtamer.runtime.agent.core import MAX_PRESS_BURST, MAX_PRESS_RATE
+from dtamer.runtime.agent.timing import MAX_PRESS_BURST, MAX_PRESS_RATE
 from dtamer.runtime.encoders.encoder import Encoder
 from dtamer.runtime.learners import LEARNERS
 
@@ -25,7 +25,7 @@ each_learner = pytest.mark.parametrize("learner", LEARNERS)
 quick = settings(max_examples=20, deadline=None, derandomize=True, database=None)
 
 
-def make(learner="kernel"):
+def make(learner="episodic"):
     return Agent(ENCODER, ACTIONS, seed=1, learner=learner)
 
 

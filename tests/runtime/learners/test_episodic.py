@@ -1,4 +1,4 @@
-"""The episodic learner, and the default that joins it to `judged`."""
+"""The episodic learner."""
 
 import heapq
 
@@ -7,7 +7,7 @@ import pytest
 
 from dtamer.runtime import Agent
 from dtamer.runtime.agent.exported import Exported
-from dtamer.runtime.learners.cells import Cells, Settings
+from dtamer.runtime.learners.gaussian_process import GaussianProcess, Settings
 from dtamer.trainer.export.policy import export_policy
 
 NAMES, RATE, ROUND = ["wait", "left", "right"], 5, 25
@@ -57,54 +57,27 @@ def successes(player):
 
 @pytest.fixture(scope="module")
 def taught():
-    return teach_by_outcomes(Agent("vector", NAMES, rate=RATE))
+    return teach_by_outcomes(Agent("vector", NAMES, rate=RATE, teach_by="outcomes"))
 
 
-def test_the_default_finds_out_that_it_is_taught_by_outcomes_and_learns_from_them(taught):
-    assert taught.learner.by_outcomes
+def test_it_learns_from_outcomes_that_show_seconds_after_their_cause(taught):
     assert successes(taught.player()) == 20
-
-
-def test_inspect_says_how_it_was_taught(taught, dtamer):
-    taught.save("agent.npz")
-    assert "taught_by: outcomes" in dtamer("inspect", "agent.npz")
-    simulated = "--env", "dtamer/Catch-v0", "--feedback", "simulated", "--headless"
-    dtamer("train", *simulated, "--minutes", 0.01, "--out", "run")
-    assert "taught_by: actions" in dtamer("inspect", "run")
-
-
-def test_episodic_starts_afresh_when_it_first_takes_over(taught):
-    assert 200 < taught.learner.episodic.state()["taught"] < 480 - 10 - 30
-
-
-def test_a_verdict_on_each_action_leaves_judged_acting_throughout():
-    agent, rng, presses = Agent("vector", NAMES, rate=RATE), np.random.default_rng(0), []
-    for step in range(120 * RATE):
-        if step % RATE == 0:
-            state = rng.uniform(-1, 1, 3)
-        right = agent.act(state, step / RATE) == 1 + (state[0] > 0)
-        presses.append((rng.random() < 0.25) * (1 if right else -1))
-        if step > 3 and presses[-4]:
-            agent.feedback(presses[-4], step / RATE)
-        assert not agent.learner.by_outcomes
-    player = agent.player()
-    assert [player.act([side, 0, 0], 1e6) for side in (-0.6, 0.6)] == [1, 2]
+    assert successes(Agent("vector", NAMES, rate=RATE, teach_by="outcomes").player()) < 12
 
 
 def test_it_goes_on_from_a_file_as_it_would_have(taught, tmp_path):
     taught.save(tmp_path / "agent.npz")
-    one, other = (Agent.from_snapshot(taught.snapshot(), "it"), Agent.load(tmp_path / "agent.npz"))
-    assert other.learner.by_outcomes
+    one, other = (Agent.from_snapshot(taught.snapshot(), None), Agent.load(tmp_path / "agent.npz"))
     states = np.random.default_rng(0).normal(size=(50, 4))
-    wanted = [taught.learner.episodic.cells.recall(np.float32(state))[0] for state in states]
-    found = [other.learner.episodic.cells.recall(np.float32(state))[0] for state in states]
+    wanted = [taught.learner.head.predict(np.float32(state))[0] for state in states]
+    found = [other.learner.head.predict(np.float32(state))[0] for state in states]
     assert np.array_equal(wanted, found)
     for agent in one, other:
         agent.begin_again()
     assert successes(teach_by_outcomes(one, 20)) == successes(teach_by_outcomes(other, 20))
 
 
-def test_its_exported_policy_plays_as_well_and_also_tires_of_a_rut(taught, tmp_path):
+def test_its_exported_policy_plays_as_well_and_also_tires_of_repeating_itself(taught, tmp_path):
     export_policy(taught, tmp_path / "policy.onnx")
     policy, player = Exported.open(tmp_path / "policy.onnx"), taught.player()
     assert successes(policy) == 20
@@ -125,9 +98,9 @@ def test_at_twenty_steps_a_second_a_new_action_lasts_two_in_the_file_too(tmp_pat
     assert export_policy(agent, tmp_path / "policy.onnx", games=[states]).observations > 400
 
 
-def test_a_stated_delay_moves_the_echo_and_tiny_presses_count():
-    agent = Agent("vector", NAMES, delay="uniform:2.5,3", rate=RATE)
-    assert teach_by_outcomes(agent, 200, size=1e-7, delay=2.5).learner.by_outcomes
+def test_a_stated_delay_is_allowed_for_and_tiny_presses_count():
+    agent = Agent("vector", NAMES, delay="uniform:2.5,3", rate=RATE, teach_by="outcomes")
+    assert successes(teach_by_outcomes(agent, size=1e-7, delay=2.5).player()) >= 18
 
 
 def test_one_slow_step_counts_for_its_own_length():
@@ -142,12 +115,12 @@ def test_one_slow_step_counts_for_its_own_length():
 
 @pytest.mark.parametrize("press", [(0, 1), (-1, 20), (100, 1)])
 def test_undo_takes_back_just_the_last_press_of_any_kind(press):
-    agent = Agent("vector", NAMES)
+    agent = Agent("vector", NAMES, learner="episodic")
     agent.act([0], 1)
     agent.feedback(0.1, 1)
     agent.feedback(*press)
     assert agent.undo()
-    state = agent.learner.episodic.state()
+    state = agent.learner.state()
     assert (state["presses"].tolist(), state["press_size"]) == ([[1, 0.1]], 0.1)
 
 
@@ -167,7 +140,7 @@ def test_the_size_of_a_persons_presses_does_not_matter():
         for size in (1 / 8, 8)
     )
     assert np.allclose(small.choice.values, large.choice.values, atol=1e-4)
-    assert small.learner.cells.weights.any()
+    assert small.learner.head.weights.any()
 
 
 def test_an_undone_press_teaches_nothing_and_guidance_does():
@@ -183,38 +156,38 @@ def test_an_undone_press_teaches_nothing_and_guidance_does():
             agent.feedback(1, 1)
             assert agent.undo()
 
-    assert lesson(press_and_undo).learner.cells.size == 0
+    assert lesson(press_and_undo).learner.head.size == 0
     guided = lesson(lambda agent, step: step % 10 < 5 and agent.override(2, guided=True))
     assert guided.player().act([2], 1e6) == 2
 
 
-def test_the_head_is_the_mean_of_a_gaussian_process_even_as_cells_are_reused():
-    settings, rng = Settings(cells=30), np.random.default_rng(0)
-    cells = Cells(2, 2, 0, settings)
+def test_the_head_is_the_mean_of_a_gaussian_process_even_as_points_are_evicted():
+    settings, rng = Settings(capacity=30), np.random.default_rng(0)
+    head = GaussianProcess(2, 2, 0, settings)
     for t, point in enumerate(rng.normal(0, 0.5, (60, 2)).astype(np.float32)):
-        cells.visit(2.0 * t, point, t % 2, t % 2, float(point[0] + t % 2), 0)
-        cells.improve(0, 1)
+        head.visit(2.0 * t, point, t % 2, t % 2, float(point[0] + t % 2))
+        head.improve(0, 1)
     for _ in range(2000):
-        cells.improve(0, 1)
-    state = cells.state()
-    points, actions = state["points"], state["cells"]["action"]
+        head.improve(0, 1)
+    state = head.state()
+    points, actions = state["points"], state["entries"]["action"]
     squares = np.square(points[:, None] - points).sum(2)
-    parts = zip(settings.heights, settings.widths, strict=True)
+    parts = zip(settings.amplitudes, settings.length_scales, strict=True)
     kernel = sum(height * (1 + squares / width**2) ** -4 for height, width in parts)
     kernel *= settings.shared + (actions[:, None] == actions)
-    noise = np.diag(settings.least_noise + settings.noise / state["cells"]["visits"])
-    prior = -settings.effort * actions
+    noise = np.diag(settings.least_variance + settings.variance / state["entries"]["visits"])
+    prior = -settings.action_cost * actions
     exact = prior + kernel @ np.linalg.solve(kernel + noise, state["returns"] - prior)
-    found = [cells.recall(point)[0][action] for point, action in zip(points, actions, strict=True)]
+    found = [head.predict(point)[0][action] for point, action in zip(points, actions, strict=True)]
     assert np.allclose(found, exact, atol=0.1)
     assert np.ptp(exact) > 1
 
 
-def test_cells_widen_where_no_sight_comes_twice():
-    settings, rng = Settings(cells=50), np.random.default_rng(0)
-    cells, reaches = Cells(3, 2, 0, settings), []
+def test_the_radii_grow_where_no_state_comes_twice():
+    settings, rng = Settings(capacity=50), np.random.default_rng(0)
+    head, stretches = GaussianProcess(3, 2, 0, settings), []
     for sights in rng.normal(size=(20, 3)), rng.normal(size=(1000, 3)):
         for step in range(1000):
-            cells.visit(step / 20, np.float32(sights[step % len(sights)]), 0, 0, 0, 0)
-        reaches.append(cells.reach)
-    assert reaches[0] == 1 < 2 < reaches[1]
+            head.visit(step / 20, np.float32(sights[step % len(sights)]), 0, 0, 0)
+        stretches.append(head.stretch)
+    assert stretches[0] == 1 < 2 < stretches[1]

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from dtamer.runtime import Agent, Axes
-from dtamer.runtime.learners import default_learner, verdicts
+from dtamer.runtime.learners import verdicts
 from dtamer.runtime.learners.credit import parse_delay
 from dtamer.runtime.learners.interface import Setup
 from dtamer.runtime.learners.judged import CURVATURE, Judged
@@ -60,13 +60,6 @@ def accuracy(agent, wanted):
 
 def same(one, other):
     return all(np.array_equal(one[name], other[name]) for name in one.keys() | other.keys())
-
-
-def test_it_is_the_default_for_axes_and_a_part_of_that_for_names_except_on_a_grey_encoder():
-    assert isinstance(Agent("vector", AXES).learner, Judged)
-    assert isinstance(Agent("vector", NAMES).learner.judged, Judged)
-    assert default_learner(grey_encoder=True, continuous=True) == "judged"
-    assert default_learner(grey_encoder=True, continuous=False) == "kernel"
 
 
 @pytest.mark.parametrize("mixture", [True, False])
@@ -241,10 +234,10 @@ def test_memory_stops_growing(monkeypatch):
 
 def test_with_learning_off_nothing_changes():
     agent = teach(new(NAMES, rate=5), steer, seconds=20)
-    before, rng = agent.learner.state(), agent.policy.rng.bit_generator.state
+    before, rng = agent.learner.state(), agent._rng.bit_generator.state
     assert np.array_equal(misses(agent, steer), misses(agent, steer))
     assert same(before, agent.learner.state())
-    assert rng == agent.policy.rng.bit_generator.state
+    assert rng == agent._rng.bit_generator.state
 
 
 def test_it_stops_learning_when_the_person_has_left():

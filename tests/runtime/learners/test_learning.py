@@ -6,8 +6,6 @@ import sys
 from pathlib import Path
 from statistics import fmean
 
-import pytest
-
 from dtamer.runtime import Agent
 from dtamer.runtime.activities.evaluate import evaluate
 from dtamer.runtime.control.clock import VirtualClock
@@ -36,12 +34,6 @@ def test_it_learns_catch_but_not_from_the_same_presses_shuffled():
         shuffled.append(taught(seed, lambda value: values.pop()))
     assert fmean(true) >= 8
     assert fmean(shuffled) <= 6  # standing still catches 3.3
-
-
-@pytest.mark.parametrize(("learner", "delay"), [("kernel", None), ("paper", "gamma")])
-def test_the_older_learners_can_master_catch(learner, delay):
-    """Each does so in about half of its runs."""
-    assert 10 in (taught(seed, learner=learner, delay=delay) for seed in range(3, 11))
 
 
 def test_the_default_learner_balances_a_pole_from_its_state(tmp_path):

@@ -14,7 +14,7 @@ def linear():
     learner = Linear(Setup(2, 2, parse_delay("uniform:0,4"), np.random.default_rng(0), pixels=True))
     learner.act(LEFT_LIT, 0.0, True, True)
     learner.act(RIGHT_LIT, 1.0, True, True)
-    learner.applied(1, guided=False)
+    learner.applied(1, False, True)
     return learner
 
 

@@ -1,11 +1,13 @@
 """The learner `paper` against Algorithm 1."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from dtamer.runtime import Agent
 from dtamer.runtime.learners.interface import Setup
-from dtamer.runtime.learners.paper import TUNED, Paper, Settings
+from dtamer.runtime.learners.paper import Paper, Settings
 
 
 @pytest.fixture
@@ -19,7 +21,7 @@ def updates(paper, monkeypatch):
     seen, gradient = [], paper.head.gradient
 
     def spy(states, *rest):
-        seen.append((states[:, 0].astype(int).tolist(), *rest))
+        seen.append(((states[:, 0] / Settings.feature_scale).astype(int).tolist(), *rest))
         return gradient(states, *rest)
 
     monkeypatch.setattr(paper.head, "gradient", spy)
@@ -72,7 +74,7 @@ def test_an_undone_press_is_never_replayed(paper, updates):
 def test_credit_goes_to_the_applied_action_and_crosses_episodes(paper, updates):
     for step in range(20):
         [choice] = play(paper, [step])
-        paper.applied(other := (choice.action + 1) % 3, guided=False)
+        paper.applied(other := (choice.action + 1) % 3, False, True)
     paper.new_episode()
     play(paper, range(20, 24))
     paper.feedback(1.0, 1.175)
@@ -88,23 +90,19 @@ def test_with_learning_off_nothing_is_replayed(paper, updates):
     assert len(updates) == 1
 
 
-def test_only_a_new_agent_on_a_places_encoder_gets_the_tuned_settings():
-    def settings(encoder, **saved):
-        return Agent(encoder, ["stay", "go"], learner="paper", **saved).learner.settings
-
-    assert settings("catch") == Settings(**TUNED) != Settings()
-    assert settings("catch-grey") == settings("vector") == Settings()
-    assert settings("catch", _version=1) == Settings()
-    released = {"step_size": 1e-3, "replay_interval": 10, "replay_presses": 8}
-    assert settings("catch", _version=1, _settings=released) == Settings()
+def test_every_new_agent_has_the_same_settings_and_a_stored_one_its_own():
+    for encoder in ("catch", "vector"):
+        assert Agent(encoder, ["stay", "go"], learner="paper").learner.settings == Settings()
+    for version in (1, 2):
+        stored = Agent.load(Path(__file__).parents[2] / f"formats/agent-v{version}-paper.npz")
+        assert stored.learner.settings == Settings(replay_presses=8, feature_scale=1) != Settings()
 
 
-def test_the_settings_scale_the_features_and_the_starting_weights():
+def test_the_settings_scale_the_features():
     def values(state, **settings):
         setup = Setup(3, 2, None, np.random.default_rng(0), settings=settings)
         return Paper(setup).act(np.float16(state), 0, False, False).values
 
-    plain = values([1, 2, 3])
+    plain = values([1, 2, 3], feature_scale=1)
     assert plain.all()
     assert np.allclose(values([0.25, 0.5, 0.75], feature_scale=4), plain)
-    assert np.allclose(values([1, 2, 3], weight_scale=2), 2**3 * plain)  # three layers

@@ -12,9 +12,9 @@ from pathlib import Path
 import pytest
 
 from dtamer.runtime import Agent
+from dtamer.runtime.activities.rebuild import _reenact, last_agent
 from dtamer.runtime.learners import LEARNERS
 from dtamer.runtime.storage.runlog import Run
-from dtamer.runtime.storage.runlog.format import reenact
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="forks and kills processes")
 
@@ -62,11 +62,11 @@ def test_fifty_kills(tmp_path):
                 assert presses <= {press.value for press in run.presses()}, plan
                 assert [sitting["reason"] for sitting in run.sittings()] == [None] * (turn + 1)
                 assert sum(1 for _ in run.frames()) == run.end.steps
-                agent = run.agent(Agent)
+                agent = last_agent(run, Agent)
                 if not agent.sees_pixels:
                     fresh = Agent(run.encoder(), agent.actions, **agent.settings)
                     for row in run.rows():
-                        reenact(row, fresh)
+                        _reenact(row, fresh)
                     assert learned(agent) == learned(fresh), plan
             half_saved = list(Path(plan["run"]).glob(".*.partial"))
             assert len(half_saved) <= 1  # a resume clears the last one

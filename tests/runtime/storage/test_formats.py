@@ -18,6 +18,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dtamer.runtime import Agent, InputError
+from dtamer.runtime.activities.rebuild import last_agent
 from dtamer.runtime.encoders.encoder import Encoder
 from dtamer.runtime.learners import LEARNERS, paper
 from dtamer.runtime.storage import agentfile
@@ -49,8 +50,8 @@ def test_a_kept_file_predicts_what_it_did_when_it_was_written(kept, tmp_path, dt
     agent.learning = False
     agent.new_episode()
     seen = {"image": np.tri(160, dtype=np.uint8) * 40} if agent.encoder else {}
-    if agent.policy.sensors:
-        seen["sensors"] = np.linspace(-0.1, 0.2, agent.policy.sensors)
+    if agent.sensor_count:
+        seen["sensors"] = np.linspace(-0.1, 0.2, agent.sensor_count)
     agent.act(seen, 0.0)
     expected = json.loads(kept.with_suffix(".json").read_text())
     np.testing.assert_allclose(agent.choice.values, expected, rtol=0, atol=1e-3)
@@ -66,11 +67,14 @@ def test_a_kept_file_predicts_what_it_did_when_it_was_written(kept, tmp_path, dt
     "name, taken", json.loads((FORMATS / "actions-v1.json").read_text()).items()
 )
 def test_a_released_agent_acts_and_learns_as_it_did_in_its_release(name, taken, tmp_path):
-    """The actions were taken by the code that wrote the files. Saving as version 2 changes none."""
+    """The actions were taken by the code that wrote the files. Saving them again changes none.
+
+    `kernel` no longer learns, so only its first actions, with learning off, are the same.
+    """
     Agent.load(FORMATS / name).save(tmp_path / name)
     frames = np.random.default_rng(0).integers(0, 90, (9, 4, 4, 3), np.uint8)
     for agent in map(Agent.load, (FORMATS / name, tmp_path / name)):
-        for step, expected in enumerate(map(int, taken)):
+        for step, expected in enumerate(map(int, taken[: 30 if "kernel" in name else None])):
             agent.learning, t = step >= 30, 100 + step / 20
             assert agent.act(frames[step // 3 % 9].repeat(40, 0).repeat(40, 1), t) == expected
             if step % 7 == 0:
@@ -212,7 +216,7 @@ def edited_agent(path, header=(), members=(), method=zipfile.ZIP_DEFLATED):
 
 THETA = np.load(AGENT)["learner.theta"]
 BAD_AGENTS = {
-    "newer": ({"version": 3}, {"learner.theta": b"another layout"}, "newer dtamer"),
+    "newer": ({"version": 4}, {"learner.theta": b"another layout"}, "newer dtamer"),
     "newer learner": ({"learner_version": 2}, {}, "paper version 2, is from a newer dtamer"),
     "reversed bounds": ({"bounds": [[1, 0]] * 3}, {}, "bounds of axis 'stay'"),
     "too many sensors": ({"sensors": 10**9}, {}, "damaged"),
@@ -304,7 +308,7 @@ BAD_LOGS = {
     "a sector short": (cut(lambda size: size - 512), "cut short"),
     "text": (lambda log: log.write_text("text" * 2000), "not a run's log"),
     "foreign": (sql("PRAGMA application_id = 0"), "other database"),
-    "newer": (sql("PRAGMA user_version = 3; DROP TABLE steps"), "newer dtamer"),
+    "newer": (sql("PRAGMA user_version = 4; DROP TABLE steps"), "newer dtamer"),
     "endless": (sql(f"DROP TABLE steps; CREATE VIEW steps AS {ENDLESS}"), "table is missing"),
     "too long": (sql("UPDATE steps SET step = 1e15 WHERE step = 120"), "more than a run can"),
     "no settings": (sql("UPDATE run SET settings = '[]'"), "damaged"),
@@ -374,7 +378,7 @@ def test_flipped_bytes_in_version_1_give_no_traceback(name, seed, tmp_path_facto
         with Run(folder) as run:
             json.dumps(describe_run(run))
             assert len(list(run.rows())) > 100
-            theta = run.agent(Agent).learner.head.theta
+            theta = last_agent(run, Agent).learner.head.theta
     except InputError as error:
         assert str(folder) in str(error) and "\n" not in str(error)
     else:

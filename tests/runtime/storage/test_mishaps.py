@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from dtamer.runtime import Agent
-from dtamer.runtime.activities import replay
+from dtamer.runtime.activities import rebuild
 from dtamer.runtime.storage.runlog import Run, reader, recorder
 from dtamer.runtime.tasks.catch import Catch
 
@@ -82,9 +82,9 @@ def test_a_copy_without_its_newest_rows_is_not_replayed(kept_steps, dtamer, refu
 
 def test_a_replay_has_no_name_until_it_is_whole(dtamer, monkeypatch):
     dtamer(*TRAIN, "--minutes", 0.05, "--out", "run")
-    seen, reenact = [], replay.reenact
+    seen, reenact = [], rebuild._reenact
     monkeypatch.setattr(
-        replay, "reenact", lambda *a: seen.append(Path("again").exists()) or reenact(*a)
+        rebuild, "_reenact", lambda *a: seen.append(Path("again").exists()) or reenact(*a)
     )
     dtamer("replay", "run", "--out", "again")
     assert seen and not any(seen) and weights("again") == weights("run")

@@ -66,11 +66,12 @@ def taught(kind, encoder, actions, learner):
         ("state", False, AXES, "paper"),
         ("state", False, NAMES, "linear"),
         ("image", False, NAMES, "linear"),
+        ("both", False, NAMES, "linear"),
         ("image", True, NAMES, "judged"),
     ],
 )
 def test_onnxruntime_alone_takes_the_agents_actions(kind, grey, actions, learner, places, dtamer):
-    agent = taught(kind, "catch" if grey else places, actions, learner)
+    agent = taught(kind, FORMATS / "encoder-v1.onnx" if grey else places, actions, learner)
     assert "60 generated observations" in dtamer("export", "agent.npz")
     policy = onnxruntime.InferenceSession("policies/agent.onnx")
     info = json.loads(policy.get_modelmeta().custom_metadata_map["dtamer"])
@@ -94,8 +95,17 @@ def test_a_file_that_would_differ_is_not_written(places, refused, monkeypatch):
     assert not Path("a.onnx").exists()
 
 
-def test_the_remedy_for_kernel_gives_a_policy_that_scores_as_its_run_does(dtamer, refused):
-    dtamer("train", *CATCH, "--minutes", 0.5, "--learner", "kernel")
+@pytest.mark.parametrize("task", ["ALE/Bowling-v5", "dtamer/Catch-v0", "MountainCar-v0"])
+def test_a_default_agent_is_exported(task, dtamer):
+    dtamer("train", "--env", task, *CATCH[2:], "--minutes", 0.5)
+    assert "600 logged steps" in dtamer("export", "run")
+
+
+def test_the_remedy_for_ones_own_learner_gives_a_policy_that_scores_as_its_run_does(
+    dtamer, refused, my_learner
+):
+    my_learner()
+    dtamer("train", *CATCH, "--minutes", 0.5, "--learner", "my_learner:Simple")
     [replay] = re.findall(r"run dtamer (replay .*), and export that", refused("export", "run"))
     dtamer(*(words := shlex.split(replay)))
     assert "600 logged steps" in dtamer("export", words[-1], "--out", "policy.onnx")

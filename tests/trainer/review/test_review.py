@@ -3,6 +3,7 @@
 import base64
 import io
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -103,10 +104,24 @@ def test_then_is_the_agent_as_it_was_and_now_as_it_is(clock):
     ] * 120
 
 
+def test_what_it_thought_is_read_from_the_log_with_no_learner(dtamer, my_learner):
+    my_learner()
+    task = "--env", "MountainCar-v0", "--feedback", "simulated", "--headless", "--minutes", 0.2
+    dtamer("train", *task, "--learner", "my_learner:Simple", "--out", "run")
+    with Run("run") as run:
+        whole = tell(run)
+        del sys.modules["my_learner"]
+        bare = tell(run)
+    assert bare["steps"]["then"] == whole["steps"]["then"]
+    assert len({tuple(shares) for shares in bare["steps"]["then"]}) > 3
+    assert "now" in whole["steps"] and "now" not in bare["steps"]
+    assert "--import my_learner" in bare["notes"][-1]
+
+
 @pytest.mark.parametrize(
     "name, words",
     [
-        ("run-v1-kernel", "version 1"),
+        ("run-v1-kernel", "logged only the action chosen"),
         ("run-v1-linear", "sees pixels"),
         ("run-v2-kernel", "It would now"),
         ("run-v2-judged", "It would now"),

@@ -1,0 +1,208 @@
+"""The agent of a run: the one last saved, and then taught whatever was logged afterwards."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import repeat
+from pathlib import Path
+from typing import TypeVar
+
+from dtamer.runtime.activities.defaults import Say, choose_learner, refuse_changes
+from dtamer.runtime.agent.core import Agent
+from dtamer.runtime.agent.exported import Exported
+from dtamer.runtime.agent.snapshot import Retired, Snapshot
+from dtamer.runtime.control.events import Kind
+from dtamer.runtime.encoders.encoder import Encoder
+from dtamer.runtime.errors import InputError
+from dtamer.runtime.formats.kinds import FileKind, kind_of
+from dtamer.runtime.learners import find_learner
+from dtamer.runtime.specs import Observation, Pace, same_action
+from dtamer.runtime.storage.agentfile import load_agent, load_snapshot, open_snapshot
+from dtamer.runtime.storage.legacy import RETIRED
+from dtamer.runtime.storage.runlog import Run
+from dtamer.runtime.storage.runlog.format import AGENT, FIRST, LOG, START, Position, Row, StepRow
+from dtamer.runtime.storage.runlog.frames import Kept
+
+A = TypeVar("A", bound=Agent)
+
+
+def load_taught(path: Path, kind: type[A]) -> A:
+    """A run's agent, or an agent file."""
+    if not path.is_dir():
+        return load_agent(path, kind)
+    with Run(path) as run:
+        return last_agent(run, kind)
+
+
+def load_player(path: Path) -> Agent | Exported:
+    """The same, or an exported policy."""
+    if kind_of(path) in (FileKind.POLICY, FileKind.ENCODER):
+        return Exported.open(path)
+    agent = load_taught(path, Agent)
+    if path.is_dir():
+        with Run(path) as run:
+            run.check_not_empty()
+    return agent
+
+
+def last_agent(run: Run, kind: type[A]) -> A:
+    """A learner that sees pixels, or is retired, stays as it was saved. A replay brings it up."""
+    described, file = run.described_agent(), run.path / AGENT
+    if described["learner"] not in RETIRED:
+        find_learner(described["learner"])  # a plug-in that is not imported is no damage
+    try:
+        snapshot = load_snapshot(file)
+        agent = open_snapshot(snapshot, kind, str(file))
+    except InputError as error:
+        if "newer dtamer" in str(error):
+            raise
+        cause = str(error).rpartition(": ")[0]
+        raise InputError(f"{cause}: rebuild it from the log with dtamer replay") from error
+    saved = check_not_behind(run, snapshot)
+    with run.reading():
+        if not (
+            (agent.encoder and agent.encoder.sha256) == described["encoder_sha256"]
+            and all(described[key] == agent.settings[key] for key in ("seed", "delay"))
+            and agent.settings["learner"] in run.learners()
+            and min(saved) >= 0
+            and saved.events <= run.end.events
+            and (run.time_of(saved.steps) == agent.timing.last or agent.sees_pixels)
+        ):
+            raise InputError(
+                f"{file} does not match the log beside it: copy the run's whole folder, "
+                "or rebuild the agent with dtamer replay"
+            )
+        if agent.retired:
+            # The log has more than a crash left in the file, and more than `kernel`'s cells hold.
+            if saved != run.end or agent.teach_by is None:
+                successor = partial(_replayed, run.path.absolute())
+                agent.retired = Retired(agent.retired.player, successor)
+        elif not agent.sees_pixels:
+            for row in run.rows(*saved):
+                _reenact(row, agent)
+    agent.timing.may_restart = True
+    return agent
+
+
+def move_on(agent: Agent, learner: str | None, teach_by: str | None, say: Say) -> None:
+    """Before it is taught further. Only an agent whose learner is retired may be given another."""
+    asked = learner if teach_by is None else choose_learner(learner, teach_by)
+    own = agent.settings["learner"]
+    if not agent.retired:
+        return refuse_changes("a taught agent", {"learner": own}, {"learner": asked})
+    agent.teach_on(asked)
+    say(f"Its learner, {own}, is retired. It goes on with {agent.settings['learner']}.")
+
+
+def check_not_behind(run: Run, saved: Snapshot) -> Position:
+    """An agent is saved only once its rows are on disk, so a log with fewer has lost some."""
+    run.refresh()  # a run being taught may have been saved since it was opened
+    with run.reading():
+        position = Position(*saved.header.get("log", (-1, -1)))
+        if position.steps > run.end.steps:
+            raise InputError(
+                f"{run.path / LOG} has {run.end.steps:,} of the {position.steps:,} steps that its "
+                f"agent was taught: copy the run's whole folder, with {LOG}-wal; if that is gone, "
+                f"{run.path / AGENT} still serves evaluate and run"
+            )
+    return position
+
+
+def first_agent(run: Run, learner: str | None = None) -> Agent:
+    """The run's agent before its first step. `learner` is to stand in for a retired one."""
+    learner = learner or present_learner(run)
+    if "from" not in run.settings:
+        return fresh_agent(run, learner)
+    if not (file := run.path / FIRST).exists():
+        raise InputError(
+            f"{file}, the agent that the run began with, is missing: copy the run's whole folder, "
+            "or give dtamer replay a --seed, to teach a new agent from this run's presses alone"
+        )
+    agent = load_agent(file, Agent)
+    agent.teach_on(learner)
+    return agent
+
+
+def fresh_agent(
+    run: Run,
+    learner: str | None = None,
+    delay: str | None = None,
+    seed: int | None = None,
+    encoder: Encoder | None = None,
+) -> Agent:
+    """An untaught agent for the run's task. What is None is as in the run."""
+    logged, learner = run.described_agent(), learner or present_learner(run)
+    agent = Agent(
+        encoder or run.encoder(),
+        run.actions,
+        logged["seed"] if seed is None else seed,
+        learner,
+        logged["delay"] if delay is None else delay,
+        run.settings["rate"],
+        saved=logged if learner == logged["learner"] else None,
+    )
+    agent.expect(len(run.sensors))
+    return agent
+
+
+def present_learner(run: Run) -> str:
+    """The run's own or, if that is retired, the one that its saved agent would go on with."""
+    if (learner := run.described_agent()["learner"]) not in RETIRED:
+        return learner
+    try:
+        agent = load_agent(run.path / AGENT, Agent)
+    except InputError:
+        return choose_learner(None, None, run.settings["teach_by"], run.actions.continuous)
+    agent.teach_on()
+    return agent.settings["learner"]
+
+
+def retrace(run: Run, agent: Agent, anew: bool = False) -> Iterator[tuple[Row, Kept | None]]:
+    """Yield each row, with its frame, once the agent has taken it in.
+
+    If `anew`, the agent is given the frames, and not the logged features.
+    """
+    frames = run.frames() if run.has_frames else repeat(None)
+    features = run.described_agent()["features"]
+    for row in run.rows():
+        kept = observation = None
+        if isinstance(row, StepRow) and (kept := next(frames)) and anew:
+            observation = kept.observation(row.inputs(features)[1])
+        _reenact(row, agent, observation)
+        yield row, kept
+
+
+def _replayed(path: Path, learner: str | None) -> Snapshot:
+    with Run(path) as run:
+        run.check_sums()
+        agent = first_agent(run, learner)
+        if agent.sees_pixels:
+            raise InputError(f"learner {learner} needs the run's frames: use dtamer replay")
+        for row in run.rows():
+            _reenact(row, agent)
+    return agent.snapshot()
+
+
+def _reenact(row: Row, agent: Agent, observation: Observation | None = None) -> None:
+    """Make the calls on `agent` that the loop made when this row was logged.
+
+    With no `observation`, a step is taken on its logged features.
+    """
+    if isinstance(row, StepRow):
+        if observation is None:
+            chosen = agent.act_on_features(*row.inputs(len(agent.features)), row.t)
+        else:
+            chosen = agent.act(observation, row.t)
+        if row.guided or not same_action(row.applied, chosen):
+            agent.override(row.applied, bool(row.guided))
+        if row.done:
+            agent.new_episode()
+    elif row.kind == Kind.PRESS:
+        agent.feedback(row.value, row.t)
+    elif row.kind == Kind.UNDO and row.value:
+        agent.undo()
+    elif row.kind == Kind.EXPLORE:
+        agent.explore = bool(row.value)
+    elif row.kind == Kind.RATE:
+        agent.rate = Pace(row.value).rate
+    elif row.kind == START:
+        agent.new_episode()
