@@ -67,7 +67,9 @@ TABLE = {
         ["game", "again"], None, {"encoder": "encoders/game.onnx"}, (GAME, "game.onnx", "judged")
     ),
     "a task's attribute": (["game"], BY_OUTCOMES, {}, (GAME, "game.onnx", "episodic")),
-    "the flag over that": (["game"], BY_OUTCOMES, {"teach_by": "actions"}, (GAME, "game.onnx", "judged")),
+    "the flag over that": (
+        ["game"], BY_OUTCOMES, {"teach_by": "actions"}, (GAME, "game.onnx", "judged")
+    ),
     "another spelling": (
         ["game"], None, {"env": "./encoders/../game.py"}, (GAME, "game.onnx", "judged")
     ),
@@ -86,8 +88,11 @@ TABLE = {
     "if it fits": (
         ["loose"], INVERTED, {"env": "game.py:robot"}, ("game.py:robot", "general", "judged")
     ),
-    "and it has no sensors": (
-        ["loose"], BY_OUTCOMES, {"env": "game.py:sensing"}, ("game.py:sensing", "vector", "episodic")
+    "and it has no state": (
+        ["loose"],
+        BY_OUTCOMES,
+        {"env": "game.py:sensing"},
+        ("game.py:sensing", "vector", "episodic"),
     ),
     "or is to observe both": (
         ["loose"],

@@ -11,7 +11,8 @@ import pytest
 from dtamer.runtime import Agent, Axes
 from dtamer.runtime.learners import LEARNERS
 
-RATE, ROUND, ROUNDS = 1, 5, 70  # steps a second, steps for each lamp, and lamps in a lesson
+RATE, ROUND = 1, 5  # steps a second, and steps for each lamp
+ROUNDS = dict.fromkeys(LEARNERS, 50) | {"paper": 250}  # which makes one small update a press
 SEEDS, THRESHOLD, CHANCE = range(3), 0.9, 0.6  # taking one action throughout scores a third
 SPACES = {"names": ["a", "b", "c"], "axes": Axes({"x": (0.0, 2.0)})}
 CASES = [(name, "names") for name in LEARNERS]
@@ -30,7 +31,7 @@ def is_right(action, lamp):
 def teach(agent, seed, values=None):
     """Judge each step 0.6 s after it began, or press these `values` at the same times."""
     pressed, rng = [], np.random.default_rng(seed)
-    for step, lamp in enumerate(lamps(seed, ROUNDS)):
+    for step, lamp in enumerate(lamps(seed, ROUNDS[agent.settings["learner"]])):
         action = agent.act(np.eye(3)[lamp], step / RATE)
         if step % 2:  # `paper` and `linear` never explore, so every other action is a random one
             agent.override(action := agent.spec.sample(rng))
