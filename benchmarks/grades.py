@@ -26,9 +26,9 @@ import numpy as np
 import opinions
 from onlooker import TRAINERS, Onlooker
 
-from dtamer.runtime import Agent
-from dtamer.runtime.activities.defaults import open_to_teach
+from dtamer.runtime.activities.defaults import new_agent, open_to_teach
 from dtamer.runtime.agent.actor import IdleActor
+from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.control.events import Inbox, Step, Watcher
 from dtamer.runtime.control.loop import Loop
@@ -156,11 +156,11 @@ def prepare(args: argparse.Namespace, name: str) -> tuple[str, float, float]:
 def trial(args: argparse.Namespace, name: str, encoder: str, seed: int) -> float:
     entry, inbox = TASKS[name], Inbox(VirtualClock())
     with open_to_teach(entry.env, encoder, seed, entry.options) as (task, found):
-        spec, settings = task.spec, {key: json.loads(value) for key, value in args.set}
-        learner = args.learner or ("judged" if settings else None)
-        agent = Agent(
-            found, spec.actions, seed, learner, rate=spec.pace.rate, _settings=settings or None
-        )
+        agent = new_agent(task, found, seed, args.learner)
+        if args.set:
+            saved = agent.describe_learner()
+            saved["learner_settings"] |= {key: json.loads(value) for key, value in args.set}
+            agent = Agent(agent.encoder, agent.spec, **agent.settings, rate=agent.rate, saved=saved)
         if hasattr(task.env.unwrapped, "simulated_trainer") and args.trainer == "plain":
             trainer: Watcher = Simulated(inbox, task, seed)
         else:
@@ -176,7 +176,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*", default=list(TASKS), help=" ".join(TASKS))
     parser.add_argument("--trainer", choices=TRAINERS, default="plain")
-    parser.add_argument("--learner", help="left out: the default, or judged with --set")
+    parser.add_argument("--learner", help="left out: the default")
     parser.add_argument(
         "--set",
         type=lambda text: text.split("=", 1),

@@ -20,12 +20,12 @@ from pathlib import Path
 
 import numpy as np
 
-from dtamer.runtime import Agent
-from dtamer.runtime.activities import defaults
+from dtamer.runtime.activities.defaults import new_agent, open_to_teach
 from dtamer.runtime.activities.teach import Sitting, teach
 from dtamer.runtime.control.events import Step, Watcher
 from dtamer.runtime.specs import USUAL_RATE
-from dtamer.runtime.tasks import DEFAULT_TASK, open_task
+from dtamer.runtime.tasks import DEFAULT_TASK
+from dtamer.runtime.tasks.options import Options
 
 TIMED_STEPS = 6000  # the last five minutes
 RSS_BYTES = 1 if sys.platform == "darwin" else 1024
@@ -65,11 +65,11 @@ class Meter(Watcher):
 
 
 def teach_and_crash(run: Path, env: str, learner: str, minutes: float, results: Connection) -> None:
-    task = open_task(env, 0)
-    agent = Agent(defaults.default_encoder(task.name), task.spec.actions, learner=learner)
-    meter = Meter(round(minutes * 60 * USUAL_RATE), results)
-    agent.act, agent.feedback = meter.timed(agent.act), meter.timed(agent.feedback)
-    teach(run, task, agent, Sitting(minutes, ["simulated"], True), [meter])
+    with open_to_teach(env, None, 0, Options()) as (task, encoder):
+        agent = new_agent(task, encoder, 0, learner)
+        meter = Meter(round(minutes * 60 * USUAL_RATE), results)
+        agent.act, agent.feedback = meter.timed(agent.act), meter.timed(agent.feedback)
+        teach(run, task, agent, Sitting(minutes, ["simulated"], True), [meter])
 
 
 def measure(env: str, learner: str, minutes: float) -> dict[str, float]:
@@ -105,11 +105,11 @@ def measure(env: str, learner: str, minutes: float) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--env", default=DEFAULT_TASK)
-    parser.add_argument("--learner", default="kernel")
+    parser.add_argument("--learner", help="left out: the default")
     parser.add_argument("--minutes", type=float, nargs="+", default=[15, 150])
     args = parser.parse_args()
     columns = [measure(args.env, args.learner, minutes) for minutes in args.minutes]
-    print(f"| `{args.learner}` |", *(f"{minutes:g} minutes |" for minutes in args.minutes))
+    print("| |", *(f"{minutes:g} minutes |" for minutes in args.minutes))
     print("|---" * (1 + len(columns)) + "|")
     for name in columns[0]:
         print(f"| {name} |", *(f"{column[name]:.3g} |" for column in columns))

@@ -22,14 +22,8 @@ from dtamer.trainer.experiments.baseline import Baseline
 from dtamer.trainer.report import write_report
 from dtamer.trainer.report.records import read_records
 
-CONDITIONS = [  # the learner, its delay and its encoder
-    ("dual", None, "bowling"),
-    ("kernel", None, "bowling-grey"),
-    ("paper", "uniform", "bowling"),
-    ("paper", "gamma", "bowling"),
-    ("paper", None, "bowling-grey"),
-    ("linear", "uniform", "bowling-grey"),  # whose input is the paper's: two grey frames
-]
+# The learner and its delay. None is the default.
+CONDITIONS = [(None, None), ("paper", "uniform"), ("paper", "gamma"), ("linear", "uniform")]
 BASELINES = ("ddqn", "a2c")
 TRAINERS = ("coach", "novice", "judge", "adaptive")
 
@@ -42,9 +36,9 @@ def baselines(seeds: int, minutes: float) -> Iterator[tuple[str, Baseline]]:
 def trials(trainers: int, minutes: float) -> Iterator[tuple[str, sweep.Trial]]:
     """Trainer by trainer, so that an interruption leaves the conditions level."""
     with closing(open_task(DEFAULT_TASK, 0)) as task:
-        for seed, (learner, delay, encoder) in product(range(trainers), CONDITIONS):
+        for seed, (learner, delay) in product(range(trainers), CONDITIONS):
             choices = [learner], [delay], [TRAINERS[seed % len(TRAINERS)]], range(seed, seed + 1)
-            [trial] = sweep.plan(task, Encoder.open(encoder), *choices, minutes)
+            [trial] = sweep.plan(task, Encoder.open("bowling"), *choices, minutes)
             yield trial.name, trial
 
 

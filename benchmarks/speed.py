@@ -109,7 +109,7 @@ def act_rows(lesson: Path, taught: Agent) -> Iterator[Row]:
             player.communicate()
     eager, kept, tuned, fast, alone, equal = zip(*rounds[1:], strict=True)  # the first warms up
     yield faster("`Agent.act`, learning off", eager, fast, 100)
-    yield faster("The same, with `judged` alone", eager, alone, 100)
+    yield faster("The same, with `--teach-by actions`", eager, alone, 100)
     yield faster("The same, the paper's network on both sides", eager, equal)
     yield faster("The same, torch with malloc tuned", kept, fast)
     yield faster("The same, torch with malloc and network tuned", tuned, fast)
@@ -264,7 +264,7 @@ def megabytes(size: float) -> str:
 def main() -> None:
     parts = ["act", "teach", "long", "start", "cpu", "disk"]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--encoder", help="for Bowling; 'bowling-grey' times kernel")
+    parser.add_argument("--encoder", help="one for Bowling")
     parser.add_argument("--minutes", type=float, default=15, help="the length of the lesson")
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     args = parser.parse_args()
