@@ -31,7 +31,7 @@ from dtamer.runtime.study.participants import read_participants
 SERVE = [sys.executable, "-c", "from dtamer.cli.main import main; main()"]
 SERVE += ["study", "study.toml", "--serve", "0"]
 STUDY = 'task = "dtamer/Catch-v0"\ngames = 0\npractice_minutes = 0\nmax_participants = {}\n'
-ON_TIME_SECONDS, TARGET = 0.025, 0.99
+ON_TIME_SECONDS, ENOUGH = 0.025, 0.99
 ARRIVAL_SECONDS, PRESS_SECONDS, PATIENCE_SECONDS = 1.0, 1.0, 120.0
 COLUMNS = [
     *("At once", "On time, all in", "On time, arriving", "99th percentile (ms)"),
@@ -174,10 +174,10 @@ def main() -> None:
     for clients in args.clients:
         share, row = measure(clients, args.seconds)
         print(f"| {' | '.join(row)} |", flush=True)
-        if share < TARGET:
+        if share < ENOUGH:
             break
         most = clients
-    print(f"\nOf those tried, the most with {TARGET:.0%} on time is {most}. Cores: {cores}.")
+    print(f"\nOf those tried, the most with {ENOUGH:.0%} on time is {most}. Cores: {cores}.")
 
 
 if __name__ == "__main__":

@@ -9,6 +9,9 @@ import click
 if TYPE_CHECKING:
     from dtamer.runtime.study.protocol import Protocol
 
+NEEDS = "chardet", "markdown_it", "pydantic"
+SERVING_NEEDS = "aiohttp", "ifaddr", "jinja2", "PIL"
+
 
 @click.command("study")
 @click.argument("path", metavar="STUDY", required=False, type=click.Path(path_type=Path))
@@ -34,12 +37,19 @@ if TYPE_CHECKING:
     flag_value="",
     help="Serve it to people who are sent a link. [default: 127.0.0.1:8000]",
 )
+@click.option(
+    "--accept-change",
+    "accept",
+    is_flag=True,
+    help="Go on with today's learner, in a study that was begun with another.",
+)
 def command(
     path: Path | None,
     typed: str | None,
     feedback: tuple[str, ...],
     headless: bool,
     place: str | None,
+    accept: bool,
 ) -> None:
     """Take participants through a study, at this desk or by a link.
 
@@ -49,41 +59,47 @@ def command(
         path, place = Path(place), ""
     if path is None:
         raise click.UsageError("Missing argument 'STUDY'.")
+    from dtamer.runtime.errors import require
+
+    for module in NEEDS if place is None else NEEDS + SERVING_NEEDS:
+        require(module, "study")
     if place is None:
-        _at_the_desk(path, typed, feedback or ("keyboard",), headless)
+        _at_the_desk(path, typed, feedback or ("keyboard",), headless, accept)
     elif typed is not None or feedback or headless:
         raise click.UsageError(
             "With --serve people come by their link: leave out --participant, --feedback and "
             "--headless."
         )
     else:
-        _serve(path, place)
+        _serve(path, place, accept)
 
 
-def _serve(path: Path, place: str) -> None:
+def _serve(path: Path, place: str, accept: bool) -> None:
     from dtamer.runtime.errors import quote
     from dtamer.runtime.study.participants import results_folder
-    from dtamer.runtime.study.served import serve
+    from dtamer.runtime.study.served.server import serve
 
     results = results_folder(path, rehearsal=False)
-    serve(_read(path, results, served=True), results, place, click.echo)
+    serve(_read(path, results, accept, served=True), results, place, click.echo)
     click.echo("Stopped, with all saved. To go on, run the same command again.")
     click.echo(f"Next: dtamer report {quote(click.format_filename(path))}")
 
 
-def _read(path: Path, results: Path, served: bool) -> "Protocol":
+def _read(path: Path, results: Path, accept: bool, served: bool) -> "Protocol":
+    from dtamer.runtime.study.changes import check_agents
     from dtamer.runtime.study.protocol import read_protocol
 
     protocol = read_protocol(path, results, served)
-    if not protocol.encoding.lower().startswith(("utf", "ascii")):
-        click.echo(
-            f"Read {click.format_filename(path)} as {protocol.encoding}. If its letters come out "
-            f"wrong, save it as UTF-8. The instructions begin: {protocol.instructions:.200}"
-        )
+    if protocol.warning:
+        click.echo(f"{click.format_filename(path)}: {protocol.warning}")
+    if changes := check_agents(protocol, results, accept):
+        click.echo(f"From now on, {changes}. A report keeps the two apart.")
     return protocol
 
 
-def _at_the_desk(path: Path, typed: str | None, feedback: tuple[str, ...], headless: bool) -> None:
+def _at_the_desk(
+    path: Path, typed: str | None, feedback: tuple[str, ...], headless: bool, accept: bool
+) -> None:
     from dtamer.runtime.errors import InputError, quote
     from dtamer.runtime.feedback.window import open_window, show_page
     from dtamer.runtime.study.desk import Visit, check_feedback, is_rehearsal, unreadable
@@ -96,10 +112,9 @@ def _at_the_desk(path: Path, typed: str | None, feedback: tuple[str, ...], headl
             "a study needs to know who is taking part: give --participant ID, or --serve"
         )
     results = results_folder(path, rehearsal)
-    protocol = _read(path, results, served=False)
+    protocol = _read(path, results, accept, served=False)
     if results.exists() and not rehearsal:
-        with hold(results):  # only to see that no server has them; several desks may
-            pass
+        hold(results).close()  # only to see that no server has them; several desks may
     everyone = [f"rehearsal {number + 1}" for number in range(len(protocol.conditions))]
 
     def announce(title: str, text: str) -> bool:

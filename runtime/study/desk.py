@@ -15,7 +15,6 @@ from dtamer.runtime.feedback import open_sources
 from dtamer.runtime.feedback.window import ask_in_window
 from dtamer.runtime.study import markdown
 from dtamer.runtime.study.enrolment import withdraw
-from dtamer.runtime.study.job import Job
 from dtamer.runtime.study.participants import Participant
 from dtamer.runtime.study.parts import (
     CONSENT,
@@ -24,6 +23,7 @@ from dtamer.runtime.study.parts import (
     Part,
     finish,
     introduce,
+    job_of,
     next_part,
 )
 from dtamer.runtime.study.protocol import Protocol
@@ -33,7 +33,7 @@ from dtamer.runtime.tasks import open_task
 PLAY_KEYS = "The keys are shown beside the game."
 KEYS = "Press Up for good and Down for bad. Backspace takes back a press, and Space pauses."
 GUIDING = " To show it what to do, hold the key that is beside an action."
-AGREEMENT = Question("Do you agree to take part?", [], [], ["I agree", "I do not agree"], False)
+AGREEMENT = Question(text="Do you agree to take part?", choices=["I agree", "I do not agree"])
 
 
 def is_rehearsal(feedback: Sequence[str]) -> bool:
@@ -58,9 +58,9 @@ def unreadable(protocol: Protocol) -> str:
 
     texts = [protocol.consent, protocol.instructions, protocol.debrief]
     texts += [condition.instructions for condition in protocol.conditions.values()]
-    for _, text, questions in protocol.questionnaires.values():
-        texts.append(text)
-        for question in questions.values():
+    for questionnaire in protocol.questionnaires.values():
+        texts.append(questionnaire.text)
+        for question in questionnaire.questions.values():
             texts += [question.text, *question.ends, *question.choices]
     return missing_letters("".join(texts))
 
@@ -99,7 +99,7 @@ class Visit:
         return self.participant.is_complete() or not next_part(self.protocol, self.participant)
 
     def _run(self, part: Part) -> None:
-        job = Job.of(self.protocol, self.participant, part)
+        job = job_of(self.protocol, self.participant, part)
         keys = PLAY_KEYS if job.games else KEYS + GUIDING * job.labels["guidance"]
         self._show(part.title, f"{introduce(part, job.games or job.minutes)}\n\n{keys}")
         job.perform(Sitting(1, self.feedback, self.headless))

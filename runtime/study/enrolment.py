@@ -1,33 +1,30 @@
-"""Joining a study, and leaving it."""
+"""Joining a study, being dealt its conditions, and leaving it."""
 
 import os
 import shutil
 import unicodedata
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from dtamer.runtime.errors import InputError, require
-from dtamer.runtime.storage.files import atomic_folder, partial_name, sync_folder
-from dtamer.runtime.study.design import assign
-from dtamer.runtime.study.participants import FILE, Participant, now, read_participants
+import numpy as np
+
+from dtamer.runtime.errors import InputError
+from dtamer.runtime.storage.files import atomic_folder, lock, partial_name, sync_folder
+from dtamer.runtime.study.changes import enrolled
+from dtamer.runtime.study.participants import Participant, now
 from dtamer.runtime.study.protocol import Protocol
 
 MAX_ID, MAX_PARTICIPANTS = 100, 999
 
 
-@contextmanager
-def hold(results: Path) -> Iterator[None]:
+def hold(results: Path) -> ExitStack:
     """Keep others from the results, as a server must, which has them in its memory."""
-    filelock = require("filelock", "study")
-    try:
-        held = filelock.FileLock(results.with_name(f".{results.name}.lock")).acquire(timeout=0.1)
-    except filelock.Timeout:
-        raise InputError(f"{results} is being served: stop that, or use its link") from None
-    with held:
-        yield
+    if (held := lock(results.with_name(f".{results.name}.lock"))) is None:
+        raise InputError(f"{results} is being served: stop that, or use its link")
+    return held
 
 
 def enrol(protocol: Protocol, results: Path, typed: str) -> Participant:
@@ -48,37 +45,35 @@ def read_id(typed: str) -> str:
     return id
 
 
-def enrolled(protocol: Protocol, results: Path) -> Sequence[Participant]:
-    """All who have begun, provided that they began this very protocol."""
-    everyone, fixed = read_participants(results), protocol.fixed()
-    for each in everyone:
-        changed = [key for key, value in fixed.items() if each.protocol.get(key) != value]
-        if not changed and _question_order(each.protocol) != _question_order(fixed):
-            changed = ["the order of the questions"]
-        if changed:
-            raise InputError(
-                f"{protocol.path} has changed since {results} was begun ({', '.join(changed)}): "
-                f"put back what is in {each.folder / FILE}, or move {results} away to start anew"
-            )
-    return everyone
-
-
-def _question_order(fixed: dict[str, Any]) -> list[tuple[str, str]]:
-    """It sways the answers, and a page that is still open sends them by their numbers."""
-    questionnaires = fixed.get("questionnaires") or {}
-    return [(name, key) for name, each in questionnaires.items() for key in each["questions"]]
-
-
 def admit(protocol: Protocol, results: Path, id: str, **fields: Any) -> Participant:
     """A newcomer gets the lowest free number, and so the conditions of one who has withdrawn."""
     for number in range(1, MAX_PARTICIPANTS + 1):
         if not os.path.lexists(folder := results / f"participant-{number:03}"):
             conditions = assign(protocol.conditions, protocol.design, protocol.seed, number)
-            new = Participant(folder, id, number, conditions, protocol.fixed(), now(), **fields)
+            new = Participant(folder, id, number, conditions, protocol.record(), now(), **fields)
             with atomic_folder(folder) as partial:
                 replace(new, folder=partial).save()
             return new
     raise InputError(f"a study takes {MAX_PARTICIPANTS} participants: start another")
+
+
+def assign(conditions: Iterable[str], design: str, seed: int, number: int) -> list[str]:
+    """Permuted blocks: each sequence comes once in every round, in an order that the seed sets."""
+    names = sorted(conditions)
+    rows = williams(len(names)) if design == "within" else [[k] for k in range(len(names))]
+    block, place = divmod(number - 1, len(rows))
+    row = rows[np.random.default_rng([seed, block]).permutation(len(rows))[place]]
+    return [names[k] for k in row]
+
+
+def williams(count: int) -> list[list[int]]:
+    """Williams's design: each comes equally often in each place, and just after each other one.
+
+    That takes one Latin square if `count` is even, and its mirror image too if it is odd.
+    """
+    first = [(k + 1) // 2 if k % 2 else -(k // 2) for k in range(count)]  # 0, 1, −1, 2, −2
+    rows = [[(k + shift) % count for k in first] for shift in range(count)]
+    return rows + [row[::-1] for row in rows] * (count % 2)
 
 
 def withdraw(participant: Participant) -> None:

@@ -13,15 +13,8 @@ from dtamer.runtime.control.events import Rules
 from dtamer.runtime.encoders.encoder import Encoder
 from dtamer.runtime.learners.plugin import import_learner
 from dtamer.runtime.storage.runlog import Run
-from dtamer.runtime.storage.runlog.folder import fresh_name
-from dtamer.runtime.study.participants import PLAY, PRACTICE, Participant
-from dtamer.runtime.study.parts import Part, left_of
-from dtamer.runtime.study.protocol import Protocol
 from dtamer.runtime.tasks import open_task
 from dtamer.runtime.tasks.options import Options
-
-SEEDS = 10_000  # of a study; a participant has ten
-NEXT_ORDER = 10**11  # past the seeds of every study
 
 
 @dataclass(frozen=True)
@@ -34,35 +27,8 @@ class Job:
     games: int = 0  # to play by hand; or else, to teach:
     minutes: float = 0.0
     encoder: Encoder | str = ""
-    learner: str | None = None
+    learner: str = ""
     delay: str | None = None
-
-    @classmethod
-    def of(cls, protocol: Protocol, participant: Participant, part: Part) -> Self:
-        folder, name = participant.folder, participant.condition(part.order)
-        left = left_of(protocol, participant, part)
-        seed = protocol.seed * SEEDS + 10 * participant.number
-        labels = {
-            "name": folder.parent.name.rpartition("-")[0],
-            "participant": participant.id,
-            "condition": name,
-            "order": part.order,
-        }
-        if part.kind == PLAY:
-            out, games = fresh_name(folder / PLAY), int(left)
-            return cls(out, protocol.task, protocol.options, seed + 2 + games % 8, labels, games)
-        condition = protocol.conditions[name]
-        return cls(
-            folder / part.name,
-            protocol.task,
-            condition.pace.over(protocol.options),
-            seed + (part.kind == PRACTICE) + NEXT_ORDER * (part.order - 1),
-            labels | condition.rules._asdict(),
-            minutes=left,
-            encoder=condition.encoder or protocol.encoder,
-            learner=condition.learner,
-            delay=condition.delay,
-        )
 
     def perform(self, sitting: Sitting) -> None:
         """`sitting` says where the person is. Its minutes and rules are this job's."""
@@ -71,7 +37,7 @@ class Job:
                 how = sitting.simulated, sitting.virtual, sitting.source
                 play(self.out, task, self.games, self.seed, *how, study=self.labels)
             return
-        import_learner(self.learner or "")
+        import_learner(self.learner)
         rules = Rules(*(self.labels[key] for key in Rules._fields))
         sitting = replace(sitting, minutes=self.minutes, rules=rules)
         if self.out.exists():

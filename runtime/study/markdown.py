@@ -1,27 +1,25 @@
 """A study's text, for a browser and for the window. HTML in it stays text."""
 
 import re
-from functools import cache
 from inspect import cleandoc
 from textwrap import dedent
-from typing import TYPE_CHECKING
 
-from dtamer.runtime.errors import require
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
 
-if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
-    from markdown_it.token import Token
+# People indent a long text in TOML, and do not mean it as code.
+PARSER = MarkdownIt("js-default").disable("code")
 
 
 def html(text: str, inline: bool = False) -> str:
     """Each block runs in the direction of its script, and a link leaves the study's page open."""
-    parser, tokens = _parser(), _parse(text, inline)
+    tokens = _parse(text, inline)
     for token in tokens:
         if token.nesting == 1 and token.level == 0:
             token.attrSet("dir", "auto")
         for link in (child for child in token.children or () if child.type == "link_open"):
             link.attrs |= {"target": "_blank", "rel": "noopener noreferrer"}
-    return parser.renderer.render(tokens, parser.options, {})
+    return PARSER.renderer.render(tokens, PARSER.options, {})
 
 
 def plain(text: str, inline: bool = False) -> str:
@@ -41,7 +39,7 @@ def plain(text: str, inline: bool = False) -> str:
     return written.strip()
 
 
-def _words(inline: "Token") -> str:
+def _words(inline: Token) -> str:
     words, address = "", ""
     for token in inline.children or ():
         if token.type == "link_open":
@@ -52,17 +50,11 @@ def _words(inline: "Token") -> str:
     return words
 
 
-def _parse(text: str, inline: bool) -> list["Token"]:
+def _parse(text: str, inline: bool) -> list[Token]:
     """A question or a choice is `inline`, so that "> 65" is no quotation, nor "- none" a list."""
     if inline:
-        return _parser().parseInline(text)
+        return PARSER.parseInline(text)
     # A text that begins beside its quotes has no margin on that line. But what is indented under
     # a list's item belongs to it.
     is_item = re.match(r"\s*([-+*]|\d+[.)])\s", text)
-    return _parser().parse(dedent(text) if is_item else cleandoc(text))
-
-
-@cache
-def _parser() -> "MarkdownIt":
-    """People indent a long text in TOML, and do not mean it as code."""
-    return require("markdown_it", "study").MarkdownIt("js-default").disable("code")
+    return PARSER.parse(dedent(text) if is_item else cleandoc(text))

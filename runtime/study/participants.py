@@ -4,17 +4,22 @@ Each has a numbered folder. An ID is only ever text in a file, so it may be anyt
 """
 
 import json
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pydantic import BaseModel, SkipValidation, TypeAdapter
+
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.storage.files import atomic_write
+from dtamer.runtime.storage.legacy.study import upgrade
 from dtamer.runtime.storage.runlog import Run
-from dtamer.runtime.study.questions import Value
+from dtamer.runtime.study.questions import Questionnaire, Value
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 FILE = "participant.json"
 MAX_BYTES = 10**8
 WELCOME, PLAY, PRACTICE, TEACHING = "welcome", "play", ".practice", "teaching"
@@ -25,7 +30,7 @@ class Answer(NamedTuple):
     questionnaire: str
     question: str
     order: int  # of the teaching that it followed, or 0 if it was asked once
-    value: Value
+    value: SkipValidation[Value]  # which a report checks against its question
 
 
 class Recorded(NamedTuple):
@@ -35,20 +40,38 @@ class Recorded(NamedTuple):
     order: int  # 0 for games by hand; from 1 for teaching
 
 
+class _Agent(BaseModel):
+    learner: str
+    learner_version: int | None
+    learner_settings: dict[str, Any] | None
+    encoder: str
+
+
+class _Protocol(BaseModel):
+    """Those keys of a record's `protocol` that are read, and not just compared."""
+
+    task: str
+    minutes: float
+    options: dict[str, Any]
+    conditions: dict[str, _Agent]
+    questionnaires: dict[str, Questionnaire]
+
+
 @dataclass
 class Participant:
     folder: Path
     id: str
     number: int  # from 1, in the order of arrival
     conditions: list[str]  # in the order of teaching; just one, between subjects
-    protocol: dict[str, Any]  # as it was fixed when they began
-    began: str | None = None  # dates are ISO, in UTC; version 1 has none
+    protocol: dict[str, Any]  # as it was when they began
+    began: str | None = None  # dates are ISO, in UTC; the oldest records have none
     finished: str | None = None
     consent: dict[str, str] | None = None  # its `date`, and the `text` that they agreed to
     done: list[str] = field(default_factory=list)  # the parts behind them
     answers: list[Answer] = field(default_factory=list)
     code: str | None = None  # of completion
     browser: str | None = None  # the hash of its secret, if they came by a link
+    version: int = FORMAT_VERSION  # of their file, when it was read
 
     def condition(self, order: int) -> str:
         """Of that teaching. What is done once, order 0, is in none if they have several."""
@@ -63,18 +86,28 @@ class Participant:
             found.append(Recorded(self.folder / nth(TEACHING, order), order))
         return [run for run in found if run.path.is_dir()]
 
+    def agents(self) -> Iterator[tuple[str, Path, dict[str, Any]]]:
+        """The condition, run and logged agent of each teaching or practice that can be read."""
+        for order, condition in enumerate(self.conditions, 1):
+            for path in (self.folder / nth(kind, order) for kind in (TEACHING, PRACTICE)):
+                with suppress(InputError), Run(path) as run:
+                    yield condition, path, run.settings["agent"]
+
     def is_complete(self) -> bool:
-        """Whether they went through to the end. Older records say so only by their run."""
+        """Whether they went through to the end. A record with no dates says so only by its run."""
         if self.finished or self.began:
             return bool(self.finished)
         return not minutes_left(self.folder / TEACHING, self.protocol["minutes"])
 
     def save(self) -> None:
-        fields = {"kind": "participant", "version": FORMAT_VERSION} | vars(self)
+        fields = {"kind": "participant"} | vars(self) | {"version": FORMAT_VERSION}
         fields["answers"] = [answer._asdict() for answer in self.answers]
         del fields["folder"]
         with atomic_write(self.folder / FILE) as file:
             file.write(json.dumps(fields, indent=2).encode())
+
+
+_RECORD = TypeAdapter(Participant)
 
 
 def results_folder(study: Path, rehearsal: bool) -> Path:
@@ -93,15 +126,12 @@ def read_participant(folder: Path) -> Participant:
     try:
         with path.open("rb") as file:
             fields = json.loads(file.read(MAX_BYTES))
-        if fields.pop("version") > FORMAT_VERSION:
+        if fields["version"] > FORMAT_VERSION:
             raise InputError(f"{path} was written by a newer dtamer: upgrade dtamer")
-        if "condition" in fields:
-            _bring_up(fields, folder)
-        fields["answers"] = [Answer(**answer) for answer in fields["answers"]]
-        kind, found = fields.pop("kind"), Participant(folder, **fields)
-        kinds = kind, type(found.id), type(found.number), type(found.done)
-        if kinds != ("participant", str, int, list):
+        if fields["kind"] != "participant":
             raise ValueError("another kind of file")
+        found = _RECORD.validate_python(upgrade(fields, folder) | {"folder": folder})
+        _Protocol.model_validate(found.protocol)
         if not (found.conditions and set(found.conditions) <= found.protocol["conditions"].keys()):
             raise ValueError("an unknown condition")
         if any(answer.order not in range(len(found.conditions) + 1) for answer in found.answers):
@@ -129,11 +159,3 @@ def minutes_left(path: Path, minutes: float) -> float:
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
-
-
-def _bring_up(fields: dict[str, Any], folder: Path) -> None:
-    """From a record with one condition, which says of their progress only if they had practised."""
-    done = [WELCOME] * any(map(Path.is_dir, folder.iterdir()))
-    if fields.pop("practised"):
-        done = [WELCOME, PLAY, PRACTICE]
-    fields.update(conditions=[fields.pop("condition")], done=done, answers=[])

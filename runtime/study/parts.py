@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from dtamer.runtime.storage.runlog import Run
+from dtamer.runtime.storage.runlog.folder import fresh_name
+from dtamer.runtime.study.job import Job
 from dtamer.runtime.study.participants import (
     PLAY,
     PRACTICE,
@@ -21,6 +23,8 @@ from dtamer.runtime.study.questions import AFTER, BEFORE, EACH, Value
 
 CONSENT, TEXT, QUESTIONS = "consent", "text", "questions"
 LIVE = PLAY, PRACTICE, TEACHING  # the kinds in which the task runs
+SEEDS = 10_000  # of a study; a participant has ten
+NEXT_ORDER = 10**11  # past the seeds of every study
 
 PRACTICE_TEXT = "This is not recorded. Try things out."
 TEACHING_TEXT = "This part is recorded. The computer starts it knowing nothing."
@@ -82,6 +86,33 @@ def left_of(protocol: Protocol, participant: Participant, part: Part) -> float:
         with Run(path) as run:
             left -= len(run.games())
     return left
+
+
+def job_of(protocol: Protocol, participant: Participant, part: Part) -> Job:
+    folder, name = participant.folder, participant.condition(part.order)
+    left = left_of(protocol, participant, part)
+    seed = protocol.seed * SEEDS + 10 * participant.number
+    labels = {
+        "name": folder.parent.name.rpartition("-")[0],
+        "participant": participant.id,
+        "condition": name,
+        "order": part.order,
+    }
+    if part.kind == PLAY:
+        out, games = fresh_name(folder / PLAY), int(left)
+        return Job(out, protocol.task, protocol.options, seed + 2 + games % 8, labels, games)
+    condition, agent = protocol.conditions[name], protocol.agents[name]
+    return Job(
+        folder / part.name,
+        protocol.task,
+        condition.options.over(protocol.options),
+        seed + (part.kind == PRACTICE) + NEXT_ORDER * (part.order - 1),
+        labels | condition.rules._asdict(),
+        minutes=left,
+        encoder=agent.encoder,
+        learner=agent.learner,
+        delay=condition.delay or None,
+    )
 
 
 def introduce(part: Part, left: float) -> str:

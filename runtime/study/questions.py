@@ -1,28 +1,49 @@
 """Questionnaires: how a study's file gives them, and what counts as an answer."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Annotated, Literal, Self
 
-from dtamer.runtime.errors import InputError
-from dtamer.runtime.study.toml import fill
+from annotated_types import Predicate
+from pydantic import BaseModel, Field, model_validator
 
 BEFORE, EACH, AFTER = "before", "each", "after"  # the games by hand; each teaching; the last
 MAX_QUESTIONS, MAX_OPTIONS, MAX_ANSWER, MAX_NAME = 100, 21, 2000, 60
 
-QUESTIONNAIRE_KEYS = {"when": AFTER, "text": "", "questions": {}}
-QUESTION_KEYS = {"text": "", "scale": [], "ends": [], "choices": [], "optional": False}
-
 Value = int | str | None  # a point of a scale; a choice or free text; or left out
+Text = Annotated[str, Field(pattern=r"\S")]
+Name = Annotated[str, Predicate(lambda name: 0 < len(name) <= MAX_NAME and name.isprintable())]
 
 
-class Question(NamedTuple):
+def _is_scale(ends: list[int]) -> bool:
+    return not ends or (len(ends) == 2 and 0 < ends[1] - ends[0] < MAX_OPTIONS)
+
+
+def _are_choices(texts: list[str]) -> bool:
+    return not texts or 2 <= len(set(texts)) == len(texts) <= MAX_OPTIONS
+
+
+class Question(BaseModel, strict=True, frozen=True, extra="forbid"):
     """With no `scale` or `choices`, it takes free text."""
 
-    text: str
-    scale: list[int]  # the lowest point and the highest
-    ends: list[str]  # what those two mean
-    choices: list[str]
-    optional: bool
+    text: Text = Field(description='text = "What you ask"')
+    scale: Annotated[list[int], Predicate(_is_scale)] = Field(
+        default=[],
+        description=f"its lowest and highest of up to {MAX_OPTIONS} whole numbers, as in [1, 7]",
+    )
+    ends: Annotated[list[str], Predicate(lambda ends: len(ends) in (0, 2))] = Field(
+        default=[], description='two texts, as in ["Easy", "Hard"]'
+    )
+    choices: Annotated[list[Text], Predicate(_are_choices)] = Field(
+        default=[], description=f"2 to {MAX_OPTIONS} different texts in quotes"
+    )
+    optional: bool = False
+
+    @model_validator(mode="after")
+    def _check_kind(self) -> Self:
+        if self.scale and self.choices:
+            raise ValueError("there are both a scale and choices: keep one")
+        if self.ends and not self.scale:
+            raise ValueError("ends needs a scale: write one, as in scale = [1, 7]")
+        return self
 
     @property
     def options(self) -> list[int] | list[str]:
@@ -40,55 +61,14 @@ class Question(NamedTuple):
         return self.options[int(given)]
 
 
-class Questionnaire(NamedTuple):
-    when: str
-    text: str
-    questions: dict[str, Question]
-
-
-def read_questionnaire(name: str, table: object, elsewhere: Mapping[str, str]) -> Questionnaire:
-    where = f" in questionnaire {name!r}"
-    values = fill(table, QUESTIONNAIRE_KEYS, where, elsewhere)
-    if values["when"] not in (BEFORE, EACH, AFTER):
-        raise InputError(
-            f'when{where} is {values["when"]!r:.40}: write "{BEFORE}", "{EACH}" or "{AFTER}"'
-        )
-    if not 1 <= len(values["questions"]) <= MAX_QUESTIONS:
-        raise InputError(
-            f"questionnaire {name!r} needs 1 to {MAX_QUESTIONS} questions: "
-            f"write each under [questionnaires.{name}.questions.NAME]"
-        )
-    for each in (name, *values["questions"]):
-        if not (0 < len(each) <= MAX_NAME and each.isprintable()):
-            raise InputError(f"{each!r:.40}{where} is no name: use 1 to {MAX_NAME} letters")
-    questions = {
-        key: _question(given, f" in question {key!r} of {name!r}", elsewhere)
-        for key, given in values["questions"].items()
-    }
-    return Questionnaire(values["when"], values["text"], questions)
-
-
-def _question(table: Any, where: str, elsewhere: Mapping[str, str]) -> Question:
-    question = Question(**fill(table, QUESTION_KEYS, where, elsewhere))
-    text, scale, ends, choices, _ = question
-    if not text.strip():
-        raise InputError(f'there is no text{where}: write text = "What you ask"')
-    if "scale" in table and "choices" in table:
-        raise InputError(f"there are both a scale and choices{where}: keep one")
-    if "scale" in table and not (
-        list(map(type, scale)) == [int, int] and 0 < scale[1] - scale[0] < MAX_OPTIONS
-    ):
-        raise InputError(
-            f"scale{where} is {scale!r:.40}: write its lowest and highest of up to "
-            f"{MAX_OPTIONS} whole numbers, as in [1, 7]"
-        )
-    if ends and not (scale and list(map(type, ends)) == [str, str]):
-        raise InputError(f'ends{where} needs a scale and two texts, as in ["Easy", "Hard"]')
-    if "choices" in table and not (
-        all(type(choice) is str and choice.strip() for choice in choices)
-        and 2 <= len(set(choices)) == len(choices) <= MAX_OPTIONS
-    ):
-        raise InputError(
-            f"choices{where} is {choices!r:.40}: write 2 to {MAX_OPTIONS} different texts in quotes"
-        )
-    return question
+class Questionnaire(BaseModel, strict=True, frozen=True, extra="forbid"):
+    when: Literal["before", "each", "after"] = Field(
+        default="after", description='"before", "each" or "after"'
+    )
+    text: str = ""
+    questions: dict[Name, Question] = Field(
+        min_length=1,
+        max_length=MAX_QUESTIONS,
+        description='each under a name, as in questions.age = { text = "How old are you?" }, '
+        f"and 1 to {MAX_QUESTIONS} questions in all",
+    )

@@ -1,26 +1,17 @@
-"""Reading a TOML file that a person typed, and naming what is wrong in it."""
+"""Reading a TOML file that a person typed, and naming the slips in its syntax."""
 
-import difflib
 import re
 import tomllib
 import unicodedata
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from dtamer.runtime.errors import InputError, require
+import chardet
+
+from dtamer.runtime.errors import InputError
 from dtamer.runtime.tasks import DEFAULT_TASK
 
 MAX_BYTES = 100_000
-FORMS = {
-    str: "text in quotes",
-    int: "a whole number",
-    float: "a number",
-    bool: "true or false",
-    list: "a list in brackets",
-    dict: "a table under a heading, such as [conditions.NAME] or [env_args]",
-}
-QUESTIONS = 'each under a name, as in questions.age = { text = "How old are you?" }'
 # What a line that TOML refuses looks like, and what is then wrong with it.
 SLIPS = {
     r"^\s*\[[^\]\"']*([^\]\s.\[] +[^\]\s.]|[^\0-\x7f])": "has a name with a space or an accent: "
@@ -32,17 +23,19 @@ SLIPS = {
 
 
 def decode(path: Path) -> tuple[str, str]:
+    """The file's text, and a warning if its encoding is a code page, which can only be guessed."""
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"it is over {MAX_BYTES // 1000} kB: give the study's TOML file")
-    chardet, data = require("chardet", "study"), path.read_bytes()
-    # The keys are English, and would outweigh a short text. UTF-16 cannot be taken apart so.
-    words = b" ".join(part for part in re.split(rb'["\n]', data) if not part.isascii())
-    sample = data if b"\0" in data else words or data
-    encoding = chardet.detect(sample, encoding_era=chardet.EncodingEra.MODERN_WEB)["encoding"]
+    data = path.read_bytes()
+    encoding = chardet.detect(data, encoding_era=chardet.EncodingEra.MODERN_WEB)["encoding"] or ""
     try:
-        return data.decode(encoding or ""), encoding
+        text = data.decode(encoding)
     except (LookupError, UnicodeError) as error:
         raise InputError("it is not text: save it as UTF-8") from error
+    if text.isascii() or encoding.lower().startswith("utf"):
+        return text, ""
+    sample = next(line.strip() for line in text.split("\n") if not line.isascii())
+    return text, f"Read as {encoding}. If these letters are wrong, save it as UTF-8: {sample:.200}"
 
 
 def parse(text: str) -> dict[str, Any]:
@@ -83,26 +76,3 @@ def _refuse_slip(text: str, fault: str) -> None:
         for pattern, slip in SLIPS.items():
             if re.search(pattern, typed):
                 raise InputError(f"line {line} {slip}")
-
-
-def fill(
-    table: object, known: dict[str, Any], where: str, elsewhere: Mapping[str, str]
-) -> dict[str, Any]:
-    """`known` has each key's default, whose type is the key's; None takes any.
-
-    `elsewhere` has the remedy for each key that belongs in another table.
-    """
-    if not isinstance(table, dict):
-        raise InputError(f"there is {table!r:.40}{where}, not a table: write it under a [heading]")
-    for key, value in table.items():
-        if key not in known:
-            near = difflib.get_close_matches(key.lower(), known, n=1)
-            remedy = f"did you mean {near[0]}?" if near else f"choose from {', '.join(known)}"
-            if isinstance(value, dict) and key[:1].isdigit():
-                remedy = 'put a name with a dot in quotes, as in [conditions."rate0.5"]'
-            raise InputError(f"there is no key {key!r}{where}: {elsewhere.get(key, remedy)}")
-        kind = type(known[key])
-        if known[key] is not None and type(value) not in (kind, int if kind is float else kind):
-            form = QUESTIONS if key == "questions" else FORMS[kind]
-            raise InputError(f"{key}{where} is {value!r:.40}: write {form}")
-    return known | table

@@ -12,7 +12,7 @@ from pathlib import Path
 from dtamer.runtime.activities.play import play
 from dtamer.runtime.encoders.encoder import Encoder
 from dtamer.runtime.storage.runlog import format as runformat
-from dtamer.runtime.study import participants
+from dtamer.runtime.study import participants, schema
 from dtamer.runtime.study.desk import Visit
 from dtamer.runtime.study.enrolment import enrol
 from dtamer.runtime.study.protocol import read_protocol
@@ -23,7 +23,7 @@ from dtamer.trainer.experiments.baseline import Baseline
 HERE = Path(__file__).parent
 TASK, ENCODER = "dtamer/Catch-v0", HERE / "encoder-v1.onnx"
 STUDY = f"""\
-version = {participants.FORMAT_VERSION}
+version = {schema.FORMAT_VERSION}
 task = "{TASK}"
 encoder = "encoder.onnx"
 games = 1

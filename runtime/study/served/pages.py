@@ -16,8 +16,9 @@ from dtamer.runtime.feedback.web.server import MAX_MESSAGE_BYTES, check_origin
 from dtamer.runtime.study.enrolment import MAX_ID, read_id
 from dtamer.runtime.study.participants import PLAY
 from dtamer.runtime.study.parts import CONSENT, LIVE, QUESTIONS, Part, introduce, left_of
-from dtamer.runtime.study.protocol import DEBRIEF, Protocol
+from dtamer.runtime.study.protocol import Protocol
 from dtamer.runtime.study.questions import MAX_ANSWER, Value
+from dtamer.runtime.study.schema import DEBRIEF
 from dtamer.runtime.study.served import limits
 from dtamer.runtime.study.served.middleware import limiter, read_form
 from dtamer.runtime.study.served.registry import Registry, fingerprint, new_code

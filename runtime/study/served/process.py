@@ -3,7 +3,6 @@
 import asyncio
 import os
 from collections.abc import Callable
-from functools import partial
 from time import monotonic
 
 from dtamer.runtime.child import Child, Message, Packet
@@ -40,8 +39,12 @@ class Process:
         if self._stopped:
             return None
         reports: asyncio.Queue[Packet | None] = asyncio.Queue()
-        hear = partial(asyncio.get_running_loop().call_soon_threadsafe, reports.put_nowait)
-        self._child = child = Child(PROGRAM, hear, ONE_THREAD | os.environ)
+        loop = asyncio.get_running_loop()
+        self._child = child = Child(
+            PROGRAM,
+            lambda packet: loop.call_soon_threadsafe(reports.put_nowait, packet),
+            ONE_THREAD | os.environ,
+        )
         child.send(*job.as_packet())
         for message in self._early:
             child.send(message)

@@ -10,6 +10,7 @@ from time import monotonic
 
 from dtamer.runtime.storage.runlog.format import LOG
 from dtamer.runtime.study import enrolment
+from dtamer.runtime.study.changes import enrolled
 from dtamer.runtime.study.participants import FILE, now
 from dtamer.runtime.study.parts import CONSENT
 from dtamer.runtime.study.protocol import Protocol
@@ -28,7 +29,7 @@ class Registry:
         self.capacity: Capacity[Session] = Capacity(protocol.max_participants)
         self.withdrawn: set[str] = set()  # browsers; nothing of them is on disk
         self.closing = False
-        everyone = enrolment.enrolled(protocol, results)
+        everyone = enrolled(protocol, results)
         self.sessions = {each.id.casefold(): Session(protocol, each, say) for each in everyone}
         self._enrolling = asyncio.Lock()
         for leftover in results.glob(".participant-*.partial"):  # a crash cut a withdrawal short

@@ -2,19 +2,45 @@
 
 import asyncio
 import socket
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 
 from aiohttp import web
 
 from dtamer.runtime import signals
-from dtamer.runtime.feedback.web.address import LOOPBACK, reachable
+from dtamer.runtime.feedback.web.address import LOOPBACK, listen, reachable
 from dtamer.runtime.feedback.web.server import QUIET
+from dtamer.runtime.study.enrolment import hold
+from dtamer.runtime.study.protocol import Protocol
 from dtamer.runtime.study.served.middleware import guarded_application
 from dtamer.runtime.study.served.pages import Pages
 from dtamer.runtime.study.served.registry import Registry
 from dtamer.runtime.study.served.researcher import Researcher
 
+USUAL_PORT = 8000  # a fixed one, so that open pages find the server again after a restart
 
-async def run(registry: Registry, listener: socket.socket) -> None:
+CONSENT = """\
+In this study you teach a computer to play a game.
+
+- It records the ID in your link, what you press and when, your games, and your answers.
+- Taking part is up to you. You may withdraw at any time, which deletes all of that.
+"""
+
+
+def serve(protocol: Protocol, results: Path, place: str, say: Callable[[str], object]) -> None:
+    """`place` is nothing, PORT, HOST or HOST:PORT."""
+
+    def tell(news: str) -> None:
+        with suppress(OSError):  # the study goes on if nobody reads its output any more
+            say(news)
+
+    protocol = protocol.model_copy(update={"consent": protocol.consent or CONSENT})
+    with hold(results := results.absolute()), listen(place, "--serve ", USUAL_PORT) as listener:
+        asyncio.run(_run(Registry(protocol, results, tell), listener))
+
+
+async def _run(registry: Registry, listener: socket.socket) -> None:
     researcher = Researcher(registry)
     app = guarded_application(registry.protocol, registry.say)
     app.add_routes([*Pages(registry).routes(), *researcher.routes()])

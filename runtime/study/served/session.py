@@ -7,9 +7,8 @@ from dataclasses import replace
 
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.study.enrolment import withdraw
-from dtamer.runtime.study.job import Job
 from dtamer.runtime.study.participants import Participant
-from dtamer.runtime.study.parts import LIVE, Part, finish, next_part, parts_ahead
+from dtamer.runtime.study.parts import LIVE, Part, finish, job_of, next_part, parts_ahead
 from dtamer.runtime.study.protocol import Protocol
 from dtamer.runtime.study.questions import Value
 from dtamer.runtime.study.served import limits
@@ -116,7 +115,7 @@ class Session:
     async def _supervise(self, process: Process, part: Part) -> None:
         error: object = None
         try:
-            job = await asyncio.to_thread(Job.of, self.protocol, self.participant, part)
+            job = await asyncio.to_thread(job_of, self.protocol, self.participant, part)
             error = await process.run(job)
             async with self._lock:
                 if not self._over:

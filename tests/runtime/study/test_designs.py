@@ -21,9 +21,8 @@ from dtamer.runtime.errors import InputError
 from dtamer.runtime.learners.interface import Choice
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.study import markdown, toml
-from dtamer.runtime.study.design import assign
 from dtamer.runtime.study.desk import Visit, unreadable
-from dtamer.runtime.study.enrolment import enrol
+from dtamer.runtime.study.enrolment import assign, enrol
 from dtamer.runtime.study.participants import read_participants
 from dtamer.runtime.study.protocol import read_protocol
 from dtamer.runtime.study.questions import MAX_ANSWER, Question
@@ -48,7 +47,7 @@ def test_each_participant_teaches_every_condition_by_its_own_rules(
     kept, dtamer, short_games, monkeypatch
 ):
     monkeypatch.chdir(kept("within-v2"))
-    said = dtamer(*REHEARSE, "--participant", "P2")
+    said = dtamer(*REHEARSE, "--participant", "P2", "--accept-change")
     assert [line.strip() for line in said.splitlines() if line.startswith("  ")] == [
         *("Consent", "Welcome", "Play by hand"),
         *("Teach (1 of 2)", "Questions", "Teach (2 of 2)", "Questions", "Questions", "Thank you"),
@@ -97,8 +96,8 @@ def test_questions_cannot_change_places_once_begun(tmp_path):
         begin("fun", "hard")
 
 
-@pytest.mark.parametrize("version", ["study-v1", "study-v2"])
-def test_older_results_are_listed_and_left_as_they_are(version, kept):
+@pytest.mark.parametrize("version", ["study-v1", "study-v2", "study-v3"])
+def test_kept_results_are_listed_and_left_as_they_are(version, kept):
     results = kept(version) / "study-rehearsal"
     before = {path: path.read_bytes() for path in results.rglob("*") if path.is_file()}
     [person] = read_participants(results)
@@ -130,9 +129,8 @@ def test_letters_that_the_window_cannot_show_are_found(tmp_path):
 
 
 def test_the_manuals_studies_can_be_read(documented, tmp_path):
-    _, within, asking = documented("studies.md", "toml")
     protocols = []
-    for text in (within, asking, *documented("serving.md", "toml")):
+    for text in documented("studies.md", "toml")[1:]:
         (path := tmp_path / "study.toml").write_text(text)
         protocols.append(read_protocol(path))
     assert protocols[0].conditions["guided"].rules.guidance
@@ -174,7 +172,7 @@ def test_the_rate_is_shown_only_outside_a_study():
 
 
 def test_only_what_was_offered_is_an_answer():
-    scale, text = Question("?", [-1, 1], [], [], False), Question("?", [], [], [], True)
+    scale, text = Question(text="?", scale=[-1, 1]), Question(text="?", optional=True)
     assert [scale.read("0"), text.read(" "), text.read("=1\r\n2 ")] == [-1, None, "=1\n2"]
     for question, given in [(scale, ""), (scale, "3"), (scale, "-1"), (text, "x" * 2 * MAX_ANSWER)]:
         with pytest.raises(ValueError, match="not an answer"):

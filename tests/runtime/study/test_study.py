@@ -20,6 +20,7 @@ TWO = '[conditions.alpha]\nlearner = "paper"\n[conditions.beta]\nlearner = "pape
 ASKED = "[questionnaires.q.questions.a]\n"
 REHEARSE = "study", "study.toml", "--feedback", "simulated", "--headless"
 PAGES = ["Welcome", "Play by hand", "Practise teaching", "Teach", "Thank you"]
+ACCEPT = "--accept-change"  # the kept studies had `paper` with other settings
 FIRST = Path("study-rehearsal/participant-001")
 
 
@@ -43,8 +44,8 @@ def test_the_defaults_are_the_papers_protocol(study, documented):
     manual = read_protocol(study(documented("studies.md", "toml")[0]))
     for protocol in default, manual:
         assert (protocol.games, protocol.practice_minutes, protocol.minutes) == (2, 10, 15)
-    assert [each[:2] for each in default.conditions.values()] == [("dual", None)]
-    assert manual.conditions["gamma"][:2] == ("paper", "gamma")
+    assert [each.learner for each in default.agents.values()] == ["judged"]
+    assert (manual.agents["gamma"].learner, manual.conditions["gamma"].delay) == ("paper", "gamma")
 
 
 def test_a_rehearsal_takes_each_condition_through_every_phase(study, dtamer, short_games):
@@ -139,10 +140,9 @@ def test_the_file_as_notepad_saves_it(encoding, study):
     [
         ("cp1250", "Naciśnij „dobrze”, gdy robot się zbliża."),
         ("cp1251", "Нажмите хорошо"),
-        ("cp1252", "¿Está bien? Señal"),
+        ("cp1252", "Pulse «bien» cuando le guste lo que hace. ¿Está listo? Así enseñará."),
         ("cp1253", "Πατήστε καλό"),
         ("cp1254", "Robot yaklaştığında iyi tuşuna basın."),  # noqa: RUF001
-        ("cp1251", "Привет"),
         ("cp1250", "Dzień dobry"),
         ("cp932", "良いと思ったら押してください"),
     ],
@@ -150,7 +150,12 @@ def test_the_file_as_notepad_saves_it(encoding, study):
 def test_a_code_page_is_read_as_typed_and_named(encoding, words, study, dtamer):
     study(f'{SHORT}games = 0\ninstructions = "{words}"\n', encoding)
     said = dtamer(*REHEARSE)
-    assert f"save it as UTF-8. The instructions begin: {words}\n" in said
+    assert f'save it as UTF-8: instructions = "{words}"\n' in said
+
+
+def test_a_word_too_short_to_tell_its_code_page_is_shown_as_it_was_read(study, dtamer):
+    path = study(f'{SHORT}games = 0\ndebrief = "Привет"\n', "cp1251")
+    assert f'save it as UTF-8: debrief = "{read_protocol(path).debrief}"\n' in dtamer(*REHEARSE)
 
 
 @pytest.mark.parametrize(
@@ -170,7 +175,7 @@ def test_a_code_page_is_read_as_typed_and_named(encoding, words, study, dtamer):
         ('rate = "fast"', "rate is 'fast': write a number"),
         ('idle = "rest"', "no action 'rest'"),
         ("crop = [0, 9]", "TOP,BOTTOM,LEFT,RIGHT"),
-        ("crop = [0, 9, 0, 9]", "another crop"),
+        ("crop = [0, 9, 0, 9]\nencoder = 'catch'", "another crop"),
         ("between-games = 1", "did you mean between_games"),
         ("env_args = {day = 2026-01-01}", "cannot be saved"),
         ("version = 3", "newer dtamer"),
@@ -194,6 +199,12 @@ def test_a_code_page_is_read_as_typed_and_named(encoding, words, study, dtamer):
         ("[questionnaires.q]\nquestions = ['Why?']", "write each under a name"),
         ("[conditions.rate0.5]", "a name with a dot in quotes"),
         ("[conditions.a]\nteach_by = 'outcomes'\nlearner = 'paper'", "takes the learner episodic"),
+        ("[conditions]\nlearner = 'paper'", "not a table: write 1 to 100 conditions, each under"),
+        (ASKED + "txet = '?'", "no key 'txet' in question 'a' of 'q': did you mean text?"),
+        (ASKED + "text = '?'\nscale = [1, 2]\nchoices = ['a', 'b']", "'q', there are both"),
+        ("[questionnaires.q]\nquestions.''.text = '?'", "is no name: use 1 to 60 letters"),
+        ("idle = true", "idle is True: write text in quotes"),
+        ("id_parameter = 'part'", "none of page, part"),
         ("[conditions]", "1 to 100 conditions"),
         ("[conditions.a]\n[conditions.b]\nlearner = 'papr'", "no learner 'papr'"),
         ("[conditions.a]\n[conditions.b]\ndelay = 'soon'", "delay 'soon'"),
@@ -217,7 +228,7 @@ def test_other_refusals(study, refused, robot):
 
 def test_a_kept_study_goes_on(kept, dtamer, monkeypatch):
     monkeypatch.chdir(kept("study-v1"))
-    assert pages(dtamer(*REHEARSE, "--participant", "Zoë")) == ["Teach", "Thank you"]
+    assert pages(dtamer(*REHEARSE, "--participant", "Zoë", ACCEPT)) == ["Teach", "Thank you"]
     with Run(FIRST / "teaching") as run:
         assert run.settings["agent"]["delay"] == "gamma"
 
@@ -232,7 +243,7 @@ def test_a_begun_study_refuses_a_changed_file_and_a_bad_record(kept, refused, mo
         ("", "cut short"),
         ("[]", "damaged"),
         (json.dumps(good | {"condition": "other"}), "damaged"),
-        (json.dumps(good | {"version": 3}), "newer dtamer"),
+        (json.dumps(good | {"version": 4}), "newer dtamer"),
     ]:
         record.write_text(text)
         assert cause in refused(*REHEARSE)
@@ -241,7 +252,7 @@ def test_a_begun_study_refuses_a_changed_file_and_a_bad_record(kept, refused, mo
 
 def test_a_kept_study_with_options_goes_on(kept, dtamer, refused, monkeypatch):
     monkeypatch.chdir(kept("study-v2"))
-    assert pages(dtamer(*REHEARSE, "--participant", "Zoë")) == ["Teach", "Thank you"]
+    assert pages(dtamer(*REHEARSE, "--participant", "Zoë", ACCEPT)) == ["Teach", "Thank you"]
     with Run(FIRST / "teaching") as run:
         assert (run.actions.names[1], run.end.steps, run.settings["repeat"]) == ("go left", 30, 2)
     toml = Path("study.toml")
@@ -269,4 +280,6 @@ def test_a_participants_run_keeps_its_rules_under_train_resume(study, dtamer, re
     monkeypatch.setattr(teach, "Inbox", lambda *a: inboxes.append(make(*a)) or inboxes[-1])
     said = dtamer("train", "--resume", FIRST / "teaching", "--minutes", 0.01)
     assert inboxes[0].rules == (False, True, True) and "paper" not in said
-    assert "pace is fixed" in refused("train", "--resume", FIRST / "teaching", "--rate", 5)
+    assert "pace and learner are fixed" in refused(
+        "train", "--resume", FIRST / "teaching", "--rate", 5
+    )

@@ -41,17 +41,19 @@ class Server:
     def __init__(self, stack):
         self.stack, self.port, self.limits = stack, 0, {}
 
-    def start(self, study=None, **limits):
+    def start(self, study=None, flags=(), **limits):
         """With no `study`, it starts again as it was."""
         if study is not None:
             Path("study.toml").write_text(study, "utf-8")
         self.limits |= limits
         command = [sys.executable, "-c", PRELUDE.format(self.limits), "study", "study.toml"]
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "encoding": "utf-8"}
-        self.process = subprocess.Popen([*command, "--serve", str(self.port)], **options)
+        self.process = subprocess.Popen([*command, *flags, "--serve", str(self.port)], **options)
         self.stack.enter_context(self.process)
         self.stack.callback(self.process.kill)
-        printed = self.process.stdout.readline() + self.process.stdout.readline()
+        printed = ""
+        while "researcher?" not in printed and (line := self.process.stdout.readline()):
+            printed += line
         self.url, self.researchers_url = re.findall(r"http://\S+", printed)
         self.port, self.token = urlsplit(self.url).port, self.researchers_url.partition("=")[2]
         return self

@@ -13,6 +13,7 @@ import psutil
 import pytest
 import websocket
 
+from dtamer.runtime.display.status import WAYS
 from dtamer.runtime.storage.listing import Listing
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.study.participants import read_participants
@@ -125,6 +126,12 @@ def test_nobody_reads_or_steers_anothers_run_or_sees_a_condition(server):
     assert "ann" not in server.stop(signal.SIGTERM)
 
 
+def test_the_way_of_teaching_is_never_sent(server):
+    server.start(TEACH + 'conditions.a.teach_by = "outcomes"')
+    ann = server.person("ann").reach("Teach").connect().play()
+    assert ann.ask()[0] == 200 and not [way for way in WAYS.values() if way in ann.received]
+
+
 FRAGILE = """
 import os
 class Fragile(Simple):
@@ -176,10 +183,13 @@ def test_one_who_crashes_harms_no_other_and_the_rest_wait_their_turn(server, my_
     ann.play()
 
 
-def test_a_version_1_study_is_served_and_an_idle_seat_is_freed(server, dtamer, kept, monkeypatch):
+def test_a_version_1_study_is_served_and_an_idle_slot_is_freed(
+    server, dtamer, refused, kept, monkeypatch
+):
     monkeypatch.chdir(kept("study-v1"))
     Path("study-rehearsal").rename(RESULTS)
-    server.start()
+    assert "e147752, or add --accept-change" in refused("study", "study.toml", "--serve", "0")
+    server.start(flags=["--accept-change"])
     assert server.roster()["Zoë"]["status"] == "away"
     nameless = server.person()
     assert "withdraw at any time" in nameless.ask()[1] and len(read_participants(RESULTS)) == 1
@@ -249,7 +259,7 @@ def test_the_manuals_https_proxy(server, documented, tmp_path):
     server.start(TEACH, NEWCOMERS_AN_HOUR=1)
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    [recipe] = documented("serving.md", "caddyfile")
+    [recipe] = documented("studies.md", "caddyfile")
     recipe = recipe.replace("study.example.org", f"localhost:{port}")
     local = "admin off", "skip_install_trust", "local_certs", "default_bind 127.0.0.1"
     lines = "{", *local, "auto_https disable_redirects", "}"

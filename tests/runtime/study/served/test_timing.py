@@ -10,8 +10,7 @@ from dtamer.runtime.child import Packet
 from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.study.enrolment import enrol
-from dtamer.runtime.study.job import Job
-from dtamer.runtime.study.parts import parts_of
+from dtamer.runtime.study.parts import job_of, parts_of
 from dtamer.runtime.study.protocol import read_protocol
 from dtamer.runtime.study.served import capacity, limits
 from dtamer.runtime.study.served.source import PageSource
@@ -28,7 +27,7 @@ def sit(tmp_path, monkeypatch):
     )
     protocol = read_protocol(path)
     person = enrol(protocol, tmp_path / "results", "P1")
-    job = Job.of(protocol, person, [*parts_of(protocol, person)][-1])
+    job = job_of(protocol, person, [*parts_of(protocol, person)][-1])
 
     def run(script):
         heard = SimpleQueue()
