@@ -56,7 +56,7 @@ class Picture(NamedTuple):
 def picture(name: str, title: str, caption: str, draw: Callable[[float], Figure]) -> Picture:
     """`draw` takes the width in inches. Of the user's matplotlibrc, only the fonts count."""
     installed = [font for font in FALLBACKS if font in font_manager.get_font_names()]
-    fonts = [FONT, *installed, *matplotlib.rcParams["font.family"]]
+    fonts = [FONT, *installed, *matplotlib.rcParams["font.family"], "sans-serif"]
     style: Any = {**matplotlib.rcParamsDefault, **STYLE, "font.family": fonts}
     del style["backend"]
     with matplotlib.rc_context(style), warnings.catch_warnings():

@@ -1,9 +1,12 @@
 """Long names in any script can be read on a phone, on a laptop and in print."""
 
+import re
 from pathlib import Path
 
+import matplotlib
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
 from dtamer.trainer.report import drawing, write_report
 from dtamer.trainer.report.records import Record, Role
@@ -89,3 +92,13 @@ def test_wrapping_keeps_every_letter_and_each_mark_on_its_own(seed):
     lines = drawing.wrap(text, inches := rng.uniform(1, 6)).split("\n")
     assert "".join(lines).replace(" ", "") == text.replace(" ", "")
     assert all(drawing.width(line) <= inches and line[0] not in "\u0301ी\u200c" for line in lines)
+
+
+def test_a_font_named_in_matplotlibrc_is_a_fallback():
+    def draw(inches):
+        (figure := Figure((inches, 1))).text(0, 0, "name")
+        return figure
+
+    with matplotlib.rc_context({"font.family": "DejaVu Serif"}):
+        svg = drawing.picture("name", "", "", draw).svg.decode()
+    assert re.search("font-family: 'DejaVu Sans',.* 'DejaVu Serif',.* sans-serif", svg)
