@@ -98,7 +98,7 @@ def plan(
     typed, trials = (options or Options()).given() or None, []
     for learner, delay in product(learners, delays):
         agent = new_agent(task, encoder, 0, learner, delay, teach_by)
-        data, variant = agent.encoder.data if agent.encoder else b"", agent.policy.describe()
+        data, variant = agent.encoder.data if agent.encoder else b"", agent.describe_learner()
         taught = task.name, agent.encoder_name, data, agent.settings["learner"], delay
         trials += [
             Trial(*taught, trainer, seed, minutes, typed, _variant(variant))
@@ -142,4 +142,4 @@ def remarks(out: Path, planned: Mapping[Path, Trial]) -> Iterator[str]:
 
 
 def _variant(agent: Mapping[str, Any]) -> str:
-    return json.dumps([agent.get("learner_version"), agent.get("learner_settings")], sort_keys=True)
+    return json.dumps([agent["learner_version"], agent["learner_settings"]], sort_keys=True)

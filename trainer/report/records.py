@@ -58,7 +58,7 @@ class Record:
     trainer: str = ""  # the simulated one's name
     simulated: bool = False
     days: tuple[str, ...] = ()  # on which it was run, in UTC
-    version: int = 1  # of its first learner
+    version: int = 1  # of its last learner
     settings: dict[str, Any] = field(default_factory=dict)  # of that learner
 
 
@@ -163,8 +163,8 @@ def _read(run: Run) -> Record:
             record,
             role=Role.TAUGHT,
             method=method,
-            version=agent.get("learner_version", 1),
-            settings=dict(agent.get("learner_settings", {})),
+            version=agent["learner_version"],
+            settings=dict(agent["learner_settings"]),
             delay=_delay(agent["delay"] or DEFAULT_DELAYS.get(method)),
             encoder=(agent["encoder_sha256"] or "")[:6],
             encoder_name=agent["encoder"],
@@ -187,7 +187,7 @@ def _read(run: Run) -> Record:
 
 def _task(settings: dict[str, Any]) -> str:
     """Other arguments make another task, whose scores are not to be set beside the usual one's."""
-    arguments = settings.get("options", {}).get("env_args", {})
+    arguments = settings["options"].get("env_args", {})
     listed = ", ".join(f"{key}={value}" for key, value in sorted(arguments.items()))
     return f"{settings['task']} ({listed})" if listed else settings["task"]
 

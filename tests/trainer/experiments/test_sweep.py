@@ -77,9 +77,8 @@ def numbers(folder):
     found = {}
     for path in Path(folder).iterdir():
         with Run(path) as run:
-            head = {
-                name: array.tobytes() for name, array in run.agent(Agent).learner.state().items()
-            }
+            state = Agent.load(path).learner.state()
+            head = {name: array.tobytes() for name, array in state.items()}
             found[path.name] = list(run.steps()), run.presses(), head
     return found
 
@@ -177,6 +176,8 @@ def test_a_kept_sweep_goes_on_and_its_earlier_runs_stay_apart(
     assert "holds 2 other runs, such as paper_novice_seed0" in said and "had another" not in said
     conditions = Results(read_records([out])[0]).conditions
     assert [len(each.records) for each in conditions] == [2, 1, 1]
+    assert "feature_scale 0.5, replay_presses 2" in conditions[1].label
+    assert "feature_scale 1.0, replay_presses 8" in conditions[2].label
     assert before == {path: path.read_bytes() for path in before}
 
 
@@ -197,8 +198,8 @@ def test_the_reproduction_gives_each_condition_the_same_eight_trainers():
     script = runpy.run_path(str(ROOT / "benchmarks/reproduce.py"))
     trials = dict(script["trials"](8, 15)).values()
     kinds = "coach", "novice", "judge", "adaptive"
-    assert Counter(trial.trainer for trial in trials) == dict.fromkeys(kinds, 12)
-    assert set(Counter((trial.trainer, trial.seed) for trial in trials).values()) == {6}
+    assert Counter(trial.trainer for trial in trials) == dict.fromkeys(kinds, 8)
+    assert set(Counter((trial.trainer, trial.seed) for trial in trials).values()) == {4}
     assert list(dict(script["baselines"](1, 15))) == ["ddqn_seed0", "a2c_seed0"]
 
 

@@ -43,7 +43,7 @@ def test_a_study_a_sweep_and_a_baseline_make_one_page(kept, dtamer, short_games,
     others = [kept(name) for name in ("sweep-v1", "baseline-v1", "play-v1")]
     monkeypatch.chdir(kept("study-v1"))
     for name in "Zoë", NAME:
-        dtamer(*REHEARSE, "--participant", name)
+        dtamer(*REHEARSE, "--participant", name, "--accept-change")
     assert "Read 7 runs" in dtamer("report", "study.toml", "study-rehearsal", *others)
 
     page = Page("report/index.html")

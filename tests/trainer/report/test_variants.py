@@ -8,8 +8,6 @@ import numpy as np
 import pytest
 
 from dtamer.runtime.learners import episodic
-from dtamer.runtime.storage.runlog import Run
-from dtamer.trainer.report import write_report
 from dtamer.trainer.report.records import DEFAULT_DELAYS, Record, Role, read_records
 from dtamer.trainer.report.results import Results
 
@@ -57,27 +55,30 @@ def test_runs_of_retired_learners_are_reported(kept, dtamer, no_figures):
     assert sorted(label.split()[0].strip(",") for label in labels) == ["dual", "kernel", "kernel"]
 
 
-def test_a_run_that_went_on_with_another_learner_says_so(kept, monkeypatch):
-    monkeypatch.setattr(Run, "learners", lambda run: ["kernel", "episodic"])
-    [condition] = Results(read_records([kept("run-v2-kernel")])[0]).conditions
+def test_a_run_that_went_on_with_another_learner_says_so(kept, dtamer, monkeypatch):
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    run = kept("run-v2-kernel")
+    flags = "--teach-by", "outcomes", "--feedback", "keyboard", "--minutes", 0.005
+    dtamer("train", "--resume", run, *flags)
+    [condition] = Results(read_records([run])[0]).conditions
     assert condition.label.startswith("kernel then episodic")
 
 
-def test_a_study_whose_learner_changed_keeps_scores_and_answers_apart(dtamer, no_figures):
-    lines = [
-        *('task = "MountainCar-v0"', "games = 0", "practice_minutes = 0", "minutes = 0.01"),
-        *("[conditions.A]", 'learner = "linear"', "[questionnaires.q]"),
-        'questions.hard = { text = "Hard?", scale = [1, 7] }',
-    ]
-    Path("study.toml").write_text("\n".join(lines))
-    for who in "P1", "P2", "P3":
-        dtamer("study", "study.toml", "--feedback", "simulated", "--headless", "--participant", who)
-    first, *others = read_records([Path("study.toml")])[0]
-    write_report([replace(first, method="kernel"), *others], [], Path("report"))
-    assert column("report/conditions.csv", "Runs") == ["1", "2"]
+def test_a_kept_study_that_goes_on_keeps_scores_and_answers_apart(kept, dtamer, no_figures):
+    study = kept("within-v2") / "study.toml"
+    flags = "--feedback", "simulated", "--headless", "--accept-change"
+    for who in "P2", "P3":
+        dtamer("study", study, *flags, "--participant", who)
+    dtamer("report", study)
+    assert column("report/conditions.csv", "Runs") == ["2", "1", "2", "1"]
     ranks = [column("report/answers-ranking.csv", name) for name in ("Condition", "Answers")]
-    assert dict(zip(*ranks, strict=True)) == {"A (kernel)": "1", "A (linear)": "2"}
-    assert column("report/data/answers.csv", "condition") == ["A"] * 3
+    assert dict(zip(*ranks, strict=True)) == {
+        "plain (feature_scale 1.0, replay_presses 8)": "1",
+        "slow (feature_scale 1.0, replay_presses 8)": "1",
+        "plain (feature_scale 0.5, replay_presses 2)": "2",
+        "slow (feature_scale 0.5, replay_presses 2)": "2",
+    }
+    assert {"plain", "slow"} < set(column("report/data/answers.csv", "condition"))
 
 
 def test_episodics_delay_is_labelled_as_it_is():
