@@ -116,7 +116,7 @@ def test_a_sound_file_of_another_kind_is_called_what_it_is(sound, tmp_path, refu
         ("a.onnx", "onnxruntime.InferenceSession", RuntimeError("Exception: std::bad_alloc")),
         ("a.pt", "torch.load", RuntimeError("DefaultCPUAllocator: can't allocate memory")),
         ("a.npz", "zipfile.ZipFile.open", MemoryError()),
-        ("a.npz", "dtamer.runtime.agent.core.Agent._trial", MemoryError()),
+        ("a.npz", "dtamer.runtime.storage.agentfile._try_out", MemoryError()),
     ],
 )
 def test_a_lack_of_memory_is_not_the_files_fault(name, call, error, sound, refused, monkeypatch):

@@ -176,7 +176,7 @@ def test_credit_goes_to_the_action_that_was_applied():
     head = learner()
     for step in range(10):
         head.act(np.zeros(3, "f4"), step / 5, True, False)
-        head.applied(2, guided=False)
+        head.applied(2, guided=False, learn=True)
     head.feedback(1, 2.0)
     assert set(head.verdicts.sample(np.random.default_rng(0), 1)[-1]) == {2}
 

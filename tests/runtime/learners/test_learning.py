@@ -27,7 +27,7 @@ def taught(seed, alter=float, **options):
 
 def test_it_learns_catch_but_not_from_the_same_presses_shuffled():
     true, shuffled, values = [], [], []
-    for seed in range(2):
+    for seed in range(10):
         true.append(taught(seed, lambda value: values.append(value) or value))
         random.Random(seed).shuffle(values)
         # The trainer's glances do not depend on the play, so there are as many presses again.

@@ -221,7 +221,7 @@ BAD_AGENTS = {
     "reversed bounds": ({"bounds": [[1, 0]] * 3}, {}, "bounds of axis 'stay'"),
     "too many sensors": ({"sensors": 10**9}, {}, "damaged"),
     "other kind": ({"kind": "checkpoint"}, {}, "not an agent"),
-    "unknown learner": ({"settings": {"learner": "x"}}, {}, "there is no learner 'x'"),
+    "unknown learner": ({"settings": {"seed": 0, "learner": "x"}}, {}, "there is no learner 'x'"),
     "more actions": ({"actions": list("abcd")}, {}, "damaged"),
     "NaN clock": ({"last_time": float("nan")}, {}, "not a finite number"),
     "bad generator": ({"rng": 1}, {}, "damaged"),

@@ -73,7 +73,7 @@ def test_a_run_with_no_frames_says_why(dtamer, refused, kept):
     dtamer("train", "--resume", "run", "--minutes", 0.01)
     with closing(sqlite3.connect("run/log.sqlite")) as log:
         assert log.execute("SELECT count(*) FROM frames").fetchone() == (0,)
-    causes = {"run": "--no-frames", kept("run-v1-paper"): "version 1"}
+    causes = {"run": "--no-frames", kept("run-v1-paper"): "the first release"}
     for run, cause in (causes | {kept("run-v2-kernel"): "a state vector"}).items():
         assert cause in refused("replay", run, "--encoder", OTHER)
         assert cause in refused("pretrain", "--frames", run)
@@ -107,5 +107,5 @@ def test_a_taught_agent_goes_on_in_a_new_run_that_can_be_replayed(learner, dtame
     assert "taught before is left out" in dtamer("replay", "second", "--seed", 0, "--out", "new")
     assert learned("new") != learned("second")
     dtamer("train", "--resume", "second", "--minutes", 0.01)
-    assert "keeps its own --learner" in refused("train", "--from", "first", "--learner", "paper")
+    assert "keeps its own --learner" in refused("train", "--from", "first", "--learner", "linear")
     assert "cannot learn" in refused("train", "--from", FORMATS / "policy-v2.onnx")

@@ -62,7 +62,7 @@ def test_a_run_that_loses_its_folder_is_rescued_whole(mishap, dtamer, refused, m
 def test_a_full_run_is_not_advised_to_resume_and_still_opens(dtamer, refused, monkeypatch):
     for module in (reader, recorder):
         monkeypatch.setattr(module, "MAX_EVENTS", 6)
-    monkeypatch.setattr(reader, "SPARE_EVENTS", 0)
+    monkeypatch.setattr(reader.older_run, "SPARE_EVENTS", 0)
     line = refused(*TRAIN, "--out", "run")
     assert "start another" in line and "--resume" not in line
     assert "start another" in refused("train", "--resume", "run")
