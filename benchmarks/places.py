@@ -25,7 +25,7 @@ from dtamer.runtime.encoders.preprocess import reduce
 from dtamer.runtime.tasks import open_task
 from dtamer.trainer.data.collect import Footage, InColour, collect
 from dtamer.trainer.encoders.places.features import remember
-from dtamer.trainer.encoders.places.locator import join_places
+from dtamer.trainer.encoders.places.keypoints import join_keypoints
 from dtamer.trainer.encoders.places.settings import Settings
 from dtamer.trainer.encoders.places.train import fit
 from dtamer.trainer.encoders.places.view import prepare
@@ -42,10 +42,10 @@ ABLATIONS: dict[str, tuple[dict[str, Any], list[str]]] = {
     "neighbourhood": ({"usual_nearby": 0}, ["LavaGap"]),
     "merging": ({"merge_below": 1e-9, "merge_peers_below": 1e-9}, ["LavaGap", "Defend", "Park"]),
     "splitting": ({"split_above": 99}, ["Pong", "Defend"]),
-    "rails": ({"rail_margin": 999}, ["Pong"]),
+    "tracks": ({"track_margin": 999}, ["Pong"]),
     "body": ({"controlled": 2}, ["Pong", "Park"]),
     "moving view": ({"moving_view": 2}, ["Defend", "Ball", "Line"]),
-    "scales": ({"worth_power": 0}, ["Defend", "Ball", "Line"]),
+    "scales": ({"saliency_power": 0}, ["Defend", "Ball", "Line"]),
     "offsets": ({"offset_scale": 0}, ["Pong", "Park"]),
     "shape": ({"shape_scale": 0}, ["LavaGap"]),
     "motion": ({"motion_scale": 0}, ["Pong"]),
@@ -77,9 +77,9 @@ def play(name: str, seed: int) -> tuple[Footage, Footage, Tensor]:
 def encode(footage: Footage, probed: Footage, settings: Settings, seed: int) -> Tensor:
     model = fit(footage, settings, seed).model
     frames = prepare(probed.frames, np.arange(PROBED), model.locator.size)
-    places = join_places([model.places(part) for part in frames.split(100)])
+    keypoints = join_keypoints([model.keypoints(part) for part in frames.split(100)])
     follows = torch.from_numpy(np.diff(probed.clips, prepend=-1) == 0)
-    return model.features(places, remember(places).roll(1, 0) * follows[:, None])
+    return model.features(keypoints, remember(keypoints).roll(1, 0) * follows[:, None])
 
 
 def probe(features: Tensor, wanted: Tensor, seed: int) -> float:

@@ -2,7 +2,7 @@
 
 `recording.json` describes it. `CLIP-PART.npy` holds up to five seconds of frames, and motion is
 unbroken within a clip. Each file is whole or absent, so a crash costs only the last. The frames are
-cropped and reduced. In version 1 they were also grey, and stretched to 160×160.
+cropped and reduced.
 """
 
 import hashlib
@@ -17,11 +17,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dtamer.runtime.control.events import Event, Kind, Step, Watcher
-from dtamer.runtime.encoders.preprocess import GREY, SIZE, reduce
+from dtamer.runtime.encoders.preprocess import SIZE, reduce
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.formats.checksum import append_checksum
-from dtamer.runtime.specs import MAX_SIDE, Crop, Frame, check_crop, check_frame
+from dtamer.runtime.specs import MAX_SIDE, Crop, Frame, check_crop, check_frame, check_way
 from dtamer.runtime.storage.files import atomic_write
+from dtamer.runtime.storage.legacy.recording import upgrade
 from dtamer.runtime.tasks.interface import Task
 from dtamer.runtime.tasks.options import Options
 from dtamer.runtime.tasks.sdl import quieten_sdl
@@ -40,7 +41,8 @@ class Origin(NamedTuple):
     task: str | None = None
     frame_shape: tuple[int, int] | None = None
     crop: Crop | None = None
-    options: dict[str, Any] | None = None  # how the task was opened; None in version 1
+    options: dict[str, Any] | None = None  # how the task was opened
+    teach_by: str | None = None
 
 
 class Recording(Watcher):
@@ -55,7 +57,9 @@ class Recording(Watcher):
         self.folder = folder.absolute()  # as a task may change the working folder
         self.saved = 0  # the frames on disk
         self._crop = task.spec.observation.crop
-        self._origin = Origin(task.name if named else None, None, self._crop, task.options.given())
+        self._origin = Origin(
+            task.name if named else None, None, self._crop, task.options.given(), task.spec.teach_by
+        )
         self._part_frames = math.ceil(PART_SECONDS * task.spec.pace.rate)
         self._frames: list[Frame] = []
         self._last: Frame | None = None
@@ -136,17 +140,16 @@ def read_origin(folder: Path) -> Origin:
             raise ValueError("its checksum does not match")
         if header["version"] > FORMAT_VERSION:
             raise InputError(f"{path} was written by a newer dtamer: upgrade dtamer")
+        header = upgrade(header)
         task, (height, width), crop = header["task"], header["frame_shape"], header["crop"]
-        options = None if header["version"] == 1 else Options.read(header["options"]).given()
-        if (header["size"], header.get("grey", GREY)) != (SIZE, GREY) or not isinstance(
-            task, str | None
-        ):
+        if header["size"] != SIZE or not isinstance(task, str | None):
             raise ValueError("another preprocessing, or a task that is not a name")
         if crop is not None:
             top, bottom, left, right = crop = tuple(map(int, crop))
             if not (0 <= top < bottom <= height <= MAX_SIDE and 0 <= left < right <= width):
                 raise ValueError("a crop outside the frame")
-        return Origin(task, (int(height), int(width)), crop, options)
+        options, way = Options.read(header["options"]).given(), check_way(header["teach_by"])
+        return Origin(task, (int(height), int(width)), crop, options, way)
     except InputError:
         raise
     except (ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:

@@ -5,13 +5,17 @@ import tempfile
 import zipfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from natsort import natsorted
+from numpy.typing import NDArray
 
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.formats.checksum import MISMATCH, is_damaged
-from dtamer.runtime.learners.interface import Array
 from dtamer.runtime.specs import MAX_SIDE, Frame
+
+Array = NDArray[Any]
 
 MAX_FRAMES = 1_000_000  # 14 hours, and 26 GB once preprocessed
 MIN_SIDE = 16  # a narrower array is a table of something else, such as actions
@@ -60,32 +64,33 @@ def npz_members(path: Path) -> list[str]:
         raise Unreadable("cut short or damaged") from error
     if not members:
         raise Unreadable("empty")
-    return members
+    return natsorted(members)
 
 
 def read_npz(
     path: Path, member: str, scratch: Path, note: Callable[[str], object]
 ) -> Iterator[Frame]:
     """The array is unpacked to the disk, as numpy would unpack all of it into memory."""
-    with tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as folder:
-        unpacked = Path(folder, "member.npy")
-        with zipfile.ZipFile(path) as archive, unpacked.open("wb") as file:
-            info = archive.getinfo(member)
-            if info.file_size > shutil.disk_usage(scratch).free:
-                raise InputError(
-                    f"{path} unpacks to {info.file_size / 1e9:.0f} GB, more than is free in "
-                    f"{scratch}: put --out on a larger disk"
-                )
-            if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-                raise Unreadable("not packed by numpy")
-            try:
-                with archive.open(info) as packed:
-                    shutil.copyfileobj(packed, file)
-            except OSError:
-                raise
-            except Exception as error:  # zipfile and zlib share no narrower base
-                raise Unreadable("cut short or damaged") from error
-        yield from read_npy(unpacked, note)
+    with (
+        tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as folder,
+        zipfile.ZipFile(path) as archive,
+    ):
+        info = archive.getinfo(member)
+        if info.file_size > shutil.disk_usage(scratch).free:
+            raise InputError(
+                f"{path} unpacks to {info.file_size / 1e9:.0f} GB, more than is free in "
+                f"{scratch}: put --out on a larger disk"
+            )
+        if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise Unreadable("not packed by numpy")
+        info.filename = "member.npy"  # whatever the archive calls it
+        try:
+            unpacked = archive.extract(info, folder)
+        except OSError:
+            raise
+        except Exception as error:  # zipfile and zlib share no narrower base
+            raise Unreadable("cut short or damaged") from error
+        yield from read_npy(Path(unpacked), note)
 
 
 def check_count(frames: int) -> None:

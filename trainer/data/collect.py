@@ -12,15 +12,16 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from dtamer.runtime.agent.actor import RandomActor
+from dtamer.runtime.encoders.appearance import describe_appearance
 from dtamer.runtime.encoders.preprocess import preprocess, reduce, sample
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.specs import Action, Crop, DiscreteActions, Frame, check_crop, check_frame
-from dtamer.runtime.storage.recording import NEVER_CHANGE
+from dtamer.runtime.storage.recording import NEVER_CHANGE, Origin
 from dtamer.runtime.tasks.interface import Task
 
 Prepare = Callable[[Frame], Frame]  # a cropped, reduced frame to an encoder's input
 MIN_FRAMES = 100
-FRAMES_A_MINUTE = 10_000  # that are collected for each minute of pretraining
+DESCRIBED = 3000  # frames, at most, whose appearance an encoder records
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Footage:
     frame_shape: tuple[int, int] | None = None
     crop: Crop | None = None
     options: dict[str, Any] | None = None
+    teach_by: str | None = None
     actions: NDArray[np.float32] | None = None  # taken after each frame: one-hot, or from −1 to 1
 
     def check(self) -> None:
@@ -43,10 +45,17 @@ class Footage:
         if all(np.array_equal(frame, self.frames[0]) for frame in self.frames):
             raise InputError(f"the frames never change: {NEVER_CHANGE}")
 
-    def origin(self) -> dict[str, Any]:
-        """What an encoder's metadata says of the frames that it was made from."""
-        origin = {"task": self.task, "frame_shape": self.frame_shape, "crop": self.crop}
-        return origin if self.options is None else origin | {"options": self.options}
+    def describe(self, size: tuple[int, int]) -> dict[str, Any]:
+        """What the metadata of an encoder with this size of input says of its frames."""
+        spread = self.frames[:: math.ceil(len(self.frames) / DESCRIBED)]
+        return {
+            "task": self.task,
+            "frame_shape": self.frame_shape,
+            "crop": self.crop,
+            "options": self.options or {},
+            "teach_by": self.teach_by,
+            "appearance": describe_appearance(sample(frame, size) for frame in spread),
+        }
 
 
 class InColour:
@@ -98,4 +107,5 @@ def collect(
         taken = np.eye(len(spec.names), dtype=np.float32)[actions]
     else:
         taken = spec.to_unit(np.array(actions))
-    return Footage(frames, clips, task.name, shape, crop, task.options.given(), taken)
+    origin = Origin(task.name, shape, crop, task.options.given(), task.spec.teach_by)
+    return Footage(frames, clips, *origin, taken)

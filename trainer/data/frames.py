@@ -1,37 +1,32 @@
 """Footage from the user's own files: recordings, runs, images, videos and arrays."""
 
 import fnmatch
+import glob
 import os
-import re
 import tempfile
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from functools import partial
-from glob import escape
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
-from natsort import natsorted, ns
 from tqdm import tqdm
 
-from dtamer.runtime.encoders.preprocess import preprocess, reduce, sample
+from dtamer.runtime.encoders.preprocess import preprocess, reduce
 from dtamer.runtime.errors import InputError, quote
-from dtamer.runtime.specs import USUAL_RATE, Crop, Frame, check_crop
+from dtamer.runtime.specs import USUAL_RATE, Crop, Frame
 from dtamer.runtime.storage import recording
 from dtamer.runtime.storage.recording import Origin
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.storage.runlog.format import LOG
-from dtamer.runtime.tasks.footage import BrokenVideo, timed_frames
-from dtamer.trainer.data.arrays import Unreadable, check_count, npz_members, read_npy, read_npz
+from dtamer.trainer.data.arrays import Unreadable, npz_members, read_npy, read_npz
 from dtamer.trainer.data.collect import Footage, Prepare
-from dtamer.trainer.data.images import read_image
-from dtamer.trainer.data.streams import find_streams
+from dtamer.trainer.data.images import VIDEOS, read_image, read_video
+from dtamer.trainer.data.spool import Spool
+from dtamer.trainer.data.streams import find_streams, in_order
 
-VIDEOS = {".3gp", ".avi", ".flv", ".h264", ".m2ts", ".m4v", ".mjpeg", ".mjpg", ".mkv", ".mov"}
-VIDEOS |= {".mp4", ".mpeg", ".mpg", ".mts", ".ogv", ".ts", ".webm", ".wmv"}
 NAMED = 6  # of a folder's streams
-CUT = 30  # the mean change, in grey levels, past which a file does not follow from the last
+REMEDY = "give --frames a recording, a folder of images, a video, or an .npy or .npz file"
+LOOSE = Origin()  # of files that say nothing of their task
 
 
 class Reading(NamedTuple):
@@ -49,68 +44,44 @@ def read_frames(
 ) -> Reading:
     """Read a file, a tree of them, or those of one folder that match a pattern.
 
-    The frames go to a nameless file in `scratch` and are mapped from there, so they need not fit
-    in memory.
+    The frames are kept in a nameless file in `scratch`.
     """
     matches = [] if path.exists() else _matches(path)
     if not matches and not path.exists():
-        raise InputError(
-            f"{path} does not exist: give --frames a recording, a folder of images, a video, "
-            "or an .npy or .npz file"
-        )
+        raise InputError(f"{path} does not exist: {REMEDY}")
     scratch.mkdir(parents=True, exist_ok=True)
     with (
-        tempfile.TemporaryFile(dir=scratch) as spool,
+        tempfile.TemporaryFile(dir=scratch) as file,
         tqdm(desc="Reading", unit=" frames", disable=None, leave=False) as bar,
     ):
-        reader = _Reader(path, spool, scratch, bar, prepare, crop, rate)
+        reader = _Reader(path, spool := Spool(file, prepare, crop), scratch, rate, bar)
         if matches:
-            reader.read_some(path.parent, matches, Origin())
+            reader.read_some(path.parent, matches)
         else:
             reader.read(path)
-        if not reader.clips:
+        if not spool.clips:
             found = (f" ({names[0]}: {cause})" for cause, names in reader.skipped.items())
-            raise InputError(
-                f"{path} holds no frames{next(found, '')}: give --frames a recording, "
-                "a folder of images, a video, or an .npy or .npz file"
-            )
-        spool.flush()
-        frames = np.memmap(spool, np.uint8, "r", shape=(len(reader.clips), *reader.shape))
-    origin, *others = reader.origins
-    if others and crop:
-        raise InputError(f"{path} holds frames of several sizes or tasks: --crop needs one")
-    if others:  # recordings of one task may differ in pace, and so in their options
-        origin = origin if all(other[:3] == origin[:3] for other in others) else Origin()
-    footage = Footage(np.asarray(frames), np.array(reader.clips, np.int64), *origin)
+            raise InputError(f"{path} holds no frames{next(found, '')}: {REMEDY}")
+        origin, *others = spool.origins
+        if others and crop:
+            raise InputError(f"{path} holds frames of several sizes or tasks: --crop needs one")
+        # Recordings of one task may differ in pace, and so in their options.
+        footage = spool.footage(origin if all(each[:3] == origin[:3] for each in others) else LOOSE)
     return Reading(footage, reader.skipped, list(reader.notes.values()))
 
 
 class _Reader:
-    def __init__(
-        self,
-        top: Path,
-        spool: IO[bytes],
-        scratch: Path,
-        bar: tqdm,
-        prepare: Prepare,
-        crop: Crop | None,
-        rate: float,
-    ) -> None:
-        self.clips: list[int] = []
-        self.origins: list[Origin] = []
-        self.shape: tuple[int, ...] = ()  # of a prepared frame
-        self._prepare, self._crop, self._rate = prepare, crop, rate
+    """Walks a tree of files, gives their frames to the spool, and notes what it skipped."""
+
+    def __init__(self, top: Path, spool: Spool, scratch: Path, rate: float, bar: tqdm) -> None:
         self.skipped: dict[str, list[str]] = defaultdict(list)
         self.notes: dict[object, str] = {}  # one for each kind of case
-        self._stream = ""  # of the file being read
         self._base = top if top.is_dir() else top.parent
-        self._spool, self._scratch, self._bar = spool, scratch, bar
+        self._spool, self._scratch, self._rate, self._bar = spool, scratch, rate, bar
         self._folders: set[Path] = set()
-        self._origin = Origin()  # of the files being read
-        self._last: tuple[object, Frame] | None = None  # a frame, after its series and its size
 
-    def read(self, path: Path) -> None:
-        suffix = path.suffix.lower()
+    def read(self, path: Path, origin: Origin = LOOSE, stream: str = "") -> None:
+        suffix, recorded = path.suffix.lower(), origin.frame_shape is not None
         try:
             if path.is_dir():
                 self._read_folder(path)
@@ -119,60 +90,31 @@ class _Reader:
             elif not path.stat().st_size:
                 raise Unreadable("empty")
             elif suffix == ".npz":
-                self._read_archive(path)
+                self._read_archive(path, origin)
             elif suffix in VIDEOS:
-                self._add(_read_video(path, self._rate), path)
+                self._add(read_video(path, self._rate), origin, path)
             elif suffix == ".npy":  # a recording's parts are named CLIP-PART
-                recorded = self._origin.frame_shape is not None
-                clip = path.stem.partition("-")[0] if recorded else None
-                self._add(read_npy(path, self._noting(path), recorded), (path.parent, clip))
+                clip = path.stem.partition("-")[0] if recorded else stream
+                self._add(read_npy(path, self._noting(path), recorded), origin, (path.parent, clip))
             else:
-                self._add(read_image(path, whole=self._crop is not None), path.parent)
+                frames = read_image(path, whole=self._spool.crop is not None)
+                self._add(frames, origin, (path.parent, stream, "images"))
         except Unreadable as error:
             self._skip(path, str(error))
         except PermissionError:
             self._skip(path, "not readable")
 
-    def _read_folder(self, folder: Path) -> None:
-        if folder.resolve() in self._folders:
-            raise Unreadable("a link to a folder already read")
-        self._folders.add(folder.resolve())
-        names, origin = os.listdir(folder), Origin()
-        if LOG in names:
-            return self._read_run(folder)
-        if recording.HEADER in names:
-            origin = recording.read_origin(folder)
-            names = [name for name in names if name not in (recording.HEADER, recording.PREVIEW)]
-        self.read_some(folder, names, origin)
-
-    def _read_run(self, folder: Path) -> None:
-        """Each game is a clip, and so is each sitting's rest of one."""
-        with Run(folder) as run:
-            run.need_frames("pretraining")
-            settings, crop = run.settings, run.settings["frames"]["crop"]
-            cuts = {game.step for game in run.games()}
-            cuts |= {sitting["after_step"] for sitting in run.sittings()}
-            clip, self._stream = 0, ""
-            for step, kept in enumerate(run.frames()):
-                clip += step in cuts
-                own = None if self._crop and kept.crop is None else crop and tuple(crop)
-                self._origin = Origin(settings["task"], kept.size, own, settings["options"])
-                self._add(
-                    iter([reduce(kept.frame(), own) if own else kept.frame()]), (folder, clip)
-                )
-
-    def read_some(self, folder: Path, names: list[str], origin: Origin) -> None:
-        names, found = natsorted(sorted(names), _padded, alg=ns.IGNORECASE), []
-        streams = {} if origin.frame_shape else find_streams(names, partial(_change, folder))
+    def read_some(self, folder: Path, names: list[str], origin: Origin = LOOSE) -> None:
+        names, found = in_order(names), []
+        streams = {} if origin.frame_shape else find_streams(folder, names)
         for stream, members in (streams or {"": names}).items():
-            before = len(self.clips)
+            before = len(self._spool.clips)
             for name in members:
-                self._origin, self._stream = origin, stream
                 if name.startswith(".") or name == "__MACOSX":
                     self._skip(folder / name, "hidden")
                 else:
-                    self.read(folder / name)
-            if len(self.clips) > before and len(members) > 1:
+                    self.read(folder / name, origin, stream)
+            if len(self._spool.clips) > before and len(members) > 1:
                 found.append(stream)
         if len(found) > 1:
             self.notes.setdefault(
@@ -182,6 +124,42 @@ class _Reader:
                 f"{quote(folder / found[0])}",
             )
 
+    def _read_folder(self, folder: Path) -> None:
+        if folder.resolve() in self._folders:
+            raise Unreadable("a link to a folder already read")
+        self._folders.add(folder.resolve())
+        names = os.listdir(folder)
+        if LOG in names:
+            self._read_run(folder)
+        elif recording.HEADER in names:
+            parts = [name for name in names if name not in (recording.HEADER, recording.PREVIEW)]
+            self.read_some(folder, parts, recording.read_origin(folder))
+        else:
+            self.read_some(folder, names)
+
+    def _read_run(self, folder: Path) -> None:
+        """Each game is a clip, and so is each sitting's rest of one."""
+        with Run(folder) as run:
+            run.need_frames("pretraining")
+            settings, crop, clip = run.settings, run.settings["frames"]["crop"], 0
+            cuts = {game.step for game in run.games()}
+            cuts |= {sitting["after_step"] for sitting in run.sittings()}
+            for step, kept in enumerate(run.frames()):
+                clip += step in cuts
+                own = None if self._spool.crop and kept.crop is None else crop and tuple(crop)
+                origin = Origin(
+                    settings["task"], kept.size, own, settings["options"], settings.get("teach_by")
+                )
+                frame = reduce(kept.frame(), own) if own else kept.frame()
+                self._add([frame], origin, (folder, clip))
+
+    def _read_archive(self, path: Path, origin: Origin) -> None:
+        for member in npz_members(path):
+            try:
+                self._add(read_npz(path, member, self._scratch, self._noting(path)), origin, path)
+            except Unreadable as error:
+                self._skip(path / member.removesuffix(".npy"), str(error))
+
     def _noting(self, path: Path) -> Callable[[str], object]:
         return lambda reading: self.notes.setdefault(
             reading,
@@ -189,75 +167,18 @@ class _Reader:
             "N×H×W if it is grey.",
         )
 
-    def _read_archive(self, path: Path) -> None:
-        for member in natsorted(npz_members(path)):
-            try:
-                self._add(read_npz(path, member, self._scratch, self._noting(path)), path)
-            except Unreadable as error:
-                self._skip(path / member.removesuffix(".npy"), str(error))
-
-    def _add(self, frames: Iterator[Frame], series: object) -> None:
-        """A file goes on with the last one's clip if it is of the same series, size and look."""
+    def _add(self, frames: Iterable[Frame], origin: Origin, series: object) -> None:
         for index, frame in enumerate(frames):
-            check_count(len(self.clips) + 1)
-            origin = self._cropped(frame) if self._crop else self._origin
-            prepared = self._prepare(reduce(frame, self._crop))
-            key = series, self._stream, frame.shape[:2]
-            if self._last is None:
-                self.clips.append(0)
-            else:
-                last_key, last = self._last
-                cut = key != last_key or (
-                    not index and np.abs(prepared - last.astype(int)).mean() > CUT
-                )
-                self.clips.append(self.clips[-1] + bool(cut))
-            self._last, self.shape = (key, prepared), prepared.shape
-            self._spool.write(prepared.tobytes())
-            if origin not in self.origins:
-                self.origins.append(origin)
+            self._spool.add(frame, origin, series, new_file=not index)
             self._bar.update()
-
-    def _cropped(self, frame: Frame) -> Origin:
-        """A crop is in the pixels of the camera, which a recording may no longer have."""
-        origin, shape = self._origin, (frame.shape[0], frame.shape[1])
-        if origin.crop or origin.frame_shape not in (None, shape):
-            raise InputError("a recording is cropped as it is made: give --crop to dtamer record")
-        assert self._crop is not None
-        return origin._replace(frame_shape=shape, crop=check_crop(self._crop, shape))
 
     def _skip(self, path: Path, cause: str) -> None:
         self.skipped[cause].append(str(path.relative_to(self._base)))
-
-
-def _padded(name: str) -> str:
-    """In a name from time.time(), .5 comes after .25."""
-    return re.sub(r"(?<=\d{9}\.)\d+", lambda digits: digits[0].ljust(9, "0"), name)
-
-
-def _change(folder: Path, *names: str) -> float:
-    """The mean difference of two images, in grey levels. It is 0 if either is no image."""
-    try:
-        one, other = (sample(next(read_image(folder / name)), (48, 48)) for name in names)
-    except (Unreadable, PermissionError):
-        return 0.0
-    return float(np.abs(one - other.astype(int)).mean())
-
-
-def _read_video(path: Path, rate: float) -> Iterator[Frame]:
-    """One frame for each step's time, so that things move as fast as they will for the agent."""
-    found = False
-    try:
-        for _, frame in timed_frames(path, rate):
-            found = True
-            yield frame
-    except BrokenVideo as error:
-        cause = "the end of a video that is cut short" if found else "cut short or damaged"
-        raise Unreadable(cause) from error
 
 
 def _matches(pattern: Path) -> list[str]:
     """A name with a * in it stands for some of its folder's files, on any system's shell."""
     if "*" not in pattern.name or not pattern.parent.is_dir():
         return []
-    glob = "*".join(map(escape, pattern.name.split("*")))
-    return fnmatch.filter(os.listdir(pattern.parent), glob)
+    stars_only = "*".join(map(glob.escape, pattern.name.split("*")))
+    return fnmatch.filter(os.listdir(pattern.parent), stars_only)

@@ -1,4 +1,4 @@
-"""Image files, as people have them, to frames."""
+"""Image and video files, as people have them, to frames."""
 
 import warnings
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ from pi_heif import register_heif_opener
 from PIL import Image, ImageOps, ImageSequence
 
 from dtamer.runtime.specs import Frame
+from dtamer.runtime.tasks.footage import BrokenVideo, timed_frames
 from dtamer.trainer.data.arrays import Unreadable, to_frame
 
 register_heif_opener()  # what an iPhone takes
@@ -17,6 +18,8 @@ register_heif_opener()  # what an iPhone takes
 FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "HEIF", "AVIF")
 SEQUENCES = ("GIF", "TIFF")  # further pictures in the others are previews and depth maps
 DRAFT_SIZE = (640, 480)  # a larger JPEG is decoded at a fraction of its size, much faster
+VIDEOS = {".3gp", ".avi", ".flv", ".h264", ".m2ts", ".m4v", ".mjpeg", ".mjpg", ".mkv", ".mov"}
+VIDEOS |= {".mp4", ".mpeg", ".mpg", ".mts", ".ogv", ".ts", ".webm", ".wmv"}
 
 
 def read_image(path: Path, whole: bool = False) -> Iterator[Frame]:
@@ -36,6 +39,17 @@ def read_image(path: Path, whole: bool = False) -> Iterator[Frame]:
         raise
     except Exception as error:  # Pillow's decoders raise many kinds
         raise Unreadable("cut short or damaged") from error
+
+
+def read_video(path: Path, rate: float) -> Iterator[Frame]:
+    """One frame for each step's time, so that things move as fast as they will for the agent."""
+    cause = "cut short or damaged"
+    try:
+        for _, frame in timed_frames(path, rate):
+            cause = "the end of a video that is cut short"
+            yield frame
+    except BrokenVideo as error:
+        raise Unreadable(cause) from error
 
 
 def _upright_frame(image: Image.Image) -> Frame:

@@ -1,22 +1,37 @@
-"""Telling apart the cameras whose pictures share a folder."""
+"""The order of a folder's files, and telling apart the cameras whose pictures share it."""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable
 from itertools import pairwise
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from statistics import fmean
+
+import numpy as np
+from natsort import natsorted, ns
+
+from dtamer.runtime.encoders.preprocess import sample
+from dtamer.trainer.data.arrays import Unreadable
+from dtamer.trainer.data.images import read_image
 
 LEAST = 3  # files in a stream
 MOST_NUMBERED = 4  # cameras that differ only by a number
 COMPARED, APART = 16, 1.3  # pairs of files; and how much more two cameras differ than two frames
 
 
-def find_streams(names: list[str], change: Callable[[str, str], float]) -> dict[str, list[str]]:
+def in_order(names: list[str]) -> list[str]:
+    """Natural order, frame2 before frame10. In a name from time.time(), .5 comes after .25."""
+
+    def padded(name: str) -> str:
+        return re.sub(r"(?<=\d{9}\.)\d+", lambda digits: digits[0].ljust(9, "0"), name)
+
+    return natsorted(sorted(names), padded, alg=ns.IGNORECASE)
+
+
+def find_streams(folder: Path, names: list[str]) -> dict[str, list[str]]:
     """Group names that are in natural order by a glob, if the groups are cameras; or else {}.
 
     Cameras take turns. So may one camera's labels, as in `7_left.jpg`, or its fractions of a
-    second. Unless named cameras share their numbers, the `change` between two files decides.
+    second. Unless named cameras share their numbers, the change between two files decides.
     """
     stems = Counter(PurePath(name).stem for name in names)
     parts = {name: re.split(r"(\d+)", PurePath(name).stem) for name in names}
@@ -42,10 +57,19 @@ def find_streams(names: list[str], change: Callable[[str, str], float]) -> dict[
     across = [pair for pair in pairwise(names) if globs[pair[0]] != globs[pair[1]]]
     within = [pair for group in streams.values() for pair in pairwise(group)]
     apart, alone = (
-        fmean(change(*pair) for pair in pairs[:: len(pairs) // COMPARED or 1])
+        fmean(_change(folder, *pair) for pair in pairs[:: len(pairs) // COMPARED or 1])
         for pairs in (across, within)
     )
     return streams if apart > APART * alone else {}
+
+
+def _change(folder: Path, *names: str) -> float:
+    """The mean difference of two images, in grey levels. It is 0 if either is no image."""
+    try:
+        one, other = (sample(next(read_image(folder / name)), (48, 48)) for name in names)
+    except (Unreadable, PermissionError):
+        return 0.0
+    return float(np.abs(one - other.astype(int)).mean())
 
 
 def _camera_numbers(names: list[list[str]]) -> set[int]:

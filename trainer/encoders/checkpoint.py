@@ -15,26 +15,27 @@ from dtamer.runtime.storage.files import atomic_write
 from dtamer.trainer.encoders.autoencoder import Autoencoder
 from dtamer.trainer.encoders.places.model import PlacesAutoencoder
 from dtamer.trainer.encoders.places.settings import Settings
+from dtamer.trainer.legacy.checkpoint import upgrade
+from dtamer.trainer.legacy.compact import Compact
 
-FORMAT_VERSION, GREY_VERSION = 2, 1  # places, and the grey architectures
+FORMAT_VERSION = 3
 MAX_BYTES = 64 * 2**20  # unpacked; a real one is under 4 MB
 REMEDY = "give a file from dtamer pretrain"
+
+Model = PlacesAutoencoder | Autoencoder | Compact
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    model: Autoencoder | PlacesAutoencoder
-    info: dict[str, Any]  # task, frame_shape, crop, and `made`: how it was trained
+    model: Model
+    info: dict[str, Any]  # as `Footage.describe` gives it, and `made`: how it was trained
     examples: Tensor  # real inputs, on which an export is checked
-
-    @property
-    def version(self) -> int:
-        return GREY_VERSION if isinstance(self.model, Autoencoder) else FORMAT_VERSION
+    version: int = FORMAT_VERSION  # of the file that it was read from
 
     def save(self, path: Path) -> None:
         contents = {
             "kind": "checkpoint",
-            "version": self.version,
+            "version": FORMAT_VERSION,
             "arch": self.model.arch,
             "weights": {name: value.cpu() for name, value in self.model.state_dict().items()},
             "info": self.info,
@@ -58,7 +59,8 @@ def load_checkpoint(path: Path) -> Checkpoint:
             raise InputError(f"{path} is torch's, but not a checkpoint of dtamer's: {REMEDY}")
         if contents["version"] > FORMAT_VERSION:
             raise InputError(f"{path} was written by a newer dtamer: upgrade dtamer")
-        return Checkpoint(_model(contents).eval(), contents["info"], contents["examples"])
+        model = _model(upgrade(contents)).eval()
+        return Checkpoint(model, contents["info"], contents["examples"], contents["version"])
     except Exception as error:  # torch raises many kinds
         raise_unless_damage(error, path)
         cause = "is cut short, damaged or not a checkpoint" if path.stat().st_size else "is empty"
@@ -66,7 +68,7 @@ def load_checkpoint(path: Path) -> Checkpoint:
 
 
 def _check_archive(path: Path) -> None:
-    """torch checks neither its size nor the zip's own CRCs, which are all that version 1 had."""
+    """torch checks neither its size nor the zip's own CRCs."""
     with path.open("rb") as file, zipfile.ZipFile(file) as archive:
         if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
             raise InputError(f"{path} unpacks to over {MAX_BYTES >> 20} MB: {REMEDY}")
@@ -79,7 +81,7 @@ def _check_archive(path: Path) -> None:
 def describe_checkpoint(path: Path) -> dict[str, Any]:
     checkpoint = load_checkpoint(Path(path))
     model = checkpoint.model
-    encoder = model.encoder if isinstance(model, Autoencoder) else model.locator
+    encoder = model.locator if isinstance(model, PlacesAutoencoder) else model.encoder
     return {
         "kind": "checkpoint",
         "version": checkpoint.version,
@@ -88,9 +90,9 @@ def describe_checkpoint(path: Path) -> dict[str, Any]:
     } | checkpoint.info
 
 
-def _model(contents: dict[str, Any]) -> Autoencoder | PlacesAutoencoder:
+def _model(contents: dict[str, Any]) -> Model:
     if contents["arch"] == PlacesAutoencoder.arch:
         return PlacesAutoencoder.from_weights(contents["weights"], Settings(**contents["settings"]))
-    model = Autoencoder(contents["arch"])
+    model = Compact() if contents["arch"] == Compact.arch else Autoencoder()
     model.load_state_dict(contents["weights"])
     return model

@@ -1,107 +1,74 @@
-"""Training a grey autoencoder, compact or paper, on footage, for a set time."""
+"""Pretraining of any architecture: from a task to footage, and from footage to a checkpoint."""
 
-import copy
+from collections.abc import Callable
 from pathlib import Path
+from threading import Event
 from time import monotonic
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
-import torch
-from PIL import Image
-from torch import Tensor
-from torch.nn.functional import mse_loss
+from PIL.Image import Image
 
+from dtamer.runtime.encoders.preprocess import preprocess
 from dtamer.runtime.storage.files import atomic_write
-from dtamer.trainer.data.collect import Footage
-from dtamer.trainer.encoders.autoencoder import CONTRAST, Autoencoder
+from dtamer.runtime.tasks.interface import Task
+from dtamer.trainer.data.collect import MIN_FRAMES, Footage, InColour, Prepare, collect
+from dtamer.trainer.encoders import paper
 from dtamer.trainer.encoders.checkpoint import Checkpoint
-from dtamer.trainer.encoders.progress import interruption, progress_bar
+from dtamer.trainer.encoders.places import pretrain as places
+from dtamer.trainer.encoders.places.picture import draw_places
 
-BATCH = 32
-STEP_SIZE = 2e-3  # Adam's, falling linearly to zero
-HELD_OUT = 0.05  # the share of the footage, from its end, that is never trained on
-CHECKS = 10  # of the held-out loss; each improvement is saved
-EXAMPLES = 8
+FRAMES_A_MINUTE = 10_000  # that are collected for each minute of pretraining
 
 
-def stacks_at(footage: Footage, indices: np.ndarray) -> Tensor:
-    """Each frame after the one before it, or after itself at the start of a clip."""
-    before = np.maximum(indices - 1, 0)
-    before = np.where(footage.clips[before] == footage.clips[indices], before, indices)
-    stacks = torch.from_numpy(footage.frames[np.stack([before, indices], 1)])
-    return stacks.contiguous(memory_format=torch.channels_last)
+class Architecture(NamedTuple):
+    preparer: Callable[[], Prepare]
+    most_frames: int  # that are collected, which take about 1 GB
+    train: Callable[[Footage, float, int, Path, dict[str, Any], Event | None], Checkpoint]
+    draw: Callable[[Checkpoint], Image]
+    assess: Callable[[Checkpoint], tuple[str, str | None]]  # a summary, and any warning
+
+
+ARCHITECTURES = {
+    "places": Architecture(InColour, 12_000, places.pretrain_places, draw_places, places.assess),
+    "paper": Architecture(
+        lambda: preprocess, 40_000, paper.pretrain_paper, paper.draw_reconstructions, paper.assess
+    ),
+}
+
+
+class Trained(NamedTuple):
+    checkpoint: Checkpoint
+    picture: Path
+    summary: str
+    warning: str | None
+
+
+def play(task: Task, arch: str, seconds: float, seed: int) -> Footage:
+    """Random play for pretraining of this length, of which it takes half at most."""
+    own = ARCHITECTURES[arch]
+    count = min(max(round(seconds / 60 * FRAMES_A_MINUTE), 2 * MIN_FRAMES), own.most_frames)
+    return collect(task, count, seed, own.preparer(), seconds / 2)
 
 
 def pretrain(
-    footage: Footage, arch: str, seconds: float, seed: int, out: Path, made: dict[str, Any]
-) -> Checkpoint:
-    """Train until time is up or Ctrl-C, keeping the checkpoint of least held-out loss at `out`."""
+    footage: Footage,
+    arch: str,
+    seconds: float,
+    began: float,
+    seed: int,
+    out: Path,
+    made: dict[str, Any],
+    stop: Event | None = None,
+) -> Trained:
+    """Write a checkpoint, and beside it a picture of what it sees.
+
+    The seconds count from `began`, but training gets half of them at least, unless `stop` is set.
+    """
     footage.check()
-    total = len(footage.frames)
-    torch.manual_seed(seed)
-    rng = np.random.default_rng(seed)
-    device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
-    training = total - int(total * HELD_OUT)
-    probes = 32 if arch == "paper" and device.type == "cpu" else 512
-    held_out = stacks_at(footage, _spread(training, total, probes)).to(device)
-    chosen = _spread(0, training, min(8 * probes, training))
-    sample = list(stacks_at(footage, chosen).to(device).split(BATCH))
-    model = Autoencoder(arch).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    model.prepare(sample)
-    optimiser = torch.optim.Adam(model.parameters(), STEP_SIZE, fused=True)
-    made = made | {"seed": seed, "frames": total, "samples": 0}
-    made["background_loss"] = model.foreground(held_out).square().mean().item()
-    best: Checkpoint | None = None
-    start, checks = monotonic(), 0
-    with interruption() as interrupted, progress_bar(seconds) as bar:
-        while checks < CHECKS:
-            progress = min((monotonic() - start) / seconds, 1)
-            optimiser.param_groups[0]["lr"] = STEP_SIZE * (1 - progress)
-            batch = stacks_at(footage, rng.integers(training, size=BATCH)).to(device)
-            optimiser.zero_grad()
-            _loss(model.train(), batch).backward()
-            optimiser.step()
-            made["samples"] += BATCH
-            bar.update(progress * seconds - bar.n)
-            due = CHECKS if interrupted.is_set() else int(progress * CHECKS)
-            if due > checks:
-                checks = due
-                with torch.no_grad():
-                    loss = _loss(model.eval(), held_out).item()
-                bar.write(
-                    f"{progress:4.0%}  held-out loss {loss:.5f}"
-                    f"  (background alone {made['background_loss']:.5f})"
-                )
-                if best is None or loss < best.info["made"]["loss"]:
-                    model.standardise(sample if checks == CHECKS else sample[::8])
-                    best = Checkpoint(
-                        copy.deepcopy(model).cpu(),
-                        footage.origin() | {"made": made | {"loss": loss}},
-                        held_out[_spread(0, len(held_out), EXAMPLES)].cpu(),
-                    )
-                    best.save(out)
-    assert best is not None
-    return best
-
-
-def draw_reconstructions(checkpoint: Checkpoint, path: Path) -> None:
-    """Held-out frames, each with its reconstruction to its right."""
-    model, stacks = checkpoint.model, checkpoint.examples
-    assert isinstance(model, Autoencoder)
-    with torch.no_grad():
-        rebuilt = model.rebuild(stacks) * CONTRAST
-    pairs = torch.cat([stacks[:, 1], (rebuilt[:, 1] + model.background).clamp(0, 255).byte()], 2)
-    framed = torch.nn.functional.pad(pairs, (2, 2, 2, 2), value=255)
-    sheet = torch.cat([torch.cat(list(row), 1) for row in framed.split(2)])
-    with atomic_write(path) as file:
-        Image.fromarray(sheet.repeat_interleave(2, 0).repeat_interleave(2, 1).numpy()).save(
-            file, "PNG"
-        )
-
-
-def _loss(model: Autoencoder, stacks: Tensor) -> Tensor:
-    return mse_loss(model.rebuild(stacks), model.foreground(stacks))
-
-
-def _spread(start: int, stop: int, count: int) -> np.ndarray:
-    return np.linspace(start, stop - 1, count).astype(np.int64)
+    own, picture = ARCHITECTURES[arch], out.with_name(f"{out.name}.png")
+    left = max(began + seconds - monotonic(), seconds / 2)
+    made = made | {"seed": seed, "frames": len(footage.frames)}
+    checkpoint = own.train(footage, left, seed, out, made, stop)
+    with atomic_write(picture) as file:
+        own.draw(checkpoint).save(file, "PNG")
+    return Trained(checkpoint, picture, *own.assess(checkpoint))

@@ -1,27 +1,31 @@
-"""What every architecture's training shows and heeds: a progress bar, and Ctrl-C."""
+"""How far training has come, and whether it may go on."""
 
-import signal
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from threading import Event
+from time import monotonic
+from typing import Self
 
 from tqdm import tqdm
 
-
-def progress_bar(total: float) -> tqdm:
-    layout = "Training {percentage:3.0f}%|{bar}| {remaining} left"
-    return tqdm(total=total, bar_format=layout, disable=None)
+LAYOUT = "Training {percentage:3.0f}%|{bar}| {remaining} left"
 
 
-@contextmanager
-def interruption() -> Iterator[threading.Event]:
-    """Turn Ctrl-C into a flag, so that it cannot land in the middle of an update."""
-    interrupted = threading.Event()
-    if threading.current_thread() is not threading.main_thread():  # which alone hears signals
-        yield interrupted
-        return
-    before = signal.signal(signal.SIGINT, lambda *_: interrupted.set())
-    try:
-        yield interrupted
-    finally:
-        signal.signal(signal.SIGINT, before)
+class Progress:
+    """A progress bar for training that ends after `seconds`, or once `stop` is set."""
+
+    def __init__(self, seconds: float, stop: Event | None = None) -> None:
+        self._began, self._seconds, self._stop = monotonic(), seconds, stop or Event()
+        self._bar = tqdm(total=1, bar_format=LAYOUT, disable=None)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._bar.close()
+
+    def time_used(self) -> float:
+        return min((monotonic() - self._began) / self._seconds, 1)
+
+    def go_on(self, done: float) -> bool:
+        """Show the share that is done."""
+        self._bar.update(done - self._bar.n)
+        return not self._stop.is_set() and self.time_used() < 1

@@ -13,8 +13,9 @@ from dtamer.runtime.encoders.preprocess import GREY, SIZE, STACK
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.formats.checksum import append_checksum
 from dtamer.runtime.storage.files import atomic_write
-from dtamer.trainer.encoders.autoencoder import FEATURES, Autoencoder
+from dtamer.trainer.encoders.autoencoder import FEATURES
 from dtamer.trainer.encoders.checkpoint import Checkpoint
+from dtamer.trainer.encoders.places.model import PlacesAutoencoder
 from dtamer.trainer.export.grey import grey_graph
 from dtamer.trainer.export.places import places_graph
 
@@ -41,7 +42,7 @@ def export(checkpoint: Checkpoint, out: Path) -> float:
 @torch.no_grad()
 def _difference(checkpoint: Checkpoint, encoder: Encoder) -> float:
     model, frames = checkpoint.model, checkpoint.examples.contiguous()
-    if isinstance(model, Autoencoder):
+    if not isinstance(model, PlacesAutoencoder):
         return float(np.abs(encoder.encode(frames.numpy()) - model(frames).numpy()).max())
     memory = model(frames, torch.zeros(len(frames), model.memory))[1].roll(1, 0)
     found = np.hstack(encoder.advance(frames.numpy(), memory.numpy()))
@@ -51,14 +52,14 @@ def _difference(checkpoint: Checkpoint, encoder: Encoder) -> float:
 def _to_onnx(checkpoint: Checkpoint) -> bytes:
     model = checkpoint.model
     own: dict[str, Any]
-    if isinstance(model, Autoencoder):
+    if not isinstance(model, PlacesAutoencoder):
         graph = grey_graph(model, checkpoint.examples)
         own = {"version": GREY_VERSION, "size": SIZE, "grey": GREY, "stack": STACK}
         own |= {"features": FEATURES}
     else:
         graph, follows = places_graph(model), model.features.describe()
         own = {"version": FORMAT_VERSION, "size": model.locator.size, "memory": model.memory}
-        own |= {"features": len(follows), "kinds": model.locator.kinds, "follows": follows}
+        own |= {"features": len(follows), "kinds": model.locator.slots, "follows": follows}
     info = checkpoint.info | {"kind": "encoder", "arch": model.arch} | own
     onnx.helper.set_model_props(graph, {METADATA_KEY: json.dumps(info)})
     return graph.SerializeToString()

@@ -1,24 +1,23 @@
-"""A grey encoder, compact or paper, as an ONNX graph traced by torch."""
+"""An encoder of stacked grey frames, as an ONNX graph traced by torch."""
 
 import logging
 import warnings
 
 import onnx
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from dtamer.runtime.encoders.encoder import INPUT, OUTPUT
 from dtamer.runtime.errors import require
-from dtamer.trainer.encoders.autoencoder import Autoencoder
 from dtamer.trainer.export.graph import IR_VERSION, OPSET
 
 
-def grey_graph(autoencoder: Autoencoder, stacks: Tensor) -> onnx.ModelProto:
+def grey_graph(encoder: nn.Module, stacks: Tensor) -> onnx.ModelProto:
     require("onnxscript", "trainer")
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):  # of torch's own deprecations
         program = torch.onnx.export(
-            autoencoder.eval(),
+            encoder.eval(),
             (stacks[:2].contiguous(),),  # a batch of one would freeze the batch size
             input_names=[INPUT],
             output_names=[OUTPUT],

@@ -1,7 +1,6 @@
 """The places autoencoder, on drawn scenes whose truth is known."""
 
 import json
-import signal
 from dataclasses import replace
 from pathlib import Path
 
@@ -66,8 +65,8 @@ def features_of(model, frames):
 
 def best_match(model, frames, truth, sort):
     """The strongest correlation of the truth with a single feature of this sort."""
-    sorts = [each == sort for each, _, _ in model.features.describe()]
-    columns = features_of(model, frames)[:, sorts].T
+    families = [each == sort for each, _, _ in model.features.describe()]
+    columns = features_of(model, frames)[:, families].T
     return max((abs(np.corrcoef(column, truth)[0, 1]) for column in columns), default=0)
 
 
@@ -84,9 +83,9 @@ def room():
     return frames, fitted(frames), ball, block
 
 
-def test_each_thing_is_one_kind_whatever_its_size_and_light_is_none(room):
+def test_each_thing_is_one_slot_whatever_its_size_and_light_is_none(room):
     frames, (model, figures), ball, block = room
-    assert model.locator.kinds == 2 and not figures["view_moves"]
+    assert model.locator.slots == 2 and not figures["view_moves"]
     for truth in (*ball.T, *block.T):
         assert best_match(model, frames, truth, "place") > 0.98
     assert best_match(model, frames, np.diff(ball[:, 1], prepend=ball[0, 1]), "motion") > 0.9
@@ -124,13 +123,13 @@ def test_a_thing_that_passes_one_of_its_colour_that_stands_in_its_place_is_kept_
 def test_a_still_thing_whose_amount_changes_is_kept():
     frames = scene((RED, (4, 4), walk(0, 2, 28)), *PINS)
     assert best_match(fitted(frames).model, frames, STANDING, "size") > 0.95
-    assert fitted(frames, stock_worth=0).model.locator.kinds == 1
+    assert fitted(frames, static_saliency=0).model.locator.slots == 1
 
 
-def test_two_things_that_chase_one_another_are_two_kinds():
+def test_two_things_that_chase_one_another_are_two_slots():
     leader = walk(0, 6, 36)
     frames = scene((RED, (4, 4), leader), (BLUE, (4, 4), np.roll(leader, 4, 0)))
-    assert fitted(frames).model.locator.kinds == 2
+    assert fitted(frames).model.locator.slots == 2
 
 
 def test_a_score_that_never_changed_in_training_does_not_move_a_paddle():
@@ -146,7 +145,7 @@ def test_a_thing_that_mostly_sits_still_is_seen_there_and_its_absence_too():
     places[steps % 100 < 70], places[steps % 100 >= 90] = (5, 5), -1
     frames = scene((RED, (4, 4), places))
     model, there = fitted(frames).model, places[:, 0] >= 0
-    assert model.locator.kinds == 1 and best_match(model, frames, there, "presence") > 0.99
+    assert model.locator.slots == 1 and best_match(model, frames, there, "presence") > 0.99
     moving = [sort in ("place", "motion") for sort, _, _ in model.features.describe()]
     assert np.abs(features_of(model, frames)[~there][:, moving]).max() < 0.3
 
@@ -156,9 +155,9 @@ def test_a_faint_thing_that_the_actions_move_comes_first():
     frames = scene((RED, (4, 4), walk(0)), ((60, 55, 50), (2, 1), body))
     actions = np.sign(np.diff(body[:, :1], axis=0, append=0)).astype(np.float32)
 
-    def deviation(footage, kind):
+    def deviation(footage, slot):
         model = fit(footage, QUICK, 0).model
-        own = [named == ("place", [kind], "y") for named in model.features.describe()]
+        own = [named == ("place", [slot], "y") for named in model.features.describe()]
         return np.abs(
             np.cov(features_of(model, frames)[:, own].sum(1), body[:, 0] / body[:, 0].std())[0, 1]
         )
@@ -190,7 +189,7 @@ def test_an_encoder_made_from_grey_frames_follows_a_camera_that_gives_colour():
     frames = scene((BLUE, (5, 5), walk(0)), ((250, 250, 30), (5, 5), walk(1)))
     grey = (frames @ (77, 150, 29) // 256).astype(np.uint8)[..., None].repeat(3, 3)
     model = fitted(grey).model
-    assert model.locator.kinds == 2
+    assert model.locator.slots == 2
     np.testing.assert_allclose(features_of(model, frames), features_of(model, grey), atol=1e-3)
 
 
@@ -218,30 +217,19 @@ def test_frames_of_any_size_and_colour_are_stored_like_the_first():
 def test_frames_with_nothing_to_follow_get_a_warning_and_a_working_encoder(sort, tmp_path):
     noise = np.random.default_rng(0).integers(256, size=(100, 12, 12, 3), dtype=np.uint8)
     frames = {"one pixel": noise[:, :1, :1], "noise": noise}[sort]
-    checkpoint = pretrain.pretrain_places(footage_of(frames), 60, 0, tmp_path / "a.pt", {}, QUICK)
-    assert pretrain.learned_nothing(checkpoint)
-    draw_places(checkpoint.model, checkpoint.examples, tmp_path / "a.png")
+    checkpoint = pretrain.pretrain_places(
+        footage_of(frames), 60, 0, tmp_path / "a.pt", {}, settings=QUICK
+    )
+    assert pretrain.assess(checkpoint)[1] == pretrain.LEARNED_NOTHING
+    draw_places(checkpoint)
     export(load_checkpoint(tmp_path / "a.pt"), tmp_path / "a.onnx")
     assert np.isfinite(Encoder.open(tmp_path / "a.onnx").bind().encode(noise[0])).all()
-
-
-def test_ctrl_c_keeps_a_checkpoint(room, tmp_path, monkeypatch):
-    readings = iter(range(100))
-
-    def clock():
-        if (now := next(readings)) == 3:
-            signal.raise_signal(signal.SIGINT)
-        return now
-
-    monkeypatch.setattr(pretrain, "monotonic", clock)
-    pretrain.pretrain_places(footage_of(room[0][:100]), 60, 0, tmp_path / "a.pt", {}, QUICK)
-    assert load_checkpoint(tmp_path / "a.pt").info["made"]["samples"] == 3 * QUICK.batch
 
 
 def test_the_exported_file_gives_every_candidate_feature_as_torch_does(room, tmp_path):
     frames, (trained, _), _, _ = room
     frames = np.concatenate([frames[:20], scene()[:1], 255 - frames[:2]])
-    count = 2 * 13 + 2  # of two kinds, and between them
+    count = 2 * 13 + 2  # of two slots, and between them
     features = Features(2, count, QUICK)
     features.chosen, features.scale = torch.arange(count), torch.ones(count)
     model = type(trained)(trained.locator, trained.decoder, features)
@@ -257,15 +245,6 @@ def test_an_export_that_differs_from_torch_is_not_written(tmp_path, monkeypatch)
     with pytest.raises(InputError, match="differ from torch's"):
         export(load_checkpoint(KEPT), tmp_path / "a.onnx")
     assert not list(tmp_path.iterdir())
-
-
-def test_the_kept_checkpoint_exports_what_it_did_when_it_was_written(tmp_path):
-    checkpoint = load_checkpoint(KEPT)
-    export(checkpoint, tmp_path / "a.onnx")
-    stream = Encoder.open(tmp_path / "a.onnx").bind()
-    found = [stream.encode(frame) for frame in checkpoint.examples[:2].numpy()]
-    expected = json.loads(KEPT.with_suffix(".json").read_text())
-    np.testing.assert_allclose(found[1], expected, atol=3e-3)
 
 
 def test_pretrain_takes_an_old_grey_recording_and_draws_what_it_follows(dtamer):

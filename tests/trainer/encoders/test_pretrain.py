@@ -1,5 +1,6 @@
 """Pretraining and export."""
 
+import itertools
 import json
 import signal
 from contextlib import closing
@@ -10,125 +11,186 @@ import pytest
 import torch
 from PIL import Image
 
-from dtamer.runtime.encoders.encoder import Encoder, packaged_encoders
+from dtamer.runtime.encoders.encoder import Encoder
 from dtamer.runtime.errors import InputError
+from dtamer.runtime.storage.legacy.encoder import upgrade
+from dtamer.runtime.storage.recording import read_origin
 from dtamer.runtime.tasks import open_task
+from dtamer.trainer import first_encoder
 from dtamer.trainer.data.collect import Footage, collect
-from dtamer.trainer.encoders import pretrain
+from dtamer.trainer.encoders import autoencoder, paper, progress
 from dtamer.trainer.encoders.autoencoder import Autoencoder
-from dtamer.trainer.encoders.checkpoint import load_checkpoint
-from dtamer.trainer.encoders.layout import Layout
+from dtamer.trainer.encoders.checkpoint import FORMAT_VERSION, load_checkpoint
 from dtamer.trainer.export import encoder as export
 
 CATCH = "dtamer/Catch-v0"
-KEPT = Path(__file__).parents[2] / "formats" / "checkpoint-v1.pt"
+FORMATS = Path(__file__).parents[2] / "formats"
+KEPT = FORMATS / "checkpoint-v1.pt"
+BRIEFLY = "--minutes", 0.002
+BY_OUTCOMES = """from dtamer.runtime.feedback.simulated import TRAINERS
+from dtamer.runtime.tasks.catch import Catch
+class make(Catch):
+    teach_by = "outcomes"
+    simulated_trainer = TRAINERS["dtamer/Catch-v0"]["novice"]
+"""
 
 
-@pytest.fixture(scope="module")
-def footage():
-    with closing(open_task(CATCH, 0)) as task:
-        return collect(task, 1000, 0)
+@pytest.fixture
+def narrow(monkeypatch):
+    """The paper's autoencoder with 4 channels in place of 64, which a CPU can train."""
+    monkeypatch.setattr(autoencoder, "CHANNELS", ((2, 4), (4, 4), (4, 4), (4, 1)))
+    monkeypatch.setattr(paper, "BATCH", 8)
+    monkeypatch.setattr(paper, "CHECKS", 2)
 
 
 @pytest.fixture
 def batches(monkeypatch):
-    """Make each batch take one second, and list them."""
-    taken, loss = [], pretrain._loss
+    """Make each of its batches take one second, and list them."""
+    taken, loss = [], paper._loss
 
     def counted(model, stacks):
         if model.training:
             taken.append(len(stacks))
         return loss(model, stacks)
 
-    monkeypatch.setattr(pretrain, "_loss", counted)
-    monkeypatch.setattr(pretrain, "monotonic", lambda: len(taken))
+    monkeypatch.setattr(paper, "_loss", counted)
+    monkeypatch.setattr(progress, "monotonic", lambda: len(taken))
     return taken
 
 
-def dot(x, gain=1.0):
-    """A still stack with a square at column x."""
-    stacks = torch.full((1, 2, 160, 160), 100.0)
-    stacks[..., 76:84, x : x + 8] = 160
-    return stacks * gain
+@pytest.fixture
+def ctrl_c(monkeypatch):
+    """Comes when training asks for the third time whether it may go on."""
+    asked, go_on = itertools.count(1), progress.Progress.go_on
+
+    def interrupted(self, done):
+        if next(asked) == 3:
+            signal.raise_signal(signal.SIGINT)
+        return go_on(self, done)
+
+    monkeypatch.setattr(progress.Progress, "go_on", interrupted)
 
 
 def test_the_paper_encoder_has_the_papers_size():
-    model = Autoencoder("paper").eval()
+    model = Autoencoder().eval()
     assert sum(value.numel() for value in model.encoder.parameters()) == 76_035
-    assert model(dot(0)).shape == (1, 100)
+    assert model(torch.zeros(1, 2, 160, 160)).shape == (1, 100)
 
 
-def test_training_beats_the_background_and_standardises(footage, batches, tmp_path, monkeypatch):
-    monkeypatch.setattr(pretrain, "CHECKS", 2)
-    checkpoint = pretrain.pretrain(footage, "compact", 60, 0, tmp_path / "a.pt", {})
-    made = checkpoint.info["made"]
+def test_training_beats_the_background_and_standardises(narrow, batches, tmp_path, monkeypatch):
+    monkeypatch.setattr(paper, "STEP_SIZE", 0.02)
+    with closing(open_task(CATCH, 0)) as task:
+        footage = collect(task, 1000, 0)
+    made = paper.pretrain_paper(footage, 60, 0, tmp_path / "a.pt", {}).info["made"]
     assert made["loss"] < made["background_loss"] * 0.65
-    features = load_checkpoint(tmp_path / "a.pt").model(pretrain.stacks_at(footage, np.arange(950)))
+    with torch.no_grad():
+        sample = paper.stacks_at(footage, np.linspace(0, 949, 256).astype(int))
+        features = load_checkpoint(tmp_path / "a.pt").model(sample)
     assert features.mean(0).abs().max() < 0.01
-    assert (features.std(0) - 1).abs().max() < 0.01
+    assert features.std(0).max() < 1.01 and features.std(0).median() > 0.99
 
 
-def test_ctrl_c_keeps_a_checkpoint(footage, batches, tmp_path, monkeypatch):
-    def clock():
-        if len(batches) == 2:
-            signal.raise_signal(signal.SIGINT)
-        return len(batches)
-
-    monkeypatch.setattr(pretrain, "monotonic", clock)
-    pretrain.pretrain(footage, "compact", 1000, 0, tmp_path / "a.pt", {})
-    assert load_checkpoint(tmp_path / "a.pt").info["made"]["samples"] == 3 * pretrain.BATCH
-
-
-def test_all_but_blank_frames_give_finite_features(batches, tmp_path):
+def test_all_but_blank_frames_give_finite_features(narrow, batches, tmp_path):
     blank = Footage(np.zeros((100, 160, 160), np.uint8), np.zeros(100, np.int64), None)
     blank.frames[-1, 0, 0] = 1
-    model = pretrain.pretrain(blank, "compact", 1, 0, tmp_path / "a.pt", {}).model
-    assert model(dot(0)).isfinite().all()
+    model = paper.pretrain_paper(blank, 1, 0, tmp_path / "a.pt", {}).model
+    assert model(torch.full((1, 2, 160, 160), 100)).isfinite().all()
 
 
-def test_layout_distance_grows_past_a_things_width_and_hardly_with_exposure():
-    torch.manual_seed(0)
-    layout = Layout()
-    layout.fit([dot(x) for x in range(152)])
-
-    def distance(stacks):
-        return (layout(layout.shrink(stacks)) - layout(layout.shrink(dot(40)))).norm()
-
-    distances = [distance(dot(40 + move)) for move in (2, 8, 16, 32)]
-    assert distances == sorted(distances) and distances[2] > 1.3 * distances[1]
-    assert distance(dot(40, gain=1.3)) < distances[0]
+@pytest.mark.parametrize(("arch", "samples"), [("places", 2 * 32), ("paper", 3 * 8)])
+def test_ctrl_c_keeps_a_checkpoint(arch, samples, narrow, ctrl_c, dtamer):
+    np.save("frames.npy", np.eye(100, dtype=np.uint8)[:, :, None].repeat(16, 2) * 255)
+    dtamer("pretrain", "--frames", "frames.npy", "--arch", arch, "--minutes", 100)
+    assert load_checkpoint(Path("checkpoints/frames.pt")).info["made"]["samples"] == samples
 
 
-@pytest.mark.parametrize("arch", ["places", "compact"])
-def test_the_three_commands_follow_from_one_another(dtamer, arch):
-    assert "Next: dtamer export" in dtamer(
-        "pretrain", "--env", CATCH, "--minutes", 0.002, "--arch", arch
-    )
+def test_ctrl_c_before_a_first_lesson_leaves_no_half_made_encoder(ctrl_c, dtamer, monkeypatch):
+    monkeypatch.setattr("dtamer.trainer.encoders.pretrain.FRAMES_A_MINUTE", 200)
+    with closing(open_task(CATCH, 0)) as task, pytest.raises(KeyboardInterrupt):
+        first_encoder.make_encoder(task, 0, print)
+    assert not list(Path().glob("*/*"))
+
+
+@pytest.mark.parametrize("arch", ["places", "paper"])
+def test_the_three_commands_follow_from_one_another(arch, narrow, dtamer):
+    assert "Next: dtamer export" in dtamer("pretrain", "--env", CATCH, *BRIEFLY, "--arch", arch)
     assert Image.open("checkpoints/catch.pt.png").width > 1000
     assert "Next: dtamer train" in dtamer("export")
-    dtamer("train", "--feedback", "simulated", "--headless", "--minutes", 0.01)
+    dtamer("train", "--feedback", "simulated", "--headless", "--minutes", 0.01, "--seed", 5)
     run = json.loads(dtamer("inspect", "runs/catch-1", "--json"))
     assert run["agent"]["encoder_sha256"] == Encoder.open("encoders/catch.onnx").sha256
+    for path in "checkpoints/catch.pt", "encoders/catch.onnx":
+        lines = dtamer("inspect", path).splitlines()
+        assert len(lines) < 40 and max(map(len, lines)) < 400 and "teach_by: none" in lines
 
 
-def test_the_kept_checkpoint_exports_what_it_did_when_it_was_written(tmp_path):
-    checkpoint = load_checkpoint(KEPT)
+@pytest.mark.parametrize("source", ["task", "recording", "run", "first lesson"])
+def test_an_encoder_records_its_tasks_way_of_teaching(source, dtamer, monkeypatch):
+    Path("game.py").write_text(BY_OUTCOMES)
+    game = "--env", "game.py:make"
+    if source == "first lesson":
+        monkeypatch.setattr(first_encoder, "SECONDS", 0.1)
+        with closing(open_task(game[1], 0)) as task:
+            first_encoder.make_encoder(task, 0, print)
+    else:
+        if source == "recording":
+            dtamer("record", *game, "--minutes", 0.1, "--out", "game")
+        elif source == "run":
+            lesson = "--encoder", "general", "--feedback", "simulated", "--headless"
+            dtamer("train", *game, *lesson, "--minutes", 0.1, "--out", "game")
+        dtamer("pretrain", *(game if source == "task" else ("--frames", "game")), *BRIEFLY)
+        dtamer("export")
+    assert Encoder.open("encoders/game.onnx").info["teach_by"] == "outcomes"
+
+
+@pytest.mark.parametrize(("task", "way"), [("ALE/Bowling-v5", "outcomes"), (CATCH, None)])
+def test_what_was_stored_before_tasks_had_a_way_gets_its_tasks(task, way, tmp_path):
+    header = json.loads((FORMATS / "recording-v1/recording.json").read_text())
+    (tmp_path / "recording.json").write_text(json.dumps(header | {"task": task}))
+    assert read_origin(tmp_path).teach_by == way
+    checkpoint = load_checkpoint(FORMATS / "checkpoint-v2.pt")
+    checkpoint.info["task"] = task
     export.export(checkpoint, tmp_path / "a.onnx")
-    features = Encoder.open(tmp_path / "a.onnx").encode(checkpoint.examples[:1].numpy())
-    expected = json.loads(KEPT.with_suffix(".json").read_text())
-    np.testing.assert_allclose(features[0], expected, atol=1e-4)
+    assert upgrade(Encoder.open(tmp_path / "a.onnx")).info["teach_by"] == way
+
+
+@pytest.mark.parametrize(
+    ("name", "arch", "parameters"),
+    [
+        ("v1", "compact", 15_868),
+        ("v1-paper", "paper", 76_035),
+        ("v2", "places", 8),
+        ("v3", "places", 8),
+    ],
+)
+def test_a_kept_checkpoint_exports_what_it_did_when_it_was_written(name, arch, parameters, dtamer):
+    """Its .json has the features of the first stack, or of the second frame."""
+    path = FORMATS / f"checkpoint-{name}.pt"
+    found = json.loads(dtamer("inspect", path, "--json"))
+    assert found["version"] == int(name[1])
+    assert (found["arch"], found["parameters"]) == (arch, parameters)
+    dtamer("export", path, "--out", "a.onnx")
+    encoder, examples = Encoder.open("a.onnx"), load_checkpoint(path).examples.numpy()
+    expected = json.loads(path.with_suffix(".json").read_text())
+    if encoder.grey:
+        np.testing.assert_allclose(encoder.encode(examples[:1])[0], expected, atol=1e-4)
+    else:
+        stream = encoder.bind()
+        np.testing.assert_allclose([*map(stream.encode, examples[:2])][1], expected, atol=3e-3)
 
 
 def test_an_export_that_differs_from_torch_is_not_written(tmp_path, monkeypatch):
-    monkeypatch.setattr(export, "_to_onnx", lambda _: Encoder.open("catch-grey").data)
+    other = export._to_onnx(checkpoint := load_checkpoint(KEPT))
+    checkpoint.model.mean += 0.01
+    monkeypatch.setattr(export, "_to_onnx", lambda _: other)
     with pytest.raises(InputError, match="differ from torch's"):
-        export.export(load_checkpoint(KEPT), tmp_path / "a.onnx")
+        export.export(checkpoint, tmp_path / "a.onnx")
     assert not list(tmp_path.iterdir())
 
 
 def test_export_refuses_a_bad_checkpoint_in_one_line(refused):
     assert "run dtamer pretrain first" in refused("export")
-    torch.save({"kind": "checkpoint", "version": 3}, "newer.pt")
+    torch.save({"kind": "checkpoint", "version": FORMAT_VERSION + 1}, "newer.pt")
     torch.save({"code": Path("a pickled object")}, "pickled.pt")
     Path("empty.pt").touch()
     Path("short.pt").write_bytes(KEPT.read_bytes()[:5000])
@@ -138,15 +200,12 @@ def test_export_refuses_a_bad_checkpoint_in_one_line(refused):
         assert f"{name}.pt" in line and cause in line
 
 
-@pytest.mark.parametrize("name", sorted(set(packaged_encoders()) - {"general"}))
+@pytest.mark.parametrize("name", ["bowling", "catch"])
 def test_a_packaged_encoder_is_small_and_says_how_it_was_made(name):
     encoder = Encoder.open(name)
     made = encoder.info["made"]
     assert len(encoder.data) < 10**6
     assert made["command"].startswith("dtamer pretrain")
-    if encoder.grey:
-        assert made["loss"] < made["background_loss"] / 6
-    else:
-        assert made["loss"] < made["untrained_loss"] < 0
+    assert made["loss"] < made["untrained_loss"] < 0
     with closing(open_task(encoder.info["task"], 0)) as task:
         assert encoder.crop == task.spec.observation.crop

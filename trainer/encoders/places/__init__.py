@@ -1,1 +1,1 @@
-"""The autoencoder whose bottleneck is the places of things. `train.py` joins its parts."""
+"""The autoencoder whose bottleneck is a keypoint for each object. `train.py` joins its parts."""

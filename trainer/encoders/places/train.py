@@ -1,4 +1,4 @@
-"""Fitting the places autoencoder: a palette, a background, kinds, training, and a choice."""
+"""Fitting the places autoencoder: a palette, a background, slots, training, and a selection."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -10,15 +10,15 @@ from torch import Tensor
 
 from dtamer.trainer.data.collect import Footage
 from dtamer.trainer.encoders.places.background import fit_background
-from dtamer.trainer.encoders.places.choice import choose_kinds
 from dtamer.trainer.encoders.places.decoder import NEXT, NOW, Decoder, pixel_shares
 from dtamer.trainer.encoders.places.features import Features
-from dtamer.trainer.encoders.places.kinds import sort_kinds
-from dtamer.trainer.encoders.places.locator import Locator, Places, join_places
+from dtamer.trainer.encoders.places.keypoints import Keypoints, Locator, join_keypoints
 from dtamer.trainer.encoders.places.model import PlacesAutoencoder
 from dtamer.trainer.encoders.places.palette import fit_palette, quantise
 from dtamer.trainer.encoders.places.pixels import Pixels, find_pixels, sample_pixels
+from dtamer.trainer.encoders.places.selection import select_slots
 from dtamer.trainer.encoders.places.settings import Settings
+from dtamer.trainer.encoders.places.slots import find_slots
 from dtamer.trainer.encoders.places.view import input_size, prepare, view_moves
 
 _SURVEY = 1000  # frames, for the palette and the background
@@ -26,9 +26,9 @@ _CHUNK = 100  # frames located at once
 
 
 class Fitted(NamedTuple):
-    """The losses among the figures are held out, and would be 0 without the places.
+    """The losses among the figures are held out, and would be 0 without the keypoints.
 
-    Each kind's gain is the nats a pixel that its place saves in the next frame.
+    Each slot's gain is the nats a pixel that its place saves in the next frame.
     """
 
     model: PlacesAutoencoder
@@ -63,39 +63,43 @@ def fit(
         [quantise(prepare(frames, chunk, size), exposure, lookup) for chunk in chunks]
     )
     pixels = sample(colours)
-    table = sort_kinds(pixels, len(chosen), background, centres, settings)
+    table = find_slots(pixels, len(chosen), background, centres, settings)
     pixels = pixels.take(pixels.look_up(table) > 0)
 
     locator = Locator(exposure, lookup, table, settings)
-    decoder = Decoder(locator.kinds, size, settings)
-    decoder.fit_prior(pixels, locator.kind_of(pixels))
+    decoder = Decoder(locator.slots, size, settings)
+    decoder.fit_prior(pixels, locator.slot_of(pixels))
     figures = _train(locator, decoder, pixels, after, generator, go_on)
 
     actions = None if footage.actions is None else torch.from_numpy(footage.actions[chosen])
-    kept, worth, gains = choose_kinds(
+    kept, saliency, gains = select_slots(
         locator, decoder, pixels, after, actions, background.contrast, moves
     )
     locator, decoder = locator.keep(kept), decoder.keep(kept)
     parts = colours.split(_CHUNK)
-    places = join_places([locator(find_pixels(part, locator.table), len(part)) for part in parts])
-    used, features = _fit_features(places, before, worth, moves, settings)
+    keypoints = join_keypoints(
+        [locator(find_pixels(part, locator.table), len(part)) for part in parts]
+    )
+    used, features = _fit_features(keypoints, before, saliency, moves, settings)
     figures |= {"gains": gains[used].tolist(), "view_moves": moves}
     model = PlacesAutoencoder(locator.keep(used), decoder.keep(used), features)
     return Fitted(model.eval(), figures)
 
 
 def _fit_features(
-    places: Places, before: Tensor, worth: Tensor, moves: bool, settings: Settings
+    keypoints: Keypoints, before: Tensor, saliency: Tensor, moves: bool, settings: Settings
 ) -> tuple[Tensor, Features]:
-    """The kinds that get a feature, and the features."""
+    """The slots that get a feature, and the features."""
 
-    def features_of(kinds: Tensor) -> Features:
-        features = Features(len(kinds), 0, settings)
-        features.fit(Places(*(field[:, kinds] for field in places)), before, worth[kinds], moves)
+    def features_of(slots: Tensor) -> Features:
+        features = Features(len(slots), 0, settings)
+        features.fit(
+            Keypoints(*(field[:, slots] for field in keypoints)), before, saliency[slots], moves
+        )
         return features
 
-    named = features_of(torch.arange(len(worth))).describe()
-    used = torch.tensor(sorted({kind for _, kinds, _ in named for kind in kinds}))
+    named = features_of(torch.arange(len(saliency))).describe()
+    used = torch.tensor(sorted({slot for _, slots, _ in named for slot in slots}))
     return used, features_of(used)
 
 
@@ -149,9 +153,11 @@ def _train(
 def _loss(locator: Locator, decoder: Decoder, now: Pixels, later: Pixels, frames: int) -> Tensor:
     """The mean over frames of  Σ_k E[attention_cost · (1 − weight) − log(p_k / prior_k)].
 
-    E is the mean over kind k's pixels. The logarithm is averaged over this frame and the next.
+    E is the mean over slot k's pixels. The logarithm is averaged over this frame and the next.
     """
-    places, kinds = locator(now, frames), locator.kind_of(now)
-    ignored = (1 - locator.weight_of(now)) @ pixel_shares(now, kinds, locator.kinds)
-    gains = decoder(places, now, kinds, NOW) + decoder(places, later, locator.kind_of(later), NEXT)
+    keypoints, slots = locator(now, frames), locator.slot_of(now)
+    ignored = (1 - locator.weight_of(now)) @ pixel_shares(now, slots, locator.slots)
+    gains = decoder(keypoints, now, slots, NOW) + decoder(
+        keypoints, later, locator.slot_of(later), NEXT
+    )
     return (locator.settings.attention_cost * ignored - gains.sum() / 2) / frames

@@ -18,7 +18,7 @@ from dtamer.runtime.formats.checksum import append_checksum
 from dtamer.runtime.storage.files import atomic_write
 from dtamer.trainer.export.general import features, tracker
 from dtamer.trainer.export.general.pixels import find_pixels
-from dtamer.trainer.export.general.settings import KINDS, NAMES, Settings
+from dtamer.trainer.export.general.settings import NAMES, SLOTS, Settings
 from dtamer.trainer.export.graph import Graph
 
 MODULE = "dtamer.trainer.export.general"
@@ -28,12 +28,12 @@ def general_model(settings: Settings) -> onnx.ModelProto:
     g, size, length = Graph(), [settings.side] * 2, tracker.memory_length(settings)
     pixels = find_pixels(g, g.input(INPUT, TensorProto.UINT8, ["batch", *size, 3]), settings)
     before = tracker.unpack(g, g.input(MEMORY, TensorProto.FLOAT, ["batch", length]), settings)
-    things, after = tracker.track(g, pixels.maps, before, settings)
-    sorts = features.of_things(g, things, before, settings)
-    sorts.append(features.of_zones(g, pixels.weights, settings))
-    follows = [name for sort in sorts for name in sort.describe()]
-    joined = g.Concat(*(g.Flatten(sort.values) for sort in sorts), axis=1)
-    scales = [float(sort.scale) for sort in sorts for _ in sort.describe()]
+    keypoints, after = tracker.track(g, pixels.maps, before, settings)
+    families = features.of_keypoints(g, keypoints, before, settings)
+    families.append(features.of_zones(g, pixels.weights, settings))
+    follows = [name for family in families for name in family.describe()]
+    joined = g.Concat(*(g.Flatten(family.values) for family in families), axis=1)
+    scales = [float(family.scale) for family in families for _ in family.describe()]
     g.output(OUTPUT, g.Mul(joined, scales), ["batch", len(follows)])
     g.output(NEXT_MEMORY, tracker.pack(g, after), ["batch", length])
     info = {
@@ -46,7 +46,7 @@ def general_model(settings: Settings) -> onnx.ModelProto:
         "size": size,
         "memory": length,
         "features": len(follows),
-        "kinds": KINDS,
+        "kinds": SLOTS,
         "colours": NAMES,
         "follows": follows,
         "made": {"command": f"python -m {MODULE} models/general.onnx"},

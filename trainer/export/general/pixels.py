@@ -1,4 +1,4 @@
-"""Which pixels stand out, and the kind of each: the name of its colour."""
+"""Which pixels stand out, and the slot of each: the name of its colour."""
 
 import colorsys
 from typing import NamedTuple
@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import TensorProto
 
-from dtamer.trainer.export.general.settings import HUES, KINDS, NAMES, Settings, tents
+from dtamer.trainer.export.general.settings import HUES, NAMES, SLOTS, Settings, tents
 from dtamer.trainer.export.graph import Graph
 
 LEVELS = 16  # of each channel, in the table of names
@@ -16,7 +16,7 @@ WIDTH = 256 // LEVELS
 
 class Pixels(NamedTuple):
     weights: str  # N×1×H×W: how much each pixel stands out, from 0 to 1
-    maps: str  # N×K×H×W: the same, in the plane of the pixel's kind
+    maps: str  # N×K×H×W: the same, in the plane of the pixel's slot
 
 
 def find_pixels(g: Graph, frames: str, settings: Settings) -> Pixels:
@@ -35,8 +35,8 @@ def find_pixels(g: Graph, frames: str, settings: Settings) -> Pixels:
     bins = _mix(g, levels, [2 * LEVELS**2 / WIDTH, 2 * LEVELS / WIDTH, 2 / WIDTH])
     lighter = g.Cast(g.Greater(_mix(g, excess, [1.0] * 3), 0.0), to=TensorProto.FLOAT)
     entries = g.Reshape(g.Cast(g.Add(bins, lighter), to=TensorProto.INT32), [-1])
-    kinds = g.Reshape(g.GatherElements(_names(settings).ravel(), entries), [-1, 1, side * side])
-    members = g.Equal(kinds, np.arange(KINDS, dtype=np.int32)[:, None])
+    slots = g.Reshape(g.GatherElements(_names(settings).ravel(), entries), [-1, 1, side * side])
+    members = g.Equal(slots, np.arange(SLOTS, dtype=np.int32)[:, None])
     maps = g.Mul(g.Cast(members, to=TensorProto.FLOAT), weights)
     return Pixels(*(g.Reshape(each, [0, 0, side, side]) for each in (weights, maps)))
 
@@ -66,7 +66,7 @@ def _mix(g: Graph, planes: str, shares: list[float]) -> str:
 
 
 def _names(settings: Settings) -> NDArray[np.int32]:
-    """LEVELS³×2: each colour's kind where it is darker than its row, and where it is lighter."""
+    """LEVELS³×2: each colour's slot where it is darker than its row, and where it is lighter."""
     colours = np.indices([LEVELS] * 3).reshape(3, -1).T * WIDTH + WIDTH // 2
     hues = np.array([360 * colorsys.rgb_to_hsv(*colour)[0] for colour in colours.tolist()])
     turns = (hues.round()[:, None] - np.array(list(HUES.values())) + 180) % 360 - 180

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 HUES = {"red": 0, "orange": 30, "yellow": 57, "green": 120, "cyan": 180, "blue": 230, "purple": 300}
-NAMES = [*HUES, "dark", "light"]  # the kinds
-KINDS = len(NAMES)
+NAMES = [*HUES, "dark", "light"]  # the slots
+SLOTS = len(NAMES)
 
 
 @dataclass(frozen=True)
@@ -21,13 +21,13 @@ class Settings:
     least_chroma: int = 40  # grey levels from the least channel to the greatest, to have a hue
     least_saturation: float = 0.35
 
-    # Which thing of a kind is followed
+    # Which thing of a slot is followed
     cells: int = 24  # a side, of the background
     fading: float = 0.03  # the share of the background that each frame replaces
     still: float = 0.05  # what a thing that is in the background counts for, beside a new one
     blur: float = 0.1  # the reach within which cells count as one thing
-    loyalty: float = 3.0  # the further weight of a thing that is where the last one was
-    loyal_within: float = 0.15
+    continuity: float = 3.0  # the further weight of a thing that is where the last one was
+    continuity_reach: float = 0.15
     first_reach: float = 0.07  # half the side of the first window round it
     reach_spreads: float = 2.0  # the next one's, in the standard deviations found in the first,
     reach_margin: float = 0.03  # plus this

@@ -1,23 +1,23 @@
-"""Follows one thing of each kind: the one that has moved of late, or else the largest."""
+"""Follows one thing of each slot: the one that has moved of late, or else the largest."""
 
 from typing import NamedTuple
 
 import numpy as np
 from onnx import TensorProto
 
-from dtamer.trainer.export.general.settings import KINDS, Settings, centres, tents
+from dtamer.trainer.export.general.settings import SLOTS, Settings, centres, tents
 from dtamer.trainer.export.graph import Graph
 
-EPSILON = 1e-6  # pixels; keeps an absent kind finite
+EPSILON = 1e-6  # pixels; keeps an absent slot finite
 
 
 class Memory(NamedTuple):
     presence: str  # N×K×1, from 0 to 1
     centre: str  # N×K×2
-    background: str  # N×K×C×C: a running mean of each kind's mass in each cell
+    background: str  # N×K×C×C: a running mean of each slot's mass in each cell
 
 
-class Things(NamedTuple):
+class Keypoints(NamedTuple):
     """An axis of 2 is (y, x), and lengths are shares of the frame's sides."""
 
     mass: str  # N×K×1, in pixels
@@ -28,56 +28,56 @@ class Things(NamedTuple):
 
 
 def memory_length(settings: Settings) -> int:
-    return KINDS * (3 + settings.cells**2)
+    return SLOTS * (3 + settings.cells**2)
 
 
 def unpack(g: Graph, memory: str, settings: Settings) -> Memory:
-    places = g.Reshape(g.Slice(memory, [0], [3 * KINDS], [1]), [0, KINDS, 3])
-    background = g.Slice(memory, [3 * KINDS], [memory_length(settings)], [1])
+    keypoints = g.Reshape(g.Slice(memory, [0], [3 * SLOTS], [1]), [0, SLOTS, 3])
+    background = g.Slice(memory, [3 * SLOTS], [memory_length(settings)], [1])
     return Memory(
-        g.Slice(places, [0], [1], [2]),
-        g.Slice(places, [1], [3], [2]),
-        g.Reshape(background, [0, KINDS, settings.cells, settings.cells]),
+        g.Slice(keypoints, [0], [1], [2]),
+        g.Slice(keypoints, [1], [3], [2]),
+        g.Reshape(background, [0, SLOTS, settings.cells, settings.cells]),
     )
 
 
 def pack(g: Graph, memory: Memory) -> str:
-    places = g.Concat(memory.presence, memory.centre, axis=2)
-    return g.Concat(g.Flatten(places), g.Flatten(memory.background), axis=1)
+    keypoints = g.Concat(memory.presence, memory.centre, axis=2)
+    return g.Concat(g.Flatten(keypoints), g.Flatten(memory.background), axis=1)
 
 
-def track(g: Graph, maps: str, before: Memory, settings: Settings) -> tuple[Things, Memory]:
+def track(g: Graph, maps: str, before: Memory, settings: Settings) -> tuple[Keypoints, Memory]:
     """A game's first frame is its first background, in which no cell is quite 0 after that."""
     members = np.eye(settings.cells).repeat(settings.side // settings.cells, 0)
     cells = g.MatMul(g.MatMul(members.T, maps), members)
     first = g.Equal(g.Slice(before.background, [0] * 3, [1] * 3, [1, 2, 3]), 0.0)
     background = g.Add(before.background, g.Mul(cells, g.Cast(first, to=TensorProto.FLOAT)))
     change = g.Sub(cells, background)
-    claims = g.Add(g.Relu(change), g.Mul(cells, settings.still))
-    start = _choose(g, claims, before, settings)
+    saliency = g.Add(g.Relu(change), g.Mul(cells, settings.still))
+    start = _choose(g, saliency, before, settings)
     reach = g.constant(np.full((1, 1, 2), settings.first_reach, np.float32))
     rough = _measure(g, maps, start, reach, settings)
     reach = g.Add(g.Mul(rough.spread, settings.reach_spreads), settings.reach_margin)
-    things = _measure(g, maps, rough.centre, reach, settings)
+    keypoints = _measure(g, maps, rough.centre, reach, settings)
     background = g.Max(g.Add(background, g.Mul(change, settings.fading)), EPSILON)
-    return things, Memory(things.presence, things.centre, background)
+    return keypoints, Memory(keypoints.presence, keypoints.centre, background)
 
 
-def _choose(g: Graph, claims: str, before: Memory, settings: Settings) -> str:
-    """N×K×2: the cell round which the claims are greatest, favouring the last place."""
+def _choose(g: Graph, saliency: str, before: Memory, settings: Settings) -> str:
+    """N×K×2: the cell round which the saliency is greatest, favouring the last place."""
     lines = centres(settings.cells)
     blur = tents(lines, settings.cells, settings.blur)
     away = g.Abs(g.Sub(lines, g.Unsqueeze(before.centre, [3])))
-    down, across = _halves(g, g.Relu(g.Sub(1.0, g.Div(away, settings.loyal_within))))
-    loyalty = g.Unsqueeze(g.Mul(before.presence, settings.loyalty), [3])
-    favour = g.Add(g.MatMul(g.Reshape(down, [0, 0, -1, 1]), g.Mul(across, loyalty)), 1.0)
-    scores = g.Mul(g.MatMul(blur, g.MatMul(claims, blur)), favour)
+    down, across = _halves(g, g.Relu(g.Sub(1.0, g.Div(away, settings.continuity_reach))))
+    continuity = g.Unsqueeze(g.Mul(before.presence, settings.continuity), [3])
+    favour = g.Add(g.MatMul(g.Reshape(down, [0, 0, -1, 1]), g.Mul(across, continuity)), 1.0)
+    scores = g.Mul(g.MatMul(blur, g.MatMul(saliency, blur)), favour)
     best = g.ArgMax(g.Reshape(scores, [0, 0, -1]), axis=2, keepdims=0)
     return g.Gather(np.array([(y, x) for y in lines for x in lines]), best)
 
 
-def _measure(g: Graph, maps: str, middle: str, reach: str, settings: Settings) -> Things:
-    """The moments of each kind's pixels in a window, whose edges fade over two pixels."""
+def _measure(g: Graph, maps: str, middle: str, reach: str, settings: Settings) -> Keypoints:
+    """The moments of each slot's pixels in a window, whose edges fade over two pixels."""
     side, lines = settings.side, centres(settings.side)
     inside = g.Sub(g.Unsqueeze(reach, [3]), g.Abs(g.Sub(lines, g.Unsqueeze(middle, [3]))))
     window = g.HardSigmoid(inside, alpha=side / 2, beta=0.5)
@@ -92,7 +92,7 @@ def _measure(g: Graph, maps: str, middle: str, reach: str, settings: Settings) -
     variance = g.Add(g.ReduceSum(second, [3], keepdims=0), 0.25 / side**2)
     spread, third = g.Sqrt(variance), g.ReduceSum(g.Mul(second, offsets), [3], keepdims=0)
     presence = g.Tanh(g.Div(mass, settings.threshold))
-    return Things(mass, presence, centre, spread, g.Div(third, g.Mul(variance, spread)))
+    return Keypoints(mass, presence, centre, spread, g.Div(third, g.Mul(variance, spread)))
 
 
 def _halves(g: Graph, pair: str) -> tuple[str, str]:

@@ -1,7 +1,7 @@
-"""Sorting the foreground into kinds, one for each thing.
+"""Sorting the foreground into slots, one for each thing.
 
-Each palette colour starts as a kind. Kinds that go about together are merged, and a kind that is
-in two places at once is split. The result is a C×H×W table: the kind of colour c at pixel (y, x),
+Each palette colour starts as a slot. Slots that go about together are merged, and a slot that is
+in two places at once is split. The result is a C×H×W table: the slot of colour c at pixel (y, x),
 counted from 1, with 0 for none.
 """
 
@@ -12,14 +12,14 @@ from dtamer.trainer.encoders.places.background import Background
 from dtamer.trainer.encoders.places.pixels import Pixels
 from dtamer.trainer.encoders.places.settings import Settings
 
-_LEAST_FRAMES = 5  # in which two kinds are seen together, before they may merge
-_LEAST_PIXELS = 50  # of a kind, in all frames, before it may split
+_LEAST_FRAMES = 5  # in which two slots are seen together, before they may merge
+_LEAST_PIXELS = 50  # of a slot, in all frames, before it may split
 _CUT_FRAMES = 300  # on which a cut is chosen
-_CUT_DEPTH = 2  # so a kind gives four at most
-_FILL_LEVELS = 10  # of how often a kind fills a pixel
+_CUT_DEPTH = 2  # so a slot gives four at most
+_FILL_LEVELS = 10  # of how often a slot fills a pixel
 
 
-def sort_kinds(
+def find_slots(
     pixels: Pixels, frames: int, background: Background, centres: Tensor, settings: Settings
 ) -> Tensor:
     table = torch.arange(1, len(centres) + 1)[:, None, None].expand_as(background.foreground)
@@ -27,14 +27,14 @@ def sort_kinds(
     table = _split(table, pixels, settings)
     table = _merge(table, pixels, frames, centres, settings)
     table = _confine(table, pixels, frames, background.constant, settings)
-    kinds = pixels.look_up(table)
-    seen = _moments(pixels, frames, kinds, int(table.max()) + 1)[1:, :, 0].sqrt().sum(1)
+    slots = pixels.look_up(table)
+    seen = _moments(pixels, frames, slots, int(table.max()) + 1)[1:, :, 0].sqrt().sum(1)
     commonest = seen.argsort(descending=True, stable=True)[: settings.candidates]
-    return keep_kinds(table * background.foreground, commonest[seen[commonest] > 0])
+    return keep_slots(table * background.foreground, commonest[seen[commonest] > 0])
 
 
-def keep_kinds(table: Tensor, kept: Tensor) -> Tensor:
-    """The table with only these kinds, which are counted from 0, and in this order."""
+def keep_slots(table: Tensor, kept: Tensor) -> Tensor:
+    """The table with only these slots, which are counted from 0, and in this order."""
     numbers = torch.zeros(max([int(table.max()), *(kept + 1).tolist()]) + 1, dtype=torch.uint8)
     numbers[kept + 1] = torch.arange(1, len(kept) + 1, dtype=torch.uint8)
     return numbers[table.long()]
@@ -43,23 +43,23 @@ def keep_kinds(table: Tensor, kept: Tensor) -> Tensor:
 def _merge(
     table: Tensor, pixels: Pixels, frames: int, centres: Tensor, settings: Settings
 ) -> Tensor:
-    """Merge the nearest two kinds, while  E |μ_a − μ_b|² < merge_below · (Var_a + Var_b).
+    """Merge the nearest two slots, while  E |μ_a − μ_b|² < merge_below · (Var_a + Var_b).
 
-    μ is a kind's centre in a frame, and Var the variance of its pixels over all frames. A frame
-    weighs as much as the smaller kind's mass in it. Two kinds must mostly be seen together, unless
+    μ is a slot's centre in a frame, and Var the variance of its pixels over all frames. A frame
+    weighs as much as the smaller slot's mass in it. Two slots must mostly be seen together, unless
     they are shades of one colour, which meet only while the light changes. Two of unlike colours
     and like masses must be nearer still, as they may be two things that chase one another.
     """
-    count, kinds = int(table.max()) + 1, pixels.look_up(table)
-    moments = _moments(pixels, frames, kinds, count).float()
-    paints = torch.bincount(kinds * len(centres) + pixels.colour, pixels.mass, count * len(centres))
+    count, slots = int(table.max()) + 1, pixels.look_up(table)
+    moments = _moments(pixels, frames, slots, count).float()
+    paints = torch.bincount(slots * len(centres) + pixels.colour, pixels.mass, count * len(centres))
     hues = paints.view(count, -1).float() @ centres
     hues[:, 0] *= settings.shade_luminance
-    masses, totals, places = moments[..., 0], moments.sum(1), _centre(moments)
+    masses, totals, keypoints = moments[..., 0], moments.sum(1), _centre(moments)
 
     def distances(a: int) -> Tensor:
         weights, all_mass = masses.minimum(masses[a]), totals[:, 0].clamp_min(1)
-        dy, dx = (places - places[a]).unbind(-1)
+        dy, dx = (keypoints - keypoints[a]).unbind(-1)
         apart = (weights * (dy * dy + dx * dx)).sum(1) / weights.sum(1).clamp_min(1)
         variance = _variance(totals).sum(1) + 1
         both = (weights > 0).float()
@@ -77,19 +77,19 @@ def _merge(
         for sums in (moments, totals, hues):
             sums[a] += sums[b]
             sums[b] = 0
-        places[a], merged[merged == b] = _centre(moments[a]), a
+        keypoints[a], merged[merged == b] = _centre(moments[a]), a
         between[b] = between[:, b] = torch.inf
         between[a] = between[:, a] = distances(a)
     return merged[table]
 
 
 def _split(table: Tensor, pixels: Pixels, settings: Settings) -> Tensor:
-    """Cut a kind in two, wherever two blobs draw it much better than one."""
+    """Cut a slot in two, wherever two blobs draw it much better than one."""
     table, (_, height, width) = table.clone(), table.shape
-    kinds = pixels.look_up(table)
-    waiting = [(kind, 0, pixels.take(kinds == kind)) for kind in kinds.unique().tolist()]
+    slots = pixels.look_up(table)
+    waiting = [(slot, 0, pixels.take(slots == slot)) for slot in slots.unique().tolist()]
     while waiting:
-        kind, depth, own = waiting.pop()
+        slot, depth, own = waiting.pop()
         if len(own.frame) < _LEAST_PIXELS or depth == _CUT_DEPTH:
             continue
         by_row, by_column, by_fill = _cuts(own, height, width)
@@ -98,8 +98,8 @@ def _split(table: Tensor, pixels: Pixels, settings: Settings) -> Tensor:
         gain, side = by_fill if stands and not depth else line
         if gain > settings.split_above:
             new, beyond = int(table.max()) + 1, side[own.y, own.x]
-            table[(table == kind) & side] = new
-            waiting += [(kind, depth + 1, own.take(~beyond)), (new, depth + 1, own.take(beyond))]
+            table[(table == slot) & side] = new
+            waiting += [(slot, depth + 1, own.take(~beyond)), (new, depth + 1, own.take(beyond))]
     return table
 
 
@@ -107,7 +107,7 @@ def _cuts(pixels: Pixels, height: int, width: int) -> list[tuple[float, Tensor]]
     """The best cut along a row, along a column, and round the pixels that are most often filled.
 
     Each is its gain in nats a pixel, and which pixels lie beyond it. The last tells what stands in
-    its place from what passes by. It is made first, as a line would cut the passer's path in two.
+    its place from what passes by. It is made first, as a line would cut that one's path in two.
 
     A Gaussian blob of n pixels costs n log(σ_y σ_x / n). So halving a solid thing gains nothing,
     and neither does cutting the range of a thing that is on one side at a time.
@@ -134,20 +134,20 @@ def _cuts(pixels: Pixels, height: int, width: int) -> list[tuple[float, Tensor]]
 def _confine(
     table: Tensor, pixels: Pixels, frames: int, constant: Tensor, settings: Settings
 ) -> Tensor:
-    """Look for a thing that keeps to a rail only there, if scenery off the rail has its colour.
+    """Look for a thing that keeps to a track only there, if scenery elsewhere has its colour.
 
     That scenery may be a score which random play never changed.
     """
-    table, kinds = table.clone(), pixels.look_up(table)
-    moments = _moments(pixels, frames, kinds, int(table.max()) + 1)
-    for kind in kinds.unique().tolist():
-        own, shown = kinds == kind, moments[kind, :, 0] > 0
-        wander = _centre(moments[kind, shown]).std(0, correction=0)
+    table, slots = table.clone(), pixels.look_up(table)
+    moments = _moments(pixels, frames, slots, int(table.max()) + 1)
+    for slot in slots.unique().tolist():
+        own, shown = slots == slot, moments[slot, :, 0] > 0
+        wander = _centre(moments[slot, shown]).std(0, correction=0)
         for axis, lines in enumerate((pixels.y, pixels.x)):
             if wander[axis] < 1:
-                line, margin = torch.arange(table.shape[1 + axis]), settings.rail_margin
+                line, margin = torch.arange(table.shape[1 + axis]), settings.track_margin
                 off = (line < lines[own].min() - margin) | (line > lines[own].max() + margin)
-                off = (table == kind) & (off if axis else off[:, None])
+                off = (table == slot) & (off if axis else off[:, None])
                 if (off & constant).any():
                     table[off] = 0
     return table
