@@ -29,7 +29,7 @@ MOST_LASTING = 0.02  # the share of the picture that stays novel, times the numb
 
 
 def describe_appearance(frames: Iterable[Frame]) -> dict[str, Any]:
-    """The record, as JSON, of frames at the size at which an encoder takes them."""
+    """The record, as JSON, of frames as an encoder takes them."""
     greatest, thumbnails = np.zeros(LEVELS**3), []
     for frame in map(_in_colour, frames):
         greatest = np.maximum(greatest, _shares(_colours(frame)))

@@ -27,7 +27,10 @@ def fits(encoder: Encoder, frames: Sequence[Frame]) -> bool:
         return False
     prepared = np.array([encoder.prepare(frame) for frame in frames])
     if "appearance" in encoder.info:
-        return looks_alike(encoder.info["appearance"], prepared)
+        try:
+            return looks_alike(encoder.info["appearance"], prepared)
+        except (LookupError, TypeError, ValueError):  # the record is damaged
+            return False
     features, keypoints = _encode(encoder, frames)
     stuck = changes(prepared).any((1, 2)).sum() >= PLAY and features[1:].std(0).max() < STUCK
     if stuck or np.median(np.square(features).mean(1)) > FAR:

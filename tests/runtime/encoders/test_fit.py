@@ -112,8 +112,8 @@ BLINDING = {
     "inverted": (game, inverted(game)),
     "inverted black and white": (pong, inverted(pong)),
     "swapped channels": (game, swapped(game)),
-    "a background in a thing's colour": (game, partial(game, ground=(200, 70, 70))),
-    "a ball in the background's": (game, partial(game, ball=(90, 90, 255))),
+    "a background like the ball": (game, partial(game, ground=(200, 70, 70))),
+    "a ball like the background": (game, partial(game, ball=(90, 90, 255))),
     "another size": (game, lambda seed: game(seed).repeat(2, 1)),
 }
 UNLIKE = {
@@ -147,6 +147,13 @@ def test_another_scene_does_not(case, encoder_of):
 @pytest.mark.parametrize(("made_on", "shown"), BLINDING.values(), ids=BLINDING)
 def test_an_encoder_with_no_record_is_seen_to_be_blind(made_on, shown, encoder_of):
     assert verdicts(encoder_of(made_on, recorded=False), shown) == {False}
+
+
+@pytest.mark.parametrize("damage", [{"colours": [10**6]}, {"least": [0, 1]}, {"drift": None}])
+def test_a_damaged_record_fits_nothing(damage, encoder_of):
+    encoder = encoder_of(game)
+    encoder.info["appearance"] |= damage
+    assert not fits(encoder, list(game(1)))
 
 
 @pytest.mark.parametrize("name", ["bowling", "catch"])

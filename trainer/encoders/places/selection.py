@@ -51,15 +51,13 @@ def select_slots(
     saliency *= (total(pixels.look_up(contrast)) / mass).clamp_max(settings.most_contrast)
     saliency *= (shown / len(frames)) ** settings.presence_power
     saliency *= mass / (mass + settings.speck * shown)
-    if actions is not None and not view_moves:
-        control = _control(keypoints, join_keypoints(nexts), actions[frames])
-        saliency = torch.where(
-            control > settings.controlled, saliency.max() * (1 + control / 100), saliency
-        )
     if not view_moves:
-        static = (gains < settings.least_gain) & _varies_slowly(
-            keypoints, join_keypoints(nexts), settings
-        )
+        following = join_keypoints(nexts)
+        if actions is not None:
+            control = _control(keypoints, following, actions[frames])
+            first = saliency.max() * (1 + control / 100)
+            saliency = torch.where(control > settings.controlled, first, saliency)
+        static = (gains < settings.least_gain) & _varies_slowly(keypoints, following, settings)
         saliency = saliency.maximum(static * settings.static_saliency * saliency.max())
     kept = _distinct(keypoints, saliency, settings)
     return kept, saliency[kept] / saliency.max().clamp_min(1e-9), gains[kept]

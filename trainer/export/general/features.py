@@ -33,9 +33,8 @@ class Family(NamedTuple):
 
 def of_keypoints(g: Graph, keypoints: Keypoints, before: Memory, s: Settings) -> list[Family]:
     """Motion and offsets saturate, so that "just left" differs clearly from "just right"."""
-    trust = g.Mul(
-        keypoints.presence, [[1.0 if name in HUES else s.neutral_scale] for name in NAMES]
-    )
+    scales = [[1.0 if name in HUES else s.neutral_scale] for name in NAMES]
+    trust = g.Mul(keypoints.presence, scales)
     shaped = g.Mul(trust, g.Tanh(g.Div(keypoints.mass, s.shape_pixels)))
 
     step = g.Sub(keypoints.centre, before.centre)

@@ -1,4 +1,4 @@
-"""Follows one thing of each slot: the one that has moved of late, or else the largest."""
+"""Follows one object for each slot: the one that has moved of late, or else the largest."""
 
 from typing import NamedTuple
 
