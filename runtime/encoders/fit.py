@@ -18,7 +18,7 @@ PLAY = 20  # frames, in which an encoder has had time to show what it follows
 STUCK = 0.2  # the deviation of the liveliest, while things move
 FAR = 4.0  # their mean square
 PINNED = 3.9  # one's size, where `places` clips it at 4
-SAME_PLACE = 0.03  # of the frame's side
+NEAR, STILL = 0.08, 0.012  # of the frame's side: a distance, and a keypoint's deviation
 
 
 def fits(encoder: Encoder, frames: Sequence[Frame]) -> bool:
@@ -60,8 +60,8 @@ def _is_flooded(encoder: Encoder, frames: Sequence[Frame], keypoints: NDArray[np
     """Whether it takes the background for an object, which it then finds in a blank frame too."""
     colour = np.median(encoder.prepare(frames[-1]), (0, 1)).astype(np.uint8)
     [blank] = _encode(encoder, [np.full((*frames[-1].shape[:2], 3), colour)])[1]
-    unmoved = np.median(np.abs(keypoints - blank), 0).max(1) < SAME_PLACE
-    return bool((unmoved & (blank[:, 0] > 0.5)).any())
+    near, still = np.abs(keypoints.mean(0) - blank) < NEAR, keypoints.std(0) < STILL
+    return bool(((near & still).all(1) & (blank[:, 0] > 0.5)).any())
 
 
 def _encode(encoder: Encoder, frames: Sequence[Frame]) -> list[NDArray[np.float64]]:
