@@ -10,9 +10,9 @@ from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.specs import Observation
 from dtamer.runtime.tasks.controls import Controls
-from dtamer.runtime.tasks.gym_actions import ACTIONS, to_space
-from dtamer.runtime.tasks.gym_batches import read_plain, read_taught
-from dtamer.runtime.tasks.gym_spaces import read_space
+from dtamer.runtime.tasks.gym.actions import ACTIONS, to_space
+from dtamer.runtime.tasks.gym.batches import read_plain, read_taught
+from dtamer.runtime.tasks.gym.spaces import read_space
 
 
 class Player:

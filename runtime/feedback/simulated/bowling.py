@@ -31,9 +31,6 @@ class Lane:
         return cls(int(ram[13]), int(ram[40]), int(ram[30]), int(ram[41]), pins)
 
 
-Scene = Lane  # for benchmarks/learning.py; delete once that says Lane
-
-
 class Judge(Trainer):
     """Waits to see the pins fall, as the paper's trainers tended to, and scolds dawdling."""
 

@@ -12,9 +12,7 @@ from typing import Any
 
 from dtamer.runtime.child import Message, Packet
 from dtamer.runtime.control.events import Event, Inbox, Kind, Step, Watcher
-from dtamer.runtime.display.keywords import key_words
-from dtamer.runtime.display.shares import shares
-from dtamer.runtime.display.status import GUIDE_KEYS, Status
+from dtamer.runtime.display.status import GUIDE_KEYS, Status, key_words, shares
 from dtamer.runtime.feedback.web.link import Allowance
 from dtamer.runtime.feedback.web.remote import NEVER_LATE, SOURCE, STALE_SECONDS, read_command
 from dtamer.runtime.specs import Frame

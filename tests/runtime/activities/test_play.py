@@ -9,7 +9,7 @@ from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.control.events import Inbox, Kind, Watcher
 from dtamer.runtime.control.loop import Loop
 from dtamer.runtime.feedback import window
-from dtamer.runtime.feedback.playkeys import PlayKeys
+from dtamer.runtime.feedback.keyboard import PlayKeys
 from dtamer.runtime.specs import Axes, action_spec
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.tasks import open_task

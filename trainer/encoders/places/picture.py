@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from PIL import Image, ImageDraw, ImageFont
 
-from dtamer.runtime.display.sight import INKS
+from dtamer.runtime.display.picture import INKS
 from dtamer.trainer.encoders.checkpoint import Checkpoint
 from dtamer.trainer.encoders.places.model import PlacesAutoencoder
 
