@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: train test lint lowest
+.PHONY: train test quick lint lowest
 
 # Open the teaching window. Options go in ARGS: make train ARGS="--env dtamer/Catch-v0"
 train: .venv/train-installed
@@ -9,6 +9,10 @@ train: .venv/train-installed
 
 test: .venv/dev-installed
 	$(BIN)/pytest $(ARGS)
+
+# The tests that take about a minute together.
+quick: .venv/dev-installed
+	$(BIN)/pytest -m "not slow and not browser" $(ARGS)
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

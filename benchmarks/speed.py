@@ -130,7 +130,7 @@ def paper_agent(like: Agent, lesson: Path) -> Agent:
     )
     info = {name: like.encoder.info[name] for name in ("task", "frame_shape", "crop", "made")}
     stacks = torch.from_numpy(grey.reshape(2, 2, *grey.shape[1:]))
-    export(Checkpoint(Autoencoder("paper").eval(), info, stacks), path)
+    export(Checkpoint(Autoencoder().eval(), info, stacks), path)
     return Agent(path, like.actions, learner="paper")
 
 

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from dtamer.cli.tasks import task_options
+from dtamer.cli.options import new_folder_option, task_options
+from dtamer.cli.output import say
 
 if TYPE_CHECKING:
     from dtamer.runtime.tasks.options import Options
@@ -17,12 +18,7 @@ if TYPE_CHECKING:
 @click.option("--env", metavar="ID", help="A Gymnasium task. [default: Bowling]")
 @click.option("--minutes", type=float, default=15, help="Of wall-clock time. [default: 15]")
 @click.option("--seed", type=click.IntRange(0, 2**31 - 1), default=0, metavar="N")
-@click.option(
-    "--out",
-    type=click.Path(path_type=Path),
-    metavar="RUN",
-    help="The folder to create. [default: a new one in runs/]",
-)
+@new_folder_option()
 @task_options("rate", "between-games", "idle")
 def command(
     options: "Options", algorithm: str, env: str | None, minutes: float, seed: int, out: Path | None
@@ -40,15 +36,14 @@ def command(
 
     baseline = Baseline(algorithm, env or DEFAULT_TASK, seed, minutes, options.given() or None)
     out = out or default_run(algorithm)
-    name = click.format_filename(out)
-    click.echo(f"Training {baseline.label} on {baseline.task} for {minutes:g} min into {name}.")
+    say(f"Training {baseline.label} on {baseline.task} for {minutes:g} min into {out}.")
     with closing(baseline.open(seed)) as task:
-        click.echo(observing(task))
+        say(observing(task))
     baseline(out)
     with Run(out) as run:
         games, steps = run.games(), run.sittings()[-1]["steps"]
     last_game = f", the last scoring {games[-1].score:g}" if games else ""
-    click.echo(
-        f"Wrote {name}: {run.seconds / 60:.1f} minutes, {steps} steps; "
-        f"games finished: {len(games)}{last_game}.\nNext: dtamer report {quote(name)}"
+    say(
+        f"Wrote {out}: {run.seconds / 60:.1f} minutes, {steps} steps; "
+        f"games finished: {len(games)}{last_game}.\nNext: dtamer report {quote(out)}"
     )

@@ -4,6 +4,9 @@ import json
 
 import click
 
+from dtamer.cli.options import json_option
+from dtamer.cli.output import say
+
 REPORT = """\
 Learner {learner} on {task}, with a simulated trainer ({machine}, onnxruntime {onnxruntime}).
 A step, with learning and logging: {step_mean_ms:.2f} ms on average, \
@@ -18,15 +21,15 @@ FAILS = (
 
 
 @click.command("bench")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@json_option
 def command(as_json: bool) -> None:
     """Say whether this computer holds 20 steps a second."""
     from dtamer.runtime.activities.bench import bench
 
     if as_json:
-        click.echo(json.dumps(bench()))
+        say(json.dumps(bench()))
         return
-    click.echo("Timing the loop, for 15 seconds at most.")
+    say("Timing the loop, for 15 seconds at most.")
     figures = bench()
-    click.echo(REPORT.format(**figures))
-    click.echo(HOLDS if figures["holds"] else FAILS)
+    say(REPORT.format(**figures))
+    say(HOLDS if figures["holds"] else FAILS)

@@ -6,25 +6,20 @@ from typing import TYPE_CHECKING
 
 import click
 
-from dtamer.cli.output import telling_of_replacements
-from dtamer.cli.tasks import task_options
+from dtamer.cli.options import FILE, PATH, json_option, task_options
+from dtamer.cli.output import say, telling_of_replacements
 
 if TYPE_CHECKING:
     from dtamer.runtime.tasks.options import Options
 
 
 @click.command("evaluate")
-@click.argument("path", metavar="RUN|AGENT|POLICY", type=click.Path(path_type=Path))
+@click.argument("path", metavar="RUN|AGENT|POLICY", type=PATH)
 @click.option("--games", type=click.IntRange(1), default=10, show_default=True, metavar="N")
 @click.option("--env", metavar="ID", help="A Gymnasium task. [default: the one that was taught]")
 @click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Picks the starts.")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-@click.option(
-    "--video",
-    type=click.Path(dir_okay=False, path_type=Path),
-    metavar="FILE.gif",
-    help="Film the first game.",
-)
+@json_option
+@click.option("--video", type=FILE, metavar="FILE.gif", help="Film the first game.")
 @task_options("observe", "crop", "idle", "between-games")
 def command(
     options: "Options",
@@ -46,7 +41,7 @@ def command(
     with open_taught(agent, env, seed, options, by_name=False) as task:
         if (own := agent.spec.names) != (offered := task.spec.actions.names):
             taken = f"{', '.join(own)} are taken as {', '.join(offered)}"
-            click.echo(f"The agent's actions {taken}, in that order.", err=True)
+            say(f"The agent's actions {taken}, in that order.", err=True)
         watchers = [Video(video, task.spec)] if video else []
         scores = evaluate(agent, task, games, watchers)
     if video:
@@ -54,9 +49,9 @@ def command(
             watchers[0].write(file)
     mean = sum(scores) / games
     if as_json:
-        click.echo(json.dumps({"task": task.name, "seed": seed, "scores": scores, "mean": mean}))
+        say(json.dumps({"task": task.name, "seed": seed, "scores": scores, "mean": mean}))
         return
-    click.echo(f"Read {click.format_filename(path)}, and played {task.name} with learning off.")
-    click.echo(f"Scores: {' '.join(f'{score:g}' for score in scores)}\nMean: {mean:.1f}")
+    say(f"Read {path}, and played {task.name} with learning off.")
+    say(f"Scores: {' '.join(f'{score:g}' for score in scores)}\nMean: {mean:.1f}")
     if video:
-        click.echo(f"Wrote the first game to {click.format_filename(video)}.")
+        say(f"Wrote the first game to {video}.")

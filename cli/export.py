@@ -4,16 +4,15 @@ from pathlib import Path
 
 import click
 
-from dtamer.cli.output import destination
+from dtamer.cli.options import FILE, PATH
+from dtamer.cli.output import destination, say
 
 
 @click.command()
-@click.argument(
-    "source", metavar="[CHECKPOINT|RUN|AGENT]", required=False, type=click.Path(path_type=Path)
-)
+@click.argument("source", metavar="[CHECKPOINT|RUN|AGENT]", required=False, type=PATH)
 @click.option(
     "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=FILE,
     help="[default: encoders/NAME.onnx or policies/NAME.onnx, or else a free name beside it]",
 )
 def command(source: Path | None, out: Path | None) -> None:
@@ -50,11 +49,11 @@ def _export_policy(source: Path, out: Path | None) -> None:
     with destination(out, POLICIES / f"{name}.onnx") as path:
         checked = export_taught(source, path)
     logged = f"{checked.steps:,} logged steps and " * bool(checked.steps)
-    click.echo(
-        f"Wrote {click.format_filename(path)} ({path.stat().st_size / 1000:.0f} kB). It acts as "
+    say(
+        f"Wrote {path} ({path.stat().st_size / 1000:.0f} kB). It acts as "
         f"the agent does on {logged}{checked.observations} generated observations."
     )
-    click.echo(f"Next: dtamer run {quote(click.format_filename(path))}")
+    say(f"Next: dtamer run {quote(path)}")
 
 
 def _export_encoder(source: Path, out: Path | None) -> None:
@@ -73,18 +72,16 @@ def _export_encoder(source: Path, out: Path | None) -> None:
     from dtamer.trainer.export.encoder import export
 
     loaded = load_checkpoint(source)
-    click.echo(f"Read {source}, trained on {loaded.info['task'] or 'your own frames'}.")
+    say(f"Read {source}, trained on {loaded.info['task'] or 'your own frames'}.")
     with destination(out, ENCODERS / f"{source.stem}.onnx") as path:
         difference = export(loaded, path)
-    click.echo(
+    say(
         f"Wrote {path} ({path.stat().st_size / 1000:.0f} kB). "
         f"Its features match torch's to {difference:.0e}."
     )
     if run := loaded.info["made"].get("run"):
-        click.echo(
-            f"Next, to keep its teaching: dtamer replay {quote(run)} --encoder {quote(path)}"
-        )
+        say(f"Next, to keep its teaching: dtamer replay {quote(run)} --encoder {quote(path)}")
         return
     # One that was made from loose footage is the default only for a robot with no sensors.
     task = "" if loaded.info["task"] else " --env my_robot.py:make"
-    click.echo(f"Next: dtamer train{task}{f' --encoder {quote(path)}' if out or task else ''}")
+    say(f"Next: dtamer train{task}{f' --encoder {quote(path)}' if out or task else ''}")

@@ -8,18 +8,19 @@ from typing import Any
 
 import click
 
-from dtamer.cli.output import telling_of_replacements
+from dtamer.cli.options import FOLDER, json_option
+from dtamer.cli.output import say, telling_of_replacements
 
 MAX_LISTED = 20
 
 
 @click.command("inspect")
 @click.argument("name", metavar="RUN|AGENT|ENCODER|CHECKPOINT")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@json_option
 @click.option(
     "--csv",
     "tables",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=FOLDER,
     metavar="DIR",
     help="Write a run's steps, presses and games there as tables.",
 )
@@ -46,9 +47,9 @@ def command(name: str, as_json: bool, tables: Path | None) -> None:
         found = _describe_file(name)
         if tables:
             raise InputError(f"{name} is not a run, so it has no tables: leave out --csv")
-    click.echo(json.dumps(_strict(found), indent=2) if as_json else "\n".join(_lines(found)))
+    say(json.dumps(_strict(found), indent=2) if as_json else "\n".join(_lines(found)))
     for table in written:
-        click.echo(f"Wrote {click.format_filename(table)}", err=as_json)
+        say(f"Wrote {table}", err=as_json)
 
 
 def _describe_file(name: str) -> dict[str, Any]:

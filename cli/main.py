@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from dtamer.cli.plugins import import_modules
+from dtamer.cli.options import import_modules
 
 # Each is `command` in the module of that name, which imports what is slow only when it runs.
 COMMANDS = ["record", "pretrain", "export", "train", "run", "evaluate", "review", "replay"]

@@ -1,10 +1,15 @@
-"""Where a command writes: at a free name, or where it was told, saying what that replaced."""
+"""What a command prints; and where it writes: at a free name, or where it was told."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import click
+
+
+def say(text: str, err: bool = False) -> None:
+    """A path in it need not be valid Unicode."""
+    click.echo(click.format_filename(text), err=err)
 
 
 @contextmanager
@@ -23,5 +28,5 @@ def telling_of_replacements(err: bool = False) -> Iterator[None]:
         try:
             yield
         finally:
-            if names := [click.format_filename(path) for path, old in written.items() if old]:
-                click.echo(f"Replaced {', '.join(names)}.", err=err)
+            if names := [str(path) for path, old in written.items() if old]:
+                say(f"Replaced {', '.join(names)}.", err)

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from dtamer.cli.tasks import task_options
+from dtamer.cli.options import new_folder_option, task_options
+from dtamer.cli.output import say
 
 if TYPE_CHECKING:
     from dtamer.runtime.tasks.options import Options
@@ -15,12 +16,7 @@ if TYPE_CHECKING:
 @click.command("play")
 @click.option("--env", metavar="ID", help="A Gymnasium task. [default: Bowling]")
 @click.option("--games", type=click.IntRange(1, 100), default=2, metavar="N", help="[default: 2]")
-@click.option(
-    "--out",
-    type=click.Path(path_type=Path),
-    metavar="RUN",
-    help="The folder to create. [default: a new one in runs/]",
-)
+@new_folder_option()
 @task_options("observe", "crop")
 def command(options: "Options", env: str | None, games: int, out: Path | None) -> None:
     """Play a task yourself, and log the scores."""
@@ -38,6 +34,5 @@ def command(options: "Options", env: str | None, games: int, out: Path | None) -
         play(out, task, games, seed)
     with Run(out) as run:
         scores = " ".join(f"{game.score:g}" for game in run.games())
-    name = click.format_filename(out)
-    click.echo(f"Wrote {name}. {f'Scores: {scores}' if scores else 'No game was finished.'}")
-    click.echo(f"Next: dtamer report {quote(name)}")
+    say(f"Wrote {out}. {f'Scores: {scores}' if scores else 'No game was finished.'}")
+    say(f"Next: dtamer report {quote(out)}")

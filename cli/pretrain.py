@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from dtamer.cli.output import destination
-from dtamer.cli.tasks import task_options
+from dtamer.cli.options import FILE, PATH, task_options
+from dtamer.cli.output import destination, say
 
 if TYPE_CHECKING:
     from dtamer.runtime.tasks.options import Options
@@ -23,7 +23,7 @@ NAMED = 30  # of the files skipped for one cause
 @click.option("--env", metavar="ID", help="The Gymnasium task.  [default: Atari Bowling]")
 @click.option(
     "--frames",
-    type=click.Path(path_type=Path),
+    type=PATH,
     metavar="PATH",
     help="In place of a task: a run, a recording, a folder of images, a video, .npy or .npz.",
 )
@@ -35,9 +35,7 @@ NAMED = 30  # of the files skipped for one cause
 )
 @click.option("--seed", type=click.IntRange(0, 2**31 - 1), default=0, show_default=True)
 @click.option(
-    "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="[default: checkpoints/TASK.pt, or else a free name beside it]",
+    "--out", type=FILE, help="[default: checkpoints/TASK.pt, or else a free name beside it]"
 )
 @task_options("between-games")
 def command(
@@ -86,10 +84,10 @@ def command(
         signals.handled(lambda _: stop.set(), ["SIGINT"]),  # Ctrl-C keeps what has been learned
     ):
         trained = pretrain(footage, arch, 60 * minutes, began, seed, path, made, stop)
-        click.echo(f"{trained.summary}\nWrote {path}, and what it sees to {trained.picture}.")
+        say(f"{trained.summary}\nWrote {path}, and what it sees to {trained.picture}.")
     if trained.warning:
-        click.echo(trained.warning, err=True)
-    click.echo(f"Next: dtamer export {quote(out) if out else ''}".rstrip())
+        say(trained.warning, err=True)
+    say(f"Next: dtamer export {quote(out) if out else ''}".rstrip())
 
 
 def _collect(env: str, arch: str, minutes: float, seed: int, options: "Options") -> "Footage":
@@ -99,8 +97,8 @@ def _collect(env: str, arch: str, minutes: float, seed: int, options: "Options")
 
     with closing(open_task(env, seed, options)) as task:
         footage = play(task, arch, 60 * minutes, seed)
-    click.echo("\n".join([observing(task, choice=False), *task.notes]))
-    click.echo(f"Read {len(footage.frames):,} frames of {task.name} under random actions.")
+    say("\n".join([observing(task, choice=False), *task.notes]))
+    say(f"Read {len(footage.frames):,} frames of {task.name} under random actions.")
     return footage
 
 
@@ -111,9 +109,9 @@ def _read(path: Path, arch: str, scratch: Path, options: "Options") -> "Footage"
     prepare = ARCHITECTURES[arch].preparer()
     footage, skipped, notes = read_frames(path, scratch, prepare, options.crop, options.pace().rate)
     for note in notes[:NAMED]:
-        click.echo(click.format_filename(note))
+        say(note)
     for cause, names in skipped.items():
         more = f" and {len(names) - NAMED:,} more" if len(names) > NAMED else ""
-        click.echo(click.format_filename(f"Skipped ({cause}): {', '.join(names[:NAMED])}{more}"))
-    click.echo(f"Read {len(footage.frames):,} frames from {click.format_filename(path)}.")
+        say(f"Skipped ({cause}): {', '.join(names[:NAMED])}{more}")
+    say(f"Read {len(footage.frames):,} frames from {path}.")
     return footage

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from dtamer.cli.driving import at_hand, feedback_option
-from dtamer.cli.tasks import task_options
+from dtamer.cli.options import new_folder_option, stop_key_option, task_options
+from dtamer.cli.output import say
 
 if TYPE_CHECKING:
     from dtamer.runtime.tasks.options import Options
@@ -20,17 +20,12 @@ if TYPE_CHECKING:
     metavar="SOURCE",
     help="A camera alone, while you move things about: its number, a device or a stream's URL.",
 )
-@click.option(
-    "--out",
-    type=click.Path(path_type=Path),
-    metavar="DIR",
-    help="The folder to create. [default: a new one in recordings/]",
-)
+@new_folder_option("DIR", "in recordings/")
 @click.option(
     "--minutes", type=float, default=10.0, help="A minute takes up to 92 MB. [default: 10]"
 )
 @click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="[default: 0]")
-@feedback_option
+@stop_key_option
 @task_options("between-games")
 def command(
     options: "Options",
@@ -42,7 +37,7 @@ def command(
     feedback: tuple[str, ...],
 ) -> None:
     """Gather frames to pretrain on. This needs no torch."""
-    from dtamer.cli.teaching import Commentary, quote
+    from dtamer.cli.teaching import Commentary, at_hand, quote
     from dtamer.runtime import InputError
     from dtamer.runtime.activities import defaults
     from dtamer.runtime.activities.record import open_camera, record
@@ -68,9 +63,8 @@ def command(
         record(recording, task, feedback, minutes, seed, [Commentary(opening, feedback)])
     if not recording.saved:
         raise InputError("it ended before the first frame, and nothing was written: record again")
-    name = click.format_filename(out)
-    click.echo(f"Wrote {name}: {recording.saved:,} frames, the last of them also as {PREVIEW}.")
+    say(f"Wrote {out}: {recording.saved:,} frames, the last of them also as {PREVIEW}.")
     if not recording.changed and recording.saved > 1:
-        click.echo(f"Warning: the frames never change: {NEVER_CHANGE}.", err=True)
+        say(f"Warning: the frames never change: {NEVER_CHANGE}.", err=True)
         return
-    click.echo(f"Next, on a workstation: dtamer pretrain --frames {quote(name)}")
+    say(f"Next, on a workstation: dtamer pretrain --frames {quote(out)}")

@@ -4,22 +4,18 @@ from pathlib import Path
 
 import click
 
-from dtamer.cli.plugins import import_learners, teach_by_option
+from dtamer.cli.options import PATH, import_learners, new_folder_option, teach_by_option
+from dtamer.cli.output import say
 
 
 @click.command("replay")
-@click.argument("path", metavar="RUN", type=click.Path(path_type=Path))
-@teach_by_option("[default: the run's]")
+@click.argument("path", metavar="RUN", type=PATH)
+@teach_by_option("the run's")
 @click.option("--learner", metavar="NAME", callback=import_learners, help="[default: the run's]")
 @click.option("--delay", help="As for dtamer train. [default: the run's]")
 @click.option("--seed", type=click.IntRange(0), metavar="N", help="[default: the run's]")
 @click.option("--encoder", metavar="NAME|FILE", help="For the run's frames. [default: the run's]")
-@click.option(
-    "--out",
-    type=click.Path(path_type=Path),
-    metavar="RUN2",
-    help="The folder to create. [default: a new one beside RUN]",
-)
+@new_folder_option("RUN2", "beside RUN")
 def command(
     path: Path,
     teach_by: str | None,
@@ -46,9 +42,9 @@ def command(
         out = out or fresh_name(beside.with_name(f"{beside.name}-replay"))
         taught = replay(run, out, learner, delay, seed, open_encoder(encoder) if encoder else None)
         if "from" in run.settings and (learner, delay, seed, encoder) != (None,) * 4:
-            click.echo(f"What {run.settings['from']!r} had been taught before is left out.")
-    click.echo(
-        f"Replayed {click.format_filename(path)} to learner {taught.settings['learner']}; "
+            say(f"What {run.settings['from']!r} had been taught before is left out.")
+    say(
+        f"Replayed {path} to learner {taught.settings['learner']}; "
         "the scores logged are that run's."
     )
     print_outcome(out)

@@ -4,18 +4,17 @@ from pathlib import Path
 
 import click
 
-from dtamer.cli.output import destination
+from dtamer.cli.options import FOLDER, PATH
+from dtamer.cli.output import destination, say
 
 DEFAULT = Path("report")
 
 
 @click.command("report")
-@click.argument(
-    "paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(path_type=Path)
-)
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=PATH)
 @click.option(
     "--out",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=FOLDER,
     metavar="DIR",
     help="An earlier report there is replaced, as are files of the same names. "
     "[default: report, or else a free name]",
@@ -29,15 +28,12 @@ def command(paths: tuple[Path, ...], out: Path | None) -> None:
     """
     from dtamer.runtime.errors import require
 
-    for module in ("jinja2", "matplotlib", "natsort", "pandas", "scipy"):
+    for module in ("jinja2", "matplotlib", "natsort", "pandas", "pydantic", "scipy"):
         require(module, "study")
     from dtamer.runtime.study.reports import delete_stale_reports
     from dtamer.trainer.report import write_report
     from dtamer.trainer.report.folder import is_report
     from dtamer.trainer.report.records import people_in, read_records
-
-    def say(line: str) -> None:
-        click.echo(click.format_filename(line))
 
     records, notes = read_records(paths)
     for line in [f"Read {len(records)} runs.", *notes]:

@@ -4,14 +4,15 @@ from pathlib import Path
 
 import click
 
-from dtamer.cli.output import destination
+from dtamer.cli.options import FILE, PATH
+from dtamer.cli.output import destination, say
 
 
 @click.command("review")
-@click.argument("path", metavar="RUN", type=click.Path(path_type=Path))
+@click.argument("path", metavar="RUN", type=PATH)
 @click.option(
     "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=FILE,
     metavar="FILE.html",
     help="[default: RUN.html, or else a free name beside it]",
 )
@@ -29,4 +30,4 @@ def command(path: Path, out: Path | None) -> None:
         with click.progressbar(length=length, label="Reviewing", update_min_steps=100) as bar:
             write_review(run, page, lambda: bar.update(1))
     size = page.stat().st_size / 1e6
-    click.echo(f"Wrote {click.format_filename(page)} ({size:.1f} MB). Open it in a browser.")
+    say(f"Wrote {page} ({size:.1f} MB). Open it in a browser.")

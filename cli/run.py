@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING
 
 import click
 
-from dtamer.cli.driving import at_hand, feedback_option
-from dtamer.cli.tasks import task_options
+from dtamer.cli.options import PATH, stop_key_option, task_options
+from dtamer.cli.output import say
 
 if TYPE_CHECKING:
     from dtamer.runtime.tasks.options import Options
 
 
 @click.command("run")
-@click.argument("path", metavar="RUN|AGENT|POLICY", type=click.Path(path_type=Path))
+@click.argument("path", metavar="RUN|AGENT|POLICY", type=PATH)
 @click.option("--env", metavar="ID", help="A task or FILE.py:make. [default: the one taught]")
-@feedback_option
+@stop_key_option
 @click.option("--minutes", type=float, default=math.inf, help="[default: until you quit]")
 @click.option("--headless", is_flag=True, help="Show a game in no window.")
 @task_options("observe", "crop", "idle")
@@ -29,7 +29,7 @@ def command(
     headless: bool,
 ) -> None:
     """Deploy a taught agent, with learning off."""
-    from dtamer.cli.teaching import Commentary
+    from dtamer.cli.teaching import Commentary, at_hand
     from dtamer.runtime import InputError
     from dtamer.runtime.activities.deploy import deploy
     from dtamer.runtime.activities.rebuild import load_player
@@ -45,6 +45,6 @@ def command(
         opening += f"Running {task.name} with learning off. Ctrl-C ends it."
         commentary = Commentary(opening, feedback)
         meter = deploy(agent, task, feedback, minutes, [commentary])
-    click.echo(f"Ran {commentary.steps} steps{commentary.last_game}.")
+    say(f"Ran {commentary.steps} steps{commentary.last_game}.")
     for line in meter.report():
-        click.echo(line)
+        say(line)

@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from dtamer.cli.options import PATH
+from dtamer.cli.output import say
+
 if TYPE_CHECKING:
     from dtamer.runtime.study.protocol import Protocol
 
@@ -14,7 +17,7 @@ SERVING_NEEDS = "aiohttp", "ifaddr", "jinja2", "PIL"
 
 
 @click.command("study")
-@click.argument("path", metavar="STUDY", required=False, type=click.Path(path_type=Path))
+@click.argument("path", metavar="STUDY", required=False, type=PATH)
 @click.option(
     "--participant",
     "typed",
@@ -80,9 +83,9 @@ def _serve(path: Path, place: str, accept: bool) -> None:
     from dtamer.runtime.study.served.server import serve
 
     results = results_folder(path, rehearsal=False)
-    serve(_read(path, results, accept, served=True), results, place, click.echo)
-    click.echo("Stopped, with all saved. To go on, run the same command again.")
-    click.echo(f"Next: dtamer report {quote(click.format_filename(path))}")
+    serve(_read(path, results, accept, served=True), results, place, say)
+    say("Stopped, with all saved. To go on, run the same command again.")
+    say(f"Next: dtamer report {quote(path)}")
 
 
 def _read(path: Path, results: Path, accept: bool, served: bool) -> "Protocol":
@@ -91,9 +94,9 @@ def _read(path: Path, results: Path, accept: bool, served: bool) -> "Protocol":
 
     protocol = read_protocol(path, results, served)
     if protocol.warning:
-        click.echo(f"{click.format_filename(path)}: {protocol.warning}")
+        say(f"{path}: {protocol.warning}")
     if changes := check_agents(protocol, results, accept):
-        click.echo(f"From now on, {changes}. A report keeps the two apart.")
+        say(f"From now on, {changes}. A report keeps the two apart.")
     return protocol
 
 
@@ -118,7 +121,7 @@ def _at_the_desk(
     everyone = [f"rehearsal {number + 1}" for number in range(len(protocol.conditions))]
 
     def announce(title: str, text: str) -> bool:
-        click.echo(f"  {title}")
+        say(f"  {title}")
         return rehearsal or show_page(title, text)
 
     with ExitStack() as stack:
@@ -126,7 +129,7 @@ def _at_the_desk(
             otherwise = ", or use --serve, or rehearse with --feedback simulated --headless"
             stack.enter_context(open_window(protocol.task, otherwise))
             if letters := unreadable(protocol):
-                click.echo(
+                say(
                     f"The window shows boxes for letters such as {' '.join(letters[:5])}, which "
                     "its font lacks: to show them, use --serve and a browser."
                 )
@@ -134,14 +137,14 @@ def _at_the_desk(
         for name in everyone if typed is None else [typed]:
             participant = enrol(protocol, results, name)
             visit = Visit(protocol, participant, feedback, headless, announce)
-            folder = click.format_filename(participant.folder)
-            click.echo(f"Participant {participant.id}{' (simulated)' * rehearsal}, in {folder}:")
+            who = participant.id + " (simulated)" * rehearsal
+            say(f"Participant {who}, in {participant.folder}:")
             if visit.finished():
-                click.echo("  has finished already.")
+                say("  has finished already.")
             elif not visit.conduct():
                 if participant.folder.exists():
-                    click.echo("Stopped, with all saved. To go on, run the same command again.")
+                    say("Stopped, with all saved. To go on, run the same command again.")
                 else:
-                    click.echo("They did not agree to take part, and nothing of them is kept.")
+                    say("They did not agree to take part, and nothing of them is kept.")
                 return
-    click.echo(f"Next: dtamer report {quote(click.format_filename(results))}")
+    say(f"Next: dtamer report {quote(results)}")

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from dtamer.cli.plugins import import_learners
-from dtamer.cli.tasks import task_options
+from dtamer.cli.options import FOLDER, import_learners, task_options, teach_by_option
+from dtamer.cli.output import say
 
 if TYPE_CHECKING:
     from dtamer.runtime.tasks.options import Options
@@ -25,11 +25,7 @@ if TYPE_CHECKING:
     callback=import_learners,
     help="A name, or my_module:Class; may be repeated. [default: as in train]",
 )
-@click.option(
-    "--teach-by",
-    type=click.Choice(["actions", "outcomes"]),
-    help="The way of teaching, which chooses the learner. [default: as in train]",
-)
+@teach_by_option("as in train")
 @click.option(
     "--trainer",
     "trainers",
@@ -55,7 +51,7 @@ if TYPE_CHECKING:
 @click.option("--scheduler", metavar="ADDRESS", help="A Dask scheduler, in place of local workers.")
 @click.option(
     "--out",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=FOLDER,
     default="sweep",
     metavar="DIR",
     help="Runs that are already there are skipped. [default: sweep]",
@@ -86,16 +82,16 @@ def command(
         require(module, "study")
     from dtamer.trainer.experiments import cluster, sweep
 
-    with open_to_teach(env, encoder, 0, options, click.echo) as (task, found):
+    with open_to_teach(env, encoder, 0, options, say) as (task, found):
         choices = learners or [None], delays or [None], trainers
         typed = options if env else replace(task.options, observe=options.observe, picture=None)
         trials = sweep.plan(task, found, *choices, range(seeds), minutes, typed, teach_by)
     planned = {out / trial.name: trial for trial in trials}
-    jobs, folder = sweep.unfinished(planned), click.format_filename(out)
-    click.echo(introduction(task))
+    jobs = sweep.unfinished(planned)
+    say(introduction(task))
     for remark in sweep.remarks(out, planned):
-        click.echo(click.format_filename(remark))
-    click.echo(
+        say(remark)
+    say(
         f"Sweeping {task.name} with encoder {trials[0].encoder} and simulated trainers: "
         f"{len(planned)} runs of {minutes:g} min, {len(planned) - len(jobs)} finished already."
     )
@@ -103,7 +99,7 @@ def command(
         out.mkdir(parents=True, exist_ok=True)
         with cluster.connect(scheduler, min(workers or os.cpu_count() or 1, len(jobs))) as client:
             if not client.nthreads():
-                click.echo(f"Waiting for a worker: dask worker {scheduler} --nthreads 1")
+                say(f"Waiting for a worker: dask worker {scheduler} --nthreads 1")
             cluster.send_modules(client, {name.split(":")[0] for name in learners if ":" in name})
             cluster.make_runs(client, jobs)
-    click.echo(f"Wrote {len(jobs)} runs into {folder}.\nNext: dtamer report {quote(folder)}")
+    say(f"Wrote {len(jobs)} runs into {out}.\nNext: dtamer report {quote(out)}")

@@ -1,11 +1,11 @@
 """What the commands that run the loop print."""
 
 import os
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-import click
-
+from dtamer.cli.output import say
 from dtamer.runtime.activities.teach import Sitting
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.control.events import Event, Kind, Step, Watcher
@@ -26,10 +26,10 @@ class Commentary(Watcher):
 
     def on_step(self, step: Step) -> None:
         if not self.steps:
-            self._say(self._opening)
+            say(self._opening)
         if step.stale != self._stale and not self._quiet:
             lack = "picture or reading" if len(step.sensors) else "picture from the camera"
-            self._say(f"No fresh {lack}: idle." if step.stale else "Moving again.")
+            say(f"No fresh {lack}: idle." if step.stale else "Moving again.")
         self.steps, self._stale = self.steps + 1, step.stale
         if step.done:
             self.last_game = f", last game {step.score:g}"
@@ -40,14 +40,11 @@ class Commentary(Watcher):
         if event.kind == Kind.LOST and event.value:
             loss = LOSSES.get(event.source, f"{event.source} was lost")
             remedy = "waiting for it" if event.source == "keyboard" else "reconnect it"
-            self._say(f"{loss.capitalize()}: {remedy}.")
+            say(f"{loss.capitalize()}: {remedy}.")
         elif event.kind == Kind.LOST:
-            self._say("It is connected again.")
+            say("It is connected again.")
         elif event.kind == Kind.STOP:
-            self._say("Stopped, until the stop is released." if event.value else "Released.")
-
-    def _say(self, text: str) -> None:
-        click.echo(click.format_filename(text))
+            say("Stopped, until the stop is released." if event.value else "Released.")
 
 
 class Progress(Commentary):
@@ -57,18 +54,17 @@ class Progress(Commentary):
         self, opening: str, task: str, agent: Agent | None, sitting: Sitting, out: Path
     ) -> None:
         pupil = f" to learner {agent.settings['learner']}" if agent else ""
-        way = f"\n{WAYS[agent.teach_by]}" if agent and agent.teach_by else ""
-        super().__init__(
-            f"{opening}\nTeaching {task}{pupil} for {sitting.minutes:.4g} min "
-            f"({', '.join(sitting.feedback)}) into {out}.{way}",
-            sitting.feedback,
-        )
+        sources = ", ".join(sitting.feedback)
+        opening += f"\nTeaching {task}{pupil} for {sitting.minutes:.4g} min ({sources}) into {out}."
+        super().__init__(opening, sitting.feedback)
+        if agent and agent.teach_by and not self._quiet:
+            self._opening += f"\n{WAYS[agent.teach_by]}"
         self._virtual, self._presses, self._minute = sitting.virtual, 0, 0
 
     def on_step(self, step: Step) -> None:
         minute = int(step.t / 60)
         if self.steps and minute > self._minute and self._virtual:
-            self._say(f"  minute {minute}: {self._presses} presses{self.last_game}")
+            say(f"  minute {minute}: {self._presses} presses{self.last_game}")
             self._presses = 0
         self._minute = minute
         super().on_step(step)
@@ -78,21 +74,29 @@ class Progress(Commentary):
         super().on_event(event)
 
 
+def at_hand() -> tuple[str, ...]:
+    """The source that gives a robot a stop key unasked. A service has no terminal."""
+    if os.name == "posix" and sys.stdin.isatty() and sys.stdout.isatty():
+        return ("terminal",)
+    say("With no terminal there is no stop key: --feedback web or gamepad adds one.")
+    return ()
+
+
 def print_outcome(path: Path, meter: Meter | None = None) -> None:
     with Run(path) as run:
         games, presses, sittings = run.games(), run.presses(), run.sittings()
-    name, robot = click.format_filename(path), run.settings["task_settings"].get("robot")
+    robot = run.settings["task_settings"].get("robot")
     last_game = f", the last scoring {games[-1].score:g}" if games else ""
     played = "" if robot else f"; games finished: {len(games)}{last_game}"
-    click.echo(
-        f"Wrote {name}: {run.seconds / 60:.1f} minutes, {run.end.steps} steps, "
+    say(
+        f"Wrote {path}: {run.seconds / 60:.1f} minutes, {run.end.steps} steps, "
         f"{len(presses)} presses{played}."
     )
     for line in meter.report() if meter else ():
-        click.echo(line)
+        say(line)
     module = run.described_agent()["learner"].rpartition(":")[0]
     dtamer = f"dtamer --import {module}" if module else "dtamer"
     if sittings and sittings[-1]["reason"] != "finished":
-        click.echo(f"To go on: {dtamer} train --resume {quote(name)}")
-    click.echo(f"To see what it made of your presses: {dtamer} review {quote(name)}")
-    click.echo(f"Next: {dtamer} {'run' if robot else 'evaluate'} {quote(name)}")
+        say(f"To go on: {dtamer} train --resume {quote(path)}")
+    say(f"To see what it made of your presses: {dtamer} review {quote(path)}")
+    say(f"Next: {dtamer} {'run' if robot else 'evaluate'} {quote(path)}")

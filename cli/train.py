@@ -6,8 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from dtamer.cli.plugins import import_learners, teach_by_option
-from dtamer.cli.tasks import task_options
+from dtamer.cli.options import (
+    PATH,
+    import_learners,
+    new_folder_option,
+    task_options,
+    teach_by_option,
+)
+from dtamer.cli.output import say
 
 if TYPE_CHECKING:
     from dtamer.runtime.tasks.options import Options
@@ -25,7 +31,7 @@ if TYPE_CHECKING:
     help="[default: one that was made for the task; else vector, if the task has one; "
     "else a new one]",
 )
-@teach_by_option("[default: the task's own way, or else actions]")
+@teach_by_option("the task's own way, or else actions")
 @click.option(
     "--learner",
     metavar="NAME",
@@ -34,8 +40,7 @@ if TYPE_CHECKING:
     "[default: judged for actions, and episodic for outcomes]",
 )
 @click.option(
-    "--delay",
-    help="Seconds until a press: uniform, gamma, uniform:LOW,HIGH or gamma:SHAPE,SCALE.",
+    "--delay", help="Seconds until a press: uniform, gamma, uniform:LOW,HIGH or gamma:SHAPE,SCALE."
 )
 @click.option(
     "--feedback",
@@ -47,22 +52,14 @@ if TYPE_CHECKING:
 @click.option("--minutes", type=float, help="How long to teach now. [default: 15]")
 @click.option("--seed", type=click.IntRange(0), metavar="N", help="[default: 0]")
 @click.option("--headless", is_flag=True, help="No window; a simulated trainer runs at full speed.")
+@new_folder_option()
 @click.option(
-    "--out",
-    type=click.Path(path_type=Path),
-    metavar="RUN",
-    help="The folder to create. [default: a new one in runs/]",
-)
-@click.option(
-    "--resume",
-    type=click.Path(path_type=Path),
-    metavar="RUN",
-    help="Go on with a run, after a stop or a crash.",
+    "--resume", type=PATH, metavar="RUN", help="Go on with a run, after a stop or a crash."
 )
 @click.option(
     "--from",
     "start_from",
-    type=click.Path(path_type=Path),
+    type=PATH,
     metavar="AGENT|RUN",
     help="Go on teaching that agent, in a new run.",
 )
@@ -107,7 +104,7 @@ def _start(
     sitting, taught = Sitting(**changes), choices.get("start_from")
     if out:
         refuse_existing(out)
-    with open_lesson(env, options, click.echo, **choices) as (task, agent, settings):
+    with open_lesson(env, options, say, **choices) as (task, agent, settings):
         out = out or default_run(task.name)
         read = taught or (agent.encoder and f"encoder {agent.encoder.name}")
         opening = f"Read {read}.\n" * bool(read) + introduction(task, choice=not taught)
@@ -140,5 +137,5 @@ def _resume(path: Path, changes: dict[str, Any], options: "Options", given: dict
         if not run.end.events:
             run.check_not_empty()
         sitting = replace(next_sitting(run), **changes)
-        meter = resume(run, sitting, watch, options.rate, learner, teach_by, click.echo)
+        meter = resume(run, sitting, watch, options.rate, learner, teach_by, say)
     print_outcome(path, meter)

@@ -84,7 +84,6 @@ def teach(
     from dtamer.runtime.activities import teach as teaching  # which loads the sources' libraries
     from dtamer.runtime.activities.lesson import open_lesson
     from dtamer.runtime.display.introduction import introduction
-    from dtamer.runtime.display.status import WAYS
 
     if not (isinstance(minutes, int | float) and isinstance(seed, int) and seed >= 0):
         raise InputError("pass minutes as a number, and the seed as a whole number, 0 or more")
@@ -102,8 +101,6 @@ def teach(
         run = defaults.default_run(task.name) if out is None else Path(out)
         read = f"Read encoder {agent.encoder.name}.\n" if agent.encoder else ""
         print(f"{read}{introduction(task, choice=False)}\nTeaching {task.name} into {run}.")
-        if agent.teach_by:
-            print(WAYS[agent.teach_by])
         teaching.teach(run, task, agent, sitting, (), frames, **settings)
     return Agent.load(run)
 

@@ -250,11 +250,11 @@ def action_spec(actions: Sequence[str] | Axes | ActionSpec, idle: object = 0) ->
 
 
 def read_actions(described: Mapping[str, Any]) -> ActionSpec:
-    """The reverse of `describe`. Version 1 of every file has names alone, the idle one first."""
+    """The reverse of `describe`."""
     actions = described["actions"]
     if "bounds" in described:
         actions = Axes(dict(zip(actions, described["bounds"], strict=True)))
-    return action_spec(actions, described.get("idle", 0))
+    return action_spec(actions, described["idle"])
 
 
 def same_action(one: Action | None, other: Action | None) -> bool:

@@ -21,6 +21,12 @@ collect_ignore = ["runtime/feedback/test_terminal.py"] * (os.name == "nt")  # it
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"browser", "laptop"} & set(item.fixturenames):
+            item.add_marker("browser")
+
+
 @pytest.fixture
 def dtamer(tmp_path, monkeypatch):
     """Run a command in an empty folder, and return what it wrote to stdout."""

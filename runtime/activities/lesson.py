@@ -47,11 +47,8 @@ def open_lesson(
             f"{start_from} is an exported policy, which cannot learn: "
             "give the run or the agent file that it came from"
         )
-    kept = agent.settings | {
-        "encoder": agent.encoder_name,
-        "observe": describe_taught(agent)["observe"],
-    }
-    kept["crop"] = agent.encoder and agent.encoder.crop
+    kept = agent.settings | describe_taught(agent)
+    kept |= {"encoder": agent.encoder_name, "crop": agent.encoder and agent.encoder.crop}
     given = {"encoder": encoder, "delay": delay, "observe": options.observe, "crop": options.crop}
     refuse_changes("a taught agent", kept, given)
     move_on(agent, learner, teach_by, say)

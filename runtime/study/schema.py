@@ -129,11 +129,17 @@ def validate(table: dict[str, Any]) -> StudyFile:
     if type(version := table.get("version")) is int and version > FORMAT_VERSION:
         raise InputError("it was written for a newer dtamer: upgrade dtamer")
     try:
-        return StudyFile.model_validate(table)
+        file = StudyFile.model_validate(table)
     except ValidationError as error:
         # A misspelt key is a missing one too.
         first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
         raise InputError(_explain(first, table)) from None
+    for name, question in (
+        q for each in file.questionnaires.values() for q in each.questions.items()
+    ):
+        if not question.options and {"scale", "choices"} & question.model_fields_set:
+            raise InputError(f"question {name!r} has nothing to pick: fill its scale or choices in")
+    return file
 
 
 def _explain(error: ErrorDetails, table: dict[str, Any]) -> str:

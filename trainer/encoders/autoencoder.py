@@ -15,13 +15,13 @@ CONTRAST = 32  # grey levels to one unit of input and of loss
 
 
 class Autoencoder(nn.Module):
+    arch = "paper"
     background: Tensor
     mean: Tensor
     scale: Tensor
 
-    def __init__(self, arch: str = "paper") -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.arch = arch
         self.encoder, self.decoder = nn.Sequential(), nn.Sequential(nn.Unflatten(1, (1, 10, 10)))
         for a, b in CHANNELS:
             block = nn.Conv2d(a, b, 3, 1, 1), nn.BatchNorm2d(b), nn.ReLU(), nn.MaxPool2d(2)

@@ -14,7 +14,7 @@ function timeOf(event) {
 }
 
 class Link {
-  #url; #listener; #shelf; #socket; #beatTimer;
+  #url; #listener; #storageKey; #socket; #beatTimer;
   #unanswered = new Map();  // by number, oldest first
   #count = 0;
   #limits = { silent_ms: 1000, late_ms: 0 };  // the server's, once it has replied
@@ -23,15 +23,15 @@ class Link {
 
   // The listener has onState(state), onPicture(blob), onRefused(message) and onChange().
   // A message is refused only when it is certain that it has not counted, and never will.
-  // With a `shelf`, what keeps is stored under that name until it is answered, however long that
+  // With a `storageKey`, what keeps is stored under that name until it is answered, however long that
   // takes, and the next page to be given the name sends it.
-  constructor(url, listener, shelf) {
+  constructor(url, listener, storageKey) {
     this.#url = new URL(url);
     this.#url.protocol = this.#url.protocol.replace("http", "ws");
     this.#url.searchParams.set("page", crypto.getRandomValues(new Uint32Array(4)).join("-"));
     this.#listener = listener;
-    this.#shelf = shelf;
-    if (shelf) this.#unshelve();
+    this.#storageKey = storageKey;
+    if (storageKey) this.#restore();
     // A page that cannot be seen has no stop button to offer, so it hangs up, which stops a robot.
     document.addEventListener("visibilitychange", () => document.hidden && this.#hangUp());
     setInterval(() => this.#tend(), TEND_MS);
@@ -53,35 +53,35 @@ class Link {
 
   // With `keeps`, it is worth sending late. An `urgent` one is sent however many are waiting.
   say(fields, event, { keeps = false, urgent = false } = {}) {
-    // Pages that share a shelf must not share a number, so theirs are times.
-    this.#count = Math.max(this.#count + 1, this.#shelf ? Date.now() : 0);
+    // Pages that share a storage key must not share a number, so theirs are times.
+    this.#count = Math.max(this.#count + 1, this.#storageKey ? Date.now() : 0);
     const message = { ...fields, at: timeOf(event), n: this.#count };
     const full = this.#unanswered.size >= MAX_UNANSWERED && !(urgent && this.condition === "live");
     if (this.#ended || full || !(keeps || this.condition === "live")) {
       return this.#listener.onRefused(message);
     }
     this.#unanswered.set(message.n, { message, keeps, sent: this.#send(message) });
-    if (keeps) this.#shelve();
+    if (keeps) this.#store();
   }
 
   // Give up what is waiting, as there is no longer a run to take it.
   forget() {
     this.#unanswered.clear();
-    this.#shelve();
+    this.#store();
   }
 
-  #shelve() {
-    if (!this.#shelf) return;
+  #store() {
+    if (!this.#storageKey) return;
     const kept = [...this.#unanswered.values()].filter(({ keeps }) => keeps);
     try {
-      if (kept.length) localStorage.setItem(this.#shelf, JSON.stringify(kept.map(k => k.message)));
-      else localStorage.removeItem(this.#shelf);
+      if (kept.length) localStorage.setItem(this.#storageKey, JSON.stringify(kept.map(k => k.message)));
+      else localStorage.removeItem(this.#storageKey);
     } catch { /* with storage switched off, they last as long as the page */ }
   }
 
-  #unshelve() {
+  #restore() {
     try {
-      for (const message of JSON.parse(localStorage.getItem(this.#shelf)) ?? []) {
+      for (const message of JSON.parse(localStorage.getItem(this.#storageKey)) ?? []) {
         this.#unanswered.set(message.n, { message: { ...message, at: 0 }, keeps: true });
         this.#count = message.n;
       }
@@ -141,7 +141,7 @@ class Link {
       this.#beatTimer = setTimeout(() => this.#beat(), limits.beat_ms ?? BEAT_MS);
     }
     this.#listener.onState(state);
-    if (this.#ended && !this.#shelf) {
+    if (this.#ended && !this.#storageKey) {
       for (const number of this.#unanswered.keys()) this.#settle(number, false);
     }
   }
@@ -149,14 +149,14 @@ class Link {
   #settle(number, taken) {
     const entry = this.#unanswered.get(number);
     this.#unanswered.delete(number);
-    if (entry?.keeps) this.#shelve();
+    if (entry?.keeps) this.#store();
     if (entry && !taken) this.#listener.onRefused(entry.message);
   }
 
   #tend() {
     const now = performance.now(), sinceTried = now - this.#triedAt;
     for (const [number, { message, sent }] of this.#unanswered) {
-      const late = !this.#shelf && now - message.at > this.#limits.late_ms;
+      const late = !this.#storageKey && now - message.at > this.#limits.late_ms;
       if (late && !sent) this.#settle(number, false);
     }
     const open = this.#socket?.readyState === WebSocket.OPEN;

@@ -12,7 +12,7 @@ let host, link, state, guides, noticeTimer, wasLive = false;
 let lostPresses = 0, dropped = { names: new Set(), until: 0 }, screenHintUntil;
 
 // The host is phone.js or a study's live.js. It has situation() and hint(), and may have:
-//   shelf         the name under which presses that are waiting outlast the page
+//   storageKey    the name under which presses that are waiting outlast the page
 //   onShown()     called once the picture that came with the state has been drawn
 //   stamp(event)  more fields for a press, or nothing if there is to be no press now
 //   show()        called after this file's
@@ -31,7 +31,7 @@ function begin(url, itsHost) {
     },
     onRefused: refuse,
     onChange: show,
-  }, host.shelf);
+  }, host.storageKey);
 }
 
 async function draw(jpeg) {

@@ -99,5 +99,5 @@ GUIDE.across = 130;
 
 const address = new URL(`link${location.search}`, location);
 address.searchParams.set("part", PART.name);
-begin(address, { situation, hint: hintFor, shelf: PART.storage, onShown, stamp, show: showMore });
+begin(address, { situation, hint: hintFor, storageKey: PART.storage, onShown, stamp, show: showMore });
 showMore();

@@ -192,6 +192,7 @@ def test_a_word_too_short_to_tell_its_code_page_is_shown_as_it_was_read(study, d
         ("[questionnaires.q]\nquestions.a = 'Why?'", "not a table"),
         (ASKED + "scale = [1, 7]", "no text in question 'a' of 'q'"),
         (ASKED + "text = '?'\nscale = [7, 1]", "as in [1, 7]"),
+        (ASKED + "text = '?'\nchoices = []", "'a' has nothing to pick"),
         (ASKED + "text = '?'\nends = ['a', 'b']", "needs a scale"),
         (ASKED + "text = '?'\nchoices = ['a', 'a']", "different texts"),
         (ASKED + "text = '?'\nchoices = [[], 'a']", "different texts"),

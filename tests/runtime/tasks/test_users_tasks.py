@@ -146,7 +146,7 @@ def test_frames_that_never_change_are_not_pretrained_on(write, dtamer, refused):
     write("def render(self): return np.zeros((20, 20, 3), np.uint8)")
     assert "Next" not in dtamer("record", "--env", "mine:Odd", "--minutes", 0.2, "--out", "black")
     for source in (["--env", "mine:Odd"], ["--frames", "black"]):
-        for arch in ("places", "compact"):
+        for arch in ("places", "paper"):
             said = refused("pretrain", *source, "--arch", arch, "--minutes", 0.01)
             assert "the frames never change" in said
     assert not list(Path().rglob("*.pt"))

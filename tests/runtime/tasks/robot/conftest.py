@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from dtamer.runtime import Agent
-from dtamer.runtime.activities import driving
+from dtamer.runtime.activities import deploy
 from dtamer.runtime.activities import teach as session
 from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.control.events import Watcher
@@ -97,7 +97,7 @@ def bench(files, monkeypatch):
     Path("robot.py").write_text("import workbench\n\ndef make():\n    return workbench.robot\n")
     for module in (camera, sensors, task, watchdog):
         monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: bench.now))
-    for module in (driving, session):
+    for module in (deploy, session):
         monkeypatch.setattr(module, "RealClock", VirtualClock)
         monkeypatch.setattr(module, "open_sources", bench.open)
     return bench

@@ -1,11 +1,28 @@
-"""The flags that say how a task is opened."""
+"""The options that several commands share."""
 
 from collections.abc import Callable
 from functools import wraps
+from pathlib import Path
 from typing import Any
 
 import click
 
+PATH = click.Path(path_type=Path)
+FILE, FOLDER = (
+    click.Path(dir_okay=False, path_type=Path),
+    click.Path(file_okay=False, path_type=Path),
+)
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+stop_key_option = click.option(
+    "--feedback",
+    metavar="SOURCE",
+    multiple=True,
+    help="Where the stop key is: keyboard (a window), terminal, gamepad or web; may be repeated. "
+    "[default: for a robot, terminal]",
+)
+
+# Those that say how a task is opened.
 FLAGS: dict[str, dict[str, Any]] = {
     "observe": {
         "type": click.Choice(["image", "state", "both"]),
@@ -60,3 +77,33 @@ def task_options(*left_out: str) -> Callable[[Callable[..., None]], Callable[...
         return gathered
 
     return decorate
+
+
+def new_folder_option(metavar: str = "RUN", where: str = "in runs/") -> Any:
+    text = f"The folder to create. [default: a new one {where}]"
+    return click.option("--out", type=PATH, metavar=metavar, help=text)
+
+
+def teach_by_option(default: str) -> Any:
+    return click.option(
+        "--teach-by",
+        type=click.Choice(["actions", "outcomes"]),
+        help="Will you judge each action as it happens, or wait to see how things turn out? "
+        f"This chooses the learner. [default: {default}]",
+    )
+
+
+def import_learners(ctx: click.Context, option: click.Parameter, typed: object) -> object:
+    if typed:
+        from dtamer.runtime.learners.plugin import import_learner
+
+        for name in typed if isinstance(typed, tuple) else [typed]:
+            import_learner(str(name))
+    return typed
+
+
+def import_modules(ctx: click.Context, option: click.Parameter, typed: tuple[str, ...]) -> None:
+    for module in typed:
+        from dtamer.runtime.learners.plugin import import_trusted
+
+        import_trusted(module)
