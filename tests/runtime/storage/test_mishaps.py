@@ -53,7 +53,7 @@ def test_a_run_that_loses_its_folder_is_rescued_whole(mishap, dtamer, refused, m
     assert f"all of it is now in {Path('run-rescued-1').absolute()}" in line
     assert contents("run") == other
     with Run("run-rescued-1") as run:
-        assert 700 <= len(steps) - 1 <= run.end.steps < 3000
+        assert 700 <= len(steps) <= run.end.steps + 1 <= 3000  # the last step may be the 700th
     dtamer("replay", "run-rescued-1", "--out", "again")
     assert weights("again") == weights("run-rescued-1")
     dtamer("train", "--resume", "run-rescued-1", "--minutes", 0.01)

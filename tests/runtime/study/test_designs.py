@@ -18,6 +18,7 @@ from dtamer.runtime.display.window.screen import SIZE
 from dtamer.runtime.display.window.view import draw_teaching
 from dtamer.runtime.encoders.encoder import Encoder
 from dtamer.runtime.errors import InputError
+from dtamer.runtime.formats import checksum
 from dtamer.runtime.learners.interface import Choice
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.study import markdown, toml
@@ -141,7 +142,8 @@ def test_the_manuals_studies_can_be_read(documented, tmp_path):
 def test_a_study_keeps_the_packaged_encoder_that_it_began_with(dtamer, monkeypatch):
     study = 'task = "dtamer/Catch-v0"\ngames = 0\npractice_minutes = 0\nminutes = 0.01'
     Path("study.toml").write_text(study)
-    old, usual = Encoder((FORMATS / "encoder-v1.onnx").read_bytes(), "catch"), Encoder.open
+    usual = Encoder.open
+    old = Encoder(usual("catch").data[: -checksum.SIZE], "catch")  # another file that fits
     with monkeypatch.context() as release:
         release.setattr(Encoder, "open", lambda name: old if name == "catch" else usual(name))
         dtamer(*REHEARSE, "--participant", "P1")
