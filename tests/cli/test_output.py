@@ -20,6 +20,7 @@ def files():
     return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
 
 
+@pytest.mark.slow
 def test_the_default_chain_keeps_what_is_there_and_takes_the_newest(dtamer):
     for name in ("checkpoints/catch.pt", "checkpoints/catch.pt.png", "encoders/catch-2.onnx"):
         Path(name).parent.mkdir(exist_ok=True)
@@ -52,6 +53,7 @@ def test_a_named_place_says_what_it_replaced(command, replaced, dtamer, kept, sh
     assert f"Replaced {replaced}.\n" in dtamer(*command)
 
 
+@pytest.mark.slow
 def test_a_report_takes_a_free_name_unless_given_one(dtamer, kept):
     run = kept("run-v1-paper")
     Path("report").mkdir()

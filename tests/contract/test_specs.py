@@ -24,6 +24,8 @@ from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.tasks import open_task
 from dtamer.runtime.tasks.options import Options
 
+pytestmark = pytest.mark.slow
+
 TESTS = Path(__file__).parents[1]
 ZOO, ENCODER = TESTS / "contract/zoo.py", TESTS / "formats/encoder-v2.onnx"
 SPACES = runpy.run_path(str(ZOO))

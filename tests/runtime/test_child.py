@@ -39,6 +39,7 @@ def echo(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
 
 
+@pytest.mark.slow
 def test_packets_cross_whole_and_in_order_whatever_the_child_prints(capfd):
     sent = [Packet({"n": n, "text": "é\n\x1e"}, bytes(range(256)) * 1000 * n) for n in range(4)]
     heard = SimpleQueue()
@@ -52,6 +53,7 @@ def test_packets_cross_whole_and_in_order_whatever_the_child_prints(capfd):
     assert capfd.readouterr().err.count("a task's chatter") == 4
 
 
+@pytest.mark.slow
 def test_asyncio_can_talk_with_a_child():
     async def talk():
         heard = asyncio.Queue()
@@ -65,6 +67,7 @@ def test_asyncio_can_talk_with_a_child():
     assert asyncio.run(talk()) == (({"n": 1}, b"x"), None, -signal.SIGKILL)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("do", "quiet", "cause"),
     [("raise", True, "OSError: no such luck"), ("die in mid-packet", False, "status 3")],

@@ -102,6 +102,7 @@ def test_changing_a_returned_action_changes_nothing_else():
     assert np.array_equal(agent.act([1.0]), first)
 
 
+@pytest.mark.slow
 @settings(max_examples=100, deadline=None, derandomize=True, database=None)
 @given(low=st.floats(-1e6, 1e6), width=st.floats(1, 1e6), unit=st.floats(-1, 1) | st.just(1.0))
 def test_a_point_is_within_its_bounds_even_as_float32(low, width, unit):
@@ -139,6 +140,7 @@ def test_the_baselines_learn_from_a_vector_of_mixed_scales(learner):
     assert np.mean(right[-100:]) > 0.9
 
 
+@pytest.mark.slow
 def test_paper_learns_a_continuous_action_by_scoring_candidates():
     agent = Agent("vector", Axes({"a": (10, 20)}), 0, "paper", "uniform:0.1,0.9", rate=1)
     rng, errors = np.random.default_rng(0), []

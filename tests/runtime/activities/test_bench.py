@@ -5,6 +5,8 @@ import pytest
 from dtamer.runtime.activities import bench
 from dtamer.runtime.agent.core import Agent
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def board(monkeypatch):

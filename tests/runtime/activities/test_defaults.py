@@ -15,6 +15,8 @@ from dtamer.runtime.activities.lesson import open_lesson
 from dtamer.runtime.encoders.encoder import Encoder
 from dtamer.runtime.tasks.options import Options
 
+pytestmark = pytest.mark.slow
+
 FORMATS = Path(__file__).parents[2] / "formats"
 BOWLING, CATCH, GAME = "ALE/Bowling-v5", "dtamer/Catch-v0", "game.py:make"
 TASKS = """

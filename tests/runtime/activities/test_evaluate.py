@@ -22,6 +22,7 @@ def agent_file(tmp_path):
     return "agent.npz"
 
 
+@pytest.mark.slow
 def test_a_run_is_scored_on_its_own_task_and_left_unchanged(dtamer):
     dtamer(*f"train --env {CATCH} --feedback simulated --headless --minutes 0.1 --out run".split())
     before = Path("run/agent.npz").read_bytes()
@@ -31,6 +32,7 @@ def test_a_run_is_scored_on_its_own_task_and_left_unchanged(dtamer):
     assert Path("run/agent.npz").read_bytes() == before
 
 
+@pytest.mark.slow
 def test_evaluating_neither_teaches_nor_disturbs_the_agent(monkeypatch):
     agent = Agent("catch", ["stay", "left", "right"], learner="paper")
     agent.act(open_task(CATCH, 0).env.reset()[0], 500.0)
@@ -46,6 +48,7 @@ def test_evaluating_neither_teaches_nor_disturbs_the_agent(monkeypatch):
     np.testing.assert_equal(agent.snapshot().arrays, before.arrays)
 
 
+@pytest.mark.slow
 def test_actions_are_matched_by_name(dtamer, refused, short_games):
     dtamer(*f"train --env {CATCH} --feedback simulated --headless --minutes 0.01 --out run".split())
     assert "stay, left, right, but" in refused("evaluate", "run", "--env", "MountainCar-v0")
@@ -56,6 +59,7 @@ def test_actions_are_matched_by_name(dtamer, refused, short_games):
     assert "wait, west, east are taken as stay, left, right" in said and "Mean:" in said
 
 
+@pytest.mark.slow
 def test_the_video_is_the_first_game_at_its_true_speed(dtamer, agent_file):
     said = dtamer("evaluate", agent_file, "--games", 1, "--video", "films/game.gif")
     assert "Mean:" in said

@@ -47,6 +47,7 @@ def frames(path):
         return [kept.pixels.tobytes() for kept in run.frames()]
 
 
+@pytest.mark.slow
 def test_a_picture_gets_an_encoder_once_and_the_same_games_as_ever(dtamer):
     assert "Wrote encoders/zoo.onnx" in dtamer(*PICTURE)
     again = dtamer(*PICTURE)
@@ -67,6 +68,7 @@ def test_with_no_trainer_it_takes_the_general_encoder(dtamer, refused, monkeypat
     assert "pip install" in refused(*PICTURE, "--crop", "0,10,0,10")
 
 
+@pytest.mark.slow
 def test_a_robot_is_not_moved_to_pretrain(dtamer):
     Path("robot.py").write_text(ROBOT)
     said = dtamer("train", "--env", "robot.py", "--minutes", 0.0005)
@@ -74,6 +76,7 @@ def test_a_robot_is_not_moved_to_pretrain(dtamer):
     assert "Taking the general encoder" in said and "dtamer record --env robot.py:make" in said
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Evaluation environment is not wrapped")
 def test_an_object_is_taught_and_left_open_and_the_agent_passes_evaluate_policy(refused):
     env = make(actions="axis")
@@ -85,6 +88,7 @@ def test_an_object_is_taught_and_left_open_and_the_agent_passes_evaluate_policy(
     assert evaluate_policy(teach(env, "simulated", 0.02, start_from="run"), env, 3)[0] == 12
 
 
+@pytest.mark.slow
 def test_an_encoder_that_only_shares_an_objects_name_is_passed_over(dtamer):
     def encoder(env):
         return teach(env, "simulated", 0.01).encoder.info["frame_shape"]
@@ -126,6 +130,7 @@ def test_bad_input_writes_nothing(env, arguments, words):
     assert not list(Path().iterdir())
 
 
+@pytest.mark.slow
 def test_the_phone_page_serves_while_a_notebooks_event_loop_runs(monkeypatch):
     def visit(url):
         origin = re.match(r"http://[^/]+", url)[0]

@@ -3,6 +3,7 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import pygame
+import pytest
 
 from dtamer.runtime.agent.actor import IdleActor
 from dtamer.runtime.control.clock import VirtualClock
@@ -74,6 +75,7 @@ def test_a_player_still_bowling_does_not_skip_the_next_page(monkeypatch):
     assert answer(60)
 
 
+@pytest.mark.slow
 def test_it_plays_so_many_games_and_says_their_scores(dtamer, short_games, monkeypatch):
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
     monkeypatch.setattr("dtamer.runtime.activities.play.RealClock", VirtualClock)

@@ -94,6 +94,7 @@ def test_one_environment_needs_no_batch_and_may_nest_its_dicts(dtamer):
         agent.predict({"arm": observation["arm"]})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("observe", ["image", "both"])
 def test_an_agent_taught_on_the_rendering_names_the_wrapper_that_gives_it(observe, dtamer):
     flags = "--encoder", ENCODER, "--observe", observe, "--minutes", 0.002

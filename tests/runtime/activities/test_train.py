@@ -96,6 +96,7 @@ def export(name, task, age):
     os.utime(f"encoders/{name}", (10**9 - age, 10**9 - age))
 
 
+@pytest.mark.slow
 def test_train_says_what_it_read_and_wrote_and_what_is_next(dtamer, inspect):
     said = dtamer(*TRAIN, "--minutes", 1.2, "--seed", 3, "--out", "Zoë's runs/一 #1?%20")
     assert f"Read encoder {ENCODER}" in said and "1440 steps" in said
@@ -110,6 +111,7 @@ def test_train_says_what_it_read_and_wrote_and_what_is_next(dtamer, inspect):
         assert database.execute("PRAGMA journal_mode").fetchone() == ("wal",)
 
 
+@pytest.mark.slow
 def test_the_same_seed_gives_the_same_run_under_a_fresh_name(dtamer):
     for seed in (5, 5, 6):
         dtamer(*TRAIN, "--minutes", 0.2, "--seed", seed)
@@ -169,6 +171,7 @@ def test_the_log_holds_every_kind_of_event(dtamer, inspect, script):
     assert (inspect("run")["undone"], inspect("run")["pauses"]) == (1, 1)
 
 
+@pytest.mark.slow
 def test_a_flood_is_logged_as_ignored_and_replays_exactly(dtamer, inspect, script):
     script[20] = [(Kind.PRESS, "web", 1)] * 1200 + [(Kind.UNDO, "web")]
     dtamer(*TRAIN, "--minutes", 0.05, "--learner", "paper", "--out", "run")
@@ -191,6 +194,7 @@ def test_replay_gives_the_same_agent_across_games_and_sittings(
     assert rows("run-replay-1") == rows("run")
 
 
+@pytest.mark.slow
 def test_replay_tries_other_settings_on_the_actions_really_taken(dtamer, refused, inspect):
     dtamer(*TRAIN, "--minutes", 0.2, "--learner", "linear", "--out", "run", "--no-frames")
     assert "needs frames" in refused("replay", "run", "--out", "again")
@@ -215,6 +219,7 @@ def test_a_run_holds_the_agent_that_was_taught_even_after_an_exception(learner, 
     assert state(Agent.load(tmp_path / "run")) == state(agent)
 
 
+@pytest.mark.slow
 def test_an_exception_within_a_step_gets_one_line_and_the_run_resumes(
     dtamer, refused, inspect, script, monkeypatch
 ):
@@ -229,6 +234,7 @@ def test_an_exception_within_a_step_gets_one_line_and_the_run_resumes(
     assert [sitting["reason"] for sitting in inspect("run")["sittings"]] == ["error", "finished"]
 
 
+@pytest.mark.slow
 def test_resume_adds_minutes_and_keeps_the_settings(dtamer, refused, inspect):
     dtamer(*TRAIN, "--minutes", 0.1, "--seed", 4, "--out", "run")
     dtamer(*TRAIN, "--minutes", 0.2, "--seed", 4, "--resume", "run")
@@ -265,6 +271,7 @@ def test_a_second_signal_breaks_out_of_a_hang(refused, inspect, script, monkeypa
     assert inspect("run")["steps"] == 50
 
 
+@pytest.mark.slow
 @posix
 @pytest.mark.parametrize("learner", ["paper", "linear"])  # the log fills first, or the agent file
 def test_a_full_disk_stops_the_teaching_and_says_what_is_safe(learner, dtamer, inspect):
@@ -312,6 +319,7 @@ def test_steps_wait_to_be_committed_but_a_press_does_not(tmp_path, monkeypatch):
         log.release()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("limit", ["rows", "seconds"])
 def test_a_stuck_disk_holds_the_loop_back_and_loses_nothing(limit, tmp_path, monkeypatch):
     stuck, free, commit = threading.Event(), threading.Event(), writer.Writer._commit
@@ -338,12 +346,14 @@ def test_a_stuck_disk_holds_the_loop_back_and_loses_nothing(limit, tmp_path, mon
     assert [row[0] for row in rows(tmp_path / "run")] == list(range(3000))
 
 
+@pytest.mark.slow
 def test_a_run_ends_at_its_limit(refused, inspect, monkeypatch):
     monkeypatch.setattr(recorder, "MAX_STEPS", 50)
     line = refused(*TRAIN, "--out", "run")
     assert "at most 50 steps" in line and inspect("run")["steps"] == 50
 
 
+@pytest.mark.slow
 def test_others_may_read_a_run_being_taught_but_not_write_it(dtamer, script, monkeypatch):
     monkeypatch.setattr(recorder, "SAVE_SECONDS", 0)
     results = []

@@ -63,6 +63,7 @@ bad_calls = st.one_of(
 )
 
 
+@pytest.mark.slow
 @each_learner
 @quick
 @given(calls=st.lists(bad_calls, min_size=4, max_size=12))
@@ -85,6 +86,7 @@ moves = st.one_of(
 )
 
 
+@pytest.mark.slow
 @each_learner
 @quick
 @given(moves=st.lists(moves, max_size=10))
@@ -109,6 +111,7 @@ def test_no_order_of_steps_and_presses_leaves_nan(learner, moves, tmp_path_facto
     assert state(Agent.load(path)) == state(agent)  # loading refuses NaN anywhere
 
 
+@pytest.mark.slow
 @each_learner
 def test_a_flood_is_cut_to_the_limit_and_teaching_goes_on(learner):
     agent = make(learner)
@@ -123,6 +126,7 @@ def test_a_flood_is_cut_to_the_limit_and_teaching_goes_on(learner):
     assert agent.ignored_presses == 20_000 - MAX_PRESS_BURST
 
 
+@pytest.mark.slow
 def test_a_press_at_every_step_is_no_flood_however_fast_the_steps():
     agent = make("paper")
     for _ in range(int(MAX_PRESS_BURST) + 50):
@@ -165,6 +169,7 @@ def test_a_loaded_agent_may_restart_its_clock_once(tmp_path):
         loaded.act(FRAMES[0], 0.0)
 
 
+@pytest.mark.slow
 def test_the_runtime_loads_only_numpy_and_onnxruntime():
     program = """
 import sys

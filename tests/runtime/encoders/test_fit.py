@@ -132,12 +132,14 @@ UNLIKE = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recorded", [True, False])
 @pytest.mark.parametrize(("made_on", "shown"), ALIKE.values(), ids=ALIKE)
 def test_the_same_scene_fits(made_on, shown, recorded, encoder_of):
     assert verdicts(encoder_of(made_on, recorded), shown) == {True}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", BLINDING | UNLIKE)
 def test_another_scene_does_not(case, encoder_of):
     made_on, shown = (BLINDING | UNLIKE)[case]
@@ -156,6 +158,7 @@ def test_a_damaged_record_fits_nothing(damage, encoder_of):
     assert not fits(encoder, list(game(1)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["bowling", "catch"])
 def test_a_packaged_encoder_fits_its_task_but_not_in_other_colours(name):
     encoder = Encoder.open(name)
@@ -168,6 +171,7 @@ def test_a_packaged_encoder_fits_its_task_but_not_in_other_colours(name):
             assert not fits(encoder, list(frames[..., ::-1]))
 
 
+@pytest.mark.slow
 def test_an_encoder_of_grey_stacks_is_judged_by_its_record_or_else_its_range(tmp_path):
     """The paper's, standardised but not trained."""
     prepared = np.array([preprocess(frame) for frame in pong(0, 200)])

@@ -26,6 +26,7 @@ def test_a_name_gives_the_released_file_to_any_learner(name, dtamer):
     assert RELEASED[name] in dtamer("inspect", name)
 
 
+@pytest.mark.slow
 def test_one_question_chooses_the_learner(dtamer, refused):
     dtamer(*TRAIN, "--teach-by", "outcomes", "--out", "run")
     assert taught_with("run") == ("episodic", RELEASED["catch"])
@@ -42,6 +43,7 @@ def test_a_file_is_itself_whatever_its_name(tmp_path):
     assert (agent.encoder.name, agent.encoder.sha256) == ("bowling", RELEASED["catch"])
 
 
+@pytest.mark.slow
 def test_a_run_goes_on_with_its_own_encoder(dtamer, refused):
     dtamer(*TRAIN, "--out", "run")
     dtamer("train", "--resume", "run", "--encoder", "catch", "--minutes", 0.01)

@@ -10,6 +10,8 @@ from dtamer.runtime import Axes
 from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.control.events import Kind, Watcher
 
+pytestmark = pytest.mark.slow
+
 SOURCES = ["keyboard", "terminal", "gamepad", "web"]
 
 

@@ -17,6 +17,7 @@ def test_the_pad_guides_by_name_and_then_in_order(actions, expected):
     assert {DIRECTIONS[key][0]: action for key, action in guides.items()} == expected
 
 
+@pytest.mark.slow
 def test_buttons_go_by_place_and_playstation_pads_may_rumble(hands, monkeypatch):
     for hint in gamepad.HINTS:
         monkeypatch.delenv(hint, raising=False)
@@ -26,6 +27,7 @@ def test_buttons_go_by_place_and_playstation_pads_may_rumble(hands, monkeypatch)
         assert pad.call("hint", f"SDL_JOYSTICK_HIDAPI_PS{model}_RUMBLE")
 
 
+@pytest.mark.slow
 def test_no_pad_gets_one_line(refused, tmp_path, monkeypatch):
     monkeypatch.setenv("SDL_GAMECONTROLLER_IGNORE_DEVICES_EXCEPT", "0x0001/0x0001")
     line = refused("train", "--env", "dtamer/Catch-v0", "--feedback", "gamepad", "--headless")

@@ -20,6 +20,8 @@ from dtamer.runtime.control.events import Kind
 from dtamer.runtime.control.loop import Loop
 from dtamer.runtime.storage.runlog import Run
 
+pytestmark = pytest.mark.slow
+
 PORTRAIT, LANDSCAPE, SMALL = (360, 640), (640, 360), (320, 480)
 SHOWN_BUTTONS = """[...document.querySelectorAll('button')].filter(button => button.offsetWidth)
     .map(button => [button.id || button.textContent, button.getBoundingClientRect().toJSON()])"""

@@ -27,6 +27,7 @@ def watched(name, policy, steps):
     return {style: list(trainer.presses_until(1e9)) for style, trainer in trainers.items()}
 
 
+@pytest.mark.slow
 def test_the_bowling_trainers_do_not_drift():
     """Published scores depend on these three, so the count, sum and timing of presses are fixed."""
     rng = random.Random(0)
@@ -48,6 +49,7 @@ def test_the_adaptive_trainer_praises_progress_and_then_expects_it():
     assert trainer.on_pins(4, 1) > 0  # a second ball has a standard of its own
 
 
+@pytest.mark.slow
 def test_the_adaptive_trainer_presses_harder_at_a_stuck_bowler_until_it_throws():
     presses = watched("ALE/Bowling-v5", lambda game, step: int(step == 400), 460)
     times = {style: [t for t, _ in made] for style, made in presses.items()}
@@ -60,6 +62,7 @@ def chase(game, step):
     return 0 if game.ball_x == game.basket_x else 1 if game.ball_x < game.basket_x else 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "good", "bad"),
     [

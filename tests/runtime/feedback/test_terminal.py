@@ -105,6 +105,7 @@ def test_the_line_fits_a_narrow_terminal_and_a_name_stays_text(rig, hands):
     assert [len(line) for line in re.findall(r"\r([^\r\x1b]*)\x1b\[K", hand.screen)] == [29]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["q", signal.SIGTERM])
 def test_train_needs_no_display_and_restores_the_terminal(tmp_path, ending):
     far, near = pty.openpty()

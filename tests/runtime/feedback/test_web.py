@@ -266,6 +266,7 @@ def test_a_port_in_use_gets_one_line(refused, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_a_robot_waits_for_the_page_which_fits_a_phone_and_shows_the_view(rig, hands):
     name = "<img src=x onerror='document.title=1'>"
     rig.use(["idle", name, "right"], robot=True)

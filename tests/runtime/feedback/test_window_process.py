@@ -19,6 +19,8 @@ from dtamer.runtime.feedback.helper import Relay
 from dtamer.runtime.storage.agentfile import load_snapshot
 from dtamer.runtime.storage.runlog import Run
 
+pytestmark = pytest.mark.slow
+
 PATIENCE_SECONDS = 60
 MAIN = "from dtamer.cli.main import main; main()"  # a script with no guard
 CATCH = "train --env dtamer/Catch-v0 --minutes 1 --out run"

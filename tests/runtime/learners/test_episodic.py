@@ -60,11 +60,13 @@ def taught():
     return teach_by_outcomes(Agent("vector", NAMES, rate=RATE, teach_by="outcomes"))
 
 
+@pytest.mark.slow
 def test_it_learns_from_outcomes_that_show_seconds_after_their_cause(taught):
     assert successes(taught.player()) == 20
     assert successes(Agent("vector", NAMES, rate=RATE, teach_by="outcomes").player()) < 12
 
 
+@pytest.mark.slow
 def test_it_goes_on_from_a_file_as_it_would_have(taught, tmp_path):
     taught.save(tmp_path / "agent.npz")
     one, other = (Agent.from_snapshot(taught.snapshot(), None), Agent.load(tmp_path / "agent.npz"))
@@ -77,6 +79,7 @@ def test_it_goes_on_from_a_file_as_it_would_have(taught, tmp_path):
     assert successes(teach_by_outcomes(one, 20)) == successes(teach_by_outcomes(other, 20))
 
 
+@pytest.mark.slow
 def test_its_exported_policy_plays_as_well_and_also_tires_of_repeating_itself(taught, tmp_path):
     export_policy(taught, tmp_path / "policy.onnx")
     policy, player = Exported.open(tmp_path / "policy.onnx"), taught.player()
@@ -87,6 +90,7 @@ def test_its_exported_policy_plays_as_well_and_also_tires_of_repeating_itself(ta
     assert len(set(actions[0])) > 1
 
 
+@pytest.mark.slow
 def test_at_twenty_steps_a_second_a_new_action_lasts_two_in_the_file_too(tmp_path):
     agent, states = Agent("vector", NAMES, 0, "episodic"), np.random.default_rng(0).random((400, 2))
     actions = []
@@ -98,6 +102,7 @@ def test_at_twenty_steps_a_second_a_new_action_lasts_two_in_the_file_too(tmp_pat
     assert export_policy(agent, tmp_path / "policy.onnx", games=[states]).observations > 400
 
 
+@pytest.mark.slow
 def test_a_stated_delay_is_allowed_for_and_tiny_presses_count():
     agent = Agent("vector", NAMES, delay="uniform:2.5,3", rate=RATE, teach_by="outcomes")
     assert successes(teach_by_outcomes(agent, size=1e-7, delay=2.5).player()) >= 18
@@ -124,6 +129,7 @@ def test_undo_takes_back_just_the_last_press_of_any_kind(press):
     assert (state["presses"].tolist(), state["press_size"]) == ([[1, 0.1]], 0.1)
 
 
+@pytest.mark.slow
 def test_rounding_in_many_inputs_does_not_stop_an_export(tmp_path):
     agent = Agent("vector", NAMES, 0, "episodic", rate=10)
     states = np.random.default_rng(0).normal(size=(8, 512))

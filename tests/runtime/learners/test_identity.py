@@ -11,6 +11,8 @@ import pytest
 from dtamer.runtime import Agent, Axes
 from dtamer.runtime.learners import LEARNERS
 
+pytestmark = pytest.mark.slow
+
 RATE, ROUND = 1, 5  # steps a second, and steps for each lamp
 ROUNDS = dict.fromkeys(LEARNERS, 50) | {"paper": 250}  # which makes one small update a press
 SEEDS, THRESHOLD, CHANCE = range(3), 0.9, 0.6  # taking one action throughout scores a third

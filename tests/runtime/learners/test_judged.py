@@ -100,11 +100,13 @@ def test_the_gradient_is_autograds(continuous, mixture):
     np.testing.assert_allclose(got, wanted, atol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rate", [1, 5, 50])
 def test_it_learns_at_any_rate(rate):
     assert accuracy(teach(new(NAMES, rate=rate), steer, rate=rate), steer) > 0.8
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("key", [-1, 1], ids=["scolding", "praise"])
 def test_it_learns_from_one_key(key):
     agents = (new(NAMES, seed, rate=5) for seed in range(3))
@@ -112,6 +114,7 @@ def test_it_learns_from_one_key(key):
     assert np.mean(taught) > 0.75  # with praise alone, a run may never find one of the actions
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("delay", [0.45, 1.5])
 def test_it_learns_the_persons_delay(delay):
     agent = teach(new(NAMES, rate=5), steer, seconds=300, delay=delay)
@@ -138,6 +141,7 @@ def test_a_press_late_in_a_long_step_is_about_that_step():
     assert head.verdicts.sample(np.random.default_rng(0), 1)[4].tolist() == [[2, 0, 0]]
 
 
+@pytest.mark.slow
 def test_it_learns_two_axes():
     wanted = operator.itemgetter(slice(2))
     agents = [teach(new(AXES, seed, rate=5), wanted, seconds=300) for seed in range(4)]
@@ -149,6 +153,7 @@ def test_it_rests_until_it_is_taught():
     assert misses(new(AXES, idle=[0.5, -1]), lambda state: [0.5, -1]).max() < 1e-6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("keys", [(-1, 1), (-1,), (1,)])
 def test_it_can_be_taught_to_stay_still_again(keys):
     agent = teach(new(NAMES, rate=5), lambda state: 1, seconds=15, keys=keys)
@@ -202,6 +207,7 @@ def test_undoing_every_press_leaves_it_untaught():
     assert accuracy(agent, lambda state: 0) == 1
 
 
+@pytest.mark.slow
 def test_odd_presses_do_no_harm():
     agent = new(NAMES, rate=5)
     agent.feedback(1, 0)  # before any step
@@ -211,6 +217,7 @@ def test_odd_presses_do_no_harm():
     assert accuracy(teach(agent, steer, start=60, seconds=120), steer) > 0.8
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("actions, wanted", [(NAMES, steer), (AXES, lambda state: state[:2])])
 def test_a_saved_agent_goes_on_exactly(actions, wanted, tmp_path, monkeypatch):
     monkeypatch.setattr(verdicts, "MAX_VERDICTS", 20)
@@ -223,6 +230,7 @@ def test_a_saved_agent_goes_on_exactly(actions, wanted, tmp_path, monkeypatch):
     assert same(saved, copied)
 
 
+@pytest.mark.slow
 def test_memory_stops_growing(monkeypatch):
     monkeypatch.setattr(verdicts, "MAX_VERDICTS", 20)
     agent, sizes = new(NAMES, rate=4), []
@@ -246,6 +254,7 @@ def test_it_stops_learning_when_the_person_has_left():
     assert np.array_equal(teach(agent, steer, seconds=20, start=50, keys=[]).learner.theta, before)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("before", [0, 1, 7, 180])
 def test_a_sensors_glitches_change_little(before):
     agent = new(NAMES, rate=5)
@@ -259,6 +268,7 @@ def test_a_sensors_glitches_change_little(before):
     assert np.mean(misses(agent, steer) > 0) < 0.25
 
 
+@pytest.mark.slow
 def test_a_lesson_is_kept_while_the_person_is_away():
     agent = teach(new(NAMES, rate=5), steer)
     for step in range(900, 2500):

@@ -6,6 +6,8 @@ import sys
 from pathlib import Path
 from statistics import fmean
 
+import pytest
+
 from dtamer.runtime import Agent
 from dtamer.runtime.activities.evaluate import evaluate
 from dtamer.runtime.control.clock import VirtualClock
@@ -13,6 +15,8 @@ from dtamer.runtime.control.events import Inbox
 from dtamer.runtime.control.loop import Loop
 from dtamer.runtime.feedback.simulated import Simulated
 from dtamer.runtime.tasks import open_task
+
+pytestmark = pytest.mark.slow
 
 
 def taught(seed, alter=float, **options):

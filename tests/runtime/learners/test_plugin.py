@@ -16,6 +16,7 @@ def weights(run):
     return Agent.load(run).learner.state()["weights"]
 
 
+@pytest.mark.slow
 def test_the_manuals_learner_trains_replays_resumes_and_plays(my_learner, dtamer):
     my_learner()
     assert "dtamer --import my_learner evaluate run" in dtamer(*TRAIN, "my_learner:Simple")
@@ -28,6 +29,7 @@ def test_the_manuals_learner_trains_replays_resumes_and_plays(my_learner, dtamer
     assert len(json.loads(dtamer("evaluate", "run", "--games", 1, "--json"))["scores"]) == 1
 
 
+@pytest.mark.slow
 def test_opening_a_run_imports_nothing_unless_asked(my_learner, dtamer, refused, short_games):
     my_learner()
     dtamer(*TRAIN, "my_learner:Simple")

@@ -12,6 +12,8 @@ from dtamer.runtime import Agent
 from dtamer.runtime.agent.exported import Exported
 from dtamer.runtime.storage.runlog import Run
 
+pytestmark = pytest.mark.slow
+
 FORMATS = Path(__file__).parents[2] / "formats"
 TAKEN = json.loads((FORMATS / "acting/actions.json").read_text())
 SEQUENCES = runpy.run_path(str(FORMATS / "sequences.py"))

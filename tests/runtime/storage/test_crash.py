@@ -45,6 +45,7 @@ def learned(agent):
     return {name: array.tobytes() for name, array in agent.learner.state().items()}
 
 
+@pytest.mark.slow
 def test_fifty_kills(tmp_path):
     rng, seen, owed = random.Random(0), Counter(), [set() for _ in range(RUNS)]
     for turn in range(ROUNDS):  # each resumes the runs that the last one killed
@@ -77,6 +78,7 @@ def test_fifty_kills(tmp_path):
     assert seen["kills"] == 50 and seen["half_saved"] >= 12 and sum(map(len, owed)) > 100
 
 
+@pytest.mark.slow
 def test_a_run_killed_as_it_is_created_is_whole_or_absent(tmp_path):
     rng = random.Random(0)
     plans = [make_plan(tmp_path, n, "creation", 3 * n, rng) for n in range(16)]

@@ -41,6 +41,7 @@ def run(tmp_path):
     return shutil.copytree(FORMATS / "run-v1-paper", tmp_path / "run")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kept", KEPT, ids=lambda path: path.name)
 def test_a_kept_file_predicts_what_it_did_when_it_was_written(kept, tmp_path, dtamer, monkeypatch):
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
@@ -243,6 +244,7 @@ def test_a_bad_agent_file(header, members, cause, tmp_path, refused):
     assert "bad.npz" in line and cause in line
 
 
+@pytest.mark.slow
 def test_oversized_files_are_refused_unread(tmp_path):
     bomb = edited_agent(tmp_path / "bomb.npz")
     with zipfile.ZipFile(bomb, "a", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:  # noqa: SIM117
@@ -361,6 +363,7 @@ def test_a_run_whose_agent_is_lost_is_rebuilt_from_its_log(damage, run, refused,
     np.testing.assert_allclose(Agent.load("rebuilt").learner.head.theta, THETA, atol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["encoder-v1.onnx", "agent.npz", "log.sqlite"])
 @settings(max_examples=60, deadline=None, derandomize=True, database=None)
 @given(seed=st.integers(0, 2**32))
@@ -385,6 +388,7 @@ def test_flipped_bytes_in_version_1_give_no_traceback(name, seed, tmp_path_facto
         np.testing.assert_allclose(theta, THETA, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_a_flipped_bit_in_a_log_is_refused_or_changes_no_row(dtamer, refused):
     options = "--env", "dtamer/Catch-v0", "--feedback", "simulated", "--headless"
     dtamer("train", *options, "--minutes", 0.2, "--learner", "paper", "--out", "run")

@@ -40,6 +40,7 @@ def test_an_encoder_finds_in_a_kept_frame_what_it_found_in_the_frame(seed):
         assert kept.covers(crop) and kept.covers(None) == (not crop or max(height, width) <= 256)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("learner", ["judged", "linear"])
 def test_teaching_is_carried_to_another_encoder_and_back_exactly(learner, dtamer, short_games):
     dtamer(*CATCH, "--learner", learner, "--minutes", 0.1, "--out", "run")
@@ -59,6 +60,7 @@ def test_sensors_go_with_the_frames(kept, dtamer):
     np.testing.assert_allclose(again, first, atol=1e-3)
 
 
+@pytest.mark.slow
 def test_a_better_encoder_is_made_from_the_run_by_following_the_remedy(dtamer, refused):
     dtamer(*CATCH, "--minutes", 0.25, "--out", "run")
     line = refused("replay", "run", "--encoder", "bowling")
@@ -93,6 +95,7 @@ def test_a_damaged_frame_is_named(harm, dtamer, refused):
     assert sorted(path.name for path in Path().iterdir()) == ["run"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("learner", ["judged", "episodic", "paper"])
 def test_a_taught_agent_goes_on_in_a_new_run_that_can_be_replayed(learner, dtamer, refused):
     dtamer(*CATCH, "--learner", learner, "--minutes", 0.2, "--out", "first")

@@ -34,6 +34,7 @@ def weights(run):
     return Agent.load(run).learner.head.theta.tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mishap", ["renamed", "deleted"])
 def test_a_run_that_loses_its_folder_is_rescued_whole(mishap, dtamer, refused, monkeypatch):
     dtamer(*TRAIN, "--minutes", 0.02, "--seed", 1, "--out", "other")
@@ -69,6 +70,7 @@ def test_a_full_run_is_not_advised_to_resume_and_still_opens(dtamer, refused, mo
     assert json.loads(dtamer("inspect", "run", "--json"))["presses"] == 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kept_steps", [0, 10])
 def test_a_copy_without_its_newest_rows_is_not_replayed(kept_steps, dtamer, refused):
     dtamer(*TRAIN, "--minutes", 0.05, "--out", "run")
@@ -90,6 +92,7 @@ def test_a_replay_has_no_name_until_it_is_whole(dtamer, monkeypatch):
     assert seen and not any(seen) and weights("again") == weights("run")
 
 
+@pytest.mark.slow
 def test_a_zeroed_sector_is_refused_or_held_nothing(dtamer, refused):
     dtamer(*TRAIN, "--minutes", 0.1, "--out", "run")
     log = Path("run/log.sqlite")

@@ -43,6 +43,7 @@ def agents(id):
     return {condition: agent for condition, _, agent in person.agents()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "change", "learners"),
     [
@@ -74,6 +75,7 @@ def test_a_change_is_refused_until_it_is_accepted_once(
     assert {agent["learner"] for agent in taught.values()} == learners
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["half-grey-v1", "half-default-v2", "half-named-v2"])
 def test_one_who_is_half_way_goes_on_with_every_step_and_press(name, enter, dtamer):
     enter(name)
@@ -89,6 +91,7 @@ def test_one_who_is_half_way_goes_on_with_every_step_and_press(name, enter, dtam
     assert after.is_complete() and after.protocol == person.protocol
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("named", ["", "catch", "catch-grey"])
 def test_the_grey_encoder_is_taken_from_the_runs(named, enter, dtamer):
     enter("half-grey-v1")
@@ -97,6 +100,7 @@ def test_the_grey_encoder_is_taken_from_the_runs(named, enter, dtamer):
     assert agents("new")["default"]["encoder_sha256"] == GREY
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("named", ["", "catch-grey"])
 def test_an_encoder_that_no_run_holds_is_a_change(named, enter, dtamer, refused):
     enter("half-grey-v1")
@@ -125,6 +129,7 @@ def test_an_edit_cannot_be_accepted(name, old, new, key, enter, refused):
     assert contents() == before
 
 
+@pytest.mark.slow
 def test_a_condition_of_a_retired_learner_may_name_another(enter, dtamer, refused):
     enter("half-named-v2")
     edit(STUDY, 'learner = "kernel"', 'learner = "paper"')
@@ -133,6 +138,7 @@ def test_a_condition_of_a_retired_learner_may_name_another(enter, dtamer, refuse
     assert {agent["learner"] for agent in agents("new").values()} == {"paper", "judged"}
 
 
+@pytest.mark.slow
 def test_an_older_study_whose_learners_are_the_same_goes_on_unasked(dtamer):
     """A record of version 2 does not say that `paper` had today's settings on this encoder."""
     learners = {"a": "paper", "b": "judged", "c": "linear"}
@@ -155,6 +161,7 @@ def test_todays_kept_study_goes_on_unasked(enter, dtamer):
     assert "Thank you" in dtamer(*REHEARSE, "Zoë")
 
 
+@pytest.mark.slow
 def test_each_new_version_of_a_learner_must_be_accepted(my_learner, dtamer, refused):
     my_learner("\nclass Mine(Simple):\n    version = 3\n")
     STUDY.write_text(f'task = "MountainCar-v0"\n{SHORT}conditions.a.learner = "my_learner:Mine"')
@@ -174,6 +181,7 @@ def test_a_new_study_cannot_name_what_is_retired(refused):
         assert cause in refused(*REHEARSE, "P1", ACCEPT)
 
 
+@pytest.mark.slow
 def test_the_report_keeps_the_two_apart(enter, dtamer):
     enter("half-default-v2")
     for id in ("P2", "P3"):

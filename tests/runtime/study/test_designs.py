@@ -44,6 +44,7 @@ def test_a_round_balances_each_place_and_what_comes_before(names, round_):
         assert len(follows) == len(names) * (len(names) - 1) and len(set(follows.values())) == 1
 
 
+@pytest.mark.slow
 def test_each_participant_teaches_every_condition_by_its_own_rules(
     kept, dtamer, short_games, monkeypatch
 ):
@@ -86,6 +87,7 @@ def test_what_is_measured_cannot_change_once_begun(old, new, changed, kept, refu
     assert f"was begun ({changed})" in refused(*REHEARSE)
 
 
+@pytest.mark.slow
 def test_questions_cannot_change_places_once_begun(tmp_path):
     def begin(*names):
         lines = [f"questionnaires.q.questions.{name}.text = '?'" for name in names]
@@ -129,6 +131,7 @@ def test_letters_that_the_window_cannot_show_are_found(tmp_path):
     assert unreadable(read_protocol(path)) == "同אế"
 
 
+@pytest.mark.slow
 def test_the_manuals_studies_can_be_read(documented, tmp_path):
     protocols = []
     for text in documented("studies.md", "toml")[1:]:
@@ -139,6 +142,7 @@ def test_the_manuals_studies_can_be_read(documented, tmp_path):
     assert protocols[2].id_parameter == "PROLIFIC_PID"
 
 
+@pytest.mark.slow
 def test_a_study_keeps_the_packaged_encoder_that_it_began_with(dtamer, monkeypatch):
     study = 'task = "dtamer/Catch-v0"\ngames = 0\npractice_minutes = 0\nminutes = 0.01'
     Path("study.toml").write_text(study)

@@ -12,6 +12,8 @@ import pytest
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.study.participants import read_participants
 
+pytestmark = pytest.mark.slow
+
 PATIENCE_SECONDS = 60
 QUICK = "from dtamer.runtime.feedback import window; window.DEAF_SECONDS = 0; "
 QUICK += "from dtamer.runtime.tasks import catch; catch.FALL = 130; "

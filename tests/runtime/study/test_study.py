@@ -39,6 +39,7 @@ def pages(said):
     return [line.strip() for line in said.splitlines() if line.startswith("  ")]
 
 
+@pytest.mark.slow
 def test_the_defaults_are_the_papers_protocol(study, documented):
     default = read_protocol(study(CATCH))
     manual = read_protocol(study(documented("studies.md", "toml")[0]))
@@ -48,6 +49,7 @@ def test_the_defaults_are_the_papers_protocol(study, documented):
     assert (manual.agents["gamma"].learner, manual.conditions["gamma"].delay) == ("paper", "gamma")
 
 
+@pytest.mark.slow
 def test_a_rehearsal_takes_each_condition_through_every_phase(study, dtamer, short_games):
     study(SHORT + TWO)
     said = dtamer(*REHEARSE)
@@ -69,6 +71,7 @@ def test_a_rehearsal_takes_each_condition_through_every_phase(study, dtamer, sho
     assert not Path("study-results").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("left_at", PAGES[:4])
 def test_one_who_leaves_at_a_page_comes_back_to_it(left_at, study, dtamer, short_games):
     protocol = read_protocol(study(SHORT))
@@ -90,6 +93,7 @@ class Mortal(Simple):
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("second", "phase"), [(2, "Practise teaching"), (4, "Teach")])
 def test_a_killed_study_goes_on_in_its_phase(second, phase, study, my_learner, dtamer, monkeypatch):
     my_learner(MORTAL)
@@ -135,6 +139,7 @@ def test_the_file_as_notepad_saves_it(encoding, study):
     assert (protocol.instructions, *protocol.conditions) == ("Grüß dich, “Zoë”", "früh")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("encoding", "words"),
     [
@@ -153,6 +158,7 @@ def test_a_code_page_is_read_as_typed_and_named(encoding, words, study, dtamer):
     assert f'save it as UTF-8: instructions = "{words}"\n' in said
 
 
+@pytest.mark.slow
 def test_a_word_too_short_to_tell_its_code_page_is_shown_as_it_was_read(study, dtamer):
     path = study(f'{SHORT}games = 0\ndebrief = "Привет"\n', "cp1251")
     assert f'save it as UTF-8: debrief = "{read_protocol(path).debrief}"\n' in dtamer(*REHEARSE)
@@ -274,6 +280,7 @@ def test_a_study_takes_every_option_of_a_task(dtamer):
         assert (taught.actions.idle, taught.settings["agent"]["encoder"]) == (None, "vector")
 
 
+@pytest.mark.slow
 def test_a_participants_run_keeps_its_rules_under_train_resume(study, dtamer, refused, monkeypatch):
     study(SHORT + "games = 0\n" + TWO)
     dtamer(*REHEARSE, "--participant", "P1")

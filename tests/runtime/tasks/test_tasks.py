@@ -48,6 +48,7 @@ def play(task, policy):
     return sum(outcome.reward for outcome in outcomes), len(outcomes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "actions"),
     [
@@ -74,6 +75,7 @@ def test_a_task_keeps_the_contract_and_repeats_under_a_seed(name, actions):
     assert not np.array_equal(films[0][0], films[0][-1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("alias", ["ALE/Bowling", "BowlingNoFrameskip-v4"])
 def test_every_id_of_bowling_is_the_same_game(alias):
     task = open_task(alias, 0)
@@ -86,6 +88,7 @@ def test_every_id_of_bowling_is_the_same_game(alias):
     assert ale.getFrameNumber() == before + 4
 
 
+@pytest.mark.slow
 def test_atari_starts_vary_and_a_game_ends_if_the_agent_stands_still():
     task, starts = open_task("ALE/Bowling-v5", 0), set()
     for _ in range(5):
@@ -145,6 +148,7 @@ def test_atari_without_its_extra_names_the_extra(monkeypatch, name):
         open_task(name, 0)
 
 
+@pytest.mark.slow
 def test_the_manuals_task_can_be_taught(dtamer, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")

@@ -94,6 +94,7 @@ def test_the_old_interface_runs_and_repeats_under_a_seed(name, write):
     assert "takes no seed" in task.notes[0]
 
 
+@pytest.mark.slow
 @BOTH
 def test_the_remedy_for_the_old_package_works(name, write, dtamer, refused):
     Path("gym").mkdir()
@@ -105,6 +106,7 @@ def test_the_remedy_for_the_old_package_works(name, write, dtamer, refused):
     assert "Wrote" in dtamer(*TRAIN, name)
 
 
+@pytest.mark.slow
 @BOTH
 @pytest.mark.parametrize("method", ["__init__", "reset", "step", "render", "get_action_meanings"])
 def test_an_exception_is_one_line_with_its_place(name, method, write, refused):
@@ -120,6 +122,7 @@ def test_a_file_that_fails_as_it_loads_is_named_with_its_line(name, fault, write
     assert f"line {line} of mine.py" in refused(*TRAIN, name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [
@@ -142,6 +145,7 @@ def test_a_task_that_cannot_be_asked_to_render_is_rendered(name, write):
     assert task.observe().shape == (20, 20)
 
 
+@pytest.mark.slow
 def test_frames_that_never_change_are_not_pretrained_on(write, dtamer, refused):
     write("def render(self): return np.zeros((20, 20, 3), np.uint8)")
     assert "Next" not in dtamer("record", "--env", "mine:Odd", "--minutes", 0.2, "--out", "black")
@@ -153,6 +157,7 @@ def test_frames_that_never_change_are_not_pretrained_on(write, dtamer, refused):
     assert "Wrote" in dtamer(*TRAIN, "mine:Odd", "--observe", "state")
 
 
+@pytest.mark.slow
 def test_a_board_of_bytes_is_said_to_be_a_picture_with_the_flag_for_numbers(write, dtamer):
     write(
         "observation_space = gym.spaces.Box(0, 2, (3, 3), np.uint8)",
@@ -164,6 +169,7 @@ def test_a_board_of_bytes_is_said_to_be_a_picture_with_the_flag_for_numbers(writ
     assert "state vector (9 numbers)" in dtamer(*TRAIN, "mine:Odd", *flag.split())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "frames"), [("BowlingNoFrameskip-v4", {1}), ("Bowling-v4", {2, 3, 4})]
 )
@@ -205,6 +211,7 @@ def test_a_camera_that_fails_on_import_gives_the_first_cause(camera, error, writ
         open_task("bot.py", 0)
 
 
+@pytest.mark.slow
 @BOTH
 def test_a_task_that_changes_folder_keeps_its_own_and_moves_nothing_of_ours(name, write, dtamer):
     Path("sprites").mkdir()
@@ -216,6 +223,7 @@ def test_a_task_that_changes_folder_keeps_its_own_and_moves_nothing_of_ours(name
     assert os.listdir("sprites") == ["ball.txt"] and Path("run/agent.npz").exists()
 
 
+@pytest.mark.slow
 def test_sys_exit_in_a_task_is_named_with_its_line(write, refused):
     line = write("def step(self, action):", "    raise SystemExit")
     assert f"SystemExit: see line {line} of mine.py" in refused(*TRAIN, "mine.py:Odd")

@@ -134,6 +134,7 @@ def stamped(path, codec, times, rate):
     return path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "codec", "times", "stated", "kept"),
     [
@@ -263,6 +264,7 @@ def test_an_archive_gives_its_frames_and_names_its_other_arrays(save, folder):
     assert levels == [100] * 3 and list(skipped) == [str(Path("a.npz/actions"))]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["a.npy", "a.npz"])
 def test_frames_stream_and_are_never_all_in_memory(name, folder):
     frames = np.zeros((1000, 160, 160), np.uint8)

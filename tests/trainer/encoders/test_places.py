@@ -83,6 +83,7 @@ def room():
     return frames, fitted(frames), ball, block
 
 
+@pytest.mark.slow
 def test_each_thing_is_one_slot_whatever_its_size_and_light_is_none(room):
     frames, (model, figures), ball, block = room
     assert model.locator.slots == 2 and not figures["view_moves"]
@@ -99,6 +100,7 @@ def test_training_lowers_the_held_out_loss_and_reaches_the_encoder(room):
     assert model.locator.threshold.exp().min() < QUICK.threshold * 0.7  # for the ball
 
 
+@pytest.mark.slow
 def test_two_things_of_one_colour_are_told_apart_by_place():
     left, right = walk(0) * (1, 0) + (0, 3), walk(1) * (1, 0) + (0, 42)
     frames = scene((WHITE, (6, 2), left), (WHITE, (6, 2), right))
@@ -113,6 +115,7 @@ PINS = [  # a column, which falls from its ends inwards and is set up again
 ]
 
 
+@pytest.mark.slow
 def test_a_thing_that_passes_one_of_its_colour_that_stands_in_its_place_is_kept_whole():
     ball = walk(0, 2, SIDE - 3)
     frames = scene((WHITE, (3, 3), ball), *PINS)
@@ -120,18 +123,21 @@ def test_a_thing_that_passes_one_of_its_colour_that_stands_in_its_place_is_kept_
     assert min(best_match(model, frames, truth, "place") for truth in ball.T) > 0.98
 
 
+@pytest.mark.slow
 def test_a_still_thing_whose_amount_changes_is_kept():
     frames = scene((RED, (4, 4), walk(0, 2, 28)), *PINS)
     assert best_match(fitted(frames).model, frames, STANDING, "size") > 0.95
     assert fitted(frames, static_saliency=0).model.locator.slots == 1
 
 
+@pytest.mark.slow
 def test_two_things_that_chase_one_another_are_two_slots():
     leader = walk(0, 6, 36)
     frames = scene((RED, (4, 4), leader), (BLUE, (4, 4), np.roll(leader, 4, 0)))
     assert fitted(frames).model.locator.slots == 2
 
 
+@pytest.mark.slow
 def test_a_score_that_never_changed_in_training_does_not_move_a_paddle():
     paddle = walk(0, 12) * (1, 0) + (0, 42)
     frames = scene((WHITE, (6, 2), paddle), (WHITE, (5, 3), np.full((COUNT, 2), (2, 20))))
@@ -140,6 +146,7 @@ def test_a_score_that_never_changed_in_training_does_not_move_a_paddle():
     np.testing.assert_array_equal(features_of(model, scored), features_of(model, frames))
 
 
+@pytest.mark.slow
 def test_a_thing_that_mostly_sits_still_is_seen_there_and_its_absence_too():
     places, steps = walk(0), np.arange(COUNT)
     places[steps % 100 < 70], places[steps % 100 >= 90] = (5, 5), -1
@@ -150,6 +157,7 @@ def test_a_thing_that_mostly_sits_still_is_seen_there_and_its_absence_too():
     assert np.abs(features_of(model, frames)[~there][:, moving]).max() < 0.3
 
 
+@pytest.mark.slow
 def test_a_faint_thing_that_the_actions_move_comes_first():
     body = walk(1) * (1, 0) + (0, 44)
     frames = scene((RED, (4, 4), walk(0)), ((60, 55, 50), (2, 1), body))
@@ -166,6 +174,7 @@ def test_a_faint_thing_that_the_actions_move_comes_first():
     assert deviation(replace(footage_of(frames), actions=actions), 0) > 0.8
 
 
+@pytest.mark.slow
 def test_the_way_that_a_triangle_points_is_a_feature():
     frames, down = scene(), np.arange(COUNT) // 7 % 2 == 0
     triangle = np.abs(np.arange(9) - 4) <= np.arange(9)[:, None] / 2
@@ -174,6 +183,7 @@ def test_the_way_that_a_triangle_points_is_a_feature():
     assert best_match(fitted(frames).model, frames, down, "skew") > 0.95
 
 
+@pytest.mark.slow
 def test_a_moving_view_gets_zones_and_noise_is_not_movement():
     rng, heading = np.random.default_rng(0), walk(0, 0, 150)[:, 0]
     wall = (FLOOR * rng.uniform(0.8, 1.2, (8, 40, 1))).repeat(6, 0).repeat(5, 1).astype(np.uint8)
@@ -185,6 +195,7 @@ def test_a_moving_view_gets_zones_and_noise_is_not_movement():
     assert not view_moves(rng.normal(60, 12, frames.shape).astype(np.uint8), QUICK)
 
 
+@pytest.mark.slow
 def test_an_encoder_made_from_grey_frames_follows_a_camera_that_gives_colour():
     frames = scene((BLUE, (5, 5), walk(0)), ((250, 250, 30), (5, 5), walk(1)))
     grey = (frames @ (77, 150, 29) // 256).astype(np.uint8)[..., None].repeat(3, 3)
@@ -213,6 +224,7 @@ def test_frames_of_any_size_and_colour_are_stored_like_the_first():
     assert shapes == [(6, 8, 3)] * 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sort", ["one pixel", "noise"])
 def test_frames_with_nothing_to_follow_get_a_warning_and_a_working_encoder(sort, tmp_path):
     noise = np.random.default_rng(0).integers(256, size=(100, 12, 12, 3), dtype=np.uint8)
@@ -247,6 +259,7 @@ def test_an_export_that_differs_from_torch_is_not_written(tmp_path, monkeypatch)
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_pretrain_takes_an_old_grey_recording_and_draws_what_it_follows(dtamer):
     frames = scene((WHITE, (5, 5), walk(0)))[:100]
     header = {"kind": "recording", "version": 1, "size": 160, "task": None, "crop": None}
@@ -262,6 +275,7 @@ def test_pretrain_takes_an_old_grey_recording_and_draws_what_it_follows(dtamer):
     assert max(np.corrcoef(column, walk(0)[:100, 0])[0, 1] for column in places.T) > 0.99
 
 
+@pytest.mark.slow
 def test_pretrain_warns_when_it_has_learned_nothing(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     np.save("noise.npy", np.random.default_rng(0).integers(256, size=(100, 16, 16, 3), dtype="u1"))

@@ -77,6 +77,7 @@ def test_the_paper_encoder_has_the_papers_size():
     assert model(torch.zeros(1, 2, 160, 160)).shape == (1, 100)
 
 
+@pytest.mark.slow
 def test_training_beats_the_background_and_standardises(narrow, batches, tmp_path, monkeypatch):
     monkeypatch.setattr(paper, "STEP_SIZE", 0.02)
     with closing(open_task(CATCH, 0)) as task:
@@ -90,6 +91,7 @@ def test_training_beats_the_background_and_standardises(narrow, batches, tmp_pat
     assert features.std(0).max() < 1.01 and features.std(0).median() > 0.99
 
 
+@pytest.mark.slow
 def test_all_but_blank_frames_give_finite_features(narrow, batches, tmp_path):
     blank = Footage(np.zeros((100, 160, 160), np.uint8), np.zeros(100, np.int64), None)
     blank.frames[-1, 0, 0] = 1
@@ -97,6 +99,7 @@ def test_all_but_blank_frames_give_finite_features(narrow, batches, tmp_path):
     assert model(torch.full((1, 2, 160, 160), 100)).isfinite().all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("arch", "samples"), [("places", 2 * 32), ("paper", 3 * 8)])
 def test_ctrl_c_keeps_a_checkpoint(arch, samples, narrow, ctrl_c, dtamer):
     np.save("frames.npy", np.eye(100, dtype=np.uint8)[:, :, None].repeat(16, 2) * 255)
@@ -104,6 +107,7 @@ def test_ctrl_c_keeps_a_checkpoint(arch, samples, narrow, ctrl_c, dtamer):
     assert load_checkpoint(Path("checkpoints/frames.pt")).info["made"]["samples"] == samples
 
 
+@pytest.mark.slow
 def test_ctrl_c_before_a_first_lesson_leaves_no_half_made_encoder(ctrl_c, dtamer, monkeypatch):
     monkeypatch.setattr("dtamer.trainer.encoders.pretrain.FRAMES_A_MINUTE", 200)
     with closing(open_task(CATCH, 0)) as task, pytest.raises(KeyboardInterrupt):
@@ -111,6 +115,7 @@ def test_ctrl_c_before_a_first_lesson_leaves_no_half_made_encoder(ctrl_c, dtamer
     assert not list(Path().glob("*/*"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("arch", ["places", "paper"])
 def test_the_three_commands_follow_from_one_another(arch, narrow, dtamer):
     assert "Next: dtamer export" in dtamer("pretrain", "--env", CATCH, *BRIEFLY, "--arch", arch)
@@ -124,6 +129,7 @@ def test_the_three_commands_follow_from_one_another(arch, narrow, dtamer):
         assert len(lines) < 40 and max(map(len, lines)) < 400 and "teach_by: none" in lines
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["task", "recording", "run", "first lesson"])
 def test_an_encoder_records_its_tasks_way_of_teaching(source, dtamer, monkeypatch):
     Path("game.py").write_text(BY_OUTCOMES)
@@ -154,6 +160,7 @@ def test_what_was_stored_before_tasks_had_a_way_gets_its_tasks(task, way, tmp_pa
     assert upgrade(Encoder.open(tmp_path / "a.onnx")).info["teach_by"] == way
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "arch", "parameters"),
     [
@@ -179,6 +186,7 @@ def test_a_kept_checkpoint_exports_what_it_did_when_it_was_written(name, arch, p
         np.testing.assert_allclose([*map(stream.encode, examples[:2])][1], expected, atol=3e-3)
 
 
+@pytest.mark.slow
 def test_an_export_that_differs_from_torch_is_not_written(tmp_path, monkeypatch):
     other = export._to_onnx(checkpoint := load_checkpoint(KEPT))
     checkpoint.model.mean += 0.01

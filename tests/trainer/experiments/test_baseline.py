@@ -15,6 +15,7 @@ from dtamer.trainer.experiments.taskenv import TaskEnv
 CATCH = "--env", "dtamer/Catch-v0", "--out", "run"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "copies"), [("dqn", 1), ("ddqn", 1), ("a2c", 16)])
 def test_it_trains_until_the_clock_says(name, copies, dtamer, short_games, monkeypatch):
     algorithm, _, options = baseline.ALGORITHMS[name]

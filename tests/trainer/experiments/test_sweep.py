@@ -83,6 +83,7 @@ def numbers(folder):
     return found
 
 
+@pytest.mark.slow
 def test_a_scheduler_that_loses_a_worker_gives_the_numbers_of_a_local_sweep(
     my_learner, dtamer, scheduler, start_worker, monkeypatch
 ):
@@ -120,6 +121,7 @@ def test_a_scheduler_that_loses_a_worker_gives_the_numbers_of_a_local_sweep(
     assert before == {path: path.stat().st_mtime_ns for path in before}
 
 
+@pytest.mark.slow
 def test_a_scheduler_that_goes_or_is_not_there(scheduler, refused, monkeypatch):
     monkeypatch.setattr(cluster, "CONNECT_SECONDS", 1)
     with socket.socket() as deaf:
@@ -160,6 +162,7 @@ def test_a_kept_sweep_is_finished_unless_the_settings_differ(kept, dtamer, refus
     assert "other settings (minutes)" in refused(*same)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["sweep-v1", "sweep-v2"])
 def test_a_kept_sweep_goes_on_and_its_earlier_runs_stay_apart(
     name, kept, dtamer, refused, in_this_process
@@ -181,6 +184,7 @@ def test_a_kept_sweep_goes_on_and_its_earlier_runs_stay_apart(
     assert before == {path: path.read_bytes() for path in before}
 
 
+@pytest.mark.slow
 def test_the_way_of_teaching_chooses_the_learner(dtamer, refused, in_this_process):
     for flags, learner in [
         ([*SWEEP], "judged"),
@@ -194,6 +198,7 @@ def test_the_way_of_teaching_chooses_the_learner(dtamer, refused, in_this_proces
     assert "leave out one" in refused(*SWEEP, "--teach-by", "actions", "--learner", "paper")
 
 
+@pytest.mark.slow
 def test_the_reproduction_gives_each_condition_the_same_eight_trainers():
     script = runpy.run_path(str(ROOT / "benchmarks/reproduce.py"))
     trials = dict(script["trials"](8, 15)).values()

@@ -58,6 +58,7 @@ def feature(general, features, sort, colours, axis):
     return features[general.info["follows"].index([sort, kinds, axis])]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ground", GROUNDS)
 @pytest.mark.parametrize("colour", COLOURS)
 def test_it_follows_a_small_thing(general, ground, colour):
@@ -70,6 +71,7 @@ def test_it_follows_a_small_thing(general, ground, colour):
         assert down > 0.2 > -0.2 > right if step else down == right == 0
 
 
+@pytest.mark.slow
 def test_of_two_of_a_colour_it_follows_the_one_that_moves(general):
     stream = general.bind()
     for x in np.linspace(-0.3, 0.3, 20):
@@ -101,6 +103,7 @@ def test_any_frames_give_bounded_features_alone_as_in_a_batch(general):
         assert general.advance(frame[None], before[None])[0][0] == pytest.approx(found, abs=1e-4)
 
 
+@pytest.mark.slow
 def test_an_agent_learns_on_it_and_is_exported(dtamer):
     def scenes(seed, count):
         for y, x, *decoy in np.random.default_rng(seed).uniform(-0.4, 0.4, (count, 4)):
@@ -115,6 +118,7 @@ def test_an_agent_learns_on_it_and_is_exported(dtamer):
     assert np.mean([policy.act(frame, 0) == wanted for frame, wanted in scenes(1, 50)]) > 0.8
 
 
+@pytest.mark.slow
 def test_the_packaged_file_is_what_its_command_writes_without_torch(general, tmp_path):
     module = general.info["made"]["command"].split()[2]
     script = f"import runpy, sys; sys.modules['torch'] = None; runpy.run_module({module!r})"

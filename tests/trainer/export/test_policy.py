@@ -18,6 +18,8 @@ from dtamer.trainer.encoders.checkpoint import load_checkpoint
 from dtamer.trainer.export import heads
 from dtamer.trainer.export.encoder import export
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[3]
 FORMATS, EXAMPLES = ROOT / "tests/formats", ROOT / "examples"
 NAMES, AXES = ["stay", "left", "right"], Axes({"lift": (-2.0, 2.0), "grip": (0.0, 1.0)})

@@ -56,6 +56,7 @@ def test_every_runs_last_game_is_in_the_curve(seed):
         assert any(curves.score_curve(runs)["Mean"] > 0)
 
 
+@pytest.mark.slow
 def test_numbers_in_names_are_in_order():
     names = ["P1", "p2", "P10"]
     runs = [record(1, [(1, 1)], participant=who, condition=c) for who in names for c in names]

@@ -39,6 +39,7 @@ def write_data(*paths):
     return {name.removesuffix(".csv"): table(f"data/{name}") for name in data.FILES}
 
 
+@pytest.mark.slow
 def test_a_whole_study_and_then_a_withdrawal(kept, dtamer, monkeypatch, no_figures):
     monkeypatch.setattr(catch, "FALL", 8)  # short games, with time to judge each ball
     monkeypatch.chdir(kept("within-v2"))
@@ -103,6 +104,7 @@ def test_answers_are_of_those_given_whether_or_not_they_have_a_run(kept, dtamer,
         assert [row["participant"] for row in write_data(*paths)["answers"]] == people
 
 
+@pytest.mark.slow
 def test_a_game_by_hand_leaves_the_states_columns_empty(dtamer):
     lines = 'task = "MountainCar-v0"', "games = 1", "practice_minutes = 0", "minutes = 0.01"
     Path("study.toml").write_text("\n".join(lines))

@@ -129,6 +129,7 @@ def test_a_withdrawal_deletes_the_reports_that_hold_them(people):
     assert len(said) == 4 and f"Kept {Path('edited/b.csv')}," in " ".join(said)
 
 
+@pytest.mark.slow
 def test_the_next_report_deletes_those_that_hold_a_deleted_folder(people, dtamer, no_figures):
     _, bob = people
     dtamer("report", "study.toml")

@@ -39,6 +39,7 @@ def table(path):
         return list(csv.DictReader(file))
 
 
+@pytest.mark.slow
 def test_a_study_a_sweep_and_a_baseline_make_one_page(kept, dtamer, short_games, monkeypatch):
     others = [kept(name) for name in ("sweep-v1", "baseline-v1", "play-v1")]
     monkeypatch.chdir(kept("study-v1"))
@@ -63,6 +64,7 @@ def test_a_study_a_sweep_and_a_baseline_make_one_page(kept, dtamer, short_games,
     assert f"'{NAME} (simulated)" in [row["Participant"] for row in table("report/runs.csv")]
 
 
+@pytest.mark.slow
 def test_no_finished_game_no_teaching_and_two_tasks(kept, dtamer):
     dtamer("train", "--feedback", "simulated", "--headless", "--minutes", 0.01, "--out", "run")
     dtamer("report", "run", kept("play-v1"))
@@ -84,6 +86,7 @@ def test_a_rehearsal_is_read_while_the_results_are_empty(kept):
     assert {record.path.parts[-3] for record in records} == {"study-rehearsal"}
 
 
+@pytest.mark.slow
 def test_two_studies_of_one_name_are_kept_apart_and_a_copy_is_not(kept, dtamer, short_games):
     study = kept("study-v1")
     shutil.rmtree(study / "study-rehearsal")
@@ -129,6 +132,7 @@ def test_refusals(kept, refused, tmp_path):
     assert not Path("report").exists()
 
 
+@pytest.mark.slow
 def test_runs_of_other_setups_are_kept_apart(kept, dtamer):
     teach = "train", "--env", "MountainCar-v0", "--feedback", "simulated", "--headless"
     for rate in (5, 5, 10):
@@ -147,6 +151,7 @@ def test_runs_of_other_setups_are_kept_apart(kept, dtamer):
     assert paces == [("5 a second (simulated)", 2), ("10 a second (simulated)", 1)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["run-v1-paper", "run-v2-paper"])
 def test_a_copy_counts_once_and_the_longer_is_kept(name, kept, dtamer, monkeypatch):
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")

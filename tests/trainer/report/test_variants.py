@@ -55,6 +55,7 @@ def test_runs_of_retired_learners_are_reported(kept, dtamer, no_figures):
     assert sorted(label.split()[0].strip(",") for label in labels) == ["dual", "kernel", "kernel"]
 
 
+@pytest.mark.slow
 def test_a_run_that_went_on_with_another_learner_says_so(kept, dtamer, monkeypatch):
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
     run = kept("run-v2-kernel")
@@ -64,6 +65,7 @@ def test_a_run_that_went_on_with_another_learner_says_so(kept, dtamer, monkeypat
     assert condition.label.startswith("kernel then episodic")
 
 
+@pytest.mark.slow
 def test_a_kept_study_that_goes_on_keeps_scores_and_answers_apart(kept, dtamer, no_figures):
     study = kept("within-v2") / "study.toml"
     flags = "--feedback", "simulated", "--headless", "--accept-change"

@@ -91,6 +91,7 @@ def test_a_press_is_found_in_two_clicks_with_its_own_frame(clock, dtamer, browse
     assert not browser.get_log("browser")
 
 
+@pytest.mark.slow
 def test_then_is_the_agent_as_it_was_and_now_as_it_is(clock):
     with Run("run") as run:
         steps, rows = tell(run)["steps"], [row for _, row in run.steps()]
@@ -104,6 +105,7 @@ def test_then_is_the_agent_as_it_was_and_now_as_it_is(clock):
     ] * 120
 
 
+@pytest.mark.slow
 def test_what_it_thought_is_read_from_the_log_with_no_learner(dtamer, my_learner):
     my_learner()
     task = "--env", "MountainCar-v0", "--feedback", "simulated", "--headless", "--minutes", 0.2

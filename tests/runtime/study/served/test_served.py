@@ -19,6 +19,8 @@ from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.study.participants import read_participants
 from dtamer.runtime.study.reports import listed
 
+pytestmark = pytest.mark.slow
+
 CATCH = 'task = "dtamer/Catch-v0"\n'
 TEACH = CATCH + "games = 0\npractice_minutes = 0\n"
 RESULTS = Path("study-results")

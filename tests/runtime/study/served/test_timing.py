@@ -54,6 +54,7 @@ def said(n, say="good", **fields):
     return {"fields": {"say": say, "n": float(n), **fields}, "made": float("inf")}
 
 
+@pytest.mark.slow
 def test_a_press_falls_on_the_picture_that_was_on_show(sit):
     def script(clock):
         yield [HERE]
@@ -73,6 +74,7 @@ def test_a_press_falls_on_the_picture_that_was_on_show(sit):
         assert run.presses()[1].t < 1
 
 
+@pytest.mark.slow
 def test_the_clock_waits_for_the_page_and_the_end_for_its_last_press(sit):
     readings = []
 

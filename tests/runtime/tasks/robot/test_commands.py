@@ -46,6 +46,7 @@ def footage(folder):
     return found
 
 
+@pytest.mark.slow
 def test_a_recorded_game_is_what_pretrain_would_have_collected(dtamer):
     output = dtamer("record", "--env", CATCH, "--minutes", 0.2, "--seed", 3, "--out", "my frames")
     assert "240 frames" in output and "dtamer pretrain --frames 'my frames'" in output
@@ -66,6 +67,7 @@ def test_a_recording_of_a_robot_is_cut_where_it_was_held(bench, dtamer):
         assert np.array_equal(preview, bench.steps[-1].observation)
 
 
+@pytest.mark.slow
 def test_a_video_stands_in_for_a_camera_until_it_ends(dtamer, film, monkeypatch):
     stepped, frames = threading.Event(), camera.timed_frames
     monkeypatch.setattr("dtamer.cli.teaching.Commentary.on_step", lambda *_: stepped.set())
@@ -169,6 +171,7 @@ def test_an_opencv_source_gives_rgb(tmp_path):
             source.newest()
 
 
+@pytest.mark.slow
 def test_a_taught_robot_resumes_and_runs_from_one_file_without_learning(bench, dtamer):
     bench.script = {poll: bench.send(Kind.PRESS, -1) for poll in (12, 16)}
     output = dtamer("train", *ROBOT, *SECOND, "--out", "run")
@@ -196,6 +199,7 @@ def test_it_says_when_a_robot_has_no_stop_key(bench, dtamer):
     assert "no stop key" not in dtamer("run", "agent.npz", *ROBOT, *SECOND, "--feedback", "web")
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")
 def test_run_has_a_stop_key_in_a_terminal_and_needs_no_extra(files):
     Path("robot.py").write_text(CLASS)

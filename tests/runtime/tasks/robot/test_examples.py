@@ -62,6 +62,7 @@ def test_the_manual_shows_the_pi_rover_as_it_is():
     assert code in (EXAMPLES.parent / "docs" / "robots.md").read_text("utf-8")
 
 
+@pytest.mark.slow
 @needs_opengl
 def test_obeying_the_simulated_trainer_clearly_beats_random():
     output = python(EXAMPLES / "sim_rover_baselines.py", "--games", 2)
@@ -70,6 +71,7 @@ def test_obeying_the_simulated_trainer_clearly_beats_random():
     assert float(random[1]) < 50 and float(script[1]) > 85
 
 
+@pytest.mark.slow
 @needs_opengl
 def test_the_simulated_rover_goes_from_record_to_run(dtamer):
     def apart(*arguments):
@@ -86,6 +88,7 @@ def test_the_simulated_rover_goes_from_record_to_run(dtamer):
     assert re.search(r"Flags passed by the simulated rover.*\nRan [1-9]\d* steps", output)
 
 
+@pytest.mark.slow
 @needs_opengl
 def test_the_ball_can_be_reached_by_doing_what_its_trainer_wants():
     program = "from grades import *; TASKS['Ball'] = TASKS['Ball']._replace(games=1)"

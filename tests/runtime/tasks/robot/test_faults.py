@@ -71,6 +71,7 @@ def run(bench, monkeypatch):
     return run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(18))
 def test_the_motor_is_off_or_the_last_line_says_that_it_may_not_be(seed, run, bench):
     rng = random.Random(seed)
@@ -87,6 +88,7 @@ def test_a_glitch_is_ridden_out(command, run):
     assert not left_on and "Remote I/O error" in line and WARNING not in line
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("fault", "cause"), [("block", "does not return"), ("raise", "I/O error")])
 def test_a_dead_bus_is_named_and_the_run_is_saved(fault, cause, run):
     _, line = run(COMMANDS[1], ["work"] * 4 + [fault])
@@ -116,6 +118,7 @@ class make:
 """
 
 
+@pytest.mark.slow
 def test_a_call_that_cannot_be_interrupted_ends_the_process(tmp_path):
     Path(tmp_path, "robot.py").write_text(STUBBORN)
     command = [sys.executable, "-c", "from dtamer.cli.main import main; main()", *COMMANDS[1]]
@@ -126,6 +129,7 @@ def test_a_call_that_cannot_be_interrupted_ends_the_process(tmp_path):
         assert saved.end.steps == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP", "SIGQUIT"])
 def test_a_signal_during_the_last_tries_to_stop_still_gets_the_warning(name, tmp_path):
     Path(tmp_path, "robot.py").write_text(f"""

@@ -71,6 +71,7 @@ def test_a_stale_frame_keeps_it_idle_until_a_fresh_one_comes(command, fault, ben
     assert "No fresh picture from the camera: idle.\nMoving again." in output
 
 
+@pytest.mark.slow
 def test_a_camera_that_stays_dead_ends_the_command(command, bench, refused):
     def die():
         bench.robot.on_read = lambda: None
@@ -82,6 +83,7 @@ def test_a_camera_that_stays_dead_ends_the_command(command, bench, refused):
     assert bench.robot.calls.count("apply") == 2 and ended_idle(bench.robot)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", ["between steps", "in apply"])
 def test_the_watchdog_stops_a_stalled_loop(place, bench, dtamer):
     robot, stalls = bench.robot, []
@@ -184,6 +186,7 @@ def test_it_is_idle_before_the_first_step_and_when_time_is_up(command, bench, dt
     assert bench.robot.calls.count("apply") == 10
 
 
+@pytest.mark.slow
 def test_a_program_that_exits_without_closing_leaves_it_idle():
     program = """if True:
         import types, numpy

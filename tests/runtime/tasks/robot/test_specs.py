@@ -44,6 +44,7 @@ def test_a_frame_that_goes_stale_between_decisions_stops_it_at_once(bench, dtame
     assert calls[:6] == ["stop", *["apply"] * 4, "stop"] and calls.count("apply") == 10
 
 
+@pytest.mark.slow
 def test_the_watchdog_keeps_its_500_ms_between_decisions(bench, dtamer):
     def stall():
         bench.now += 0.5
@@ -56,6 +57,7 @@ def test_the_watchdog_keeps_its_500_ms_between_decisions(bench, dtamer):
     assert stalls == [1]
 
 
+@pytest.mark.slow
 def test_a_key_a_release_and_a_veto_each_bring_a_decision_at_once(bench, dtamer):
     bench.script = {3: bench.send(Kind.GUIDE, 1), 5: bench.send(Kind.STOP, 1)}
     bench.script |= {7: bench.send(Kind.STOP, 0), 8: bench.send(Kind.RATE, 1)}
@@ -68,6 +70,7 @@ def test_a_key_a_release_and_a_veto_each_bring_a_decision_at_once(bench, dtamer)
         assert run.rates() == [(0, 0.2)]
 
 
+@pytest.mark.slow
 def test_with_no_idle_action_standing_still_is_credited_to_none(bench, dtamer):
     bench.robot.teach_idle, working = None, bench.robot.on_read
     bench.script = {3: lambda: freeze(bench), 6: lambda: freeze(bench, working)}
@@ -123,6 +126,7 @@ def test_what_a_robot_cannot_do_is_refused_before_it_moves(flags, remedy, bench,
     assert "apply" not in bench.robot.calls
 
 
+@pytest.mark.slow
 def test_it_is_deployed_at_its_last_rate_and_never_left_for_over_50_ms(bench, dtamer):
     dtamer(*TRAIN, *seconds(0.1))
     dtamer("train", "--resume", "run", "--rate", 17, *seconds(0.1))
