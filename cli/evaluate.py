@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from dtamer.cli.options import FILE, PATH, json_option, task_options
-from dtamer.cli.output import say, telling_of_replacements
+from dtamer.cli.output import say, telling_of_replacements, warn
 
 if TYPE_CHECKING:
     from dtamer.runtime.tasks.options import Options
@@ -37,7 +37,7 @@ def command(
     from dtamer.runtime.display.video import Video
     from dtamer.runtime.storage.files import atomic_write
 
-    agent = load_player(path)
+    agent = load_player(path, warn)
     with open_taught(agent, env, seed, options, by_name=False) as task:
         if (own := agent.spec.names) != (offered := task.spec.actions.names):
             taken = f"{', '.join(own)} are taken as {', '.join(offered)}"

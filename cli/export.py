@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from dtamer.cli.options import FILE, PATH
-from dtamer.cli.output import destination, say
+from dtamer.cli.output import destination, say, warn
 
 
 @click.command()
@@ -47,7 +47,7 @@ def _export_policy(source: Path, out: Path | None) -> None:
 
     name = source.resolve().name if source.is_dir() else source.stem
     with destination(out, POLICIES / f"{name}.onnx") as path:
-        checked = export_taught(source, path)
+        checked = export_taught(source, path, warn)
     logged = f"{checked.steps:,} logged steps and " * bool(checked.steps)
     say(
         f"Wrote {path} ({path.stat().st_size / 1000:.0f} kB). It acts as "

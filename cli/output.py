@@ -12,6 +12,10 @@ def say(text: str, err: bool = False) -> None:
     click.echo(click.format_filename(text), err=err)
 
 
+def warn(text: str) -> None:
+    say(text, err=True)
+
+
 @contextmanager
 def destination(out: Path | None, default: Path) -> Iterator[Path]:
     from dtamer.runtime.storage.files import free_name

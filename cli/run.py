@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from dtamer.cli.options import PATH, stop_key_option, task_options
-from dtamer.cli.output import say
+from dtamer.cli.output import say, warn
 
 if TYPE_CHECKING:
     from dtamer.runtime.tasks.options import Options
@@ -38,7 +38,7 @@ def command(
 
     if headless and "keyboard" in feedback:
         raise InputError("the keyboard needs the window: drop --headless")
-    agent = load_player(path)
+    agent = load_player(path, warn)
     with open_taught(agent, env, 0, options) as task:
         feedback = feedback or (at_hand() if task.spec.robot else () if headless else ("keyboard",))
         opening = f"Read {path}.\n{introduction(task, choice=False)}\n"

@@ -23,7 +23,8 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if {"browser", "laptop"} & set(item.fixturenames):
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        if {"browser", "laptop"} & set(item.fixturenames) or parameters.get("name") == "web":
             item.add_marker("browser")
 
 

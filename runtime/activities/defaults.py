@@ -4,7 +4,7 @@ import importlib
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -97,11 +97,15 @@ def open_to_teach(
         options = replace(options, observe="state")
     if env is None:
         env, options = _default_task(encoder, options)
-    with closing(open_task(env, seed, options)) as task:
+    with ExitStack() as stack:
+        task = stack.enter_context(closing(open_task(env, seed, options)))
         check(task)
         if encoder is None and task.spec.observation.image:
             wants_picture = bool(options.observe or options.crop or not task.has_vector)
-            encoder = _default_encoder(task, seed, wants_picture, say)
+            encoder, played = _default_encoder(task, seed, wants_picture, say)
+            if played and not (task.spec.robot or BORROWED in task.settings):
+                stack.close()  # as a game may keep something, such as its level, across a reset
+                task = stack.enter_context(closing(open_task(env, seed, options)))
         if encoder is None:
             task.select("state")
         else:
@@ -171,19 +175,29 @@ def _default_task(encoder: Encoder | None, options: Options) -> tuple[str, Optio
     return encoder.info["task"], options.over(replace(saved, observe=None, crop=None, picture=None))
 
 
-def _default_encoder(task: Task, seed: int, wants_picture: bool, say: Say) -> Encoder | None:
+def _default_encoder(
+    task: Task, seed: int, wants_picture: bool, say: Say
+) -> tuple[Encoder | None, bool]:
+    """The encoder, and whether the task may have been played to find it."""
     exported = list(_exported())
     known = [*exported, *map(_read, packaged_encoders())]
     candidates = [each for each in known if _is_made_for(each, task)]
     if wants_picture and task.spec.robot:
         candidates += [each for each in exported if not each.info["task"]]
+    candidates = [each for each in candidates if task.options.crop in (None, each.crop)]
     for encoder in candidates:
-        if task.options.crop not in (None, encoder.crop):
-            continue
+        # A packaged one's task does not change, unless a program has wrapped it.
+        if encoder not in exported and BORROWED not in task.settings:
+            return encoder, encoder is not candidates[0]
         if fits(encoder, _sample_frames(task, picture_of(encoder), seed)):
-            return encoder
-        say(f"Encoder {encoder.name} does not fit the frames of {task.name}, and is passed over.")
-    return _new_encoder(task, seed, say) if wants_picture else None
+            return encoder, True
+        say(
+            f"Encoder {encoder.name} does not fit the frames of {task.name}, and is passed over. "
+            "To take it all the same, name it with --encoder."
+        )
+    if wants_picture:
+        return _new_encoder(task, seed, say), True
+    return None, bool(candidates)
 
 
 def _is_made_for(encoder: Encoder, task: Task) -> bool:

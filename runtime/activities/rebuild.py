@@ -9,7 +9,7 @@ from typing import TypeVar
 from dtamer.runtime.activities.defaults import Say, choose_learner, refuse_changes
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.agent.exported import Exported
-from dtamer.runtime.agent.snapshot import Retired, Snapshot
+from dtamer.runtime.agent.snapshot import Retired, Snapshot, Successor
 from dtamer.runtime.control.events import Kind
 from dtamer.runtime.encoders.encoder import Encoder
 from dtamer.runtime.errors import InputError
@@ -33,18 +33,19 @@ def load_taught(path: Path, kind: type[A]) -> A:
         return last_agent(run, kind)
 
 
-def load_player(path: Path) -> Agent | Exported:
+def load_player(path: Path, warn: Say = lambda line: None) -> Agent | Exported:
     """The same, or an exported policy."""
     if kind_of(path) in (FileKind.POLICY, FileKind.ENCODER):
         return Exported.open(path)
-    agent = load_taught(path, Agent)
-    if path.is_dir():
-        with Run(path) as run:
-            run.check_not_empty()
-    return agent
+    if not path.is_dir():
+        return load_agent(path, Agent)
+    with Run(path) as run:
+        agent = last_agent(run, Agent, warn)
+        run.check_not_empty()
+        return agent
 
 
-def last_agent(run: Run, kind: type[A]) -> A:
+def last_agent(run: Run, kind: type[A], warn: Say = lambda line: None) -> A:
     """A learner that sees pixels, or is retired, stays as it was saved. A replay brings it up."""
     described, file = run.described_agent(), run.path / AGENT
     if described["learner"] not in RETIRED:
@@ -71,14 +72,18 @@ def last_agent(run: Run, kind: type[A]) -> A:
                 f"{file} does not match the log beside it: copy the run's whole folder, "
                 "or rebuild the agent with dtamer replay"
             )
-        if agent.retired:
-            # The log has more than a crash left in the file, and more than `kernel`'s cells hold.
-            if saved != run.end or agent.teach_by is None:
-                successor = partial(_replayed, run.path.absolute())
-                agent.retired = Retired(agent.retired.player, successor)
-        elif not agent.sees_pixels:
+        # The log has more than a crash left in the file, and more than `kernel`'s cells hold.
+        if agent.retired and (saved != run.end or agent.teach_by is None):
+            successor = partial(_replayed, run.path.absolute(), agent.retired.successor)
+            agent.retired = Retired(agent.retired.player, successor)
+        if not (agent.retired or agent.sees_pixels):
             for row in run.rows(*saved):
                 _reenact(row, agent)
+        elif later := sum(row.kind == Kind.PRESS for _, row in run.events(saved.events)):
+            warn(
+                f"The agent of {run.path} is as it was last saved, without the {later} presses "
+                "after that. dtamer replay teaches one with them all."
+            )
     agent.timing.may_restart = True
     return agent
 
@@ -171,7 +176,9 @@ def retrace(run: Run, agent: Agent, anew: bool = False) -> Iterator[tuple[Row, K
         yield row, kept
 
 
-def _replayed(path: Path, learner: str | None) -> Snapshot:
+def _replayed(path: Path, otherwise: Successor, learner: str | None) -> Snapshot:
+    if not path.is_dir():  # any more
+        return otherwise(learner)
     with Run(path) as run:
         run.check_sums()
         agent = first_agent(run, learner)

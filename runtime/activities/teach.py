@@ -98,6 +98,8 @@ def resume(
     say: Say = lambda line: None,
 ) -> Meter:
     """Go on with a run's agent, clock and last rate, in a new game. This closes `run`."""
+    # A study gives its rules itself, and has had any change of learner accepted.
+    unaccepted = in_study(run) and sitting.rules is None
     if in_study(run):
         if (rate, learner, teach_by) != (None,) * 3:
             raise InputError(
@@ -114,7 +116,13 @@ def resume(
         )
 
     def rebuild() -> Agent:
-        move_on(agent := last_agent(run, Agent), learner, teach_by, say)
+        agent = last_agent(run, Agent)
+        if agent.retired and unaccepted:
+            raise InputError(
+                f"{run.path} is a participant's, and its learner has been retired: "
+                "go on with it by dtamer study, which says how"
+            )
+        move_on(agent, learner, teach_by, say)
         return agent
 
     recorder = Recorder.reopen(run, rebuild)

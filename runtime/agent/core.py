@@ -168,9 +168,12 @@ class Agent:
     def teach_on(self, learner: str | None = None) -> None:
         """Move from a retired learner to this one of today's, or else to the nearest."""
         if self.retired:
-            kept = self.learning, self.explore, self.rate, self.origin
+            stored = self._stored.header
+            kept = {"learning": self.learning, "origin": self.origin}
+            if self.explore != stored["explore"]:  # else the successor may know of a later change
+                kept["explore"] = self.explore
             self._restore(self.retired.successor(learner), self.encoder)
-            self.learning, self.explore, self.rate, self.origin = kept
+            vars(self).update(kept)
 
     def begin_again(self) -> None:
         """Go on learning, in a new run whose clock starts at 0."""

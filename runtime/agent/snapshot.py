@@ -10,12 +10,14 @@ FORMAT_VERSION = 3
 # The keys of a header that say where it was taught.
 ORIGIN = ("task", "task_settings", "options", "sensor_names")
 
+Successor = Callable[[str | None], "Snapshot"]  # the agent with this learner, or its nearest
+
 
 class Retired(NamedTuple):
     """What stands in for a learner that dtamer no longer has."""
 
     player: Callable[[Setup], Learner]  # acts as it did with learning off
-    successor: Callable[[str | None], "Snapshot"]  # the agent with this learner, or its nearest
+    successor: Successor
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,7 @@ CHANGE = 48  # grey levels; a camera's noise changes a pixel by less
 MOST_OUTSIDE = 0.02  # the mean distance of a thumbnail from the ranges
 MOST_MOVING = 0.04  # the share of the changing pixels that is novel
 MOST_LASTING = 0.02  # the share of the picture that stays novel, times the number of frames
+MOST_IN_VIEW = 0.1  # the same, in a robot's one frame, into which a shoe or a hand may have come
 
 
 def describe_appearance(frames: Iterable[Frame]) -> dict[str, Any]:
@@ -83,7 +84,8 @@ def _has_known_colours(frames: Frame, allowed: NDArray[np.float64], exposure: fl
         if changed.any()
     ]
     lasting = (novelty.mean(0) > 0.5).mean()
-    return sum(moving) <= MOST_MOVING * len(frames) and lasting * len(frames) <= MOST_LASTING
+    most = MOST_IN_VIEW if len(frames) == 1 else MOST_LASTING / len(frames)
+    return sum(moving) <= MOST_MOVING * len(frames) and lasting <= most
 
 
 def _outside(thumbnails: NDArray[np.float64], least: Any, most: Any) -> NDArray[np.float64]:

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -35,14 +35,14 @@ class Checked(NamedTuple):
     observations: int  # on which the whole file did
 
 
-def export_taught(source: Path, out: Path) -> Checked:
+def export_taught(source: Path, out: Path, warn: Callable[[str], object] = print) -> Checked:
     """Export a run's agent, or an agent file."""
     if not source.is_dir():
         agent = load_agent(source, Agent)
         _check_exportable(agent, source)
         return export_policy(agent, out)
     with Run(source) as run:
-        agent = last_agent(run, Agent)
+        agent = last_agent(run, Agent, warn)
         _check_exportable(agent, source)
         rows = islice(run.steps(), 0, None, math.ceil(run.end.steps / MAX_LOGGED) or 1)
         return export_policy(agent, out, (row.inputs(len(agent.features)) for _, row in rows))

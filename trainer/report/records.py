@@ -13,6 +13,7 @@ import numpy as np
 
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.learners.credit import Floats, parse_delay
+from dtamer.runtime.storage.legacy import kernel
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.storage.runlog.format import LOG, MAX_MINUTES
 from dtamer.runtime.study.participants import FILE, Participant, results_folder
@@ -23,7 +24,7 @@ MAX_RUNS = 10_000
 # For a run that names no delay. A learner that is not here learns the person's.
 DEFAULT_DELAYS = {
     "episodic": "uniform:0.3,0.75",
-    "kernel": "uniform:0.3,0.8",
+    "kernel": kernel.DELAY,
     "paper": "uniform",
     "linear": "uniform",
 }

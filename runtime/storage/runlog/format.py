@@ -14,7 +14,7 @@ FORMAT_VERSION = 3
 APPLICATION_ID = int.from_bytes(b"DTMR")
 LOG, AGENT, LOCK = "log.sqlite", "agent.npz", "lock"
 FIRST = "first-agent.npz"  # only in a run whose agent had been taught before
-FORMER_AGENT = "retired-agent.npz"  # only in one that has gone on from a retired learner
+RETIRED_AGENT = "retired-agent.npz"  # only in one that has gone on from a retired learner
 
 MAX_MINUTES = 600
 MAX_STEPS = 1_000_000

@@ -26,9 +26,9 @@ from dtamer.runtime.storage.runlog import folder
 from dtamer.runtime.storage.runlog.format import (
     AGENT,
     END,
-    FORMER_AGENT,
     MAX_EVENTS,
     MAX_STEPS,
+    RETIRED_AGENT,
     START,
     EventRow,
     Position,
@@ -119,7 +119,7 @@ class Recorder(Watcher):
             agent.new_episode()
             if agent.settings["learner"] != self._learner:
                 detail["agent"], self._learner = _describe(agent), agent.settings["learner"]
-                with atomic_write(self.path / FORMER_AGENT) as copy:
+                with atomic_write(self.path / RETIRED_AGENT) as copy:
                     copy.write((self.path / AGENT).read_bytes())
         self.add(EventRow(t, START, "dtamer", 0.0, json.dumps(detail | _circumstances())))
         if agent and "agent" in detail:

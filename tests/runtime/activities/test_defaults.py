@@ -50,6 +50,7 @@ class sensing(robot):
     def sensors(self): return [0.5]
 """
 INVERTED = "(20, 30, 90), (240, 220, 60)", "(235, 225, 165), (15, 35, 195)"
+SHOE = "return draw(9, 9)", "return np.maximum(draw(9, 9), draw(20, 2) * np.uint8([0, 1, 0]))"
 LARGER, BY_OUTCOMES = ("WAY = 32", "WAY = 48"), ("60), None", '60), "outcomes"')
 
 # The files in encoders/, oldest first; an edit to game.py; what is asked; and what is taken.
@@ -89,6 +90,9 @@ TABLE = {
     ),
     "if it fits": (
         ["loose"], INVERTED, {"env": "game.py:robot"}, ("game.py:robot", "general", "judged")
+    ),
+    "as it does with a small new thing in view": (
+        ["loose"], SHOE, {"env": "game.py:robot"}, ("game.py:robot", "loose.onnx", "judged")
     ),
     "and it has no state": (
         ["loose"],
@@ -161,6 +165,19 @@ def test_an_encoder_that_no_longer_fits_is_made_again_once(made, dtamer, monkeyp
     assert (
         json.loads(dtamer("inspect", "runs/game-2", "--json"))["agent"]["encoder"] == "game-2.onnx"
     )
+
+
+def test_testing_the_fit_leaves_the_game_as_it_was_made(made, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    lay_out(made, ["game"], ("self.y, self.x = 0, 14", "self.y, self.x, self.begun = 0, 14, True"))
+    with open_lesson(None, Options(), print) as (task, agent, _):
+        assert agent.encoder_name == "game.onnx" and not hasattr(task.env.unwrapped, "begun")
+
+
+def test_a_packaged_encoder_serves_its_task_at_any_pace(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with open_lesson(CATCH, Options(repeat=8), print) as (_, agent, _):
+        assert agent.encoder_name == "catch"
 
 
 @pytest.mark.parametrize(("name", "learner"), [("bowling", "episodic"), ("catch", "judged")])

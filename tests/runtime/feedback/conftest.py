@@ -334,6 +334,7 @@ def hands(rig, request):
     def open_with_hands(*names):
         kinds = {"keyboard": KeyboardHand, "terminal": TerminalHand, "gamepad": GamepadHand}
         kinds["web"] = lambda rig: request.getfixturevalue("web_hand")
+        assert "web" not in names or request.node.get_closest_marker("browser"), "mark it"
         made = [kinds[name](rig) for name in names]
         rig.open(*names)
         for hand in made:

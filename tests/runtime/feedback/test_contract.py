@@ -112,6 +112,7 @@ def test_a_lost_remote_stops_the_robot_and_ends_its_guidance(name, rig, hands):
     rig.run(script())
 
 
+@pytest.mark.browser
 def test_all_work_at_once_and_any_releases_the_stop_of_another(rig, hands):
     everyone = hands(*SOURCES)
 

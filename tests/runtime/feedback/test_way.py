@@ -66,6 +66,7 @@ def test_in_the_terminal_once(expected, rig, hands):
     assert said(hand.screen) == expected
 
 
+@pytest.mark.browser
 def test_on_the_page(expected, rig, hands):
     [hand] = hands("web")
     rig.run(iter([lambda: ":" in hand.ask("$('#doing').textContent")]))

@@ -266,6 +266,7 @@ def test_a_port_in_use_gets_one_line(refused, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.browser
 @pytest.mark.slow
 def test_a_robot_waits_for_the_page_which_fits_a_phone_and_shows_the_view(rig, hands):
     name = "<img src=x onerror='document.title=1'>"
@@ -294,6 +295,7 @@ def test_a_robot_waits_for_the_page_which_fits_a_phone_and_shows_the_view(rig, h
     assert hand.browser.get_log("browser") == []
 
 
+@pytest.mark.browser
 def test_with_learning_off_the_page_keeps_only_what_works(rig, hands):
     rig.agent.learning = False
     [hand] = hands("web")

@@ -3,11 +3,15 @@
 import json
 import runpy
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
+from dtamer.cli.main import main
 from dtamer.runtime import Agent
 from dtamer.runtime.agent.exported import Exported
 from dtamer.runtime.storage.runlog import Run
@@ -160,3 +164,31 @@ def test_a_new_run_begins_from_a_retired_agent(dtamer, refused):
     )
     assert "keeps its own --learner" in refused("train", "--from", "a", "--teach-by", "actions")
     assert "keeps its own --learner" in refused("train", "--resume", "a", "--teach-by", "actions")
+
+
+@pytest.mark.parametrize("name", ["v2-kernel-crashed", "v2-dual-crashed"])
+def test_what_was_changed_after_the_last_save_holds_when_teaching_goes_on(name, tmp_path):
+    path = copy_of(name, tmp_path)
+    with closing(sqlite3.connect(path / "log.sqlite")) as log, log:
+        rows = [("rate", 5.0), ("explore", 0.0)]
+        log.executemany(
+            "INSERT INTO events VALUES (NULL, 1400, 139.9, ?, 'keyboard', ?, NULL)", rows
+        )
+    assert ((agent := taught_on(path)).rate, agent.explore) == (5, False)
+
+
+@pytest.mark.parametrize(
+    ("name", "warns"), [("v2-kernel-crashed", True), ("v2-kernel-from", False)]
+)
+def test_the_commands_say_when_an_agent_lacks_its_last_presses(name, warns, tmp_path):
+    path = str(copy_of(name, tmp_path))
+    for command in ["evaluate", path, "--games", "1"], ["export", path, "--out", f"{path}.onnx"]:
+        result = CliRunner().invoke(main, command)
+        assert result.exit_code == 0 and ("dtamer replay" in result.stderr) == warns
+
+
+def test_a_loaded_agent_outlives_its_run(tmp_path):
+    agent = Agent.load(path := copy_of("v2-kernel-from", tmp_path))
+    shutil.rmtree(path)
+    agent.act([0, 0])
+    assert agent.settings["learner"] == "episodic" and agent.learner.head.size > 10

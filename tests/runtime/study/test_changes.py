@@ -190,3 +190,10 @@ def test_the_report_keeps_the_two_apart(enter, dtamer):
     with open("report/runs.csv", encoding="utf-8-sig") as file:
         labels = [row["Condition"] for row in csv.DictReader(file)]
     assert len(set(labels)) == 3 and all(label.startswith("default") for label in labels)
+
+
+def test_train_does_not_move_a_participant_to_another_learner(enter, refused):
+    enter("half-default-v2")
+    before, run = contents(), min(RESULTS.glob("*/teaching"))
+    assert "by dtamer study" in refused("train", "--resume", run)
+    assert {path: data for path, data in contents().items() if path.name != "lock"} == before
