@@ -15,7 +15,7 @@ MAX_LISTED = 20
 
 
 @click.command("inspect")
-@click.argument("name", metavar="RUN|AGENT|ENCODER|CHECKPOINT")
+@click.argument("name", metavar="RUN|AGENT|POLICY|ENCODER|CHECKPOINT")
 @json_option
 @click.option(
     "--csv",

@@ -30,7 +30,7 @@ FLAGS: dict[str, dict[str, Any]] = {
     },
     "actions": {
         "metavar": "LIST",
-        "help": "Which to use, and their names: left,right or go=2,turn=0. [default: all]",
+        "help": "Which to use, and their names: left,right or go=2,turn=0. [default: as taught, else all]",
     },
     "idle": {
         "metavar": "NAME|none",
@@ -42,7 +42,11 @@ FLAGS: dict[str, dict[str, Any]] = {
         "metavar": "HZ",
         "help": "Decisions a second, 0.2 to 100. [default: as taught, else the task's, else 20]",
     },
-    "repeat": {"type": int, "metavar": "N", "help": "Task steps for each decision. [default: 1]"},
+    "repeat": {
+        "type": int,
+        "metavar": "N",
+        "help": "Task steps for each decision. [default: as taught, else 1]",
+    },
     "between-games": {
         "type": float,
         "metavar": "SECONDS",

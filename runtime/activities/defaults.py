@@ -18,6 +18,7 @@ from dtamer.runtime.errors import InputError, command_line
 from dtamer.runtime.learners import FOR_WAY
 from dtamer.runtime.specs import Frame, check_way
 from dtamer.runtime.storage.files import newest_first
+from dtamer.runtime.storage.legacy import RETIRED
 from dtamer.runtime.storage.legacy.encoder import upgrade
 from dtamer.runtime.storage.runlog.folder import fresh_name
 from dtamer.runtime.tasks import BORROWED, DEFAULT_TASK, open_task
@@ -38,6 +39,11 @@ def choose_learner(
     learner: str | None, teach_by: str | None, usual: str | None = None, continuous: bool = False
 ) -> str:
     """The one named, or else the one for the way of teaching. `usual` is the task's own way."""
+    if learner in RETIRED:
+        raise InputError(
+            f"there is no learner {learner!r} any more: leave it out, and give --teach-by actions "
+            "or outcomes (teach_by, in Python or a study's file)"
+        )
     if check_way(teach_by) is None:
         # Axes can be taught only by actions.
         return FOR_WAY[(not continuous and usual) or "actions"] if learner is None else learner

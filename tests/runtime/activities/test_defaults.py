@@ -195,7 +195,8 @@ def test_a_name_and_a_copy_of_its_file_give_the_same_agent(name, learner, tmp_pa
     [
         ({"teach_by": "outcome"}, "choose actions or outcomes"),
         ({"teach_by": "actions", "learner": "paper"}, "leave out one of the two"),
-        ({"learner": "dual"}, "choose from judged, episodic"),
+        ({"learner": "dual"}, "any more: leave it out, and give --teach-by"),
+        ({"learner": "jugded"}, "choose from judged, episodic"),
     ],
 )
 def test_a_choice_that_cannot_be_met_is_refused(asked, words):
