@@ -30,7 +30,8 @@ FLAGS: dict[str, dict[str, Any]] = {
     },
     "actions": {
         "metavar": "LIST",
-        "help": "Which to use, and their names: left,right or go=2,turn=0. [default: as taught, else all]",
+        "help": "Which to use, and their names: left,right or go=2,turn=0. "
+        "[default: as taught, else all]",
     },
     "idle": {
         "metavar": "NAME|none",
