@@ -32,7 +32,7 @@ def test_a_mistake_gets_one_line(refused, args, line):
 
 
 def test_an_error_of_the_system_gets_one_line(refused, monkeypatch):
-    def deny(path):
+    def deny(path, warn):
         raise PermissionError(13, "Permission denied", "agent.npz")
 
     monkeypatch.setattr("dtamer.runtime.activities.rebuild.load_player", deny)
