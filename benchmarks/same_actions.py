@@ -27,7 +27,7 @@ def record(agent: Agent, path: str) -> None:
     task.reset()
     for step in range(STEPS):
         if step % HOLD == 0:
-            forced = int(rng.integers(len(task.spec.actions))) if rng.random() < 0.5 else None
+            forced = task.spec.actions.sample(rng) if rng.random() < 0.5 else None
         frame = task.observe()
         action, features = watch(agent, frame, step)
         task.apply(action if forced is None else forced)
