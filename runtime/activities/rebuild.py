@@ -161,7 +161,7 @@ def present_learner(run: Run) -> str:
     return agent.settings["learner"]
 
 
-def retrace(run: Run, agent: Agent, anew: bool = False) -> Iterator[tuple[Row, Kept | None]]:
+def retrace(run: Run, agent: Agent, anew: bool) -> Iterator[tuple[Row, Kept | None]]:
     """Yield each row, with its frame, once the agent has taken it in.
 
     If `anew`, the agent is given the frames, and not the logged features.

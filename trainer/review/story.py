@@ -32,7 +32,8 @@ def tell(run: Run, tick: Callable[[], object] = lambda: None) -> dict[str, Any]:
     if not run.has_frames:
         notes.append(f"There is no film, as {run.why_no_frames()}.")
     if described is not None:
-        if not run.actions.continuous and not all(row.predicted for _, row in run.steps()):
+        _, first = next(run.steps())  # an earlier release's steps come before any others
+        if not (run.actions.continuous or first.predicted):
             notes.append("An earlier release logged only the action chosen, and not the shares.")
         try:
             steps["now"] = _now(run, tick)

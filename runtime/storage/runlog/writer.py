@@ -108,7 +108,7 @@ class Writer:
         try:
             with closing(sqlite3.connect(self._folder / LOG)) as database:
                 database.execute("PRAGMA synchronous = FULL")
-                database.execute("PRAGMA fullfsync = ON")  # macOS's plain fsync ends at the cache
+                database.execute("PRAGMA fullfsync = ON")  # macOS's plain fsync stops at the cache
                 while self._write_batch(database):
                     pass
                 self._saver.shutdown()
