@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
 # Check dtamer on an emulated 64-bit ARM core, that of a Raspberry Pi 4. Nothing here is timed.
 #
-#     bash benchmarks/arm.sh [FOLDER]
+#     bash benchmarks/arm.sh [FOLDER [--footage VIDEO] [--encoder FILE]]
 #
 # It installs the base wheel for aarch64, teaches the built-in task there, and compares the actions
-# of an agent taught here with that agent's actions there. FOLDER keeps the downloads for next time.
+# of an agent taught here with that agent's actions there. It does the same for a camera's agent,
+# which filmed.py teaches with the options given. FOLDER keeps the downloads for next time.
 # Needs Debian on x86-64, the package qemu-user, and the dev extra in the active Python. No root.
 set -euo pipefail
 
@@ -53,6 +54,9 @@ python -m pip install --quiet --target "$work/site" --only-binary=:all: \
     --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 "$work"/dist/*.whl
 echo "It takes $(du -s --block-size=MB "$work/site" | cut -f1) on disk."
 
+echo "Teaching a camera's agent on x86."
+python "$here/filmed.py" "$work/camera" "${@:2}"
+
 cd "$work"
 echo "Teaching on x86."
 python "${dtamer[@]}" "${lesson[@]}" --out x86 >/dev/null
@@ -61,6 +65,10 @@ python "$here/same_actions.py" record x86/agent.npz played.npz
 echo "Teaching on emulated ARM."
 arm_python "${dtamer[@]}" "${lesson[@]}" --out arm
 arm_python "$here/same_actions.py" compare x86/agent.npz played.npz
+
+echo "Showing the camera's agent the same frames on both."
+python "$here/same_actions.py" record camera/agent.npz filmed.npz camera/clip.mp4
+arm_python "$here/same_actions.py" compare camera/agent.npz filmed.npz
 
 echo "Scoring on x86 the agent that was taught on ARM."
 python "${dtamer[@]}" evaluate arm --games 5 --json | python -c '

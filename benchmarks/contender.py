@@ -3,7 +3,7 @@
     python contender.py start|act|teach|long|paced torch|tuned|ENCODER|AGENT.npz [LESSON STEPS]
 
 It prints its figures on one line. LESSON is a file of steps that speed.py has recorded: for each, a
-line of JSON and then the compressed frame.
+line of JSON and then the compressed frame. `paced` also takes the steps a second.
 """
 
 import json
@@ -36,9 +36,9 @@ def make(side: str) -> Any:
 def read(lesson: str, steps: int) -> Iterator[Moment]:
     """One step at a time, so that the lesson adds nothing to the peak memory."""
     with open(lesson, "rb") as file:
-        for size, t, presses, done in map(json.loads, islice(file, steps)):
+        for size, shape, t, presses, done in map(json.loads, islice(file, steps)):
             pixels = bytearray(zlib.decompress(file.read(size)))
-            yield np.frombuffer(pixels, np.uint8).reshape(SHAPE), t, presses, done
+            yield np.frombuffer(pixels, np.uint8).reshape(shape), t, presses, done
 
 
 def step_seconds(agent: Any, moment: Moment) -> float:
@@ -50,6 +50,11 @@ def step_seconds(agent: Any, moment: Moment) -> float:
     if done:
         agent.new_episode()
     return time.process_time() - began
+
+
+def peak_bytes() -> int:
+    with open("/proc/self/status") as status:  # getrusage would count the parent's peak too
+        return 1024 * int(next(line.split()[1] for line in status if line.startswith("VmHWM")))
 
 
 def start(agent: Any) -> list[float]:
@@ -75,9 +80,7 @@ def act(agent: Any, lesson: str, steps: str) -> list[float]:
 def teach(agent: Any, lesson: str, steps: str) -> list[float]:
     """CPU seconds a step, and peak resident bytes."""
     seconds = [step_seconds(agent, moment) for moment in read(lesson, int(steps))]
-    with open("/proc/self/status") as status:  # getrusage would count the parent's peak too
-        peak = next(line.split()[1] for line in status if line.startswith("VmHWM"))
-    return [sum(seconds) / len(seconds), int(peak) * 1024]
+    return [sum(seconds) / len(seconds), peak_bytes()]
 
 
 def long(agent: Any, lesson: str, steps: str) -> list[float]:
@@ -92,13 +95,13 @@ def long(agent: Any, lesson: str, steps: str) -> list[float]:
     return means
 
 
-def paced(agent: Any, lesson: str, steps: str) -> list[float]:
-    """The share of a core that the agent alone takes at 20 steps a second."""
+def paced(agent: Any, lesson: str, steps: str, rate: str) -> list[float]:
+    """The share of a core that the agent alone takes in real time, and peak resident bytes."""
     began, seconds = time.monotonic(), 0.0
     for step, moment in enumerate(read(lesson, int(steps)), 1):
         seconds += step_seconds(agent, moment)
-        time.sleep(max(0.0, began + step * STEP_SECONDS - time.monotonic()))
-    return [seconds / (step * STEP_SECONDS)]
+        time.sleep(max(0.0, began + step / float(rate) - time.monotonic()))
+    return [seconds * float(rate) / step, peak_bytes()]
 
 
 if __name__ == "__main__":

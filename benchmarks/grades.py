@@ -4,6 +4,7 @@
 
 A grade of 0 is random play, and 1 a script that does what the trainer wants. An encoder is
 pretrained for each picture and kept in --encoders, unless --encoder names one for them all.
+RoomBall and RoomLine are taught by day, and scored both by day and in the evening.
 This needs the benchmark extra.
 """
 
@@ -13,9 +14,10 @@ import os
 import statistics
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -46,6 +48,7 @@ class Entry(NamedTuple):
     options: Options
     opinion: Callable[[Any], opinions.Wish]
     games: int  # scored
+    other_light: str | None = None  # the agent is scored again in this, with no more teaching
 
 
 def state(**options: Any) -> Options:
@@ -58,6 +61,9 @@ def picture(steps: int | None = None, env_args: dict | None = None, **options: A
 
 
 DOOM = {"frame_skip": 2, "objects_info_enabled": True, "screen_resolution": "RES_160X120"}
+BALL = f"{HERE.parent}/examples/sim_rover_ball.py"
+LINE = f"{HERE.parent}/examples/sim_rover.py:make_fast"
+CLUTTERED = picture(env_args={"cluttered": True})
 TASKS = {
     "CartPole": Entry("CartPole-v1", state(rate=3, idle="none"), opinions.cartpole, 5),
     "Pendulum": Entry("Pendulum-v1", state(rate=4), opinions.pendulum, 10),
@@ -95,8 +101,10 @@ TASKS = {
         10,
     ),
     "Chase": Entry(f"{HERE}/worlds.py:Chase", picture(), opinions.chase, 10),
-    "Ball": Entry(f"{HERE.parent}/examples/sim_rover_ball.py", picture(), opinions.rover, 2),
-    "Line": Entry(f"{HERE.parent}/examples/sim_rover.py:make_fast", picture(), opinions.rover, 1),
+    "Ball": Entry(BALL, picture(), opinions.rover, 2),
+    "Line": Entry(LINE, picture(), opinions.rover, 1),
+    "RoomBall": Entry(BALL, CLUTTERED, opinions.rover, 2, other_light="evening"),
+    "RoomLine": Entry(LINE, CLUTTERED, opinions.rover, 1, other_light="evening"),
 }
 
 
@@ -116,8 +124,8 @@ class Total(Watcher):
         self.score += step.reward
 
 
-def score(actor: Any, task: Task, games: int, start: float = 0.0) -> float:
-    Loop(actor, task, Inbox(VirtualClock(start)), [total := Total()]).run(games=games)
+def score(actor: Any, task: Task, games: int, clock: VirtualClock) -> float:
+    Loop(actor, task, Inbox(clock), [total := Total()]).run(games=games)
     return total.score / games
 
 
@@ -132,7 +140,7 @@ def reference(name: str, obedient: bool) -> float:
             return actions.clip(wish) if actions.continuous else actions.names.index(wish[0])
 
         script = Script(task, obey if obedient else partial(actions.sample, rng))
-        return score(script, task, entry.games)
+        return score(script, task, entry.games, VirtualClock())
 
 
 def prepare(args: argparse.Namespace, name: str) -> tuple[str, float, float]:
@@ -153,7 +161,8 @@ def prepare(args: argparse.Namespace, name: str) -> tuple[str, float, float]:
     return str(encoder) if encoder.exists() else "vector", *json.loads(kept.read_text())
 
 
-def trial(args: argparse.Namespace, name: str, encoder: str, seed: int) -> float:
+def trial(args: argparse.Namespace, name: str, encoder: str, seed: int) -> list[float]:
+    """The score as taught and, if the task has one, in its other light."""
     entry, inbox = TASKS[name], Inbox(VirtualClock())
     with open_to_teach(entry.env, encoder, seed, entry.options) as (task, found):
         agent = new_agent(task, found, seed, args.learner)
@@ -167,9 +176,21 @@ def trial(args: argparse.Namespace, name: str, encoder: str, seed: int) -> float
             trainer = Onlooker(inbox, task, entry.opinion, TRAINERS[args.trainer], seed)
         Loop(agent, task, inbox, [trainer]).run(60 * args.minutes)
     agent.learning = False
-    agent.new_episode()
-    with closing(open_task(entry.env, SCORED_SEED, entry.options)) as task:
-        return score(agent, task, entry.games, 60 * args.minutes)
+    scores, clock = [], VirtualClock(60 * args.minutes)
+    for change in [{}, {"light": entry.other_light}] if entry.other_light else [{}]:
+        options = replace(entry.options, env_args=entry.options.env_args | change)
+        agent.new_episode()
+        with closing(open_task(entry.env, SCORED_SEED, options)) as task:
+            scores.append(score(agent, task, entry.games, clock))
+    return scores
+
+
+def show(name: str, scores: Sequence[float], chance: float, best: float) -> float:
+    """Print a row of grades, and return their mean."""
+    grades = [(each - chance) / (best - chance) for each in scores]
+    mean, listed = statistics.fmean(grades), " ".join(f"{grade:5.2f}" for grade in grades)
+    print(f"{name:12}{mean:5.2f} | {listed} | scores {chance:.4g} to {best:.4g}", flush=True)
+    return mean
 
 
 def main() -> None:
@@ -202,12 +223,10 @@ def main() -> None:
             for name, (encoder, *_) in prepared.items()
         }
         for name, (_, chance, best) in prepared.items():
-            grades = [(each.result() - chance) / (best - chance) for each in trials[name]]
-            means.append(min(mean := statistics.fmean(grades), 1))
-            listed = " ".join(f"{grade:5.2f}" for grade in grades)
-            print(
-                f"{name:12}{mean:5.2f} | {listed} | scores {chance:.4g} to {best:.4g}", flush=True
-            )
+            as_taught, *others = zip(*(each.result() for each in trials[name]), strict=True)
+            means.append(min(show(name, as_taught, chance, best), 1))
+            for scores in others:
+                show(f"  {TASKS[name].other_light}", scores, chance, best)
     print(
         f"Mean {statistics.fmean(means):.2f}, a task counting as 1 at most; worst {min(means):.2f}"
     )

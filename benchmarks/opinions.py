@@ -1,4 +1,4 @@
-"""What a person who watched each task of grades.py would want done next.
+"""What a person who watched each task of grades.py and ablations.py would want done next.
 
 Each reads the unwrapped environment. It gives the names of the good actions, the best first; for
 axes, the best point; or None for no opinion. No learner can import this.
@@ -9,6 +9,8 @@ from collections import deque
 from typing import Any
 
 import numpy as np
+
+from dtamer.runtime.feedback.simulated.bowling import AIMING, Lane
 
 Wish = list[str] | np.ndarray | None
 
@@ -133,3 +135,20 @@ def rover(game: Any) -> Wish:
     """Its trainer is the example's own. This is the script that obeys it."""
     bearing = game.scene.bearing
     return ["forward" if abs(bearing) < math.radians(15) else "left" if bearing > 0 else "right"]
+
+
+def bowling(game: Any) -> Wish:
+    """Line up with the pins that stand, and bowl."""
+    lane = Lane.from_ram(game.ale.getRAM())
+    if lane.phase != AIMING or not lane.pins:
+        return ["noop"]
+    return towards(np.mean(lane.pins) - lane.row, 3, "down", "up", "bowl")
+
+
+def breakout(game: Any) -> Wish:
+    ball, height, paddle = game.ale.getRAM()[[99, 101, 72]].astype(int)
+    return towards(ball - paddle - 5, 8, "left", "right", "stay") if height else None
+
+
+def catch(game: Any) -> Wish:
+    return towards(game.ball_x - game.basket_x, 8, "left", "right", "stay")

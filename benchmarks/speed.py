@@ -1,14 +1,14 @@
-"""Set dtamer beside the paper's network in eager torch, on Bowling, on one core each.
+"""Set dtamer beside the paper's network in eager torch, on Bowling and a camera, on one core each.
 
     python benchmarks/speed.py [--encoder FILE] [--minutes 15] [--only act teach ...]
+    python benchmarks/speed.py --only camera [--footage VIDEO] [--camera-encoder FILE]
 
 Each side runs in a process of its own, and times are CPU time. Both get the same lesson: the frames
 and presses of one run with the simulated trainer. Left out, the encoder is pretrained first, and
-gets its default learner. Needs Linux and the dev extra.
+gets its default learner. filmed.py has the camera's lesson. Needs Linux and the dev extra.
 """
 
 import argparse
-import json
 import os
 import platform
 import pty
@@ -16,31 +16,28 @@ import subprocess
 import sys
 import tempfile
 import time
-import zlib
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing
-from importlib.metadata import distribution, version
-from importlib.resources import files
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import cache
+from importlib.metadata import version
 from pathlib import Path
-from statistics import median
-from typing import IO
-
-from dtamer.runtime.encoders.preprocess import preprocess
 
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package is not compiled each start
 
 import contender
+import filmed
 import numpy as np
 import psutil
 import torch
-from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
+from contest import Lesson, Row, contend, faster, megabytes, take_turns, verdict
+from install_size import installed_bytes
 
 from dtamer.runtime import Agent
 from dtamer.runtime.control.clock import VirtualClock
-from dtamer.runtime.control.events import Event, Inbox, Kind, Step, Watcher
+from dtamer.runtime.control.events import Inbox
 from dtamer.runtime.control.loop import Loop
+from dtamer.runtime.encoders.preprocess import preprocess
 from dtamer.runtime.feedback.simulated import Simulated
 from dtamer.runtime.feedback.terminal import ANSWER, QUESTION
 from dtamer.runtime.specs import USUAL_RATE
@@ -49,33 +46,13 @@ from dtamer.trainer.encoders.autoencoder import Autoencoder
 from dtamer.trainer.encoders.checkpoint import Checkpoint
 from dtamer.trainer.export.encoder import export
 
-ACT_ROUNDS, ACT_STEPS, START_ROUNDS = 21, 200, 3
+START_ROUNDS = 3
 CPU_SECONDS = 40  # which takes in a save of the agent
 TORCH_STEPS = 400  # its steps all cost the same and its memory only grows, so few flatter it
 # By default glibc hands torch's activations back to the kernel after each frame, and faults them in
 # again for the next. This stops that.
 KEEP_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(2**30), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
 DTAMER = [sys.executable, "-c", "from dtamer.cli.main import main; main()"]
-
-Row = tuple[str, str, str, str, str]  # what, torch, dtamer, ratio, target
-
-
-class Lesson(Watcher):
-    """Writes each step, with the presses before it, as contender.read expects."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
-        self._presses: list[tuple[float, float]] = []
-
-    def on_event(self, event: Event) -> None:
-        if event.kind == Kind.PRESS:
-            self._presses.append((float(event.value), float(event.t)))
-
-    def on_step(self, step: Step) -> None:
-        packed = zlib.compress(step.observation.tobytes(), 1)
-        header = json.dumps([len(packed), float(step.t), self._presses, bool(step.done)])
-        self._file.write(f"{header}\n".encode() + packed)
-        self._presses = []
 
 
 def pretrain(folder: str) -> str:
@@ -99,26 +76,12 @@ def act_rows(lesson: Path, taught: Agent) -> Iterator[Row]:
     Agent(taught.encoder, taught.actions, learner="judged").save(judged)  # a lesson adds no cost
     sides = [("torch", {}), ("torch", KEEP_MEMORY), ("tuned", KEEP_MEMORY)]
     sides += [(ours, {}), (judged, {}), (paper, {})]
-    with ExitStack() as stack:
-        players = [
-            stack.enter_context(launch("act", side, lesson, ACT_STEPS, **env))
-            for side, env in sides
-        ]
-        rounds = [[take_turn(player) for player in players] for _ in range(1 + ACT_ROUNDS)]
-        for player in players:
-            player.communicate()
-    eager, kept, tuned, fast, alone, equal = zip(*rounds[1:], strict=True)  # the first warms up
+    eager, kept, tuned, fast, alone, equal = take_turns(sides, lesson)
     yield faster("`Agent.act`, learning off", eager, fast, 100)
     yield faster("The same, with `--teach-by actions`", eager, alone, 100)
     yield faster("The same, the paper's network on both sides", eager, equal)
     yield faster("The same, torch with malloc tuned", kept, fast)
     yield faster("The same, torch with malloc and network tuned", tuned, fast)
-
-
-def take_turn(player: subprocess.Popen) -> float:
-    assert player.stdin and player.stdout
-    print(file=player.stdin, flush=True)
-    return float(player.stdout.readline())
 
 
 def paper_agent(like: Agent, lesson: Path) -> Agent:
@@ -167,8 +130,8 @@ def start_rows(encoder: str) -> Iterator[Row]:
 
 def cpu_rows(lesson: Path, taught: Agent, minutes: float, encoder: str) -> Iterator[Row]:
     taught.save(ours := lesson.with_name("taught.npz"))
-    [slow] = contend("paced", "torch", lesson, TORCH_STEPS // 2)
-    [fast] = contend("paced", ours, lesson, round(CPU_SECONDS * USUAL_RATE))
+    slow, _ = contend("paced", "torch", lesson, TORCH_STEPS // 2, USUAL_RATE)
+    fast, _ = contend("paced", ours, lesson, round(CPU_SECONDS * USUAL_RATE), USUAL_RATE)
     what = "Share of a core at 20 steps a second, the agent alone"
     yield (
         what,
@@ -209,6 +172,28 @@ def train_share(run: Path, task: str, encoder: str, minutes: float) -> float:
         os.close(ours)
 
 
+def camera_rows(
+    folder: Path, footage: str | None, encoder: str | None, minutes: float
+) -> Iterator[Row]:
+    """The share of a core and the memory are those of a taught agent that goes on learning."""
+    lesson, seconds = folder / "filmed", min(CPU_SECONDS, 60 * minutes)
+    with lesson.open("wb") as file:
+        ours = filmed.teach(folder, footage, encoder, minutes, [Lesson(file, seconds)])
+    sides = [("torch", {}), ("torch", KEEP_MEMORY), ("tuned", KEEP_MEMORY), (ours, {})]
+    eager, kept, tuned, fast = take_turns(sides, lesson)
+    yield faster("`Agent.act` on a 640×480 camera, learning off", eager, fast, 30)
+    yield faster("The same, torch with malloc tuned", kept, fast)
+    yield faster("The same, torch with malloc and network tuned", tuned, fast)
+    steps = round(seconds * filmed.RATE)
+    busy, large = contend("paced", "torch", lesson, steps // 4, filmed.RATE)
+    share, small = contend("paced", ours, lesson, steps, filmed.RATE)
+    what = f"Share of a core at {filmed.RATE} camera frames a second, the agent alone"
+    target = verdict("under 3%", share < 0.03)
+    yield what, f"{busy:.0%}", f"{share:.1%}", f"{busy / share:.3g}×", target
+    target = verdict("under 120 MB", small < 120e6)
+    yield "Its peak memory", megabytes(large), megabytes(small), f"{large / small:.3g}×", target
+
+
 def disk_rows() -> Iterator[Row]:
     large = installed_bytes("torch", "numpy", "gymnasium", "pygame-ce")
     small = installed_bytes("dtamer")
@@ -216,55 +201,12 @@ def disk_rows() -> Iterator[Row]:
     yield "Install on disk", megabytes(large), megabytes(small), f"{large / small:.3g}×", target
 
 
-def installed_bytes(*names: str) -> int:
-    """The disk blocks of these packages and all that they require, without extras."""
-    waiting, seen, paths = list(names), set(), set()
-    while waiting:
-        if (name := canonicalize_name(waiting.pop())) not in seen:
-            seen.add(name)
-            package = distribution(name)
-            paths |= {Path(str(file.locate())) for file in package.files or ()}
-            for need in map(Requirement, package.requires or ()):
-                if need.marker is None or need.marker.evaluate({"extra": ""}):
-                    waiting.append(need.name)
-    if "dtamer" in seen:  # an editable install does not list its files
-        for part in ("cli", "models", "runtime", "trainer"):
-            paths |= set(Path(str(files(f"dtamer.{part}"))).rglob("*"))
-    return sum(path.stat().st_blocks * 512 for path in paths if path.exists())
-
-
-def launch(*args: str | Path | int, **env: str) -> subprocess.Popen:
-    command, pipe = [sys.executable, contender.__file__, *map(str, args)], subprocess.PIPE
-    return subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=os.environ | env)
-
-
-def contend(*args: str | Path | int, **env: str) -> list[float]:
-    return [float(word) for word in launch(*args, **env).communicate()[0].split()]
-
-
-def faster(
-    what: str, slow: Sequence[float], fast: Sequence[float], target: int | None = None
-) -> Row:
-    """The medians of rounds that took turns, and the range of their ratios."""
-    ratios = [a / b for a, b in zip(slow, fast, strict=True)]
-    spread = f" ({min(ratios):.3g} to {max(ratios):.3g})" if len(ratios) > 1 else ""
-    goal = verdict(f"{target}×", median(ratios) >= target) if target else ""
-    times = (f"{float(f'{median(side) * 1000:.3g}'):g} ms" for side in (slow, fast))
-    return what, next(times), next(times), f"{median(ratios):.3g}×{spread}", goal
-
-
-def verdict(target: str, met: bool) -> str:
-    return f"{target}: {'met' if met else '**missed**'}"
-
-
-def megabytes(size: float) -> str:
-    return f"{size / 1e6:.0f} MB"
-
-
 def main() -> None:
-    parts = ["act", "teach", "long", "start", "cpu", "disk"]
+    parts = ["act", "teach", "long", "start", "cpu", "disk", "camera"]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--encoder", help="one for Bowling")
+    parser.add_argument("--footage", metavar="VIDEO", help="left out: photographs, panned across")
+    parser.add_argument("--camera-encoder", help="one for 640x480 frames, or general")
     parser.add_argument("--minutes", type=float, default=15, help="the length of the lesson")
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     args = parser.parse_args()
@@ -274,15 +216,22 @@ def main() -> None:
     print("\n| | Eager torch | dtamer | Ratio | Target |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         lesson = Path(folder, "lesson")
-        encoder = args.encoder or pretrain(folder)
-        taught = record(lesson, args.minutes, encoder)
+        encoder = cache(lambda: args.encoder or pretrain(folder))  # only if a part needs it
+
+        @cache
+        def taught() -> tuple[Path, Agent]:
+            return lesson, record(lesson, args.minutes, encoder())
+
         rows: dict[str, Callable[[], Iterator[Row]]] = {
-            "act": lambda: act_rows(lesson, taught),
-            "teach": lambda: teach_rows(lesson, args.minutes, encoder),
-            "long": lambda: long_rows(lesson, args.minutes, encoder),
-            "start": lambda: start_rows(encoder),
-            "cpu": lambda: cpu_rows(lesson, taught, args.minutes, encoder),
+            "act": lambda: act_rows(*taught()),
+            "teach": lambda: teach_rows(taught()[0], args.minutes, encoder()),
+            "long": lambda: long_rows(taught()[0], args.minutes, encoder()),
+            "start": lambda: start_rows(encoder()),
+            "cpu": lambda: cpu_rows(*taught(), args.minutes, encoder()),
             "disk": disk_rows,
+            "camera": lambda: camera_rows(
+                Path(folder), args.footage, args.camera_encoder, args.minutes
+            ),
         }
         for part in args.only:
             for row in rows[part]():

@@ -1,4 +1,4 @@
-"""The baseline of speed.py: Deep TAMER on Bowling, as one would write it in eager torch.
+"""The baseline of speed.py: Deep TAMER, as one would write it in eager torch.
 
 It takes the usual care: evaluation mode, no autograd while acting, one thread, one encoding a
 frame, and features rather than frames in the replay buffer. The encoder's weights are random,
@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-ROWS = slice(34, 194)
+BOWLING, ROWS, SIDE = (210, 160, 3), slice(34, 194), 160
 LUMA = torch.tensor([0.299, 0.587, 0.114]) / 255
 SHORTEST, LONGEST = 0.2, 4.0  # the uniform delay, in seconds
 REPLAY_INTERVAL, REPLAY_PRESSES = 10, 8
@@ -21,6 +21,14 @@ REPLAY_INTERVAL, REPLAY_PRESSES = 10, 8
 Batch = tuple[Tensor, Tensor, Tensor, Tensor]  # features, actions, feedback, weights
 
 torch.set_num_threads(1)
+
+
+def square(frame: np.ndarray) -> Tensor:
+    """Bowling is cropped. A camera's frame is shrunk while it is still bytes, which is cheapest."""
+    if frame.shape == BOWLING:
+        return torch.from_numpy(frame[ROWS])
+    batch = torch.from_numpy(frame)[None].permute(0, 3, 1, 2)
+    return nn.functional.interpolate(batch, SIDE, mode="bilinear")[0].permute(1, 2, 0)
 
 
 class TorchTamer:
@@ -49,7 +57,7 @@ class TorchTamer:
 
     def act(self, frame: np.ndarray, t: float) -> int:
         with torch.inference_mode():
-            grey = torch.from_numpy(frame[ROWS]).float() @ LUMA
+            grey = square(frame).float() @ LUMA
             stack = torch.stack([grey if self._previous is None else self._previous, grey])
             features = self.encoder(stack[None].contiguous(memory_format=self._layout))[0]
             action = int(self.head(features).argmax())

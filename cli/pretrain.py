@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from dtamer.runtime.tasks.options import Options
     from dtamer.trainer.data.collect import Footage
 
-MINUTES = {"places": 1, "paper": 5}  # for each architecture, by default
+MINUTES = {"places": 2, "paper": 5}  # for each architecture, by default
 NAMED = 30  # of the files skipped for one cause
 
 
@@ -31,7 +31,13 @@ NAMED = 30  # of the files skipped for one cause
 @click.option(
     "--minutes",
     type=click.FloatRange(0, 10_000, min_open=True),
-    help="For collecting and training, at most.  [default: 1 for places, 5 for paper]",
+    help="For collecting and training, at most.  [default: 2 for places, 5 for paper]",
+)
+@click.option(
+    "--backbone",
+    type=PATH,
+    metavar="FOLDER",
+    help="Where a camera's pretrained backbone is.  [default: downloaded, if the frames need it]",
 )
 @click.option("--seed", type=click.IntRange(0, 2**31 - 1), default=0, show_default=True)
 @click.option(
@@ -44,6 +50,7 @@ def command(
     frames: Path | None,
     arch: str,
     minutes: float | None,
+    backbone: Path | None,
     seed: int,
     out: Path | None,
 ) -> None:
@@ -60,6 +67,8 @@ def command(
         raise InputError("--minutes is not a number: give one above 0")
     if env is not None and frames is not None:
         raise InputError("--env and --frames both say where the frames come from: give one")
+    if backbone and arch == "paper":
+        raise InputError("the paper's encoder has no backbone: leave out --backbone")
     if out and frames and out.resolve() == frames.resolve():
         raise InputError(f"the checkpoint would replace {frames}: choose another --out")
     flags, options = options.as_flags(), options.for_frames()
@@ -78,12 +87,12 @@ def command(
     source = f"{source} {command_line(flags)}".rstrip()
     typed = f"dtamer pretrain {source} --arch {arch} --minutes {minutes:g} --seed {seed}"
     made = {"command": typed} | ({"run": str(frames)} if frames and (frames / LOG).exists() else {})
-    stop = Event()
+    stop, own = Event(), {"backbone": backbone} if backbone else {}
     with (
         destination(out, CHECKPOINTS / f"{name}.pt") as path,
         signals.handled(lambda _: stop.set(), ["SIGINT"]),  # Ctrl-C keeps what has been learned
     ):
-        trained = pretrain(footage, arch, 60 * minutes, began, seed, path, made, stop)
+        trained = pretrain(footage, arch, 60 * minutes, began, seed, path, made, stop, **own)
         say(f"{trained.summary}\nWrote {path}, and what it sees to {trained.picture}.")
     if trained.warning:
         say(trained.warning, err=True)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     metavar="SOURCE",
     help="A camera alone, while you move things about: its number, a device or a stream's URL.",
 )
+@click.option("--by-hand", is_flag=True, help="The robot moves only as you carry or guide it.")
 @new_folder_option("DIR", "in recordings/")
 @click.option(
     "--minutes", type=float, default=10.0, help="A minute takes up to 92 MB. [default: 10]"
@@ -31,6 +32,7 @@ def command(
     options: "Options",
     env: str | None,
     camera: str | None,
+    by_hand: bool,
     out: Path | None,
     minutes: float,
     seed: int,
@@ -40,7 +42,7 @@ def command(
     from dtamer.cli.teaching import Commentary, at_hand, quote
     from dtamer.runtime import InputError
     from dtamer.runtime.activities import defaults
-    from dtamer.runtime.activities.record import open_camera, record
+    from dtamer.runtime.activities.record import BY_HAND, open_camera, record
     from dtamer.runtime.display.introduction import observing
     from dtamer.runtime.storage.recording import NEVER_CHANGE, PREVIEW, Recording
     from dtamer.runtime.storage.runlog.folder import refuse_existing
@@ -57,10 +59,12 @@ def command(
         out = out or defaults.default_recording("camera" if env is None else task.name)
         feedback = feedback or (at_hand() if env and task.spec.robot else ())
         recording = Recording(out, task, named=env is not None)
-        doing = f"{task.name} under random actions" if env else "the camera"
+        how = "as you carry or guide it" if by_hand else "under random actions"
+        doing = f"{task.name} {how}" if env else "the camera"
         opening = "\n".join([observing(task, choice=False), *task.notes, ""])
         opening += f"Recording {doing} for {minutes:g} min into {out}. Ctrl-C ends it sooner."
-        record(recording, task, feedback, minutes, seed, [Commentary(opening, feedback)])
+        commentary = Commentary(opening, feedback)
+        record(recording, task, feedback, minutes, seed, [commentary], BY_HAND * by_hand)
     if not recording.saved:
         raise InputError("it ended before the first frame, and nothing was written: record again")
     say(f"Wrote {out}: {recording.saved:,} frames, the last of them also as {PREVIEW}.")

@@ -104,7 +104,7 @@ def _start(
     sitting, taught = Sitting(**changes), choices.get("start_from")
     if out:
         refuse_existing(out)
-    with open_lesson(env, options, say, **choices) as (task, agent, settings):
+    with open_lesson(env, options, sitting, say, **choices) as (task, agent, settings, sitting):
         out = out or default_run(task.name)
         read = taught or (agent.encoder and f"encoder {agent.encoder.name}")
         opening = f"Read {read}.\n" * bool(read) + introduction(task, choice=not taught)

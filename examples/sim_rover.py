@@ -2,7 +2,8 @@
 
 `make` gives it the interface of a real robot, so it runs in real time, behind dtamer's camera
 thread and watchdog. `make_fast` gives the same world as a Gymnasium task, which has a score and
-can run in virtual time.
+can run in virtual time. Both take `cluttered=True` for a room with photographs and litter, and
+`light="evening"` for other light.
 """
 
 import cmath
@@ -11,7 +12,9 @@ import os
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,6 +29,7 @@ if sys.platform == "linux":
     os.environ.setdefault("MUJOCO_GL", "egl")  # needs no desktop; read when mujoco is imported
 
 import mujoco
+from sim_rover_clutter import clutter
 
 # Radians a second. The robot drives at about 0.25 m/s, and turns at about 30 degrees a second.
 WHEELS = {"stop": (0, 0), "forward": (7, 7), "left": (-1, 1), "right": (1, -1)}
@@ -42,6 +46,18 @@ FLAG_EVERY, AHEAD = 20, 5  # points
 ASTRAY = 0.15  # metres. Further off, or facing back, the robot is carried to the last flag
 
 
+class Light(NamedTuple):
+    colour: tuple[float, float, float]
+    height: float  # the lamp's: how steeply it shines down
+    side: float | None  # the way that it shines, in radians; None for a lamp that circles
+
+
+LIGHTS = {
+    "day": Light((1, 1, 1), 0.7, None),
+    "evening": Light((0.9, 0.72, 0.52), 0.3, 2.5),  # dimmer, warmer, and low on one side
+}
+
+
 class Progress(NamedTuple):
     flags: int  # passed so far
     rescues: int
@@ -52,10 +68,17 @@ class Progress(NamedTuple):
 class Room:
     """The physics and the camera. Only the thread that made it may take pictures."""
 
-    def __init__(self) -> None:
+    def __init__(self, cluttered: bool = False, light: str = "day") -> None:
+        if light not in LIGHTS:
+            raise InputError(f"the room has no light {light!r}: choose {' or '.join(LIGHTS)}")
+        self._light = LIGHTS[light]
         spec = mujoco.MjSpec.from_file(str(Path(__file__).with_name("sim_rover.xml")))
+        if cluttered:
+            clutter(spec)
         self._furnish(spec)
         self._model = spec.compile()
+        self._model.vis.headlight.ambient *= self._light.colour
+        self._model.vis.headlight.diffuse *= self._light.colour
         self._data = mujoco.MjData(self._model)
         try:
             self._renderer = mujoco.Renderer(self._model, HEIGHT, WIDTH)
@@ -105,9 +128,11 @@ class Room:
     def picture(self) -> NDArray[np.uint8]:
         """The lamp circles and dims, the exposure drifts by a quarter, and the sensor has noise."""
         turn, dimming, drift = self._phases + math.tau * self._data.time / np.array([97, 61, 23])
+        colour, height, side = self._light
+        turn = turn if side is None else side
         lamp = self._model.light("lamp")
-        lamp.dir[:] = 0.5 * math.cos(turn), 0.5 * math.sin(turn), -0.7
-        lamp.diffuse[:] = 0.45 + 0.2 * math.sin(dimming)
+        lamp.dir[:] = 0.5 * math.cos(turn), 0.5 * math.sin(turn), -height
+        lamp.diffuse[:] = np.multiply(colour, 0.45 + 0.2 * math.sin(dimming))
         mujoco.mj_camlight(self._model, self._data)
         self._renderer.update_scene(self._data, "eye")
         exposed = self._renderer.render() * np.float32(1.2 * (1 + 0.25 * math.sin(drift)))
@@ -163,7 +188,8 @@ class Rover:
     actions = tuple(WHEELS)
     simulated_trainer = Onlooker
 
-    def __init__(self) -> None:
+    def __init__(self, make_room: Callable[[], Room] = Room) -> None:
+        self._make_room = make_room
         self.scene = Progress(0, 0, 0j, 0.0)
         self._action, self._closed = "stop", threading.Event()
         self._frame: NDArray[np.uint8] | None = None
@@ -192,7 +218,7 @@ class Rover:
 
     def _simulate(self) -> None:
         try:
-            with closing(Room()) as room:
+            with closing(self._make_room()) as room:
                 room.reset(np.random.default_rng())
                 due = time.monotonic()
                 while not self._closed.wait(max(0.0, due - time.monotonic())):
@@ -237,9 +263,9 @@ class FastRover(gymnasium.Env):
         self._room.close()
 
 
-def make() -> Rover:
-    return Rover()
+def make(cluttered: bool = False, light: str = "day") -> Rover:
+    return Rover(partial(Room, cluttered, light))
 
 
-def make_fast() -> FastRover:
-    return FastRover()
+def make_fast(cluttered: bool = False, light: str = "day") -> FastRover:
+    return FastRover(Room(cluttered, light))

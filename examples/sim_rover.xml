@@ -3,7 +3,7 @@
   <option timestep="0.005" integrator="implicitfast"/>
   <visual>
     <global offwidth="160" offheight="120"/>
-    <quality offsamples="0" numslices="16" numstacks="10" numquads="4"/>
+    <quality offsamples="0" numslices="16" numstacks="10" numquads="1"/>
     <headlight ambient=".35 .35 .35" diffuse=".15 .15 .15" specular="0 0 0"/>
     <map znear="0.005"/>
   </visual>
@@ -21,7 +21,7 @@
   </default>
   <worldbody>
     <light name="lamp" directional="true" dir="0 0 -1" specular="0 0 0" castshadow="false"/>
-    <geom type="plane" size="1.6 1.6 1" material="floor" friction="0"/>
+    <geom name="floor" type="plane" size="1.6 1.6 1" material="floor" friction="0"/>
 
     <!-- Walls. They are slippery, so that a robot that meets one can turn away. -->
     <geom type="box" pos="1.55 0 1" size=".05 1.6 1" rgba=".45 .5 .55 1" priority="1" condim="1"/>

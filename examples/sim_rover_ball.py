@@ -63,5 +63,5 @@ class BallRover(FastRover):
     teach_rate = 5.0
 
 
-def make() -> BallRover:
-    return BallRover(BallRoom())
+def make(cluttered: bool = False, light: str = "day") -> BallRover:
+    return BallRover(BallRoom(cluttered, light))

@@ -96,8 +96,8 @@ def teach(
     sitting = teaching.Sitting(minutes, sources, headless)
     if out is not None:
         refuse_existing(Path(out))
-    choices = seed, encoder, learner, delay, teach_by, start_from
-    with open_lesson(env, _task_options(options), print, *choices) as (task, agent, settings):
+    choices = sitting, print, seed, encoder, learner, delay, teach_by, start_from
+    with open_lesson(env, _task_options(options), *choices) as (task, agent, settings, sitting):
         run = defaults.default_run(task.name) if out is None else Path(out)
         read = f"Read encoder {agent.encoder.name}.\n" if agent.encoder else ""
         print(f"{read}{introduction(task, choice=False)}\nTeaching {task.name} into {run}.")

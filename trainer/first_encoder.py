@@ -5,26 +5,43 @@ from pathlib import Path
 from time import monotonic
 
 from dtamer.runtime.activities.defaults import CHECKPOINTS, ENCODERS, short_name
+from dtamer.runtime.errors import InputError
 from dtamer.runtime.storage.files import free_name
 from dtamer.runtime.tasks import BORROWED
 from dtamer.runtime.tasks.interface import Task
-from dtamer.trainer.encoders.pretrain import play, pretrain
+from dtamer.trainer.data.frames import read_frames
+from dtamer.trainer.encoders.pretrain import ARCHITECTURES, play, pretrain
 from dtamer.trainer.export.encoder import export
 
-ARCH, SECONDS = "places", 60.0
+ARCH, SECONDS = "places", 120.0
 
 
-def make_encoder(task: Task, seed: int, say: Callable[[str], object]) -> Path:
-    """The task is left observing the picture, with its next game the first of `seed`."""
+def make_encoder(
+    task: Task, seed: int, say: Callable[[str], object], recording: Path | None = None
+) -> Path | None:
+    """From a robot's recording, or else from random play. If that fails, it says why.
+
+    A game is left observing the picture, with its next game the first of `seed`.
+    """
     began, name = monotonic(), short_name(task.name)
-    task.select("image")
-    footage = play(task, ARCH, SECONDS, seed)
-    task.reseed(seed)
+    say(f"Pretraining an encoder on {recording or 'random play'} takes a minute or two.")
+    if recording:
+        footage = read_frames(recording, CHECKPOINTS, ARCHITECTURES[ARCH].preparer()).footage
+    else:
+        task.select("image")
+        footage = play(task, ARCH, SECONDS, seed)
+        task.reseed(seed)
+        footage.check()  # no encoder could serve a game that draws nothing
     made = {"command": "dtamer train", BORROWED: BORROWED in task.settings}
     with free_name(CHECKPOINTS / f"{name}.pt") as path, free_name(ENCODERS / f"{name}.onnx") as out:
-        trained = pretrain(footage, ARCH, SECONDS, began, seed, path, made)
-        export(trained.checkpoint, out)
-    say(f"Wrote {out}, which later runs will take, and what it follows to {trained.picture}.")
+        try:
+            trained = pretrain(footage, ARCH, SECONDS, began, seed, path, made)
+            export(trained.checkpoint, out)
+        except InputError as error:
+            say(f"Pretraining failed: {error}")
+            return None
+    say(trained.summary)
+    say(f"Wrote {out}, which later runs will take, and what it sees to {trained.picture}.")
     if trained.warning:
         say(trained.warning)
     return out

@@ -14,7 +14,7 @@ from dtamer.runtime.agent.actor import RandomActor
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.encoders.encoder import VECTOR, Encoder, packaged_encoders
 from dtamer.runtime.encoders.fit import fits
-from dtamer.runtime.errors import InputError, command_line
+from dtamer.runtime.errors import InputError, command_line, quote
 from dtamer.runtime.learners import FOR_WAY
 from dtamer.runtime.specs import Frame, check_way
 from dtamer.runtime.storage.files import newest_first
@@ -29,10 +29,11 @@ from dtamer.runtime.tasks.options import Options
 ENCODERS, RECORDINGS, RUNS = Path("encoders"), Path("recordings"), Path("runs")
 CHECKPOINTS, POLICIES = Path("checkpoints"), Path("policies")
 GENERAL = "general"
-TRAINER_NEEDS = ("torch", "onnx", "onnxscript", "tqdm", "PIL")
+TRAINER_NEEDS = ("torch", "onnx", "onnxscript", "tqdm", "PIL", "natsort", "pi_heif")
 SAMPLE_STEPS = 60  # of random play, on whose frames an encoder's fit is tested
 
 Say = Callable[[str], object]
+ShowRound = Callable[[Task], Path | None]  # has a person move a robot, and may give a recording
 
 
 def choose_learner(
@@ -87,6 +88,7 @@ def open_to_teach(
     options: Options,
     say: Say = print,
     check: Callable[[Task], object] = lambda task: None,
+    tour: ShowRound | None = None,
 ) -> Iterator[tuple[Task, Encoder | str]]:
     """The task and its encoder, as `new_agent` takes them. What is None gets its default.
 
@@ -108,7 +110,7 @@ def open_to_teach(
         check(task)
         if encoder is None and task.spec.observation.image:
             wants_picture = bool(options.observe or options.crop or not task.has_vector)
-            encoder, played = _default_encoder(task, seed, wants_picture, say)
+            encoder, played = _default_encoder(task, seed, wants_picture, say, tour)
             if played and not (task.spec.robot or BORROWED in task.settings):
                 stack.close()  # as a game may keep something, such as its level, across a reset
                 task = stack.enter_context(closing(open_task(env, seed, options)))
@@ -139,16 +141,14 @@ def check_encoder(encoder: Encoder | None, task: Task) -> None:
     if encoder is None:
         if crop:
             raise InputError("a state vector has no picture to crop: leave out --crop")
-    elif not may_be_named(encoder, task.name):
-        raise InputError(
-            f"encoder {encoder.name} was made for {encoder.info['task']}, not {task.name}: "
-            f"{_how_to_make(task)}"
-        )
+        return
+    if not may_be_named(encoder, task.name):
+        cause = f"for {encoder.info['task']}, not {task.name}"
     elif crop not in (None, encoder.crop):
-        raise InputError(
-            f"encoder {encoder.name} was made with another crop, and knows no other: "
-            f"{_how_to_make(task)}"
-        )
+        cause = "with another crop, and knows no other"
+    else:
+        return
+    raise InputError(" ".join([f"encoder {encoder.name} was made {cause}:", *_how_to_make(task)]))
 
 
 def may_be_named(encoder: Encoder, task: str) -> bool:
@@ -182,7 +182,7 @@ def _default_task(encoder: Encoder | None, options: Options) -> tuple[str, Optio
 
 
 def _default_encoder(
-    task: Task, seed: int, wants_picture: bool, say: Say
+    task: Task, seed: int, wants_picture: bool, say: Say, tour: ShowRound | None
 ) -> tuple[Encoder | None, bool]:
     """The encoder, and whether the task may have been played to find it."""
     exported = list(_exported())
@@ -202,7 +202,7 @@ def _default_encoder(
             "To take it all the same, name it with --encoder."
         )
     if wants_picture:
-        return _new_encoder(task, seed, say), True
+        return _new_encoder(task, seed, say, tour), True
     return None, bool(candidates)
 
 
@@ -235,28 +235,38 @@ def _sample_frames(task: Task, picture: str | None, seed: int) -> list[Frame]:
     return frames
 
 
-def _new_encoder(task: Task, seed: int, say: Say) -> Encoder:
-    """Pretraining takes random actions, which no robot is made to."""
-    if task.spec.robot or not all(map(find_spec, TRAINER_NEEDS)):
-        remedy = _how_to_make(task)
-        if not task.spec.robot:
-            remedy = f"run {command_line(['pip', 'install', '.[trainer]'])} in the dtamer folder"
-        if task.options.crop:
-            raise InputError(f"--crop needs an encoder that was made with it: {remedy}")
-        say(f"Taking the {GENERAL} encoder. For one that knows this picture, {remedy}.")
-        return _read(GENERAL)
-    say(f"{task.name} has no encoder yet. Pretraining one on random play takes about a minute.")
-    # The one way up from the runtime to the trainer, which is taken only if that is installed.
-    trainer = importlib.import_module("dtamer.trainer.first_encoder")
-    return _read(trainer.make_encoder(task, seed, say))
+def _new_encoder(task: Task, seed: int, say: Say, tour: ShowRound | None) -> Encoder:
+    """A game is played at random. A robot never is: it needs a person, and a tour."""
+    installed, robot = all(map(find_spec, TRAINER_NEEDS)), task.spec.robot
+    recording = tour(task) if installed and robot and tour else None
+    if recording or (installed and not robot):
+        # The one way up from the runtime to the trainer, which is taken only if that is installed.
+        trainer = importlib.import_module("dtamer.trainer.first_encoder")
+        if made := trainer.make_encoder(task, seed, say, recording):
+            return _read(made)
+    remedy = _how_to_make(task, recording)
+    if not (installed or robot):
+        remedy = [f"run {command_line(['pip', 'install', '.[trainer]'])} in the dtamer folder"]
+    if task.options.crop:
+        raise InputError(" ".join(["--crop needs an encoder that was made with it:", *remedy]))
+    say("\n  ".join([f"Taking the {GENERAL} encoder. For one that knows this picture,", *remedy]))
+    return _read(GENERAL)
 
 
-def _how_to_make(task: Task) -> str:
+def _how_to_make(task: Task, recording: Path | None = None) -> list[str]:
+    """The parts of a sentence. Each of a robot's commands is one, so that it can have a line."""
     options = replace(task.options, observe=None, between_games=None)
     flags = command_line(["--env", task.name, *options.as_flags()])
-    if task.spec.robot:
-        return f"run dtamer record {flags}, dtamer pretrain --frames DIR, then dtamer export"
-    return f"run dtamer pretrain {flags}, then dtamer export"
+    if not task.spec.robot:
+        return [f"run dtamer pretrain {flags}, then dtamer export"]
+    folder = quote(recording or default_recording(task.name))
+    record = f"dtamer record {flags} --by-hand --minutes 2 --out {folder}"
+    return [
+        *([] if recording else ["carry or drive it round during", record]),
+        f"{'with' if recording else 'then, with'} a copy of {folder} on a laptop, run",
+        *(f"dtamer pretrain --frames {folder}", "and then", "dtamer export"),
+        f"and copy the .onnx file into {ENCODERS}/ here",
+    ]
 
 
 def _exported() -> Iterator[Encoder]:

@@ -2,13 +2,15 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from dtamer.runtime.activities.defaults import Say, new_agent, open_to_teach, refuse_changes
 from dtamer.runtime.activities.rebuild import load_player, move_on
 from dtamer.runtime.activities.taught import describe_taught, open_taught
+from dtamer.runtime.activities.teach import Sitting
+from dtamer.runtime.activities.tour import Tour
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.encoders.encoder import VECTOR
 from dtamer.runtime.errors import InputError
@@ -20,12 +22,14 @@ class Lesson(NamedTuple):
     task: Task
     agent: Agent
     settings: dict[str, Any]  # for the run's log
+    sitting: Sitting
 
 
 @contextmanager
 def open_lesson(
     env: object,
     options: Options,
+    sitting: Sitting,
     say: Say,
     seed: int = 0,
     encoder: str | os.PathLike[str] | None = None,
@@ -37,10 +41,13 @@ def open_lesson(
     """`env` is a task's name, an environment or robot that has been made, or None."""
     if start_from is None:
         choices = seed, learner, delay, teach_by
-        with open_to_teach(
-            env, encoder, seed, options, say, lambda task: new_agent(task, VECTOR, *choices)
-        ) as (task, found):
-            yield Lesson(task, new_agent(task, found, *choices), {})
+        with ExitStack() as stack:
+            tour = Tour(sitting, say, stack)
+            opening = open_to_teach(
+                env, encoder, seed, options, say, lambda t: new_agent(t, VECTOR, *choices), tour
+            )
+            task, found = stack.enter_context(opening)
+            yield Lesson(task, new_agent(task, found, *choices), {}, tour.sitting)
         return
     if not isinstance(agent := load_player(Path(start_from)), Agent):
         raise InputError(
@@ -56,4 +63,4 @@ def open_lesson(
         agent.expect(len(task.spec.observation.sensors))
         agent.rate = task.spec.pace.rate
         agent.begin_again()
-        yield Lesson(task, agent, {"from": Path(start_from).resolve().name})
+        yield Lesson(task, agent, {"from": Path(start_from).resolve().name}, sitting)

@@ -1,11 +1,10 @@
-"""Gathering frames under random actions."""
+"""Gathering frames under random actions, or as a person moves a robot."""
 
 from collections.abc import Sequence
 from contextlib import closing, suppress
-from pathlib import Path
 
 from dtamer.runtime.activities.deploy import drive
-from dtamer.runtime.agent.actor import RandomActor
+from dtamer.runtime.agent.actor import RandomActor, StillActor
 from dtamer.runtime.control.events import Watcher
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.storage.recording import Recording
@@ -16,6 +15,7 @@ from dtamer.runtime.tasks.robot import RobotTask
 from dtamer.runtime.tasks.robot.camera import Source, VideoEnded
 
 MAX_RECORDING_MINUTES = 600
+BY_HAND = "Carry or drive it round the room."
 
 
 class _Tripod:
@@ -44,25 +44,27 @@ def record(
     minutes: float,
     seed: int,
     watchers: Sequence[Watcher] = (),
+    advice: str = "",
 ) -> None:
-    """Record under random actions, and close `recording`. An unwatched game runs at full speed."""
+    """Record, and close `recording`. An unwatched game runs at full speed.
+
+    The actions are random, unless there is `advice` for a person, who alone then moves the robot.
+    """
     if not 0 < minutes <= MAX_RECORDING_MINUTES:
         raise InputError(
             f"cannot record for {minutes:g} minutes: give over 0 and up to {MAX_RECORDING_MINUTES}"
         )
+    if advice and not task.spec.robot:
+        raise InputError(f"{task.name} is a game, which is played at random: leave out --by-hand")
     virtual = not (feedback or task.spec.robot)
-    actor = RandomActor(task.spec.actions, seed, task.spec.pace.rate)
+    actions, rate = task.spec.actions, task.spec.pace.rate
+    actor = StillActor(actions, advice) if advice else RandomActor(actions, seed, rate)
     try:
         with closing(recording), suppress(VideoEnded):
             drive(actor, task, feedback, minutes, [recording, *watchers], virtual)
-    except OSError as error:
-        raise InputError(
-            f"cannot write {recording.folder} ({why(error)}): free some disk space or choose "
-            f"another --out{_kept(recording.folder, recording.saved)}"
-        ) from error
-    except InputError as error:
-        raise InputError(f"{error}{_kept(recording.folder, recording.saved)}") from error
-
-
-def _kept(folder: Path, frames: int) -> str:
-    return f"; {folder} is saved with {frames:,} frames" if frames else ""
+    except (OSError, InputError) as error:
+        folder, cause = recording.folder, str(error)
+        if isinstance(error, OSError):
+            cause = f"cannot write {folder} ({why(error)}): free some space, or use another disk"
+        kept = f"; {folder} is saved with {recording.saved:,} frames" * bool(recording.saved)
+        raise InputError(cause + kept) from error

@@ -14,7 +14,7 @@ from dtamer.runtime.storage.agentfile import load_snapshot
 from dtamer.runtime.storage.files import atomic_folder
 from dtamer.runtime.storage.runlog import Recorder, Run
 from dtamer.runtime.storage.runlog.folder import refuse_existing, why
-from dtamer.runtime.storage.runlog.format import AGENT, START, StepRow, seen
+from dtamer.runtime.storage.runlog.format import AGENT, NOVELTY, START, StepRow, seen
 
 
 def replay(
@@ -85,7 +85,11 @@ def _teach(run: Run, agent: Agent, recorder: Recorder, out: Path, anew: bool) ->
                 detail = json.loads(row.detail or "{}")
                 detail.pop("agent", None)
                 row = row._replace(detail=json.dumps(detail))
+            elif row.kind == NOVELTY and anew:  # another encoder is lost at other times
+                continue
             recorder.add(row, frame)
+            if isinstance(row, StepRow) and anew:
+                recorder.note_lost(row.t, agent.lost)
         recorder.close(save=True)
     except BaseException as error:
         recorder.release()

@@ -36,6 +36,7 @@ class Sitting:
     headless: bool = False
     rules: Rules | None = None  # a study's
     source: Source | None = None  # in place of those that `feedback` names
+    stopped: bool = False  # whether it begins so, until a person releases it
 
     def __post_init__(self) -> None:
         if not 0 < self.minutes <= MAX_MINUTES:
@@ -169,6 +170,8 @@ def _prepare(
 
     def perform(recorder: Recorder, watchers: Sequence[Watcher]) -> Meter:
         timed = [] if virtual else [meter]
+        if sitting.stopped:
+            inbox.put(Kind.STOP, "dtamer", 1.0)
         for source in sources:
             source.on_logging(recorder.receipt)
         try:

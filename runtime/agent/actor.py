@@ -26,6 +26,7 @@ class Sight(NamedTuple):
 
     crop: Crop | None
     places: Vector  # a row for each kind of thing
+    attention: Vector  # rows by columns over the crop, or empty
 
 
 class Actor(Protocol):
@@ -41,6 +42,9 @@ class Actor(Protocol):
 
     @property
     def sight(self) -> Sight | None: ...
+
+    @property
+    def lost(self) -> bool: ...
 
     @property
     def teach_by(self) -> str | None: ...
@@ -61,6 +65,7 @@ class IdleActor:
 
     sight: Sight | None = None
     teach_by: str | None = None
+    lost = False
 
     def __init__(self, actions: Sequence[str] | ActionSpec) -> None:
         self.spec = action_spec(actions)
@@ -83,6 +88,17 @@ class IdleActor:
         return False
 
     def new_episode(self) -> None:
+        pass
+
+
+class StillActor(IdleActor):
+    """Takes no action at all, so a robot moves only as a person carries or guides it."""
+
+    def __init__(self, actions: ActionSpec, advice: str) -> None:
+        super().__init__(actions)
+        self.advice = advice  # for that person
+
+    def act(self, frame: Observation, t: float) -> None:
         pass
 
 

@@ -107,7 +107,12 @@ class Agent:
     def sight(self) -> Sight | None:
         if self.encoder is None or self._stream is None:
             return None
-        return Sight(self.encoder.crop, self._stream.places())
+        return Sight(self.encoder.crop, self._stream.places(), self._stream.attention())
+
+    @property
+    def lost(self) -> bool:
+        """Whether its last frames were unlike those that its encoder was trained on."""
+        return self._stream is not None and self._stream.lost
 
     def act(self, frame: Observation | Sequence[float], t: float | None = None) -> Any:
         """Return the action for this observation, made at `t` seconds: an index, or a point.

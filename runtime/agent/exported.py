@@ -12,7 +12,7 @@ import numpy as np
 
 from dtamer.runtime.agent.actor import IdleActor
 from dtamer.runtime.encoders.encoder import MAX_BYTES as MAX_ENCODER_BYTES
-from dtamer.runtime.encoders.encoder import MEMORY, METADATA_KEY, NEXT_MEMORY, open_session
+from dtamer.runtime.encoders.encoder import MEMORY, METADATA_KEY, NEXT_MEMORY, NOVEL, open_session
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.formats.checksum import MISMATCH, is_damaged
 from dtamer.runtime.learners.interface import Array, Choice
@@ -75,6 +75,8 @@ class Exported(IdleActor):
 
     def act(self, frame: Observation, t: float) -> Any:
         output, self.memory = self._session.run([ACTION, NEXT_MEMORY], self.inputs(frame))
+        if (index := self.info.get("novelty_at")) is not None:
+            self.lost = bool(self.memory[index] > NOVEL)
         try:
             action = self.spec.check(output[()])
         except InputError as error:
@@ -90,7 +92,7 @@ class Exported(IdleActor):
         return player
 
     def new_episode(self) -> None:
-        self.memory = np.zeros_like(self.memory)
+        self.memory, self.lost = np.zeros_like(self.memory), False
 
     def _read_info(self) -> None:
         """Raise ValueError unless it describes the graph, which a trial step shows."""

@@ -58,13 +58,15 @@ class Step:
     features: Features
     sensors: Vector
     choice: Choice
-    applied: Action | None  # None if it was stale with no idle action: the agent took no step
+    applied: Action | None  # None if it was stale or waiting, and has no idle action
     guided: bool
     reward: float  # for the log and the display, never for the agent
     score: float  # of this game so far
     done: bool  # the game ended with this step
     stale: bool = False  # the camera gave no new frame, so the robot was kept idle
     period: float | None = None  # the seconds due since the last step, if it was on schedule
+    lost: bool = False  # the view is unlike those that the encoder was trained on
+    waiting: bool = False  # it is lost, and a deployed robot, so it was kept stopped
 
     @property
     def image(self) -> Frame:

@@ -9,7 +9,7 @@ from dtamer.runtime.agent.actor import Actor
 from dtamer.runtime.control.events import Event, Inbox, Kind, Step, Watcher
 from dtamer.runtime.control.schedule import Schedule
 from dtamer.runtime.specs import Action, same_action
-from dtamer.runtime.tasks.interface import HOLD_RATE, Task, View
+from dtamer.runtime.tasks.interface import HOLD_RATE, Outcome, Task, View
 
 NAP_SECONDS = 1 / HOLD_RATE
 POLL_SECONDS = 0.01  # SDL stamps a key when it is polled, so this is the error of a press's time
@@ -17,7 +17,11 @@ SLACK = 1e-6  # seconds
 
 
 class Loop:
-    """With `by_hand`, the guide is the player, and a task with no idle action waits for them."""
+    """With `by_hand`, the guide is the player, and a task with no idle action waits for them.
+
+    A robot that is not being taught waits while its agent is lost or takes no action, unless
+    someone guides it.
+    """
 
     def __init__(
         self,
@@ -36,7 +40,7 @@ class Loop:
         rate = self._schedule.rate  # a robot's never changes; its holds divide each period evenly
         self._hold_seconds = 1 / rate / math.ceil(HOLD_RATE / rate - SLACK)
         self._next_hold = math.inf
-        self._paused = self._stopped = self._quit = False
+        self._paused = self._stopped = self._waiting = self._quit = False
         self._guide: Action | None = None  # held now
         self._tap: Action | None = None  # held at some time since the last decision
         self._guide_changed = False  # since the last decision
@@ -69,8 +73,10 @@ class Loop:
         skipped = actions.idle is None and task.stale
         chosen = actions.rest if skipped else agent.act(observation, t)
         wanted = chosen if guide is None else guide
-        applied, reward, done, stale, views, _ = task.apply(wanted, bool(self._viewers))
-        if applied is None and not skipped:  # it went stale while the agent chose
+        deployed, unsure = self._spec.robot and not agent.learning, agent.lost or chosen is None
+        self._waiting = deployed and unsure and guide is None and not task.stale
+        applied, reward, done, stale, views, _ = self._apply(wanted)
+        if applied is None and stale and not skipped:  # it went stale while the agent chose
             applied = wanted
         guided = guide is not None and not stale and (actions.continuous or applied == guide)
         if applied is not None and (guided or not same_action(applied, chosen)):
@@ -90,6 +96,8 @@ class Loop:
             done,
             stale,
             self._schedule.period,
+            agent.lost,
+            self._waiting and agent.lost,
         )
         if done:
             agent.new_episode()
@@ -99,6 +107,12 @@ class Loop:
         for watcher in self._watchers:
             watcher.on_step(step)
         return step
+
+    def _apply(self, action: Action) -> Outcome:
+        if not self._waiting:
+            return self._task.apply(action, bool(self._viewers))
+        self._task.stop()
+        return Outcome(self._spec.actions.idle, views=[self._task.show()] if self._viewers else [])
 
     def _plan(self, step: Step, more: bool) -> None:
         """The clock runs on between games, so that late presses fall on the right game."""
@@ -147,7 +161,7 @@ class Loop:
         """Keep a robot going. False if it, or whoever guides it, needs a decision now."""
         now = self._clock.now()
         self._next_hold = max(self._next_hold + self._hold_seconds, now + self._hold_seconds / 2)
-        if self._guide_changed or not self._task.hold():
+        if self._guide_changed or not (self._waiting or self._task.hold()):
             return False
         if self._viewers:
             self._film.append((self._task.show(), now, False))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from dtamer.runtime.agent.actor import Actor
+from dtamer.runtime.agent.actor import Actor, StillActor
 from dtamer.runtime.control.events import Event, Inbox, Kind, Rules, Step, Watcher
 from dtamer.runtime.display.picture import Picture, draw_sight
 from dtamer.runtime.specs import Frame
@@ -22,6 +22,11 @@ WAYS = {
     "actions": "Press good or bad for each action, as soon as you see it.",
     "outcomes": "Wait to see how things turn out, then press good or bad.",
 }
+# What a person is told while the agent is lost. Each fits a status line of 80 columns.
+LOST_ROBOT = "Lost: check the lens and light, or take it back"
+LOST_GAME = "Lost: pretrain its encoder on pictures like this"
+LOST_IN_STUDY = "Lost: the agent does not know this view"
+WAITING = "Waiting: unknown view"
 LOSSES = {
     "keyboard": "the window stopped answering",
     "web": "the phone page lost its link",
@@ -52,6 +57,9 @@ class Status(Watcher):
         # In a study, the way of teaching could give the condition away.
         self.way = WAYS.get(agent.teach_by or "", "") if self.teaching and not self.in_study else ""
         self.may_guide, self.show_score, self.show_predictions = inbox.rules or Rules(guidance=True)
+        self.touring = isinstance(agent, StillActor)
+        if isinstance(agent, StillActor):
+            self.way, self.show_predictions = agent.advice, False
         self.paced = not (self.robot or self.in_study)  # whether a person may change the rate
         self.has_sight = agent.sight is not None and not self.in_study
         self.sighted = False  # whether the picture is the agent's own, with its places
@@ -61,7 +69,7 @@ class Status(Watcher):
         self.picture: Frame | None = None  # if `shows` is set
         self.scores = list(scores)  # of finished games
         self.paused = self.stopped = False
-        self.lost: set[str] = set()  # remotes
+        self.lost_remotes: set[str] = set()
         self.notice = (0, "")  # how many there have been, and the last
         self._stopped_by: str | None = None  # a lost remote
         self._presses = [GOOD if value > 0 else BAD for value in presses]  # those not undone
@@ -98,7 +106,7 @@ class Status(Watcher):
                 self._say(self.pace)
             case Kind.PLACES:
                 sight, self.sighted = self._agent.sight, self.has_sight and not self.sighted
-                if sight is None or (self.sighted and not len(sight.places)):
+                if sight is None or (self.sighted and not sight.places.size + sight.attention.size):
                     self._say("It has no places to show")
                 self._redraw()
             case Kind.PAUSE:
@@ -108,9 +116,9 @@ class Status(Watcher):
                 self._stopped_by = self._stopped_by if self.stopped else None
             case Kind.LOST if event.value:
                 self._stopped_by = event.source
-                self.lost.add(event.source)
+                self.lost_remotes.add(event.source)
             case Kind.LOST:
-                self.lost.discard(event.source)
+                self.lost_remotes.discard(event.source)
 
     @property
     def good(self) -> int:
@@ -132,9 +140,18 @@ class Status(Watcher):
             return "Starting"
         if step.stale:
             return "No picture"
+        if step.waiting:
+            return WAITING
         exploring = step.choice.exploring and not self.in_study  # it would show the condition
         how = "Guided" if step.guided else "Exploring" if exploring else "Doing"
-        return f"{how}: {self.actions.label(step.applied)}"
+        return f"{how}: {'nothing' if step.applied is None else self.actions.label(step.applied)}"
+
+    @property
+    def warning(self) -> str:
+        """Empty unless the agent is lost."""
+        if not (self.step and self.step.lost):
+            return ""
+        return LOST_ROBOT if self.robot else LOST_IN_STUDY if self.in_study else LOST_GAME
 
     @property
     def score(self) -> str:

@@ -12,6 +12,7 @@ REDRAW_SECONDS, NOTICE_SECONDS = 0.2, 0.6
 PLAIN, ERASE = "\x1b[0m", "\x1b[K"
 RED, GREEN, AMBER, INVERSE = "\x1b[1;97;41m", "\x1b[1;30;42m", "\x1b[1;30;43m", "\x1b[7m"
 NOTICE_STYLES = {GOOD: GREEN, BAD: RED}
+FOUND = "It knows the view again."
 
 
 def send(terminal: int, text: str) -> None:
@@ -19,6 +20,20 @@ def send(terminal: int, text: str) -> None:
     with suppress(OSError):
         if select.select([], [terminal], [], 0)[1]:
             os.write(terminal, text.encode())
+
+
+class Warnings(Watcher):
+    """Where there is no status line, prints when the agent is lost and found."""
+
+    def __init__(self, status: Status) -> None:
+        self._status, self._lost = status, False
+
+    def on_step(self, step: Step) -> None:
+        if step.lost != self._lost:
+            self._lost = step.lost
+            later = "" if self._status.teaching else " It will go on by itself."
+            with suppress(OSError):
+                print(f"{self._status.warning}.{later}" if step.lost else FOUND, flush=True)
 
 
 class StatusLine(Watcher):
@@ -67,6 +82,7 @@ class StatusLine(Watcher):
         parts = [
             (f" {notice:4} ", NOTICE_STYLES.get(notice, INVERSE) if notice else ""),
             (f" {doing:20}", RED if status.stopped else AMBER if status.paused else ""),
+            (status.warning and f" {status.warning} ", AMBER if status.warning else ""),
             *(
                 (f" | {text}", "")
                 for text in (counts, status.time_left, status.score, status.pace)

@@ -1,7 +1,13 @@
 """The frozen encoder f(s): a self-describing ONNX file, run by onnxruntime.
 
 Version 1 takes the last two frames, 160×160 and grey. Version 2 takes one frame in colour, at a
-size of its own, and a memory that it gave with the frame before.
+size of its own, and a memory that it gave with the frame before. That memory begins with those of
+these that the metadata names, in this order:
+
+- `kinds`: for each of so many keypoints, its presence, y and x.
+- `novelty`: how unlike the training frames the recent ones are. Above 1, it is lost.
+- `attention`: for [rows, columns] parts of the cropped frame, what each adds to the scene's
+  summary, from 0 to 1.
 """
 
 import hashlib
@@ -36,7 +42,7 @@ MAX_BYTES = 32 * 10**6
 MAX_FEATURES = 1024
 MAX_MEMORY = 2**16  # numbers
 MAX_FEATURE = 1000.0  # standard deviations; keeps a frame unlike any in training within float16
-NO_PLACES = np.zeros((0, 3), np.float32)
+NOVEL = 1.0  # a novelty above this means lost
 _EXTERNAL_DATA = b"\n\x08location\x12"  # how ONNX writes the name of another file to read
 
 
@@ -157,10 +163,9 @@ class Encoder:
             features = self.encode(np.zeros((1, STACK, SIZE, SIZE), np.uint8))
         elif not 1 <= info["memory"] <= MAX_MEMORY:
             raise ValueError("too little or too much memory")
-        elif info.get("kinds", 0) not in range(info["memory"] // 3 + 1):
-            raise ValueError("more kinds than its memory has places")
         else:
             memory = np.zeros((1, info["memory"]), np.float32)
+            split_memory(memory[0], info)
             features, after = self.advance(np.zeros((1, *info["size"], 3), np.uint8), memory)
             if (after.shape, after.dtype) != (memory.shape, memory.dtype):
                 raise ValueError("a next memory of another shape or type")
@@ -187,8 +192,11 @@ class Stream:
         self._features = np.zeros(info["features"], np.float32)
         self._binding.bind_ortvalue_input(INPUT, share(self.pixels[None]))
         self._binding.bind_ortvalue_output(OUTPUT, share(self._features[None]))
+        size = 0 if encoder.grey else info["memory"]
+        self._memory, self._next_memory = np.zeros((2, size), np.float32)
+        parts = split_memory(self._next_memory, {} if encoder.grey else info)
+        self._places, self._novelty, self._attention = parts
         if not encoder.grey:
-            self._memory, self._next_memory = np.zeros((2, info["memory"]), np.float32)
             self._binding.bind_ortvalue_input(MEMORY, share(self._memory[None]))
             self._binding.bind_ortvalue_output(NEXT_MEMORY, share(self._next_memory[None]))
 
@@ -199,6 +207,8 @@ class Stream:
             self.pixels[0], self.pixels[1] = prepared if previous is None else previous, prepared
         else:
             self.pixels[:], self._memory[:] = prepared, 0 if previous is None else previous
+            if previous is None and self.lost:  # or each new game would let a lost robot creep on
+                self._memory[self._places.size] = self._novelty[0]
         self._session.run_with_iobinding(self._binding)
         features = self._features
         if not np.vdot(features, features) < MAX_FEATURE**2:  # one quick test for both troubles
@@ -209,14 +219,37 @@ class Stream:
         self.previous = prepared if grey else self._next_memory.copy()
         return features.astype(np.float16)
 
+    @property
+    def lost(self) -> bool:
+        """Whether the frames up to the last were unlike those that the encoder was trained on."""
+        return bool(self._novelty.size and self._novelty[0] > NOVEL)
+
     def places(self) -> NDArray[np.float32]:
-        """Each kind's presence, y and x in the last frame, if the encoder has kinds."""
-        kinds = 0 if self._encoder.grey else self._encoder.info.get("kinds", 0)
-        return self._next_memory[: 3 * kinds].reshape(-1, 3) if kinds else NO_PLACES
+        """Each kind's presence, y and x in the last frame, until the next overwrites them."""
+        return self._places
+
+    def attention(self) -> NDArray[np.float32]:
+        """The same for the attention map, which is empty if the encoder has none."""
+        return self._attention
 
     def restore(self, previous: NDArray[Any]) -> None:
         like = self.pixels[0] if self._encoder.grey else self._memory
         self.previous = previous.astype(like.dtype, casting="no").reshape(like.shape)
+
+
+def split_memory(memory: NDArray[Any], info: dict[str, Any]) -> list[NDArray[Any]]:
+    """Views of its places, novelty and attention. One that the encoder lacks is empty."""
+    kinds, novelty = info.get("kinds", 0), info.get("novelty", False)
+    rows, columns = info.get("attention") or (0, 0)
+    if type(novelty) is not bool or not all(
+        type(n) is int and n >= 0 for n in (kinds, rows, columns)
+    ):
+        raise ValueError("parts of the memory that are not counts")
+    ends = np.cumsum([3 * kinds, novelty, rows * columns])
+    if ends[-1] > len(memory):
+        raise ValueError("more parts than its memory has room for")
+    places, score, attention, _ = np.split(memory, ends)
+    return [places.reshape(kinds, 3), score, attention.reshape(rows, columns)]
 
 
 def _check_size(size: int, name: str) -> None:

@@ -1,7 +1,8 @@
 """Whether an encoder still knows the frames that a task shows.
 
-Pretraining records what its frames looked like, and that record decides. An encoder without one is
-judged by its output, which shows that it has gone blind, but misses subtler changes.
+One for a camera must not be lost. One with no summary of the scene knows things by their colours,
+and must keep to pretraining's record of them. An older one, with no record, is judged by its
+output, which shows that it has gone blind, but misses subtler changes.
 """
 
 from collections.abc import Sequence
@@ -25,6 +26,11 @@ def fits(encoder: Encoder, frames: Sequence[Frame]) -> bool:
     """`frames` follow one another: a few seconds of random play, or a robot's view at rest."""
     if encoder.info["frame_shape"] not in (None, list(frames[0].shape[:2])):
         return False
+    stream = encoder.bind()
+    for frame in frames if encoder.info.get("novelty") else ():
+        stream.encode(frame)
+    if stream.lost or encoder.info.get("attention"):
+        return not stream.lost
     prepared = np.array([encoder.prepare(frame) for frame in frames])
     if "appearance" in encoder.info:
         try:

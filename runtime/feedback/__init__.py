@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dtamer.runtime.agent.actor import Actor
 from dtamer.runtime.control.events import Inbox, Watcher
 from dtamer.runtime.display.status import Status
-from dtamer.runtime.display.statusline import StatusLine
+from dtamer.runtime.display.statusline import StatusLine, Warnings
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.feedback.window import Window, open_window
 from dtamer.runtime.tasks.interface import Task
@@ -61,7 +61,7 @@ def open_sources(
                     f"there is no feedback source {name!r}: "
                     "choose keyboard, terminal, gamepad, web or simulated"
                 )
-    if remotes or not headless:
+    if remotes or not headless or task.spec.robot:
         watchers.append(status)
     with ExitStack() as stack:
         if not headless:
@@ -80,6 +80,8 @@ def open_sources(
             wait &= not {"terminal", "gamepad"} & set(remotes)
             wait |= all(name.startswith("web") for name in names)
             watchers += _open_remotes(stack, remotes, inbox, status, wait)
+        if task.spec.robot and not any(isinstance(each, StatusLine) for each in watchers):
+            watchers.append(Warnings(status))
         yield watchers
 
 

@@ -140,7 +140,13 @@ def assign_sticks(axes: Sequence[str]) -> dict[int, int]:
 class Gamepad(Relay):
     """The loop's end of `Pads`."""
 
+    def __init__(self, helper: Helper, inbox: Inbox, status: Status) -> None:
+        super().__init__(helper, inbox, SOURCE, status.robot)
+        self._touring = status.touring
+
     def on_event(self, event: Event) -> None:
+        if self._touring and (event.kind, event.source, event.value) == (Kind.IGNORED, SOURCE, 1):
+            self._inbox.put(Kind.QUIT, SOURCE)  # a pad has no button for that
         if event.kind == Kind.STOP and event.value:
             rumble = STOPPED
         elif event.source != SOURCE or event.kind == Kind.GUIDE:
@@ -162,7 +168,7 @@ def open_gamepad(inbox: Inbox, status: Status) -> Iterator[Gamepad]:
                 "group input), or use --feedback terminal or web"
             )
         print(_help(names, status), flush=True)
-        yield Gamepad(helper, inbox, SOURCE, status.robot)
+        yield Gamepad(helper, inbox, status)
 
 
 def _help(pads: Sequence[str], status: Status) -> str:

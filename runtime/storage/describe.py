@@ -15,6 +15,7 @@ def describe_run(run: Run) -> dict[str, Any]:
     standing = [press.value for press in presses if not press.undone]
     events = [row for _, row in run.events() if row.kind in (Kind.IGNORED, Kind.PAUSE)]
     scores = [game.score for game in run.games()]
+    lost = run.lost()
     found = {
         "kind": "run",
         "version": run.version,
@@ -27,6 +28,8 @@ def describe_run(run: Run) -> dict[str, Any]:
         "undone": len(presses) - len(standing),
         "ignored": sum(row.kind == Kind.IGNORED for row in events),
         "pauses": sum(row.kind == Kind.PAUSE and row.value == 1 for row in events),
+        "lost_at": [round(start, 3) for start, _ in lost],
+        "seconds_lost": round(sum(end - start for start, end in lost), 3),
         "games": len(scores),
         "scores": scores,
     }

@@ -32,6 +32,7 @@ HEADER, PREVIEW = "recording.json", "preview.png"
 MAX_HEADER_BYTES = 10**5
 PART_SECONDS = 5
 MAX_WAITING_PARTS = 8  # past this, the loop waits for the disk
+CAMERA_NOISE = 40  # grey levels; it changes fewer than one pixel in a hundred by more
 NEVER_CHANGE = "see that the task or camera draws something that moves, inside any --crop"
 
 
@@ -64,7 +65,8 @@ class Recording(Watcher):
         self._frames: list[Frame] = []
         self._last: Frame | None = None
         self._first: Frame | None = None
-        self.changed = False  # whether any frame has differed from the first
+        self.changed = False  # whether any frame has differed from the first, by more than noise
+        self._noise = (CAMERA_NOISE, 0.01) if task.spec.robot else (0, 0)
         self._clip = self._part = 0
         self._writer = ThreadPoolExecutor(1, "dtamer-record")
         self._writes: deque[Future[None]] = deque()
@@ -82,7 +84,7 @@ class Recording(Watcher):
             self._last = frame
             self._frames.append(reduce(frame, self._crop).copy())
             self._first = self._frames[0] if self._first is None else self._first
-            self.changed = self.changed or not np.array_equal(self._frames[-1], self._first)
+            self.changed = self.changed or _differ(self._frames[-1], self._first, *self._noise)
         if step.stale or step.done:
             self._cut()
         elif len(self._frames) == self._part_frames:
@@ -156,6 +158,10 @@ def read_origin(folder: Path) -> Origin:
         raise InputError(
             f"{path} is empty, damaged or not a recording's: delete it to use the frames alone"
         ) from error
+
+
+def _differ(one: Frame, other: Frame, levels: int, share: float) -> bool:
+    return one.shape != other.shape or np.mean(np.abs(one - other.astype(int)) > levels) > share
 
 
 def _digest(header: dict[str, Any]) -> str:

@@ -13,6 +13,7 @@ from dtamer.runtime import signals
 DRIVER = "SDL_VIDEODRIVER"
 # A task's own window would take the focus. Not plain "dummy", for which some tasks draw nothing.
 HIDDEN = "dummy,offscreen"
+INVISIBLE = ("offscreen", "dummy", "evdev")  # SDL falls back on these without a word
 
 _changed: dict[str, tuple[str | None, str | None]] = {}  # by tasks: variables, before and after
 

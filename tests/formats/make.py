@@ -29,8 +29,10 @@ from dtamer.runtime.tasks import open_task
 from dtamer.runtime.tasks.options import Options
 from dtamer.trainer.data.collect import Footage
 from dtamer.trainer.encoders import checkpoint
-from dtamer.trainer.encoders.places.model import PlacesAutoencoder
-from dtamer.trainer.encoders.places.pretrain import pretrain_places
+from dtamer.trainer.encoders.default import pretrain
+from dtamer.trainer.encoders.default.backbone import Backbone, load_backbone
+from dtamer.trainer.encoders.default.pretrain import pretrain_default
+from dtamer.trainer.encoders.default.settings import Settings
 from dtamer.trainer.export.policy import export_taught
 
 HERE = Path(__file__).parent
@@ -67,16 +69,41 @@ def miniature_encoder() -> bytes:
     return model.SerializeToString()
 
 
-def keep_checkpoint(path: Path) -> None:
-    """Two squares that circle in small frames, and the features of the second example."""
+def narrow_backbone(folder, settings):
+    """The real one's layers, with two channels of random weights in each."""
+    real, weights = load_backbone(folder, settings).state_dict(), {}
+    torch.manual_seed(0)
+    for name, value in real.items():
+        shape = (
+            [2] if value.ndim == 1 else [2, {1: 1, 3: 3}.get(value.shape[1], 2), *value.shape[2:]]
+        )
+        weights[name] = torch.randn(shape) * (3 / np.prod(shape[1:])) ** 0.5
+        if value.ndim == 1:
+            weights[name] = torch.full(shape, 0.5)
+    return Backbone(settings, **weights)
+
+
+def keep_checkpoint(path: Path, camera: bool = False) -> None:
+    """Two squares that circle in small frames, and the features of the second example.
+
+    A camera pans over blocks behind them.
+    """
     frames = np.full((100, 16, 16, 3), 90, np.uint8)
+    if camera:
+        wall = np.random.default_rng(0).integers(60, 160, (4, 30, 3)).repeat(4, 0).repeat(4, 1)
+        frames = np.array([wall[:, step : step + 16] for step in range(100)])
+        frames = np.random.default_rng(0).normal(frames, 2).astype(np.uint8)
     for step, frame in enumerate(frames):
         for colour, turn in (((220, 30, 30), step / 5), ((30, 60, 220), -step / 7)):
             y, x = round(7 + 6 * np.sin(turn)), round(7 + 6 * np.cos(turn))
             frame[y : y + 2, x : x + 2] = colour
-    kept = pretrain_places(Footage(frames, np.zeros(100, np.int64), None), 60, 0, path, {})
+    pretrain.load_backbone, footage = (
+        narrow_backbone,
+        Footage(frames, np.zeros(100, np.int64), None),
+    )
+    small = Settings(scene_pixels=32**2, components=4, hidden=8, scene=2)
+    kept = pretrain_default(footage, 60, 0, path, {}, settings=small)
     deflate(path)
-    assert isinstance(kept.model, PlacesAutoencoder)
     memory = kept.model(kept.examples[:1], torch.zeros(1, kept.model.memory))[1]
     features = kept.model(kept.examples[1:2], memory)[0]
     path.with_suffix(".json").write_text(json.dumps(features[0].tolist()) + "\n")
@@ -142,6 +169,7 @@ def main() -> None:
         model.write_bytes(miniature_encoder())
     if not (kept := HERE / f"checkpoint-v{checkpoint.FORMAT_VERSION}.pt").exists():
         keep_checkpoint(kept)
+        keep_checkpoint(kept.with_stem(f"{kept.stem}-camera"), camera=True)
     if not (kept := HERE / f"recording-v{recording.FORMAT_VERSION}").exists():
         keep_recording(kept)
     for learner in LEARNERS:

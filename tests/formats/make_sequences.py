@@ -21,7 +21,7 @@ from dtamer.runtime import Agent, teach
 from dtamer.runtime.storage.agentfile import FORMAT_VERSION
 from dtamer.runtime.storage.runlog import recorder
 from dtamer.trainer.data.collect import Footage
-from dtamer.trainer.encoders.places.pretrain import pretrain_places
+from dtamer.trainer.encoders.default.pretrain import pretrain_default
 from dtamer.trainer.export.encoder import export
 
 HERE = Path(__file__).parent / "acting"
@@ -32,7 +32,7 @@ CAR = {"env": "MountainCar-v0", "feedback": "simulated", "rate": RATE}
 def places(folder):
     frames = np.stack([picture(step) for step in range(300)])
     footage = Footage(frames, np.zeros(len(frames), np.int64), None)
-    export(pretrain_places(footage, 60, 0, folder / "places.pt", {}), folder / "places.onnx")
+    export(pretrain_default(footage, 60, 0, folder / "places.pt", {}), folder / "places.onnx")
     return folder / "places.onnx"
 
 

@@ -45,17 +45,19 @@ class Footage:
         if all(np.array_equal(frame, self.frames[0]) for frame in self.frames):
             raise InputError(f"the frames never change: {NEVER_CHANGE}")
 
-    def describe(self, size: tuple[int, int]) -> dict[str, Any]:
-        """What the metadata of an encoder with this size of input says of its frames."""
-        spread = self.frames[:: math.ceil(len(self.frames) / DESCRIBED)]
-        return {
+    def describe(self, size: tuple[int, int] | None) -> dict[str, Any]:
+        """What an encoder's metadata says of its frames, with their appearance at any `size`."""
+        info: dict[str, Any] = {
             "task": self.task,
             "frame_shape": self.frame_shape,
             "crop": self.crop,
             "options": self.options or {},
             "teach_by": self.teach_by,
-            "appearance": describe_appearance(sample(frame, size) for frame in spread),
         }
+        if size:
+            spread = self.frames[:: math.ceil(len(self.frames) / DESCRIBED)]
+            info["appearance"] = describe_appearance(sample(frame, size) for frame in spread)
+        return info
 
 
 class InColour:

@@ -1,7 +1,7 @@
 """The checkpoint file: a torch archive of plain values and tensors, read without pickled code."""
 
 import zipfile
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,21 +13,22 @@ from dtamer.runtime.formats.checksum import MISMATCH, append_zip_checksum, is_da
 from dtamer.runtime.formats.kinds import FileKind, refuse_other_kind
 from dtamer.runtime.storage.files import atomic_write
 from dtamer.trainer.encoders.autoencoder import Autoencoder
-from dtamer.trainer.encoders.places.model import PlacesAutoencoder
-from dtamer.trainer.encoders.places.settings import Settings
-from dtamer.trainer.legacy.checkpoint import upgrade
+from dtamer.trainer.encoders.default.model import Model
+from dtamer.trainer.legacy.checkpoint import older_model
 from dtamer.trainer.legacy.compact import Compact
+from dtamer.trainer.legacy.places import FirstPlaces
 
-FORMAT_VERSION = 3
-MAX_BYTES = 64 * 2**20  # unpacked; a real one is under 4 MB
+FORMAT_VERSION = 4
+MAX_BYTES = 64 * 2**20  # unpacked; a real one is under 5 MB
 REMEDY = "give a file from dtamer pretrain"
 
-Model = PlacesAutoencoder | Autoencoder | Compact
+Recurrent = Model | FirstPlaces  # these take one frame in colour, and a memory
+Network = Recurrent | Autoencoder | Compact
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    model: Model
+    model: Network
     info: dict[str, Any]  # as `Footage.describe` gives it, and `made`: how it was trained
     examples: Tensor  # real inputs, on which an export is checked
     version: int = FORMAT_VERSION  # of the file that it was read from
@@ -41,8 +42,8 @@ class Checkpoint:
             "info": self.info,
             "examples": self.examples.cpu(),
         }
-        if isinstance(self.model, PlacesAutoencoder):
-            contents["settings"] = asdict(self.model.locator.settings)
+        if isinstance(self.model, Model):
+            contents["structure"] = self.model.structure()
         with atomic_write(path) as file:
             torch.save(contents, file)
             append_zip_checksum(file)
@@ -59,7 +60,7 @@ def load_checkpoint(path: Path) -> Checkpoint:
             raise InputError(f"{path} is torch's, but not a checkpoint of dtamer's: {REMEDY}")
         if contents["version"] > FORMAT_VERSION:
             raise InputError(f"{path} was written by a newer dtamer: upgrade dtamer")
-        model = _model(upgrade(contents)).eval()
+        model = _model(contents).eval()
         return Checkpoint(model, contents["info"], contents["examples"], contents["version"])
     except Exception as error:  # torch raises many kinds
         raise_unless_damage(error, path)
@@ -81,18 +82,21 @@ def _check_archive(path: Path) -> None:
 def describe_checkpoint(path: Path) -> dict[str, Any]:
     checkpoint = load_checkpoint(Path(path))
     model = checkpoint.model
-    encoder = model.locator if isinstance(model, PlacesAutoencoder) else model.encoder
+    encoder = model if isinstance(model, Recurrent) else model.encoder
+    fitted = encoder.state_dict().values() if isinstance(model, Model) else encoder.parameters()
     return {
         "kind": "checkpoint",
         "version": checkpoint.version,
         "arch": model.arch,
-        "parameters": sum(value.numel() for value in encoder.parameters()),
+        "parameters": sum(value.numel() for value in fitted),
     } | checkpoint.info
 
 
-def _model(contents: dict[str, Any]) -> Model:
-    if contents["arch"] == PlacesAutoencoder.arch:
-        return PlacesAutoencoder.from_weights(contents["weights"], Settings(**contents["settings"]))
-    model = Compact() if contents["arch"] == Compact.arch else Autoencoder()
+def _model(contents: dict[str, Any]) -> Network:
+    if contents["version"] < FORMAT_VERSION:
+        return older_model(contents)
+    if contents["arch"] == Model.arch:
+        return Model.from_weights(contents["weights"], contents["structure"])
+    model = Autoencoder()
     model.load_state_dict(contents["weights"])
     return model

@@ -14,8 +14,8 @@ from dtamer.runtime.tasks.interface import Task
 from dtamer.trainer.data.collect import MIN_FRAMES, Footage, InColour, Prepare, collect
 from dtamer.trainer.encoders import paper
 from dtamer.trainer.encoders.checkpoint import Checkpoint
-from dtamer.trainer.encoders.places import pretrain as places
-from dtamer.trainer.encoders.places.picture import draw_places
+from dtamer.trainer.encoders.default import pretrain as default
+from dtamer.trainer.encoders.default.picture import draw_attention
 
 FRAMES_A_MINUTE = 10_000  # that are collected for each minute of pretraining
 
@@ -23,13 +23,15 @@ FRAMES_A_MINUTE = 10_000  # that are collected for each minute of pretraining
 class Architecture(NamedTuple):
     preparer: Callable[[], Prepare]
     most_frames: int  # that are collected, which take about 1 GB
-    train: Callable[[Footage, float, int, Path, dict[str, Any], Event | None], Checkpoint]
+    train: Callable[..., Checkpoint]
     draw: Callable[[Checkpoint], Image]
     assess: Callable[[Checkpoint], tuple[str, str | None]]  # a summary, and any warning
 
 
 ARCHITECTURES = {
-    "places": Architecture(InColour, 12_000, places.pretrain_places, draw_places, places.assess),
+    "places": Architecture(
+        InColour, 12_000, default.pretrain_default, draw_attention, default.assess
+    ),
     "paper": Architecture(
         lambda: preprocess, 40_000, paper.pretrain_paper, paper.draw_reconstructions, paper.assess
     ),
@@ -59,16 +61,18 @@ def pretrain(
     out: Path,
     made: dict[str, Any],
     stop: Event | None = None,
+    **options: Any,
 ) -> Trained:
     """Write a checkpoint, and beside it a picture of what it sees.
 
     The seconds count from `began`, but training gets half of them at least, unless `stop` is set.
+    `options` are the architecture's own.
     """
     footage.check()
     own, picture = ARCHITECTURES[arch], out.with_name(f"{out.name}.png")
     left = max(began + seconds - monotonic(), seconds / 2)
     made = made | {"seed": seed, "frames": len(footage.frames)}
-    checkpoint = own.train(footage, left, seed, out, made, stop)
+    checkpoint = own.train(footage, left, seed, out, made, stop, **options)
     with atomic_write(picture) as file:
         own.draw(checkpoint).save(file, "PNG")
     return Trained(checkpoint, picture, *own.assess(checkpoint))

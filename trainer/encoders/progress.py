@@ -14,6 +14,7 @@ class Progress:
 
     def __init__(self, seconds: float, stop: Event | None = None) -> None:
         self._began, self._seconds, self._stop = monotonic(), seconds, stop or Event()
+        self.cut = False  # whether it has said to stop
         self._bar = tqdm(total=1, bar_format=LAYOUT, disable=None)
 
     def __enter__(self) -> Self:
@@ -28,4 +29,5 @@ class Progress:
     def go_on(self, done: float) -> bool:
         """Show the share that is done."""
         self._bar.update(done - self._bar.n)
-        return not self._stop.is_set() and self.time_used() < 1
+        self.cut = self._stop.is_set() or self.time_used() >= 1
+        return not self.cut

@@ -25,7 +25,7 @@ from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.storage.runlog.folder import fresh_name
 from dtamer.runtime.storage.runlog.format import AGENT, LOG
 from dtamer.trainer.export.policy_check import Mismatch, check_head, check_whole, generate_games
-from dtamer.trainer.export.policy_graph import EXPORTABLE, policy_graph
+from dtamer.trainer.export.policy_graph import EXPORTABLE, novelty_at, policy_graph
 
 MAX_LOGGED = 2000  # steps to check, spread over the run
 
@@ -103,6 +103,7 @@ def _describe(agent: Agent) -> dict[str, Any]:
         **describe_taught(agent),
         "sensors": agent.sensor_count,
         "frame_shape": encoder.info["frame_shape"] if encoder and encoder.crop else None,
+        "novelty_at": novelty_at(agent),
         "learner": agent.settings["learner"],
         "encoder_sha256": encoder and encoder.sha256,
     }

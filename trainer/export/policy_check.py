@@ -12,14 +12,14 @@ import onnx
 from onnx.utils import Extractor
 
 from dtamer.runtime.agent.core import Agent
-from dtamer.runtime.agent.exported import ACTION, OBSERVATION, SENSORS, Exported
+from dtamer.runtime.agent.exported import OBSERVATION, SENSORS, Exported
 from dtamer.runtime.encoders.encoder import Features, open_session
 from dtamer.runtime.learners.interface import Array
 from dtamer.runtime.learners.paper import Paper
 from dtamer.runtime.specs import ContinuousActions, Frame, Observation, Vector
 from dtamer.runtime.storage.legacy.kernel import Player
 from dtamer.trainer.export.heads import HISTORY, NEXT_HISTORY
-from dtamer.trainer.export.policy_graph import SEEN, STATE, VALUES, history_shape
+from dtamer.trainer.export.policy_graph import CHOSEN, SEEN, STATE, VALUES, history_shape, waits
 
 FEATURE_TOLERANCE = 2e-3  # two roundings of float16
 TOLERANCE = 1e-4  # as a share of the largest feature or value, if that is over 1
@@ -35,20 +35,23 @@ class Mismatch(Exception):
 def check_whole(model: onnx.ModelProto, agent: Agent, games: Iterable[Iterable[Any]]) -> int:
     """Compare on each game's observations, and return how many there were."""
     policy = Exported(model.SerializeToString(), "the policy")
-    inner = [STATE, VALUES, *[SEEN] * _has_features(agent)]
+    inner = [CHOSEN, STATE, VALUES, *[SEEN] * _has_features(agent)]
     probe = _part(model, [each.name for each in model.graph.input], inner)
     count = 0
     for game in games:
         policy, player, judge = policy.player(), agent.player(), agent.player()
         for observation in game:
-            state, values, *seen = probe.run(inner, policy.inputs(observation))
+            chosen, state, values, *seen = probe.run(inner, policy.inputs(observation))
             action, count = policy.act(observation, 0.0), count + 1
             player.act(observation, 0.0)
+            wanted = agent.spec.idle if player.lost and waits(agent) else chosen
+            if policy.lost != player.lost or np.any(action != wanted):
+                raise Mismatch("actions")
             if seen:
                 if not np.allclose(seen[0], player.features, FEATURE_TOLERANCE, FEATURE_TOLERANCE):
                     raise Mismatch("features")
                 judge.act_on_features(seen[0], player.sensors, 0.0)  # as the file rounded them
-            _compare(judge if seen else player, action, state, values)
+            _compare(judge if seen else player, chosen, state, values)
     return count
 
 
@@ -61,7 +64,7 @@ def check_head(
     numbers = SENSORS if agent.encoder else OBSERVATION
     names = [SEEN] * _has_features(agent) + [numbers] * bool(agent.sensor_count)
     history, player, count = history_shape(agent), agent.player(), 0
-    names, outputs = names + [HISTORY] * bool(history), [ACTION, STATE, VALUES]
+    names, outputs = names + [HISTORY] * bool(history), [CHOSEN, STATE, VALUES]
     head = _part(model, names, outputs + [NEXT_HISTORY] * bool(history))
     memory = np.zeros(history, np.float32)
     for features, sensors in steps:
@@ -114,7 +117,7 @@ def _compare(agent: Agent, action: Any, state: Array, values: Array) -> None:
         raise Mismatch("values")
     if not isinstance(spec, ContinuousActions):
         scores = agent.learner.scores if isinstance(agent.learner, Player) else wanted
-        loss = scores.max() - scores[action]
+        loss = scores.max() - scores[int(action)]
         agent.override(int(action))  # so that after a tie both remember the same
     else:
         rounding = 2 * np.spacing(np.maximum(abs(spec.low), abs(spec.high))).astype(float)

@@ -13,6 +13,7 @@ from dtamer.runtime.encoders.encoder import (
     MAX_FEATURE,
     MEMORY,
     NEXT_MEMORY,
+    NOVEL,
     OUTPUT,
     Encoder,
 )
@@ -26,7 +27,7 @@ from dtamer.trainer.export.heads import HEADS, HISTORY, NEXT_HISTORY, halve
 from dtamer.trainer.legacy import kernel
 
 FLOAT = TensorProto.FLOAT
-SEEN, STATE, VALUES = "seen", "state", "values"  # inner tensors, by which a file is checked
+SEEN, STATE, VALUES, CHOSEN = "seen", "state", "values", "chosen"  # inner tensors, for the check
 EXPORTABLE = HEADS | {Player: kernel.head}
 
 
@@ -55,14 +56,29 @@ def policy_graph(agent: Agent) -> onnx.ModelProto:
     if isinstance(spec, ContinuousActions):
         low, high = np.array(list(spec.axes.values())).T
         point = g.Add(g.Mul(action, (high - low) / 2), (low + high) / 2)
-        g.output(ACTION, g.Min(g.Max(point, spec.low), spec.high), [len(spec.names)])
-    else:
-        g.output(ACTION, action, [], TensorProto.INT64)
+        action = g.Min(g.Max(point, spec.low), spec.high)
+    shape: Shape = [len(spec.names)] * spec.continuous
+    g.named(CHOSEN, g.Cast(action, to=FLOAT), shape)
     memory = g.Reshape(memory, [size])
+    if waits(agent):
+        action = g.Where(g.Greater(g.Gather(memory, novelty_at(agent)), NOVEL), spec.idle, action)
+    g.output(ACTION, action, shape, FLOAT if spec.continuous else TensorProto.INT64)
     if history:
         memory = g.Concat(memory, g.Reshape(NEXT_HISTORY, [-1]), axis=0)
     g.output(NEXT_MEMORY, memory, [total])
     return g.model("policy")
+
+
+def novelty_at(agent: Agent) -> int | None:
+    """The index in the memory of the number that says whether it is lost, if there is one."""
+    info = agent.encoder.info if agent.encoder else {}
+    return 3 * info.get("kinds", 0) if info.get("novelty") else None
+
+
+def waits(agent: Agent) -> bool:
+    """Whether it is idle while lost. A robot's is, as it may have nothing else to stop it."""
+    robot = agent.origin.get("task_settings", {}).get("robot", False)
+    return robot and agent.spec.idle is not None and novelty_at(agent) is not None
 
 
 def history_shape(agent: Agent) -> tuple[int, ...]:

@@ -1,26 +1,20 @@
-"""Checkpoints of version 1 are `compact` or `paper`, and those of version 2 are `places`."""
+"""The models in older checkpoints: `compact` or `paper` in version 1, and `places` in 2 and 3."""
 
 from typing import Any
 
-RENAMED_SETTINGS = {
-    "kinds": "slots",
-    "rail_margin": "track_margin",
-    "least_worth": "least_saliency",
-    "stock_spread": "static_spread",
-    "stock_worth": "static_saliency",
-    "full_worth": "full_saliency",
-    "worth_power": "saliency_power",
-}
+from dtamer.trainer.encoders.autoencoder import Autoencoder
+from dtamer.trainer.legacy.compact import Compact
+from dtamer.trainer.legacy.places import FirstPlaces
 
 
-def upgrade(contents: dict[str, Any]) -> dict[str, Any]:
+def older_model(contents: dict[str, Any]) -> Autoencoder | Compact | FirstPlaces:
     """What `info` lacks is filled in when the exported encoder is opened."""
-    if contents["version"] == 1:
-        return contents | {"weights": _grey_weights(contents["arch"], dict(contents["weights"]))}
-    if contents["version"] == 2:
-        settings = {RENAMED_SETTINGS.get(k, k): value for k, value in contents["settings"].items()}
-        return contents | {"settings": settings}
-    return contents
+    arch, weights = contents["arch"], dict(contents["weights"])
+    if arch == FirstPlaces.arch:
+        return FirstPlaces(weights, contents["settings"])
+    model = Compact() if arch == Compact.arch else Autoencoder()
+    model.load_state_dict(_grey_weights(arch, weights) if contents["version"] == 1 else weights)
+    return model
 
 
 def _grey_weights(arch: str, weights: dict[str, Any]) -> dict[str, Any]:

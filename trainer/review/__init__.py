@@ -20,7 +20,7 @@ def write_review(run: Run, out: Path, tick: Callable[[], object]) -> None:
     if run.has_frames:
         from dtamer.trainer.review.film import film
 
-        story["film"] = base64.b64encode(film(run.frames(), story["steps"]["ms"], tick)).decode()
+        story["film"] = base64.b64encode(film(run, story["steps"]["ms"], tick)).decode()
     page, style, script = (
         files(__name__).joinpath(f"page.{kind}").read_text("utf-8")
         for kind in ("html", "css", "js")

@@ -1,30 +1,29 @@
-"""A run's frames as WebM, each at its own time."""
+"""A run's frames as WebM, each at its own time, with what the encoder attended to."""
 
 import io
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 
 import av
-import numpy as np
 
-from dtamer.runtime.storage.runlog.frames import Kept
+from dtamer.runtime.display.picture import draw_sight
+from dtamer.runtime.specs import Frame
+from dtamer.runtime.storage.runlog import Run
 
-LEAST_SIDE = 256  # a small picture is enlarged, as video keeps colour at half the resolution
 MILLISECOND = Fraction(1, 1000)
 OPTIONS = {"deadline": "realtime", "cpu-used": "-8", "crf": "10", "b": "400k", "g": "100"}
 
 
-def film(frames: Iterable[Kept], milliseconds: Sequence[int], tick: Callable[[], object]) -> bytes:
+def film(run: Run, milliseconds: Sequence[int], tick: Callable[[], object]) -> bytes:
     """Each frame lasts from its time to the next. There is one more time, for the end."""
     file, times = io.BytesIO(), iter(milliseconds)
     with av.open(file, "w", "webm") as container:
         stream = container.add_stream("libvpx", 20, OPTIONS, time_base=MILLISECOND)
         stream.thread_count = 1  # libvpx's threads spin, and on a busy computer take far longer
-        for number, kept in enumerate(frames):
-            pixels = np.ascontiguousarray(kept.pixels)
+        for number, picture in enumerate(sights(run)):
             if not number:
-                stream.width, stream.height = _size(kept)
-            frame = av.VideoFrame.from_ndarray(pixels, "rgb24" if pixels.ndim == 3 else "gray")
+                stream.height, stream.width = (side + side % 2 for side in picture.shape[:2])
+            frame = av.VideoFrame.from_ndarray(picture, "rgb24")
             frame = frame.reformat(stream.width, stream.height, "yuv420p", interpolation="POINT")
             frame.pts, frame.time_base = next(times), MILLISECOND
             container.mux(stream.encode(frame))
@@ -34,10 +33,20 @@ def film(frames: Iterable[Kept], milliseconds: Sequence[int], tick: Callable[[],
     return file.getvalue()
 
 
-def _size(kept: Kept) -> tuple[int, int]:
-    """Even, and in the shape that was observed, whichever side has been thinned."""
-    top, bottom, left, right = kept.crop or (0, kept.size[0], 0, kept.size[1])
-    longer = max(bottom - top, right - left)
-    scale = -(-LEAST_SIDE // longer) if longer <= LEAST_SIDE else 320 / longer
-    width, height = (max(2 * round(side * scale / 2), 2) for side in (right - left, bottom - top))
-    return width, height
+def sights(run: Run) -> Iterator[Frame]:
+    """What Tab would have shown at each step, as far as the frame was kept."""
+    encoder = run.encoder()
+    assert encoder is not None
+    stream = encoder.bind()
+    starts = {game.step for game in run.games()} | {each["after_step"] for each in run.sittings()}
+    for number, kept in enumerate(run.frames()):
+        frame, crop = kept.frame(), encoder.crop
+        if number in starts:
+            stream.previous = None
+        if not encoder.grey:  # which is slow, and has nothing to show
+            stream.encode(frame)
+        if kept.crop and crop:
+            top, bottom, left, right = kept.crop
+            frame = frame[top:bottom, left:right]
+            crop = crop[0] - top, crop[1] - top, crop[2] - left, crop[3] - left
+        yield draw_sight(frame, crop, stream.places(), stream.attention())

@@ -96,7 +96,9 @@ function show() {
   const how = { g: "Guided", e: "Exploring" }[steps.how[step]] ?? "Doing";
   const score = steps.score[step] ? `, score ${steps.score[step]}` : "";
   $("#when").textContent = `${clock(steps.ms[step])}, step ${step + 1} of ${count}${score}`;
+  const lost = story.lost.some(([from, to]) => from <= steps.ms[step] && steps.ms[step] < to);
   $("#doing").textContent = `${how}: ${label(steps.applied[step])}`;
+  $("#lost").hidden = !lost;
   $("#credit").textContent = describeCredit();
   const numbers = story.sensors.map((name, k) => row(name, [[steps.state[step][k], 0]]));
   $("#state").replaceChildren(...numbers);
@@ -127,6 +129,7 @@ function timeline(canvas, from, to) {
   const write = (text, left, top, align = "left") => {
     Object.assign(pen, { fillStyle: colour("faint"), textAlign: align }).fillText(text, left, top);
   };
+  for (const [from, to] of story.lost) box("brown", x(from), 0, Math.max(x(to) - x(from), 1), height);
   const inks = { good: colour("good"), bad: colour("bad") }, thick = to - from > 60000 ? 1 : 4;
   for (const press of presses) {
     pen.fillStyle = press === chosen ? colour("ink") : inks[word(press)];
@@ -185,6 +188,7 @@ document.title = $("h1").textContent = `${story.name}: ${story.task}`;
 $("#about").textContent = [
   story.date.slice(0, 10), story.learner && `learner ${story.learner}`,
   `${presses.length} presses`, `${games.length} games finished`,
+  story.lost.length && `times lost: ${story.lost.length}, in brown on the timelines`,
 ].filter(Boolean).join(" · ");
 $("#notes").textContent = story.notes.join(" ");
 presses.forEach((press, index) => $("#presses").append(make("button", {

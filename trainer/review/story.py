@@ -50,6 +50,7 @@ def tell(run: Run, tick: Callable[[], object] = lambda: None) -> dict[str, Any]:
         "sensors": run.sensors[:MAX_SENSORS] if described else [],
         "steps": steps,
         "games": [{"t": game.t, "score": _round(game.score)} for game in run.games()],
+        "lost": [[round(1000 * t) for t in spell] for spell in run.lost()],
         "presses": [
             press._asdict() | {"credit": credit}
             for press, credit in zip(presses, _credits(run), strict=True)

@@ -64,8 +64,8 @@ class Form:
         self.picked = next(under, self.picked)
 
 
-def draw_page(screen: pygame.Surface, title: str, text: str) -> None:
-    _draw_frame(screen, title, [("Enter", "go on"), ("Esc", "leave")])
+def draw_page(screen: pygame.Surface, title: str, text: str, asks: bool = True) -> None:
+    _draw_frame(screen, title, [("Enter", "go on")] * asks + [("Esc", "leave")])
     _draw_text(screen, text, TEXT)
 
 

@@ -20,6 +20,7 @@ class Decision(NamedTuple):
     guided: bool
     exploring: bool
     stale: bool
+    waiting: bool
 
 
 @dataclass(frozen=True)
@@ -30,12 +31,13 @@ class Scene:
     game: int  # the number of the one being played
     scores: list[float]  # of the last few, and then of that one
     step: Decision | None
-    lost: list[str]
+    lost_remotes: list[str]
     # The rest are as `Status` has them.
     task: str
     actions: ActionSpec
     robot: bool
     teaching: bool
+    touring: bool
     way: str
     in_study: bool
     may_guide: bool
@@ -48,6 +50,7 @@ class Scene:
     bad: int
     paused: bool
     stopped: bool
+    warning: str
     time_left: str
     pace: str
 
@@ -71,7 +74,7 @@ def scene_of(status: Status, sign: str, keys_teach: bool, games: int = 0) -> Sce
         "game": len(status.scores) + 1,
         "scores": [*status.scores[1 - GAMES_SHOWN :], score],
         "step": step and _decision(step),
-        "lost": sorted(status.lost),
+        "lost_remotes": sorted(status.lost_remotes),
     }
     rest = (field.name for field in fields(Scene) if field.name not in own)
     return Scene(**own, **{name: getattr(status, name) for name in rest})
@@ -79,5 +82,5 @@ def scene_of(status: Status, sign: str, keys_teach: bool, games: int = 0) -> Sce
 
 def _decision(step: Step) -> Decision:
     values, applied = (np.asarray(each).tolist() for each in (step.choice.values, step.applied))
-    flags = step.guided, step.choice.exploring, step.stale
+    flags = step.guided, step.choice.exploring, step.stale, step.waiting
     return Decision(values, applied, *map(bool, flags))

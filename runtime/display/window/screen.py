@@ -6,9 +6,9 @@ import os
 import pygame
 
 from dtamer.runtime.display.pen import PAGE
+from dtamer.runtime.tasks.sdl import INVISIBLE
 
 SIZE = (960, 640)
-INVISIBLE_DRIVERS = ("offscreen", "dummy", "evdev")  # SDL falls back on these without a word
 
 
 class Screen:
@@ -21,7 +21,7 @@ class Screen:
         pygame.display.init()
         pygame.font.init()
         driver = pygame.display.get_driver()
-        self.invisible = driver if driver in INVISIBLE_DRIVERS else ""
+        self.invisible = driver if driver in INVISIBLE else ""
         if self.invisible not in ("", os.environ.get("SDL_VIDEODRIVER")):
             raise pygame.error("no screen found")
         plain = "".join(filter(str.isprintable, title))

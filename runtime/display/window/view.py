@@ -26,7 +26,7 @@ def draw_teaching(canvas: Surface, scene: Scene, picture: Frame | None, focused:
     title = "What it does on each axis" if axes else "How it leans"
     if not (axes or scene.show_predictions):
         title = "What it does"
-    doing = "Teaching" if scene.teaching else "Running"
+    doing = "Teaching" if scene.teaching else "Recording" if scene.touring else "Running"
     _draw_layout(pen, scene, doing, _advice(scene), _keys(scene, guiding), title)
     _draw_task(pen, scene, picture, focused)
     keys = GUIDE_KEYS.upper() if guiding else ""
@@ -95,9 +95,9 @@ def _draw_task(pen: Pen, scene: Scene, picture: Frame | None, focused: bool) -> 
         _cover(pen, "Paused. Press Space to go on", INK)
     elif scene.step and scene.step.stale:
         _cover(pen, "No fresh picture or reading: idle", AMBER)
-    if scene.lost:
-        bottom = (GAME.centerx, GAME.bottom - 12)
-        pen.label(f"Remote lost: {', '.join(scene.lost)}", 24, AMBER, midbottom=bottom)
+    remotes = f"Remote lost: {', '.join(scene.lost_remotes)}" if scene.lost_remotes else ""
+    for row, text in enumerate(filter(None, (scene.warning, remotes))):
+        pen.label(text, 24, AMBER, midbottom=(GAME.centerx, GAME.bottom - 12 - 36 * row))
     if not focused and (scene.keys_teach or scene.robot):
         pen.label("Click this window, so that it gets your keys", 24, AMBER, midtop=top)
     if sign := scene.sign:
@@ -126,7 +126,7 @@ def _draw_picture(pen: Pen, frame: Frame) -> None:
 
 def _advice(scene: Scene) -> str:
     if not scene.teaching:
-        return "Learning is off."
+        return scene.way or "Learning is off."
     if not scene.keys_teach:
         return "The presses come from elsewhere. The agent learns only from them."
     general = "Watch the agent play. Press good when you like what it just did, bad when not."
@@ -145,7 +145,7 @@ def _keys(scene: Scene, guiding: bool) -> list[tuple[str, str]]:
         keys.append(("E", "explore"))
     if scene.has_sight:
         keys.append(("Tab", "places"))
-    return [*keys, ("Esc", "save and quit" if scene.teaching else "quit")]
+    return [*keys, ("Esc", "save and quit" if scene.teaching else "end")]
 
 
 def _draw_buttons(pen: Pen, scene: Scene) -> None:
@@ -164,6 +164,10 @@ def _draw_mode(pen: Pen, scene: Scene) -> None:
     step = scene.step
     if step and step.guided:
         text, colour, ink = f"You are guiding: {scene.actions.label(step.applied)}"[:36], BLUE, PAGE
+    elif step and step.waiting:
+        text, colour, ink = words.WAITING, AMBER, PAGE
+    elif scene.touring:
+        text, colour, ink = "It does not move by itself", PANEL, FAINT
     elif step and step.exploring:
         text, colour, ink = "Exploring: trying something new", AMBER, PAGE
     elif scene.may_explore or not scene.teaching:

@@ -1,6 +1,7 @@
 """A page for a phone: the live view, and buttons."""
 
 import io
+import secrets
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +14,8 @@ from dtamer.runtime.feedback.web.remote import SOURCE, Remote
 
 WHITE_ON_BLACK, PLAIN = "\x1b[97;40m", "\x1b[0m"
 
+_kept: dict[str, tuple[int, str]] = {}  # by place: the port and token of a page that is waiting
+
 
 @contextmanager
 def open_web(place: str, inbox: Inbox, status: Status, wait: bool) -> Iterator[Watcher]:
@@ -22,9 +25,10 @@ def open_web(place: str, inbox: Inbox, status: Status, wait: bool) -> Iterator[W
     from dtamer.runtime.feedback.web.server import Server
 
     remote, status.shows = Remote(inbox, status), True
-    with listen(place, "web:") as listener, Server(listener, status, remote) as server:
+    port, token = _kept.pop(place, (0, secrets.token_urlsafe(16)))
+    with listen(place, "web:", port) as listener, Server(listener, status, remote, token):
         host, port = listener.getsockname()
-        _announce([f"http://{name}:{port}/?token={server.token}" for name in reachable(host)])
+        _announce([f"http://{name}:{port}/?token={token}" for name in reachable(host)])
         if host == LOOPBACK:
             print(f"Only this computer can open it. For a phone: --feedback web:{EVERYWHERE}")
         else:
@@ -37,6 +41,8 @@ def open_web(place: str, inbox: Inbox, status: Status, wait: bool) -> Iterator[W
             remote.await_page()
         sys.stdout.flush()
         yield remote
+        if status.touring:
+            _kept[place] = port, token
 
 
 def _announce(urls: list[str]) -> None:

@@ -116,6 +116,7 @@ function show() {
 
 function showRun(why, working) {
   write("#doing", why ? "" : state.doing);
+  write("#warning", why ? "" : state.warning);
   write("#time", working ? state.time_left : "");
   write("#score", state.score);
   write("#way", state.way ?? "");

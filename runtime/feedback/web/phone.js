@@ -9,6 +9,7 @@ function situation() {
     case "ended": {
       const { saved, error } = state.ending;
       if (error) return ["The run has failed", `${error}.${robot}`];
+      if (state.touring) return ["It is recorded", "If teaching follows, it will open here."];
       if (!saved) return ["The run has ended", "You can close this page."];
       const place = state.in_study ? "" : `It is saved in ${saved}. `;
       return ["The run is saved", `${place}You can close this page.`];
@@ -29,6 +30,10 @@ function situation() {
   if (state.stopped) return [state.doing, "Release the stop to go on."];
   return [state.paused ? "Paused" : "", ""];
 }
+
+// After pretraining, teaching is served at the same address.
+const reopen = () => fetch(location).then(answer => answer.ok && location.reload(), () => {});
+setInterval(() => state?.ending && state.touring && reopen(), 2000);
 
 onPress($("#stop"), event => link.say({ say: "stop" }, event, { keeps: true, urgent: true }));
 begin(new URL(`link${location.search}`, location), {

@@ -25,7 +25,7 @@ GIVE_UP_SECONDS = 10.0  # until then, the presses of a page that was cut off may
 FINISHED = 4000  # the close code that tells the page not to reconnect
 SHOWN = ["guides", "teaching", "in_study", "paced", "paused", "stopped"]  # the parts of Status
 SHOWN += ["good", "bad", "notice", "doing", "score", "time_left", "pace", "may_explore", "robot"]
-SHOWN += ["has_sight", "sighted", "leaning", "way"]
+SHOWN += ["has_sight", "sighted", "leaning", "way", "warning", "touring"]
 HEADERS = {
     "Cache-Control": "no-store",
     "Referrer-Policy": "no-referrer",
@@ -40,8 +40,8 @@ QUIET.addHandler(logging.NullHandler())
 class Server:
     """As it closes, it tells each page how the run ended: by the exception, if there is one."""
 
-    def __init__(self, listener: socket.socket, status: Status, remote: Remote) -> None:
-        self.token = secrets.token_urlsafe(16)
+    def __init__(self, listener: socket.socket, status: Status, remote: Remote, token: str) -> None:
+        self._token = token
         self._listener, self._status, self._remote = listener, status, remote
         self._html = teaching_page(assemble(__package__, "phone.js")).encode()
         self._links: dict[web.WebSocketResponse, Connection] = {}
@@ -85,7 +85,7 @@ class Server:
 
     def _check_token(self, request: web.Request) -> None:
         given = request.query.get("token", "").encode(errors="replace")
-        if not secrets.compare_digest(given, self.token.encode()):
+        if not secrets.compare_digest(given, self._token.encode()):
             raise web.HTTPForbidden(text="Open the whole address that dtamer printed for this run.")
 
     async def _serve_page(self, request: web.Request) -> web.Response:

@@ -22,6 +22,7 @@ MAX_EVENTS = 1_000_000
 
 # Kinds of event that only the log has. A sitting is the time from a start to the next end.
 START, END = "start", "stop"
+NOVELTY = "novelty"  # value: 1 if the agent is lost from the step before it, 0 if it no longer is
 
 FEATURE, NUMBER = np.dtype("<f2"), np.dtype("<f4")  # NUMBER is for sensors, axes and predictions
 

@@ -8,6 +8,7 @@ import sqlite3
 from collections import deque
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -28,6 +29,7 @@ from dtamer.runtime.storage.runlog.format import (
     LOG,
     MAX_EVENTS,
     MAX_STEPS,
+    NOVELTY,
     NUMBER,
     START,
     EventRow,
@@ -116,6 +118,11 @@ class Run:
         """The time and the decisions a second, at the start and at each change."""
         changes = [(row.t, row.value) for _, row in self.events() if row.kind == Kind.RATE]
         return [(0.0, self.settings["rate"]), *changes]
+
+    def lost(self) -> list[tuple[float, float]]:
+        """Each time that its agent became lost, and when it was found or the sitting ended."""
+        marks = [(row.t, row.value) for _, row in self.events() if row.kind in (NOVELTY, START)]
+        return [(t, end) for (t, lost), (end, _) in pairwise([*marks, (self.seconds, 0)]) if lost]
 
     def learners(self) -> list[str]:
         """Those that it was taught with, in order. Only a retired one gives way to another."""

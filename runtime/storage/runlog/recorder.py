@@ -28,6 +28,7 @@ from dtamer.runtime.storage.runlog.format import (
     END,
     MAX_EVENTS,
     MAX_STEPS,
+    NOVELTY,
     RETIRED_AGENT,
     START,
     EventRow,
@@ -68,6 +69,7 @@ class Recorder(Watcher):
         self._saved_step = position.steps
         self._learner = settings["agent"] and settings["agent"]["learner"]  # as logged
         self._starts: deque[float] = deque(maxlen=CREDIT_STEPS)  # of the last steps
+        self._lost = False  # as logged in this sitting
 
     @classmethod
     def create(cls, path: Path, settings: dict[str, Any], agent: Agent | None) -> Self:
@@ -137,6 +139,8 @@ class Recorder(Watcher):
         steps = writer.position.steps
         _check_room(writer.position)
         writer.add(row, frame)
+        if isinstance(row, EventRow) and row.kind in (START, NOVELTY):
+            self._lost = bool(row.value)
         if (
             self.agent is not None
             and steps - self._saved_step >= SAVE_STEPS
@@ -162,6 +166,12 @@ class Recorder(Watcher):
         actions = step.choice.action, step.applied, bool(step.guided), bool(step.choice.exploring)
         outcome = float(step.reward), float(step.score), bool(step.done)
         self.add(StepRow(step.t, seen(step.features, step.sensors), *actions, *outcome), frame)
+        self.note_lost(step.t, step.lost)
+
+    def note_lost(self, t: float, lost: bool) -> None:
+        """After a step's row, as the agent may be saved with any row."""
+        if lost != self._lost:
+            self.add(EventRow(t, NOVELTY, "dtamer", float(lost)))
 
     def on_event(self, event: Event) -> None:
         more = dict(event.detail or {})

@@ -25,6 +25,7 @@ from dtamer.runtime.tasks.interface import View
 PLAYING, TEACHING = {Kind.PAUSE, Kind.GUIDE}, {Kind.PAUSE, Kind.GUIDE, Kind.PRESS, Kind.UNDO}
 # All that a page is told of the status. The pace and exploring would give away the condition.
 SHOWN = ["guides", "teaching", "paused", "good", "bad", "notice", "doing", "score", "time_left"]
+SHOWN += ["warning"]
 PULSE_SECONDS = 0.25  # between reports, at most
 VIEWS = 4000  # whose times are kept: more than MAX_PRESS_AGE has
 LAST_MOMENT = 0.005  # seconds

@@ -12,6 +12,7 @@ from dtamer.cli.main import main
 from dtamer.runtime import Agent, Axes, InputError
 from dtamer.runtime.activities import defaults
 from dtamer.runtime.activities.lesson import open_lesson
+from dtamer.runtime.activities.teach import Sitting
 from dtamer.runtime.encoders.encoder import Encoder
 from dtamer.runtime.tasks.options import Options
 
@@ -19,6 +20,7 @@ pytestmark = pytest.mark.slow
 
 FORMATS = Path(__file__).parents[2] / "formats"
 BOWLING, CATCH, GAME = "ALE/Bowling-v5", "dtamer/Catch-v0", "game.py:make"
+NOBODY = Sitting(feedback=["simulated"])
 TASKS = """
 import gymnasium, numpy as np
 
@@ -151,7 +153,8 @@ def test_the_rule(exported, edit, asked, taken, made, tmp_path, monkeypatch):
     lay_out(made, exported, edit)
     asked, said = dict(asked), []
     options = Options(asked.pop("observe", None), env_args=asked.pop("env_args", {}))
-    with open_lesson(asked.pop("env", None), options, said.append, **asked) as (task, agent, _):
+    env = asked.pop("env", None)
+    with open_lesson(env, options, NOBODY, said.append, **asked) as (task, agent, *_):
         assert (task.name, agent.encoder_name, agent.settings["learner"]) == taken
     assert ("does not fit" in "".join(said)) == (edit in (INVERTED, LARGER))
 
@@ -170,13 +173,13 @@ def test_an_encoder_that_no_longer_fits_is_made_again_once(made, dtamer, monkeyp
 def test_testing_the_fit_leaves_the_game_as_it_was_made(made, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     lay_out(made, ["game"], ("self.y, self.x = 0, 14", "self.y, self.x, self.begun = 0, 14, True"))
-    with open_lesson(None, Options(), print) as (task, agent, _):
+    with open_lesson(None, Options(), NOBODY, print) as (task, agent, *_):
         assert agent.encoder_name == "game.onnx" and not hasattr(task.env.unwrapped, "begun")
 
 
 def test_a_packaged_encoder_serves_its_task_at_any_pace(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    with open_lesson(CATCH, Options(repeat=8), print) as (_, agent, _):
+    with open_lesson(CATCH, Options(repeat=8), NOBODY, print) as (_, agent, *_):
         assert agent.encoder_name == "catch"
 
 

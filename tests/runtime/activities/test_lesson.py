@@ -69,6 +69,16 @@ def test_with_no_trainer_it_takes_the_general_encoder(dtamer, refused, monkeypat
 
 
 @pytest.mark.slow
+def test_with_no_backbone_it_says_so_and_takes_the_general_encoder(dtamer, refused, monkeypatch):
+    def pretrain(*arguments):
+        raise InputError("fetch the backbone")
+
+    monkeypatch.setattr(first_encoder, "pretrain", pretrain)
+    assert "fetch the backbone\nTaking the general encoder" in dtamer(*PICTURE)
+    assert "--crop needs an encoder" in refused(*PICTURE, "--crop", "0,20,0,20")
+
+
+@pytest.mark.slow
 def test_a_robot_is_not_moved_to_pretrain(dtamer):
     Path("robot.py").write_text(ROBOT)
     said = dtamer("train", "--env", "robot.py", "--minutes", 0.0005)

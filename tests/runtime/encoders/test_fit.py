@@ -1,8 +1,10 @@
 """Whether an encoder is seen to fit, on drawn games and rooms and on the packaged ones' tasks."""
 
+import zipfile
 from contextlib import closing
 from functools import cache, partial
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,10 +18,11 @@ from dtamer.runtime.tasks import open_task
 from dtamer.trainer.data.collect import Footage, random_play
 from dtamer.trainer.encoders.autoencoder import Autoencoder
 from dtamer.trainer.encoders.checkpoint import Checkpoint
-from dtamer.trainer.encoders.places.pretrain import pretrain_places
-from dtamer.trainer.encoders.places.settings import Settings
+from dtamer.trainer.encoders.default.pretrain import pretrain_default
+from dtamer.trainer.encoders.default.settings import Settings
 from dtamer.trainer.export.encoder import export
 
+UNRECORDED = Path(__file__).parents[2] / "formats" / "encoders-v2-places.zip"
 SIDE, SEEDS = 48, range(1, 5)
 NIGHT, RED, GREEN = (20, 20, 60), (250, 60, 60), (60, 220, 90)
 BLACK, WHITE = (0, 0, 0), (255, 255, 255)
@@ -75,21 +78,21 @@ def at_rest(scene):
 
 @pytest.fixture(scope="module")
 def encoder_of(tmp_path_factory):
-    """Pretrained on seed 0 of a scene. Earlier releases made the same, but for the record."""
+    """Pretrained on seed 0 of a scene. Those with no record were made by an earlier release."""
 
     @cache
     def make(scene):
         path, frames = tmp_path_factory.mktemp("made") / "a.pt", scene(0, 600)
         footage = Footage(frames, np.zeros(len(frames), np.int64), None, (SIDE, SIDE))
-        checkpoint = pretrain_places(footage, 600, 0, path, {}, settings=Settings(steps=15))
+        checkpoint = pretrain_default(footage, 600, 0, path, {}, settings=Settings(steps=100))
         export(checkpoint, path.with_suffix(".onnx"))
         return path.with_suffix(".onnx")
 
     def load(scene, recorded=True):
-        encoder = Encoder.open(make(scene))
-        if not recorded:
-            del encoder.info["appearance"]
-        return encoder
+        if recorded:
+            return Encoder.open(make(scene))
+        name = f"{'pong' if scene is pong else scene.__name__}.onnx"
+        return Encoder(zipfile.Path(UNRECORDED, name).read_bytes(), name)
 
     return load
 

@@ -9,8 +9,8 @@ from dtamer.runtime.storage.runlog import Run
 CATCH, ACTIONS = "dtamer/Catch-v0", ["stay", "left", "right"]
 TRAIN = "train", "--env", CATCH, "--feedback", "simulated", "--headless", "--minutes", 0.01
 RELEASED = {
-    "bowling": "bdd3c868516c08cc47fb63bd57b3c5b3ca409cb1644b13f9e73954691b369645",
-    "catch": "5104c503eb8f48cbe9807d5360de9d668fd302baf93fb3f9015c012bc0e40e2b",
+    "bowling": "7e9cb583f5f3e9c781f96d6f52ab93a66bc8fb92542c48bcfc07d8df8dc0ec4b",
+    "catch": "dc7745f975e1f17d1aaac3c67d22279d4ab152ed4d316123d0684a481952a5df",
 }
 
 

@@ -1,5 +1,7 @@
 import pytest
 
+from dtamer.runtime.agent.actor import StillActor
+from dtamer.runtime.control.events import Kind
 from dtamer.runtime.feedback import gamepad
 from dtamer.runtime.feedback.gamepad import DIRECTIONS, assign_directions
 
@@ -25,6 +27,22 @@ def test_buttons_go_by_place_and_playstation_pads_may_rumble(hands, monkeypatch)
     assert "FC30 Pro,a:b1,b:b0," in pad.call("mapping", "03000000c82d00000090000011010000")
     for model in (4, 5):
         assert pad.call("hint", f"SDL_JOYSTICK_HIDAPI_PS{model}_RUMBLE")
+
+
+@pytest.mark.slow
+def test_good_ends_a_tour(rig, hands):
+    def script():
+        pad.press("bad")
+        yield rig.hears(Kind.IGNORED, -1)
+        yield rig.turns(3)
+        pad.press("good")
+        yield lambda: False
+
+    rig.agent = StillActor(rig.robot.spec.actions, "Carry it.")
+    [pad] = hands("gamepad")
+    with pytest.raises(AssertionError, match="the loop ended"):
+        rig.run(script())
+    assert rig.said == [(Kind.IGNORED, -1), (Kind.IGNORED, 1), (Kind.QUIT, 0)]
 
 
 @pytest.mark.slow

@@ -441,3 +441,30 @@ def test_a_switch_shows_what_the_agent_sees_and_how_it_leans(phone):
     phone.reads("Places on")
     phone.reads("%")
     until(lambda: phone.ask("document.querySelector('canvas').width") > plain)
+
+
+def test_it_says_when_the_agent_is_lost(phone, monkeypatch):
+    phone.start()
+    phone.reads("Places off")
+    assert phone.ask("document.querySelector('#warning').offsetHeight") == 0
+    monkeypatch.setattr("dtamer.runtime.Agent.lost", True)
+    phone.reads("Lost: ")
+
+
+def test_the_page_of_a_tour_goes_on_to_teaching_by_itself(phone, tmp_path):
+    (tmp_path / "robot.py").write_text(
+        "import numpy as np\n"
+        "class make:\n"
+        "    actions = 'stay', 'go'\n"
+        "    def camera(self): return np.random.randint(0, 256, (48, 64), np.uint8)\n"
+        "    def apply(self, action): pass\n"
+        "    def stop(self): pass\n"
+    )
+    phone.visit(phone.train("--env", "robot.py")[1])
+    phone.press("release")
+    phone.reads("Doing: stay")
+    assert "Carry or drive it round" in phone.text and "left" in phone.text
+    phone.press("pause")
+    phone.press("quit")
+    phone.reads("Press good or bad")
+    assert "Release the stop" in phone.text

@@ -24,7 +24,7 @@ LOADERS = {"a.onnx": Encoder.open, "a.pt": load_checkpoint, "a.npz": Agent.load}
 def sound(tmp_path_factory):
     """A folder with an encoder, a checkpoint and an agent, as they are written now."""
     folder = tmp_path_factory.mktemp("sound")
-    checkpoint = load_checkpoint(FORMATS / "checkpoint-v2.pt")
+    checkpoint = load_checkpoint(FORMATS / "checkpoint-v4.pt")
     checkpoint.save(folder / "a.pt")
     export(checkpoint, folder / "a.onnx")
     Agent(folder / "a.onnx", ["stay", "go"]).save(folder / "a.npz")

@@ -100,11 +100,13 @@ def test_all_but_blank_frames_give_finite_features(narrow, batches, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("arch", "samples"), [("places", 2 * 32), ("paper", 3 * 8)])
-def test_ctrl_c_keeps_a_checkpoint(arch, samples, narrow, ctrl_c, dtamer):
+@pytest.mark.parametrize(
+    ("arch", "figure", "value"), [("places", "cut_short", True), ("paper", "samples", 3 * 8)]
+)
+def test_ctrl_c_keeps_a_checkpoint(arch, figure, value, narrow, ctrl_c, dtamer):
     np.save("frames.npy", np.eye(100, dtype=np.uint8)[:, :, None].repeat(16, 2) * 255)
     dtamer("pretrain", "--frames", "frames.npy", "--arch", arch, "--minutes", 100)
-    assert load_checkpoint(Path("checkpoints/frames.pt")).info["made"]["samples"] == samples
+    assert load_checkpoint(Path("checkpoints/frames.pt")).info["made"][figure] == value
 
 
 @pytest.mark.slow
@@ -168,6 +170,8 @@ def test_what_was_stored_before_tasks_had_a_way_gets_its_tasks(task, way, tmp_pa
         ("v1-paper", "paper", 76_035),
         ("v2", "places", 8),
         ("v3", "places", 8),
+        ("v4", "places", 10_674),
+        ("v4-camera", "places", 10_620),
     ],
 )
 def test_a_kept_checkpoint_exports_what_it_did_when_it_was_written(name, arch, parameters, dtamer):
@@ -214,6 +218,6 @@ def test_a_packaged_encoder_is_small_and_says_how_it_was_made(name):
     made = encoder.info["made"]
     assert len(encoder.data) < 10**6
     assert made["command"].startswith("dtamer pretrain")
-    assert made["loss"] < made["untrained_loss"] < 0
+    assert max(made["gains"]) > 2 and not made["cut_short"]
     with closing(open_task(encoder.info["task"], 0)) as task:
         assert encoder.crop == task.spec.observation.crop

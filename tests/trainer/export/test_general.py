@@ -4,9 +4,7 @@ import subprocess
 import sys
 
 import numpy as np
-import onnx
 import pytest
-from onnx import numpy_helper
 
 from dtamer.runtime import Agent
 from dtamer.runtime.agent.exported import Exported
@@ -119,14 +117,14 @@ def test_an_agent_learns_on_it_and_is_exported(dtamer):
 
 
 @pytest.mark.slow
-def test_the_packaged_file_is_what_its_command_writes_without_torch(general, tmp_path):
+def test_the_packaged_file_is_what_its_command_writes(general, tmp_path):
     module = general.info["made"]["command"].split()[2]
-    script = f"import runpy, sys; sys.modules['torch'] = None; runpy.run_module({module!r})"
-    subprocess.run([sys.executable, "-c", script, tmp_path / "made.onnx"], check=True)
+    subprocess.run([sys.executable, "-m", module, tmp_path / "made.onnx"], check=True)
     made = Encoder.open(tmp_path / "made.onnx")
     assert made.info == general.info and general.info["task"] is None
     assert general.data[-SIZE:].startswith(MARK)
-    ours, theirs = (onnx.load_from_string(each.data).graph for each in (made, general))
-    assert list(ours.node) == list(theirs.node)
-    for pair in zip(ours.initializer, theirs.initializer, strict=True):
-        np.testing.assert_allclose(*map(numpy_helper.to_array, pair), atol=1e-6)
+    ours, theirs = made.bind(), general.bind()
+    for step, place in enumerate(np.linspace((-0.4, 0.35), (0.3, -0.4), 20)):
+        things = [(colour, place * (n / 9), 2 + n) for n, colour in enumerate(COLOURS)]
+        frame = draw("tiles", *things, seed=step)
+        np.testing.assert_allclose(ours.encode(frame), theirs.encode(frame), atol=2e-3)

@@ -93,6 +93,7 @@ def files(tmp_path, monkeypatch):
 def bench(files, monkeypatch):
     """`--env robot.py:make` opens `bench.robot`."""
     bench = Bench()
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")  # so that nobody is asked to show it the room
     monkeypatch.setitem(sys.modules, "workbench", bench)
     Path("robot.py").write_text("import workbench\n\ndef make():\n    return workbench.robot\n")
     for module in (camera, sensors, task, watchdog):

@@ -104,6 +104,7 @@ def test_a_full_disk_keeps_the_frames_before_it(refused, monkeypatch):
         (["record", *ROBOT, "--out", "encoders"], "exists already"),
         (["record", *ROBOT, "--minutes", "nan"], "give over 0"),
         (["record", *ROBOT, "--feedback", "simulated"], "leave out --feedback simulated"),
+        (["record", "--env", CATCH, "--by-hand"], "leave out --by-hand"),
         (["pretrain", *ROBOT], "dtamer record --env robot.py:make"),
         (["train", *ROBOT, "--encoder", "catch"], "dtamer record --env robot.py:make"),
         (["evaluate", "agent.npz", *ROBOT], "use dtamer run"),

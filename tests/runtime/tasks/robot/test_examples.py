@@ -5,6 +5,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pytest
 from gpiozero import Device
 from gpiozero.pins.mock import MockFactory, MockPWMPin
@@ -90,7 +91,45 @@ def test_the_simulated_rover_goes_from_record_to_run(dtamer):
 
 @pytest.mark.slow
 @needs_opengl
-def test_the_ball_can_be_reached_by_doing_what_its_trainer_wants():
-    program = "from grades import *; TASKS['Ball'] = TASKS['Ball']._replace(games=1)"
+@pytest.mark.parametrize("name", ["Ball", "RoomBall"])
+def test_the_ball_can_be_reached_by_doing_what_its_trainer_wants(name):
+    program = f"from grades import *; TASKS[{name!r}] = TASKS[{name!r}]._replace(games=1)"
     program = f"import sys; sys.path.append({str(EXAMPLES.parent / 'benchmarks')!r}); {program}"
-    assert float(python("-c", f"{program}; print(reference('Ball', obedient=True))")) >= 7
+    assert float(python("-c", f"{program}; print(reference({name!r}, obedient=True))")) >= 7
+
+
+FIRST_FRAMES = """
+import sys
+from contextlib import closing
+import numpy as np
+sys.path.append(sys.argv[1])
+from sim_rover import make_fast
+
+frames = []
+for arguments in ({}, {"cluttered": True}, {"cluttered": True, "light": "evening"}):
+    with closing(make_fast(**arguments)) as rover:
+        frames.append(rover.reset(seed=0)[0])
+np.save(sys.argv[2], frames)
+"""
+
+
+@pytest.mark.slow
+@needs_opengl
+def test_the_cluttered_room_is_textured_and_its_evening_is_dimmer_and_warmer(tmp_path):
+    python("-c", FIRST_FRAMES, EXAMPLES, tmp_path / "frames.npy")
+    plain, day, evening = np.load(tmp_path / "frames.npy").astype(float)
+    denoised = (frame.reshape(40, 3, 40, 4, 3).mean((1, 3, 4)) for frame in (plain, day))
+    smooth, rough = (np.median(abs(np.diff(frame))) for frame in denoised)
+    assert rough > 1.5 * smooth
+    red, _, blue = evening.mean((0, 1)) / day.mean((0, 1))
+    assert blue + 0.2 < red < 0.85
+
+
+@pytest.mark.slow
+@needs_opengl
+def test_a_light_that_the_room_lacks_is_refused_in_one_line(tmp_path):
+    command = [sys.executable, "-c", "from dtamer.cli.main import main; main()", "record"]
+    command += ["--env", f"{SIM_ROVER}:make_fast", "--env-arg", "light=noon", "--minutes", "0.01"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode and done.stderr.count("\n") == 1
+    assert "no light 'noon': choose day or evening" in done.stderr

@@ -1,0 +1,63 @@
+"""A person shows a robot its room, by the same sources with which they will teach it."""
+
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from dtamer.runtime.activities.defaults import GENERAL, Say, default_recording
+from dtamer.runtime.activities.record import BY_HAND, record
+from dtamer.runtime.activities.teach import Sitting
+from dtamer.runtime.control.events import Event, Kind, Step, Watcher
+from dtamer.runtime.errors import InputError
+from dtamer.runtime.feedback.window import open_window
+from dtamer.runtime.storage.recording import Recording
+from dtamer.runtime.tasks.interface import Task
+from dtamer.runtime.tasks.sdl import DRIVER, INVISIBLE, window_environment
+
+SECONDS, ENOUGH_SECONDS = 90.0, 20.0  # or longer, if that would be fewer than ENOUGH_FRAMES
+ENOUGH_FRAMES = 120
+ENDS = {"keyboard": "Esc", "terminal": "Esc", "gamepad": "button A", "web": "Pause, then End"}
+WAIT = "Learning the room", "This takes a minute or two. The robot stays stopped."
+
+
+class Tour(Watcher):
+    """Its window stays open for teaching. A new one would take the focus, and perhaps an R."""
+
+    def __init__(self, sitting: Sitting, say: Say, lesson: ExitStack) -> None:
+        self.sitting, self._say, self._lesson = sitting, say, lesson
+        self._seconds, self._interrupted = 0.0, False
+
+    def __call__(self, task: Task) -> Path | None:
+        """The recording, unless nobody is there or it shows too little."""
+        names = [name for name in self.sitting.feedback if not name.startswith("simulated")]
+        if not names or (names == ["keyboard"] and window_environment().get(DRIVER) in INVISIBLE):
+            return None
+        self.sitting, window = replace(self.sitting, stopped=True), None
+        if not self.sitting.headless:
+            with suppress(InputError):  # which the keyboard, if it was named, will raise again
+                window = self._lesson.enter_context(open_window(task.name))
+        task.select("image")
+        recording = Recording(folder := default_recording(task.name), task)
+        enough = max(ENOUGH_SECONDS, ENOUGH_FRAMES / task.spec.pace.rate)
+        keys = " or ".join(sorted({ENDS.get(name.partition(":")[0], name) for name in names}))
+        advice = f"{BY_HAND} To finish, or to skip in the first {enough:.0f} s: {keys}."
+        self._say(f"{task.name} has no encoder yet: show it the room. It will not move by itself.")
+        sources = [*names, "keyboard"] if window else names
+        record(recording, task, sources, max(SECONDS, 1.5 * enough) / 60, 0, [self], advice)
+        if recording.saved:
+            self._say(f"Wrote {folder}: {recording.saved:,} frames, which may show people.")
+        if self._interrupted:
+            raise KeyboardInterrupt
+        if self._seconds < enough or not recording.changed:
+            cause = "That was skipped" if self._seconds < enough else "The view never changed"
+            self._say(f"{cause}. With --encoder {GENERAL}, you are not asked to show the room.")
+            return None
+        if window:
+            window.send({"phase": 0, "page": [*WAIT, False]})
+        return folder
+
+    def on_step(self, step: Step) -> None:
+        self._seconds = step.t
+
+    def on_event(self, event: Event) -> None:
+        self._interrupted |= event.kind == Kind.QUIT and event.source.startswith("SIG")

@@ -1,0 +1,145 @@
+"""A camera's first minutes: a person shows a robot its room, and an encoder is made of that."""
+
+import re
+import shlex
+import shutil
+import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from dtamer.cli.main import main
+from dtamer.runtime import Axes, InputError
+from dtamer.runtime.activities import defaults
+from dtamer.runtime.control.events import Kind
+from dtamer.runtime.storage.runlog import Run
+from dtamer.trainer import first_encoder
+
+pytestmark = pytest.mark.slow
+
+TRAIN = ["train", "--env", "robot.py:make", "--feedback", "terminal", "--headless"]
+TRAIN += ["--minutes", "0.005"]
+NO_BACKBONE = "the backbone cannot be downloaded: fetch it"
+
+
+@pytest.fixture
+def room(bench, monkeypatch):
+    """The bench with no encoder. Its camera pans, and a stop is released after a while."""
+    shutil.rmtree("encoders")
+    wall = np.kron(bench.robot.rng.integers(0, 4, (3, 8, 3)) * 70, np.ones((16, 16, 1), int))
+    bench.speed, bench.pretrained = 1, []
+
+    def look():
+        view = np.roll(wall, bench.speed * len(bench.steps), 1)[:, :64]
+        return (view + bench.robot.rng.integers(0, 20, view.shape)).astype(np.uint8)
+
+    def on_step(step):
+        bench.steps.append(step)
+        if len(bench.steps) % 100 == 1:
+            bench.robot.await_read()
+
+    def on_event(event):
+        if (event.kind, event.value) == (Kind.STOP, 1):
+            bench.script[bench.polls + 20] = release
+
+    def release():
+        bench.before_release = [*bench.robot.calls]
+        bench.send(Kind.STOP, 0)()
+
+    def pretrain(footage, *arguments):
+        bench.pretrained.append(len(footage.frames))
+        raise InputError(NO_BACKBONE)
+
+    bench.robot.on_read, bench.on_step, bench.on_event = look, on_step, on_event
+    bench.pretrain = first_encoder.pretrain
+    monkeypatch.setattr(first_encoder, "SECONDS", 0.5)
+    monkeypatch.setattr(first_encoder, "pretrain", pretrain)
+    return bench
+
+
+def commands(said):
+    return [shlex.split(line) for line in re.findall(r"^  dtamer (.*)", said, re.MULTILINE)]
+
+
+def encoder_of(run):
+    with Run(Path(run)) as opened:
+        return opened.described_agent()["encoder"]
+
+
+def test_a_tour_gives_the_encoder_of_this_run_and_of_later_ones(room, dtamer, monkeypatch):
+    def pretrain(*arguments):
+        assert room.robot.stopped.is_set()
+        room.trained = room.pretrain(*arguments)
+        return room.trained
+
+    monkeypatch.setattr(first_encoder, "pretrain", pretrain)
+    room.script = {450: room.send(Kind.GUIDE, 1), 452: room.send(Kind.QUIT)}  # still held
+    said = dtamer(*TRAIN)
+    assert "Wrote recordings/robot-1: 451 frames" in said and room.trained.summary in said
+    assert room.before_release.count("apply") == 2 and "apply" in room.robot.calls[-5:]
+    assert "recordings" not in dtamer(*TRAIN)
+    assert encoder_of("runs/robot-1") == encoder_of("runs/robot-2") == "robot.onnx"
+
+
+@pytest.mark.parametrize("actions", [("idle", "left", "right"), Axes({"lift": (1.0, 2.0)})])
+@pytest.mark.parametrize("flags", [[], ["--idle", "none", "--rate", 5]])
+@pytest.mark.parametrize("command", [TRAIN, ["record", "--env", "robot.py", "--by-hand"]])
+def test_only_the_persons_actions_are_applied(command, flags, actions, room, dtamer):
+    def still():
+        assert room.robot.stopped.is_set()
+        room.tour = [*applied]
+        room.send(Kind.QUIT)()
+
+    room.robot.actions, applied = actions, []
+    room.robot.on_apply = applied.append
+    room.script = {10: room.send(Kind.GUIDE, 2), 15: room.send(Kind.GUIDE, -1), 30: still}
+    dtamer(*command, *flags)
+    assert [np.ravel(action)[0] for action in room.tour] in (["right"] * 5, [2.0] * 5)
+
+
+@pytest.mark.parametrize(
+    ("speed", "ends", "cause", "frames"),
+    [
+        (1, 300, "That was skipped", []),
+        (0, 500, "The view never changed", []),
+        (1, 9000, NO_BACKBONE, [1800]),
+    ],
+)
+def test_with_no_encoder_from_it_general_is_taught(speed, ends, cause, frames, room, dtamer):
+    room.speed, room.script = speed, {ends: room.send(Kind.QUIT)}
+    said = dtamer(*TRAIN)
+    assert cause in said and room.pretrained == frames and encoder_of("runs/robot-1") == "general"
+    assert "apply" not in room.before_release and list(Path("recordings/robot-1").glob("*.npy"))
+    kept = [["pretrain", "--frames", "recordings/robot-1"], ["export"]]
+    assert (commands(said) == kept) if frames else (commands(said)[0][0] == "record")
+
+
+def test_a_slow_robot_is_shown_round_for_longer(room, dtamer):
+    dtamer(*TRAIN, "--rate", 1)
+    assert room.pretrained == [180]
+
+
+def test_ctrl_c_ends_the_command_and_keeps_the_frames(room):
+    room.script = {450: lambda: signal.raise_signal(signal.SIGINT)}
+    result = CliRunner().invoke(main, TRAIN)
+    assert result.exit_code == 1 and "Wrote recordings/robot-1: 449 frames" in result.output
+    assert not room.pretrained and not Path("runs").exists()
+
+
+def test_a_simulated_trainer_shows_nothing(room, dtamer):
+    said = dtamer(*[word.replace("terminal", "simulated") for word in TRAIN])
+    assert len(commands(said)) == 3 and not Path("recordings").exists()
+
+
+def test_with_no_torch_the_three_commands_make_the_next_runs_encoder(room, dtamer, monkeypatch):
+    monkeypatch.setattr(defaults, "TRAINER_NEEDS", ["not_installed"])
+    monkeypatch.setattr("dtamer.cli.pretrain.MINUTES", {"places": 0.01})
+    record, *rest = commands(dtamer(*TRAIN, "--rate", 2))
+    assert encoder_of("runs/robot-1") == "general" and not Path("recordings").exists()
+    room.robot.calls.clear()
+    assert "240 frames" in dtamer(*record) and "apply" not in room.robot.calls
+    for command in rest:
+        dtamer(*command)
+    assert "Read encoder encoders/robot-1.onnx" in dtamer(*TRAIN, "--rate", 2)

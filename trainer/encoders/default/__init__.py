@@ -1,0 +1,1 @@
+"""The default autoencoder: places for small things, and a summary of the scene for a camera."""
