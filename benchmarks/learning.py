@@ -49,7 +49,9 @@ def trial(args, learner: str, style: str, variant: str, seed: int) -> float:
         trainer.delay *= 2 if variant == "slow" else 1
         trainer.wrong *= 2 if variant == "wrong" else 1
         name, _, delay = learner.partition("/")
-        agent = new_agent(task, encoder, seed, name or None, delay or None)
+        agent = new_agent(
+            task, encoder, seed, name or None, delay or None, None if name else trainer.teach_by
+        )
         chance, values = random.Random(f"variant {seed}"), []
         task.reset()
         for step in range(round(args.minutes * 60 * USUAL_RATE)):

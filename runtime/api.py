@@ -11,7 +11,7 @@ from dtamer.runtime.activities.rebuild import load_taught
 from dtamer.runtime.agent import core
 from dtamer.runtime.encoders.encoder import Encoder
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.specs import USUAL_RATE, ActionSpec, Axes, ContinuousActions
+from dtamer.runtime.specs import USUAL_RATE, ActionSpec, Axes
 from dtamer.runtime.storage.agentfile import save_snapshot
 from dtamer.runtime.storage.runlog.folder import refuse_existing
 from dtamer.runtime.tasks.options import Options, check_env_args
@@ -34,8 +34,7 @@ class Agent(core.Agent):
     ) -> None:
         opened = defaults.open_encoder(encoder)
         usual = opened.info["teach_by"] if opened else None
-        continuous = isinstance(actions, Axes | ContinuousActions)
-        learner = defaults.choose_learner(learner, teach_by, usual, continuous)
+        learner = defaults.choose_learner(learner, teach_by, usual)
         super().__init__(opened, actions, seed, learner, delay, rate, idle)
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -36,9 +36,7 @@ Say = Callable[[str], object]
 ShowRound = Callable[[Task], Path | None]  # has a person move a robot, and may give a recording
 
 
-def choose_learner(
-    learner: str | None, teach_by: str | None, usual: str | None = None, continuous: bool = False
-) -> str:
+def choose_learner(learner: str | None, teach_by: str | None, usual: str | None = None) -> str:
     """The one named, or else the one for the way of teaching. `usual` is the task's own way."""
     if learner in RETIRED:
         raise InputError(
@@ -46,8 +44,7 @@ def choose_learner(
             "or outcomes (teach_by, in Python or a study's file)"
         )
     if check_way(teach_by) is None:
-        # Axes can be taught only by actions.
-        return FOR_WAY[(not continuous and usual) or "actions"] if learner is None else learner
+        return FOR_WAY[usual or "actions"] if learner is None else learner
     if learner not in (None, taken := FOR_WAY[str(teach_by)]):
         raise InputError(
             f"teaching by {teach_by} takes the learner {taken}, not {learner}: "
@@ -74,7 +71,7 @@ def new_agent(
     teach_by: str | None = None,
 ) -> Agent:
     spec = task.spec
-    learner = choose_learner(learner, teach_by, spec.teach_by, spec.actions.continuous)
+    learner = choose_learner(learner, teach_by, spec.teach_by)
     agent = Agent(open_encoder(encoder), spec.actions, seed, learner, delay, rate=spec.pace.rate)
     agent.expect(len(spec.observation.sensors))
     return agent

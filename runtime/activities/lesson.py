@@ -12,8 +12,9 @@ from dtamer.runtime.activities.taught import describe_taught, open_taught
 from dtamer.runtime.activities.teach import Sitting
 from dtamer.runtime.activities.tour import Tour
 from dtamer.runtime.agent.core import Agent
-from dtamer.runtime.encoders.encoder import VECTOR
+from dtamer.runtime.encoders.encoder import VECTOR, Encoder
 from dtamer.runtime.errors import InputError
+from dtamer.runtime.feedback.simulated import way_of
 from dtamer.runtime.tasks.interface import Task
 from dtamer.runtime.tasks.options import Options
 
@@ -40,14 +41,16 @@ def open_lesson(
 ) -> Iterator[Lesson]:
     """`env` is a task's name, an environment or robot that has been made, or None."""
     if start_from is None:
-        choices = seed, learner, delay, teach_by
+
+        def begin(task: Task, found: Encoder | str = VECTOR) -> Agent:
+            asked = teach_by is not None or learner is not None or not sitting.simulated
+            return new_agent(task, found, seed, learner, delay, teach_by if asked else way_of(task))
+
         with ExitStack() as stack:
             tour = Tour(sitting, say, stack)
-            opening = open_to_teach(
-                env, encoder, seed, options, say, lambda t: new_agent(t, VECTOR, *choices), tour
-            )
+            opening = open_to_teach(env, encoder, seed, options, say, begin, tour)
             task, found = stack.enter_context(opening)
-            yield Lesson(task, new_agent(task, found, *choices), {}, tour.sitting)
+            yield Lesson(task, begin(task, found), {}, tour.sitting)
         return
     if not isinstance(agent := load_player(Path(start_from)), Agent):
         raise InputError(

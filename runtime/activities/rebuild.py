@@ -72,8 +72,7 @@ def last_agent(run: Run, kind: type[A], warn: Say = lambda line: None) -> A:
                 f"{file} does not match the log beside it: copy the run's whole folder, "
                 "or rebuild the agent with dtamer replay"
             )
-        # The log has more than a crash left in the file, and more than `kernel`'s cells hold.
-        if agent.retired and (saved != run.end or agent.teach_by is None):
+        if agent.retired:  # the log holds more than the file
             successor = partial(_replayed, run.path.absolute(), agent.retired.successor)
             agent.retired = Retired(agent.retired.player, successor)
         if not (agent.retired or agent.sees_pixels):
@@ -95,7 +94,8 @@ def move_on(agent: Agent, learner: str | None, teach_by: str | None, say: Say) -
     if not agent.retired:
         return refuse_changes("a taught agent", {"learner": own}, {"learner": asked})
     agent.teach_on(asked)
-    say(f"Its learner, {own}, is retired. It goes on with {agent.settings['learner']}.")
+    was = f"an earlier {own}" if own == (new := agent.settings["learner"]) else own
+    say(f"Its learner, {was}, is retired. It goes on with {new}.")
 
 
 def check_not_behind(run: Run, saved: Snapshot) -> Position:
@@ -156,7 +156,7 @@ def present_learner(run: Run) -> str:
     try:
         agent = load_agent(run.path / AGENT, Agent)
     except InputError:
-        return choose_learner(None, None, run.settings["teach_by"], run.actions.continuous)
+        return choose_learner(None, None, run.settings["teach_by"])
     agent.teach_on()
     return agent.settings["learner"]
 

@@ -4,12 +4,21 @@ import math
 import numbers
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.specs import MAX_ACTIONS, ActionSpec, Axes, Vector, action_spec, check_vector
+from dtamer.runtime.specs import (
+    MAX_ACTIONS,
+    ActionSpec,
+    Axes,
+    ContinuousActions,
+    Vector,
+    action_spec,
+    check_vector,
+)
 
 MAX_SECONDS = 1e12
 NO_SENSORS: Vector = np.zeros(0, np.float32)
@@ -48,6 +57,19 @@ def check_time(t: float | None) -> float:
     if abs(seconds) > MAX_SECONDS:
         raise InputError(f"the time is {seconds:g}: pass seconds, within ±{MAX_SECONDS:g}")
     return seconds
+
+
+def check_points(points: Any, axes: ContinuousActions | None) -> Vector | None:
+    """Rows of points, with each axis from −1 to 1. Named actions have none."""
+    if axes is None:
+        if points is not None:
+            raise InputError("named actions have no points: call rewards() with none")
+        return None
+    with suppress(TypeError, ValueError):
+        rows = np.asarray(points, float)
+        if rows.ndim == 2 and rows.shape[1] == len(axes.names) and np.isfinite(rows).all():
+            return axes.to_unit(rows.clip(axes.low, axes.high))
+    raise InputError(f"the points are {points!r:.40}: pass rows of {len(axes.names)} numbers")
 
 
 def split_observation(observation: Any, has_picture: bool, count: int | None) -> tuple[Any, Vector]:

@@ -61,14 +61,15 @@ class Agent:
         self.learning = self.explore = True
         self.ignored_presses = 0  # those past the limit on their rate
         self.timing, self.retired = Timing(), retired
-        # These four are of the last step.
+        # These five are of the last step.
         self.features: Features = np.zeros(encoder.info["features"] if encoder else 0, np.float16)
-        self.sensors = checks.NO_SENSORS
+        self.sensors = self._state = checks.NO_SENSORS
         self.choice = Choice(spec.rest, np.zeros(len(spec.names)))
         self._step_was_learned = False
 
         kind = None if retired else find_learner(learner, spec.continuous)
-        if kind and saved and saved["learner_version"] > kind.version:
+        version = kind.version if kind else 0
+        if kind and saved and saved["learner_version"] > version:
             raise InputError(
                 f"its learner, {learner} version {saved['learner_version']}, is from a newer "
                 f"{'module' if ':' in learner else 'dtamer'}: upgrade it"
@@ -84,7 +85,9 @@ class Agent:
             rate=self.rate,
             continuous=spec.continuous,
             pixels=self.sees_pixels,
-            settings=saved["learner_settings"] if saved else {},
+            settings=saved["learner_settings"]
+            if saved and version == saved["learner_version"]
+            else {},
         )
         # Until the first step, a picture has no sensors beside it, and a vector has one.
         self._build((saved or {}).get("sensors", 0 if encoder else 1))
@@ -133,6 +136,20 @@ class Agent:
             self._stream.previous = None
         return self._choose(sensors, now)
 
+    def rewards(self, points: Any = None) -> Vector:
+        """The feedback that it predicts for the last observation given to `act`. Higher is better.
+
+        There is a value for each named action, or for each row of `points` on its axes.
+        """
+        if not len(self._state):
+            raise InputError("rewards are for the last observation: call act first")
+        rows = checks.check_points(points, self._axes)
+        if (values := self.learner.rewards(self._state, rows)) is None and self._axes:
+            raise InputError(
+                f"learner {self.settings['learner']} does not value points: take judged"
+            )
+        return np.array(self.choice.values if values is None else values, np.float32)
+
     def override(self, action: int | Sequence[float] | Vector, guided: bool = False) -> None:
         """Say that `action` was applied in place of the last one chosen, and is due the credit.
 
@@ -174,7 +191,7 @@ class Agent:
         """Move from a retired learner to this one of today's, or else to the nearest."""
         if self.retired:
             stored = self._stored.header
-            kept = {"learning": self.learning, "origin": self.origin}
+            kept = {"learning": self.learning, "origin": self.origin, "_state": self._state}
             if self.explore != stored["explore"]:  # else the successor may know of a later change
                 kept["explore"] = self.explore
             self._restore(self.retired.successor(learner), self.encoder)
@@ -285,7 +302,8 @@ class Agent:
         learn = self._step_was_learned = bool(self.learning)
         if self.sensor_count and learn and self.learner.attended:
             self.scaler.update(sensors)
-        state, self.sensors = np.concatenate([self._seen(), sensors], dtype=np.float32), sensors
+        self._state = state = np.concatenate([self._seen(), sensors], dtype=np.float32)
+        self.sensors = sensors
         choice = self.learner.act(state, now + self.timing.offset, learn, learn and self.explore)
         if self._axes:
             choice = choice._replace(action=self._axes.from_unit(choice.action))

@@ -26,9 +26,8 @@ def find_learner(name: str, continuous: bool = False) -> type[Learner]:
     found = LEARNERS.get(name) or find_plugin(name)
     if continuous and not found.continuous:
         able = " or ".join(other for other, kind in LEARNERS.items() if kind.continuous)
-        instead = ", or teach by actions in place of outcomes" * (name == FOR_WAY["outcomes"])
         raise InputError(
             f"learner {name} takes only named actions, and these are continuous: "
-            f"choose the learner {able}{instead}"
+            f"choose the learner {able}"
         )
     return found

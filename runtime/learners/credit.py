@@ -12,6 +12,7 @@ Floats = NDArray[np.float64]
 
 MAX_DELAY = 30.0  # seconds
 PRESENCE = 15.0  # seconds after a press or an example, for which the person is taken to be there
+BURST = 0.3  # seconds, within which a press that repeats the last is part of one verdict
 PAUSE = 5.5  # seconds; a longer step means that teaching was paused
 _PAPER = {"uniform": (0.2, 4.0), "gamma": (2.0, 0.28)}
 _GAMMA_TAIL = 1e-4  # the mass that is cut off, so that a press credits finitely many steps

@@ -1,13 +1,18 @@
 """The episodic learner's head: a sparse Gaussian process, fitted one inducing point at a time."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from dtamer.runtime.learners.change import contradicted
 from dtamer.runtime.learners.interface import Array
 
 VISIT = 1.0  # seconds; the steps near a point within this are one visit
-ENTRY = np.dtype([("before", "i4"), ("action", "i4"), ("visits", "i4"), ("visited", "f8")])
+MEMORY = 8  # visits that a point keeps
+NEVER = -1e18  # the time of a visit that has not been made
+TOLERANCE = 0.05  # standard deviations, within which a point is fitted
+DRIFT = 0.02  # the distance within which a point is where its state now belongs
 
 
 @dataclass(frozen=True)
@@ -15,18 +20,16 @@ class Settings:
     """A distance is the root mean square of the inputs' differences. A value is in units."""
 
     capacity: int = 1024  # inducing points
-    radius: float = 0.066  # within which a step that goes on with the last action visits one,
-    switch_radius: float = 0.028  # and a step that changes the action
-    length_scales: list[float] = field(default_factory=lambda: [0.072, 0.35, 0.84])  # of κ's parts
-    amplitudes: list[float] = field(default_factory=lambda: [0.5, 1.0, 0.36])
-    shared: float = 0.65  # the part of a lesson that is about the state, whatever the action
-    action_cost: float = 0.5  # an untried action is taken to be this much worse than the idle one
-    least_variance: float = 0.14  # of a point's mean return,
-    variance: float = 0.29  # plus this over its visits,
-    switch_variance: float = 2.1  # or this
-    memory: int = 10  # visits, after which the older ones fade
-    evidence: float = 1.3  # for a point's action, of one visit
-    evidence_scale: float = 0.043  # the length scale over which that counts
+    radius: float = 0.054  # within which a step that goes on with the last action visits one,
+    switch_radius: float = 0.03  # and a step that changes the action
+    length_scales: list[float] = field(default_factory=lambda: [0.07, 0.46, 1.6])  # of κ's parts
+    amplitudes: list[float] = field(default_factory=lambda: [0.4, 0.6, 0.73])
+    shared: float = 0.7  # the part of a lesson that is about the state, whatever the action
+    least_variance: float = 0.06  # of a point's mean return,
+    variance: float = 1.3  # plus this over its visits,
+    switch_variance: float = 2.3  # or this
+    evidence: float = 1.0  # for a point's action, of one visit
+    evidence_scale: float = 0.075  # the length scale over which that counts
     priority_seconds: float = 400.0  # by which a switch, or three visits, put off an eviction
     least_lifetime: float = 90.0  # seconds; the radii grow while points are evicted sooner
 
@@ -34,26 +37,47 @@ class Settings:
 class GaussianProcess:
     """Inducing point j is a state x_j, the action a_j taken there, and the mean return y_j since.
 
-        Q(x, a) = prior_a + Σ_j α_j κ(|x − x_j|) (shared + [a = a_j])
+        Q(x, a) = prior · a + Σ_j α_j κ(|x − x_j|) (shared + a · a_j / ‖a‖²)
 
-    α solves (K + variance) α = y − prior, so Q is the posterior mean. A step works on every
-    point, in use or not, as numpy's cost is by the call more than by the size.
+    An action is one-hot, or has a one for the level of each axis. α solves (K + variance) α = y −
+    prior, so Q is the posterior mean. A step works on every point, in use or not, as numpy's cost
+    is by the call more than by the size. `locate` gives a state's x, on today's scale.
     """
 
-    def __init__(self, inputs: int, actions: int, idle: int | None, settings: Settings) -> None:
-        self._settings, count = settings, settings.capacity
-        self.size = 0
-        self.prior = -settings.action_cost * (np.arange(actions) != idle)
+    def __init__(
+        self,
+        inputs: int,
+        prior: Array,
+        ones: int,
+        locate: Callable[[Array], Array],
+        settings: Settings,
+    ) -> None:
+        self._settings, self._ones, self._locate, count = settings, ones, locate, settings.capacity
+        self.size, self.prior = 0, prior.astype(np.float32)
         self.amplitudes = np.array(settings.amplitudes, np.float32)
+        self.entries = np.zeros(
+            count,
+            [
+                ("state", "f4", (inputs,)),
+                ("before", "?", (len(prior),)),  # the action of the step before
+                ("action", "?", (len(prior),)),
+                ("visits", "i4"),
+                ("outdated", "f8"),  # when a press showed a change of mind about it
+                ("times", "f8", (MEMORY,)),  # of the latest, in any order
+                ("returns", "f4", (MEMORY,)),
+                ("examples", "f4", (MEMORY,)),  # what is added to each for having been shown
+                ("waiting", "f4", (MEMORY,)),  # the presses for having stayed there
+            ],
+        )
+        self.entries["times"], self.entries["outdated"] = NEVER, NEVER
         self.points = np.zeros((inputs, count), np.float32)
         self.lengths = np.zeros(count, np.float32)  # squared
         self.weights = np.zeros(count, np.float32)  # α
-        self.coupling = np.zeros((actions, count), np.float32)  # shared + [a = a_j]
-        self.evidence = np.zeros((actions, count), np.float32)
-        self.variances = np.zeros(count)
-        self._entries = np.zeros(count, ENTRY)
+        self.coupling, self.evidence, self.waiting = np.zeros((3, len(prior), count), np.float32)
         self._returns, self._fitted = np.zeros((2, count))  # y, and prior + K α
-        self._precondition = np.zeros(count)  # 1 / √(K_jj + variance_j)
+        self._variances, self._priorities = np.zeros((2, count))
+        self._precondition = np.zeros(count)  # 1 / √(K_jj + variance_j), or 0 with no visits
+        self.mean_coupling = settings.shared + ones / len(prior)
         self._diagonal = float(self.amplitudes.sum()) * (1 + settings.shared)
         self._set_stretch(1.0)
 
@@ -68,51 +92,97 @@ class GaussianProcess:
         parts *= parts
         return self.amplitudes.dot(parts[:-1]), parts[-1]
 
-    def predict(self, point: Array) -> tuple[Array, Array]:
-        """Each action's Q, and the evidence for it."""
+    def predict(self, point: Array) -> tuple[Array, Array, Array]:
+        """Each action's Q, or each level's; the evidence for it; and κ."""
         kernel, near = self.kernel(self.distances(point))
-        return self.prior + self.coupling.dot(kernel * self.weights), self.evidence.dot(near)
+        return (
+            self.prior + self.coupling.dot(kernel * self.weights),
+            self.evidence.dot(near),
+            kernel,
+        )
 
-    def visit(self, t: float, point: Array, before: int, action: int, value: float) -> None:
-        """Take in the return of a step, which followed the action `before`."""
-        settings, entries, distances = self._settings, self._entries, self.distances(point)
-        radius = self.stretch * (settings.radius if action == before else settings.switch_radius)
+    def slope(self, point: Array) -> Array:
+        """∇ₓ of the mean Q, without κ's narrowest part."""
+        rates = self.rates[1:-1]
+        pulls = (8 * self.amplitudes[1:]).dot(rates * (1 + rates * self.distances(point)) ** -5)
+        pulls *= self.weights * self.mean_coupling
+        return self.points.dot(pulls) - point * pulls.sum()
+
+    def visit(self, t: float, state: Array, before: Array, action: Array, *outcome: float) -> None:
+        """Take in a step's return, what is added for an example, and the presses for waiting."""
+        settings, entries, point = self._settings, self.entries, self._locate(state)
+        goes_on, distances = before.tobytes() == action.tobytes(), self.distances(point)
+        radius = self.stretch * (settings.radius if goes_on else settings.switch_radius)
         near = np.flatnonzero(distances[: self.size] < radius**2)
-        near = near[(entries["action"][near] == action) & (entries["before"][near] == before)]
-        if len(near):
+        same = (entries["action"][near] == action) & (entries["before"][near] == before)
+        if len(near := near[same.all(1) & (entries["outdated"][near] == NEVER)]):
             index = int(near[distances[near].argmin()])
         else:
             index = self._vacate(t)
-            entries[index], distances[index] = (before, action, 0, -np.inf), 0
+            entries[index], distances[index] = (state, before, action, 0, NEVER, NEVER, 0, 0, 0), 0
             self._place(index, point)
-            row = self.kernel(distances)[0] * self.coupling[action]
-            self._fitted[index] = self.prior[action] + row.dot(self.weights)
-        *_, visits, visited = entries[index].item()
-        if t - visited > VISIT:
-            share = 1 / min(visits + 1, settings.memory)
-            self._returns[index] += share * (value - self._returns[index])
-            entries[index] = before, action, visits + 1, t
+            self._fit(index, distances)
+        times = entries["times"][index]
+        if t - times.max() > VISIT:
+            entries["visits"][index] += 1
+            at = index, times.argmin()
+            for name, value in zip(_OF_A_VISIT, (t, *outcome), strict=True):
+                entries[name][at] = value
+            self._weigh(index)
+        elif outcome[-1]:
+            entries["waiting"][index, times.argmax()] += outcome[-1]
             self._weigh(index)
 
-    def improve(self, mean: float, unit: float) -> None:
-        """One Gauss-Seidel step on the largest residual, with y measured from `mean` in `unit`s."""
-        errors = (self._returns - mean) / unit - self._fitted - self.variances * self.weights
+    def outdate(self, before: float, point: Array, t: float) -> None:
+        """At time t, set aside the points like this one that were last visited before then."""
+        entries = self.entries[: self.size]
+        old = np.flatnonzero(entries["times"].max(1) < before)
+        near = old[contradicted(self.points.T[old], point)]
+        entries["outdated"][near := near[entries["outdated"][near] == NEVER]] = t
+        self._reweigh(near)
+
+    def forget(self, t: float, since: float) -> None:
+        """Take back a press of time t, and what it may have said of visits. Examples stay."""
+        entries = self.entries
+        later, revived = entries["times"] > since, entries["outdated"] == t
+        dropped = later & (entries["examples"] == 0)
+        entries["returns"][later], entries["waiting"][later] = 0, 0
+        entries["times"][dropped], entries["outdated"][revived] = NEVER, NEVER
+        entries["visits"] -= dropped.sum(1)
+        self._reweigh(np.flatnonzero(later.any(1) | revived))
+
+    def improve(self, mean: float, unit: float) -> bool:
+        """One Gauss-Seidel step on the largest residual, with y measured from `mean` in `unit`s.
+
+        Return whether there was any to make.
+        """
+        errors = (self._returns - mean) / unit - self._fitted - self._variances * self.weights
         errors *= self._precondition
         index = int(abs(errors).argmax())
-        if abs(errors[index]) > 0.05:
+        if unfit := bool(abs(errors[index]) > TOLERANCE):
             self._add(index, errors[index] * self._precondition[index])
+        return unfit
+
+    def relocate(self, index: int) -> None:
+        """Move a point that a change of the sensors' scale has left behind."""
+        point, weight = self._locate(self.entries["state"][index]), float(self.weights[index])
+        if np.square(point - self.points[:, index]).sum() > DRIFT**2:
+            self._add(index, -weight)
+            self._place(index, point)
+            self._fit(index, self.distances(point))
+            self._add(index, weight)
 
     def state(self) -> dict[str, Array]:
-        arrays = {"points": self.points.T, "entries": self._entries, "weights": self.weights}
-        arrays |= {"returns": self._returns, "fitted": self._fitted}
+        arrays = {"points": self.points.T, "entries": self.entries, "weights": self.weights}
+        arrays["fitted"] = self._fitted
         used = {name: array[: self.size].copy() for name, array in arrays.items()}
         return used | {"stretch": np.array(self.stretch)}
 
     def restore(self, state: dict[str, Array]) -> None:
         self.size = size = len(state["entries"])
-        self._entries[:size], self.weights[:size] = state["entries"], state["weights"]
-        self._returns[:size], self._fitted[:size] = state["returns"], state["fitted"]
-        if not (state["stretch"] >= 1 and (self._entries["visits"][:size] > 0).all()):
+        self.entries[:size], self.weights[:size] = state["entries"], state["weights"]
+        self._fitted[:size] = state["fitted"]
+        if not (state["stretch"] >= 1 and (self.entries["visits"] >= 0).all()):
             raise ValueError("an inducing point is out of range")
         self._set_stretch(float(state["stretch"]))
         for index, point in zip(range(size), state["points"], strict=True):
@@ -124,14 +194,12 @@ class GaussianProcess:
 
         Where no state comes twice, as before a camera, the radii grow so that points last.
         """
-        settings, entries = self._settings, self._entries
-        if self.size < len(entries):
+        settings = self._settings
+        if self.size < len(self.entries):
             self.size += 1
             return self.size - 1
-        priority = 0.3 * np.minimum(entries["visits"], settings.memory)
-        priority += entries["action"] != entries["before"]
-        index = int((entries["visited"] + settings.priority_seconds * priority).argmin())
-        early = t - entries["visited"][index] < settings.least_lifetime
+        index = int(self._priorities.argmin())
+        early = t - self.entries["times"][index].max() < settings.least_lifetime
         self._set_stretch(max(self.stretch * (1.001 if early else 1 / 1.001), 1))
         self._add(index, -self.weights[index])
         return index
@@ -143,20 +211,43 @@ class GaussianProcess:
 
     def _place(self, index: int, point: Array) -> None:
         self.points[:, index], self.lengths[index] = point, np.square(point, dtype=float).sum()
-        self.coupling[:, index], self.evidence[:, index] = self._settings.shared, 0
-        self.coupling[self._entries["action"][index], index] += 1
+        self.coupling[:, index] = self._settings.shared + self.entries["action"][index]
+
+    def _fit(self, index: int, distances: Array) -> None:
+        prior = self.entries["action"][index].dot(self.prior) / self._ones
+        self._fitted[index] = prior + self._row(index, distances).dot(self.weights)
+
+    def _reweigh(self, indices: Array) -> None:
+        for index in indices.tolist():
+            self._weigh(index)
+            if not self._precondition[index]:
+                self._add(index, -self.weights[index])
 
     def _weigh(self, index: int) -> None:
-        """Bring a point's variance and evidence into line with its visits."""
-        settings, (before, action, visits, _) = self._settings, self._entries[index].item()
-        variance = settings.variance if action == before else settings.switch_variance
-        variance = settings.least_variance + variance / min(visits, settings.memory)
-        self.variances[index] = variance
-        self._precondition[index] = (self._diagonal + variance) ** -0.5
-        self.evidence[action, index] = settings.evidence * visits**0.5
+        """Bring all that follows from a point's visits into line with them."""
+        settings = self._settings
+        _, before, action, visits, outdated, times, returns, examples, waiting = self.entries[
+            index
+        ].item()
+        kept, switched = int((times > NEVER).sum()), before.tobytes() != action.tobytes()
+        variance = settings.switch_variance if switched else settings.variance
+        self._variances[index] = variance = settings.least_variance + variance / max(kept, 1)
+        self._returns[index] = (returns + examples).sum() / max(kept, 1)
+        holds = kept > 0 and outdated == NEVER
+        self._precondition[index] = holds * (self._diagonal + variance) ** -0.5
+        self._priorities[index] = times.max() + settings.priority_seconds * (0.3 * kept + switched)
+        self.evidence[:, index] = action * (holds * settings.evidence * visits**0.5)
+        self.waiting[:, index] = action * (holds * waiting.sum())
+
+    def _row(self, index: int, distances: Array) -> Array:
+        """Of K."""
+        likeness = self.entries["action"][index].dot(self.coupling) / self._ones
+        return self.kernel(distances)[0] * likeness
 
     def _add(self, index: int, weight: float) -> None:
         """Add to one α, and keep K α in step."""
-        kernel = self.kernel(self.distances(self.points[:, index].copy()))[0]
-        self._fitted += weight * kernel * self.coupling[self._entries["action"][index]]
+        self._fitted += weight * self._row(index, self.distances(self.points[:, index].copy()))
         self.weights[index] += weight
+
+
+_OF_A_VISIT = "times", "returns", "examples", "waiting"

@@ -1,6 +1,6 @@
 """What the Agent asks of a learner."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dtamer.runtime.learners.credit import Delay
+from dtamer.runtime.learners.scaler import Scaler
 from dtamer.runtime.specs import USUAL_RATE
 
 Array = NDArray[Any]
@@ -24,7 +25,7 @@ class Setup:
     continuous: bool = False  # an action is then a float32 array, each axis from −1 to 1
     sensors: int = 0  # how many of the inputs, the last ones, are the task's own numbers
     pixels: bool = False  # whether the others are pixels, and not an encoder's features
-    standardise: Callable[[Array], Array] = np.asarray  # see Learner
+    standardise: Scaler = field(default_factory=lambda: Scaler(0))  # see Learner
     settings: Mapping[str, Any] = field(default_factory=dict)  # as saved with the agent
 
 
@@ -63,6 +64,12 @@ class Learner(Protocol):
 
     def feedback(self, value: float, t: float) -> None:
         """Learn from a press made at time t."""
+
+    def rewards(self, state: Array, points: Array | None) -> Array | None:
+        """The predicted feedback for each named action, or for each of these rows of points.
+
+        None leaves it to the `values` of the last step, which say nothing of points.
+        """
 
     def credit(self, starts: Array, ends: Array, t: float) -> Array | None:
         """Each step's weight in a press at time t, up to a factor. None if it does not say."""

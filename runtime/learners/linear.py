@@ -75,6 +75,9 @@ class Linear:
             self.theta + self.settings.step_size * error / (1 + np.vdot(summed, summed)) * summed
         )
 
+    def rewards(self, state: Array, points: Array | None) -> None:
+        return None
+
     def credit(self, starts: Array, ends: Array, t: float) -> Array:
         return self._timeline.delay.weights(starts, ends, t)
 

@@ -46,7 +46,7 @@ class Paper:
         self._buffer = Table((), PRESS)  # D
 
     def act(self, state: Array, t: float, learn: bool, explore: bool) -> Choice:
-        state = self._standardise(state).astype(np.float16) * self.settings.feature_scale
+        state = self._scale(state)
         choice = self._best(state)
         self._timeline.close(t)
         if learn:
@@ -63,6 +63,13 @@ class Paper:
     def feedback(self, value: float, t: float) -> None:
         self._buffer.append((value, t, *self._timeline.window(t)))
         self._update(self._buffer.rows[-1:])
+
+    def rewards(self, state: Array, points: Array | None) -> Array:
+        state = self._scale(state)
+        if points is None:
+            return self.head.predict(state)
+        states = np.broadcast_to(state, (len(points), len(state)))
+        return self.head.predict(np.hstack([states, points]))[:, 0]
 
     def credit(self, starts: Array, ends: Array, t: float) -> Array:
         return self._timeline.delay.weights(starts, ends, t)
@@ -89,6 +96,9 @@ class Paper:
         self._buffer.replace(state["presses"])
         if self._candidates is not None:
             self._candidates = state["candidates"].reshape(self._candidates.shape)
+
+    def _scale(self, state: Array) -> Array:
+        return self._standardise(state).astype(np.float16) * self.settings.feature_scale
 
     def _draw_candidates(self, axes: int) -> Array:
         levels = np.linspace(-1, 1, self.settings.levels)

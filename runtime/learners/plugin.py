@@ -104,6 +104,9 @@ class Plugin:
         if learn:
             self._call("applied", action, guided)
 
+    def rewards(self, state: Array, points: Array | None) -> None:
+        return None
+
     def credit(self, starts: Array, ends: Array, t: float) -> None:
         return None
 

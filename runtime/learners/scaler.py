@@ -1,8 +1,11 @@
 """Brings a task's own numbers, which may differ in scale by many orders, to one scale."""
 
-import numpy as np
+from typing import Any
 
-from dtamer.runtime.learners.interface import Array
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
 
 LIMIT, REACH = 5.0, 6.0  # standard deviations: of z, and of a reading's pull on μ and σ
 SETTLED = 20  # readings, before which σ is too unsure to limit that

@@ -118,7 +118,7 @@ def test_a_learner_serves_a_task_or_says_so_at_once(task_id, learner, tmp_path):
     name, options = TASKS[task_id]
     with closing(open_task(name, 0, options)) as task, closing(open_task(name, 0, options)) as twin:
         encoder, rate = ENCODER if task.spec.observation.image else "vector", task.spec.pace.rate
-        if task.spec.actions.continuous and learner not in ("judged", "paper"):
+        if task.spec.actions.continuous and learner == "linear":
             with pytest.raises(InputError, match=r"only named actions.*choose the learner .*paper"):
                 new_agent(task, encoder, 0, learner)
             return

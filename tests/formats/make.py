@@ -2,7 +2,8 @@
 
     python tests/formats/make.py
 
-Run it after a new format version or a new learner. It leaves the files that exist as they are.
+Run it after a new learner, or a new version of one or of a format. It leaves the files that exist
+as they are.
 """
 
 import json
@@ -173,8 +174,9 @@ def main() -> None:
     if not (kept := HERE / f"recording-v{recording.FORMAT_VERSION}").exists():
         keep_recording(kept)
     for learner in LEARNERS:
-        file = HERE / f"agent-v{agentfile.FORMAT_VERSION}-{learner}.npz"
-        run = HERE / f"run-v{runformat.FORMAT_VERSION}-{learner}"
+        name = learner if (version := LEARNERS[learner].version) == 1 else f"{version}-{learner}"
+        file = HERE / f"agent-v{agentfile.FORMAT_VERSION}-{name}.npz"
+        run = HERE / f"run-v{runformat.FORMAT_VERSION}-{name}"
         if file.exists() and run.exists():
             continue
         teach_into(fresh := HERE / "fresh", learner, model)

@@ -41,7 +41,7 @@ def test_unusable_bounds_are_refused(bounds):
         ({"actions": ARM, "idle": [3, 0.2]}, "lift at 3: keep it -2 to 2"),
         ({"actions": ARM, "idle": [0]}, "1 numbers, not 2"),
         ({"actions": ARM, "idle": "lift"}, "not all numbers"),
-        ({"actions": ARM, "learner": "episodic"}, "only named actions"),
+        ({"actions": ARM, "learner": "linear"}, "only named actions"),
         ({"actions": 2}, "list 2 to 32 names"),
         ({"encoder": None}, 'or "vector"'),
     ],

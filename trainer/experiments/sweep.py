@@ -15,7 +15,7 @@ from dtamer.runtime.activities.teach import Sitting, teach
 from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.control.events import Inbox
 from dtamer.runtime.encoders.encoder import VECTOR, Encoder
-from dtamer.runtime.feedback.simulated import Simulated, styles_of
+from dtamer.runtime.feedback.simulated import Simulated, styles_of, way_of
 from dtamer.runtime.learners.plugin import import_learner
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.storage.runlog.format import LOG
@@ -97,7 +97,8 @@ def plan(
         Simulated(Inbox(VirtualClock()), task, 0, trainer)
     typed, trials = (options or Options()).given() or None, []
     for learner, delay in product(learners, delays):
-        agent = new_agent(task, encoder, 0, learner, delay, teach_by)
+        way = teach_by or (None if learner else way_of(task))
+        agent = new_agent(task, encoder, 0, learner, delay, way)
         data, variant = agent.encoder.data if agent.encoder else b"", agent.describe_learner()
         taught = task.name, agent.encoder_name, data, agent.settings["learner"], delay
         trials += [

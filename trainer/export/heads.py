@@ -5,6 +5,7 @@ One that remembers its last steps does so from `HISTORY` to `NEXT_HISTORY`.
 """
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -24,65 +25,68 @@ def halve(g: Graph, numbers: str) -> str:
     return g.Cast(g.Cast(numbers, to=TensorProto.FLOAT16), to=TensorProto.FLOAT)
 
 
-def recall(
-    g: Graph, history: str, point: str, shape: tuple[int, int, int], lag: int, same: float
-) -> tuple[str, str]:
-    """Each remembered step's action, one-hot; and how often each was taken at this point.
-
-    `shape` counts the steps, the inputs and the actions.
-    """
-    steps, inputs, actions = shape
-    numbers = g.Slice(history, [inputs], [inputs + 1], [1])
-    taken = g.Cast(g.Equal(numbers, np.arange(1.0, actions + 1)), to=TensorProto.FLOAT)
-    gaps = g.ReduceSumSquare(g.Sub(g.Slice(history, [0], [inputs], [1]), point), [1], keepdims=0)
-    here = g.And(g.Less(gaps, same**2), np.arange(steps) >= lag - 1)
-    return taken, g.Cast(g.MatMul(g.Cast(here, to=TensorProto.FLOAT), taken), to=TensorProto.INT64)
-
-
-def remember(g: Graph, history: str, point: str, action: str) -> str:
-    number = g.Reshape(g.Cast(g.Add(action, 1), to=TensorProto.FLOAT), [1, 1])
-    return g.Concat(g.Concat(point, number, axis=1), g.Slice(history, [0], [-1]), axis=0)
+def repeats(
+    g: Graph, points: str, taken: str, point: str, steps: int, lag: int, same: float
+) -> str:
+    """How often each action was taken at this point, among so many one-hot steps."""
+    gaps = g.ReduceSumSquare(g.Sub(points, point), [1], keepdims=0)
+    here = g.Cast(g.And(g.Less(gaps, same**2), np.arange(steps) >= lag - 1), to=TensorProto.FLOAT)
+    return g.Cast(g.MatMul(here, taken), to=TensorProto.INT64)
 
 
 def _judged(g: Graph, learner: Judged, state: str, axes: int) -> tuple[str, str]:
-    """As `Judged.forward` on the averaged weights, and `_choose`."""
-    projection, weight, bias, top, skip, offset = learner.averaged_layers
-    mixed = g.MatMul(state, projection)
+    """As `Ensemble.forward` on the averaged weights, and `Judged._choose`."""
+    projection, weight, bias, top, skip, offset = learner.head.averaged_layers
+    mixed, settings = g.MatMul(state, projection), learner.settings
     hidden = g.Relu(g.Add(g.MatMul(mixed, weight), bias))
-    outputs = g.Add(g.Add(g.MatMul(hidden, top), g.MatMul(mixed, skip)), offset)
-    outputs = g.Reshape(g.MatMul(outputs, learner.mix), [-1])
+    outputs = g.Mul(g.Add(g.MatMul(hidden, top), g.MatMul(mixed, skip)), learner.head.scale)
+    outputs = g.ReduceMean(g.Add(outputs, offset), [0, 1], keepdims=0)
     if axes:
         curvature = g.Add(g.Relu(g.Slice(outputs, [axes], [-1])), CURVATURE)
         point = g.Clip(g.Div(g.Slice(outputs, [0], [axes]), curvature), -1.0, 1.0)
         return point, point
-    baseline = learner.settings.baseline
-    values = g.Sub(g.Tanh(g.Div(outputs, 2.0)), baseline * learner.usual)
-    return g.ArgMax(values, keepdims=0), g.Div(values, 1.0 + baseline)
+    values = g.Sub(
+        g.Tanh(g.Mul(outputs, settings.sharpness / 2)), settings.baseline * learner.usual
+    )
+    return g.ArgMax(values, keepdims=0), g.Div(values, 1.0 + settings.baseline)
 
 
 def _episodic(g: Graph, learner: episodic.Episodic, state: str, axes: int) -> tuple[str, str]:
-    """As `Episodic.act`, `_repetition` and `GaussianProcess.predict`."""
-    head, settings = learner.head, learner.settings
+    """As `Episodic.act`, and `GaussianProcess.predict` and `slope`."""
+    head, settings, levels = learner.head, learner.settings, learner.levels
     point = g.Mul(g.Clip(state, -episodic.LIMIT, episodic.LIMIT), learner.scale)
     lengths = g.Add(g.MatMul(g.Mul(point, -2.0), head.points), head.lengths)
-    distances = g.Relu(g.Add(lengths, g.ReduceSumSquare(point)))
-    parts = g.Pow(g.Add(g.Mul(distances, head.rates), 1.0), -4.0)
+    bases = g.Add(g.Mul(g.Relu(g.Add(lengths, g.ReduceSumSquare(point))), head.rates), 1.0)
+    parts = g.Pow(bases, -4.0)
     kernel, near = g.MatMul(head.amplitudes, g.Slice(parts, [0], [-1])), g.Gather(parts, -1)
     values = g.Add(g.MatMul(head.coupling * head.weights, kernel), head.prior)
+    if axes:
+        heights = 8 * head.amplitudes[1:] * head.rates[1:-1, 0] * head.mean_coupling
+        pulls = g.Mul(g.MatMul(heights, g.Pow(g.Slice(bases, [1], [-1]), -5.0)), head.weights)
+        slope = g.MatMul(pulls, g.Sub(head.points.T, point))
+        gains = g.MatMul(settings.lookahead * learner.dynamics.effects, slope)
+        values = g.Add(values, g.Reshape(g.Mul(g.Unsqueeze(gains, [1]), levels), [-1]))
     uncertainty = g.Pow(g.Add(g.MatMul(head.evidence, near), 1.0), -0.5)
 
-    shape = len(learner.history), len(head.points), len(head.prior)
-    taken, repeats = recall(g, HISTORY, point, shape, learner.lag, episodic.SAME)
-    last, gain = g.Gather(taken, 0), settings.persistence
-    scores = g.Sub(values, g.Gather(learner.penalties, repeats))
-    scores = g.Add(
-        g.Sub(scores, g.Mul(uncertainty, settings.deployed_pessimism)), g.Mul(last, gain)
+    points, taken = (
+        g.Slice(HISTORY, [a], [b], [1]) for a, b in pairwise([0, len(head.points), 2**30])
     )
-    settled = g.ReduceMin(g.Slice(taken, [0], [learner.hold]), [0], keepdims=0)
-    scores = g.Where(g.Greater(last, settled), g.Add(g.ReduceMax(scores), gain), scores)
-    action = g.ArgMax(scores, keepdims=0)
-    g.named(NEXT_HISTORY, remember(g, HISTORY, point, action), list(learner.history.shape))
-    return action, g.Div(scores, 2.0)
+    last, gain = g.Gather(taken, 0), settings.persistence
+    scores = g.Sub(
+        g.Add(values, g.Mul(last, learner.persistence)), g.Mul(uncertainty, settings.pessimism)
+    )
+    counts = repeats(g, points, taken, point, len(learner.history), learner.lag, episodic.SAME)
+    praised = g.Greater(g.MatMul(head.waiting, kernel), 0.0)
+    scores = g.Sub(scores, g.Where(praised, 0.0, g.Gather(learner.penalties, counts)))
+    held = g.Greater(last, g.Gather(taken, learner.hold - 1))
+    scores = g.Where(held, g.Add(g.ReduceMax(scores), gain), scores)
+    best = g.Hardmax(g.Reshape(scores, list(levels.shape)))
+    newest = g.Concat(point, g.Reshape(best, [1, -1]), axis=1)
+    later = g.Concat(newest, g.Slice(HISTORY, [0], [-1]), axis=0)
+    g.named(NEXT_HISTORY, later, list(learner.history.shape))
+    if axes:
+        return (action := g.ReduceSum(g.Mul(best, levels), [1], keepdims=0)), action
+    return g.ArgMax(scores, keepdims=0), g.Div(scores, 2.0)
 
 
 def _paper(g: Graph, learner: Paper, state: str, axes: int) -> tuple[str, str]:

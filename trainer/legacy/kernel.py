@@ -5,7 +5,7 @@ from onnx import TensorProto
 
 from dtamer.runtime.storage.legacy import kernel
 from dtamer.trainer.export.graph import Graph
-from dtamer.trainer.export.heads import HISTORY, NEXT_HISTORY, halve, recall, remember
+from dtamer.trainer.export.heads import HISTORY, NEXT_HISTORY, halve, repeats
 
 
 def history_shape(player: kernel.Player) -> tuple[int, int]:
@@ -19,8 +19,13 @@ def head(g: Graph, player: kernel.Player, state: str, axes: int) -> tuple[str, s
     x = halve(g, state)
     length = g.Max(g.Sqrt(g.ReduceSumSquare(x)), 1e-9)
     x = g.Mul(x, g.Mul(g.Min(g.Div(kernel.MAX_LENGTH, length), player.scale), player.zoom))
-    history, shape = g.Slice(HISTORY, [0], [kernel.WINDOW]), (kernel.WINDOW, inputs, count)
-    taken, repeats = recall(g, history, x, shape, kernel.LAG, kernel.SAME)
+    history = g.Slice(HISTORY, [0], [kernel.WINDOW])
+    numbers, points = (
+        g.Slice(history, [inputs], [inputs + 1], [1]),
+        g.Slice(history, [0], [inputs], [1]),
+    )
+    taken = g.Cast(g.Equal(numbers, every + 1.0), to=TensorProto.FLOAT)
+    counts = repeats(g, points, taken, x, kernel.WINDOW, kernel.LAG, kernel.SAME)
 
     def action_at(step: int, otherwise: object) -> str:
         row = g.Gather(taken, step)
@@ -36,7 +41,7 @@ def head(g: Graph, player: kernel.Player, state: str, axes: int) -> tuple[str, s
     if player.untaught is not None:
         values = g.Reshape(g.MatMul(x, player.untaught.T), [-1])
     evidence = g.MatMul(g.Gather(player.evidence, last), g.Pow(near, 4.0))
-    scores = g.Sub(values, g.Gather(kernel.PENALTIES, repeats))
+    scores = g.Sub(values, g.Gather(kernel.PENALTIES, counts))
     scores = g.Sub(scores, g.Mul(g.Pow(g.Add(evidence, 1.0), -0.5), kernel.PESSIMISM))
     scores = g.Add(scores, g.Where(g.Equal(last, every), kernel.PERSISTENCE, 0.0))
 
@@ -45,7 +50,8 @@ def head(g: Graph, player: kernel.Player, state: str, axes: int) -> tuple[str, s
     action, exits = _escape(g, scores, g.Add(changes, first + 1), every)
     action = g.Where(g.Equal(last, before), action, last)
     changes = g.Expand(g.Unsqueeze(g.Sub(exits, first), [1]), [count, inputs + 1])
-    after = g.Concat(remember(g, history, x, action), changes, axis=0)
+    newest = g.Concat(x, g.Reshape(g.Cast(g.Add(action, 1), to=TensorProto.FLOAT), [1, 1]), axis=1)
+    after = g.Concat(newest, g.Slice(history, [0], [-1]), changes, axis=0)
     g.named(NEXT_HISTORY, after, list(history_shape(player)))
     return action, g.Add(values, player.average)
 

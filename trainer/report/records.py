@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from dtamer.runtime.errors import InputError
+from dtamer.runtime.learners import episodic
 from dtamer.runtime.learners.credit import Floats, parse_delay
-from dtamer.runtime.storage.legacy import kernel
+from dtamer.runtime.storage.legacy import kernel, learners
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.storage.runlog.format import LOG, MAX_MINUTES
 from dtamer.runtime.study.participants import FILE, Participant, results_folder
@@ -23,7 +24,7 @@ from dtamer.trainer.report.studies import Study
 MAX_RUNS = 10_000
 # For a run that names no delay. A learner that is not here learns the person's.
 DEFAULT_DELAYS = {
-    "episodic": "uniform:0.3,0.75",
+    "episodic": episodic.DELAY,
     "kernel": kernel.DELAY,
     "paper": "uniform",
     "linear": "uniform",
@@ -160,13 +161,16 @@ def _read(run: Run) -> Record:
         return replace(record, role=Role.BASELINE, steps=steps, method=label)
     if agent := settings["agent"]:
         method = " then ".join(run.learners())
+        usual = DEFAULT_DELAYS.get(method)
+        if (method, agent["learner_version"]) == ("episodic", 1):
+            usual = learners.EPISODIC_DELAY
         record = replace(
             record,
             role=Role.TAUGHT,
             method=method,
             version=agent["learner_version"],
             settings=dict(agent["learner_settings"]),
-            delay=_delay(agent["delay"] or DEFAULT_DELAYS.get(method)),
+            delay=_delay(agent["delay"] or usual),
             encoder=(agent["encoder_sha256"] or "")[:6],
             encoder_name=agent["encoder"],
         )

@@ -33,6 +33,12 @@ def styles_of(task: Task) -> dict[str, type[Trainer]]:
     return TRAINERS[task.name]
 
 
+def way_of(task: Task) -> str | None:
+    """How the task's simulated trainers teach, if they say."""
+    own = getattr(_game(task), "simulated_trainer", None)
+    return getattr(own or TRAINERS.get(task.name, {}).get("novice"), "teach_by", None)
+
+
 def _game(task: Task) -> Any:
     return task.env.unwrapped if isinstance(task, GymTask) else getattr(task, "robot", None)
 

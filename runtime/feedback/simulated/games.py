@@ -58,6 +58,8 @@ class MountainCarTrainer(Trainer):
     Cheers the flag. The push itself does not show on the screen, so it is never judged.
     """
 
+    teach_by = "outcomes"
+
     def __init__(self, seed: int) -> None:
         super().__init__(seed)
         self._x, self._heading, self._turn = VALLEY, 0.0, Turn(0.0, 0.0)

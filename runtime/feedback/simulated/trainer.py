@@ -17,6 +17,7 @@ class Trainer(ABC):
     delay = 0.6  # median seconds from event to press, log-normal
     skip = 0.15
     wrong = 0.05
+    teach_by: str | None = None  # its way of teaching, if that is not the task's
 
     def __init__(self, seed: int) -> None:
         self._random = random.Random(seed)

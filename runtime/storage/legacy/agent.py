@@ -1,20 +1,18 @@
-"""Agent files of versions 1 and 2, and those of the retired learners `dual` and `kernel`."""
+"""Agent files of versions 1 and 2, and those whose learner has been retired or changed."""
 
 from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.lib.recfunctions import repack_fields
 
 from dtamer.runtime.agent.snapshot import Retired, Snapshot
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.learners import LEARNERS
 from dtamer.runtime.learners.credit import parse_delay
-from dtamer.runtime.learners.gaussian_process import ENTRY
 from dtamer.runtime.learners.interface import Array, Learner, Setup, prefixed, under
-from dtamer.runtime.specs import USUAL_RATE
-from dtamer.runtime.storage.legacy import kernel
+from dtamer.runtime.learners.scaler import Scaler
+from dtamer.runtime.specs import USUAL_RATE, ContinuousActions, read_actions
+from dtamer.runtime.storage.legacy import kernel, learners
 
 # What version 1 did not save was the same for all its agents.
 VERSION_1 = {"idle": 0, "sensors": 0, "rate": USUAL_RATE, "step_was_learned": False}
@@ -51,7 +49,7 @@ SETTINGS = {
     "whim_seconds": "noise_seconds",
     "whim_tail": "noise_power",
 }
-ARRAYS = {"trail": "history", "whims": "noise", "calm_end": "cooldown_end", "reach": "stretch"}
+ARRAYS = {"trail": "history", "reach": "stretch", "cells": "entries"}
 
 
 def upgrade(snapshot: Snapshot) -> Snapshot:
@@ -62,18 +60,15 @@ def upgrade(snapshot: Snapshot) -> Snapshot:
         header.setdefault("last_rate", header["rate"])
         if "task" in header:
             header.setdefault("options", {"picture": "rendering"})
-        if learner == "episodic":
-            arrays = _with_learner(arrays, _episodic(under("learner.", arrays)))
-    snapshot = replace(snapshot, header=header, arrays=arrays)
-    saved = under("learner.", arrays)
-    if learner == "dual":
-        retired = Retired(partial(_dual_player, saved), partial(_dual_successor, snapshot))
-    elif learner == "kernel":
-        player: Any = partial(kernel.Player, saved=saved, version=header["learner_version"])
-        retired = Retired(player, partial(_kernel_successor, snapshot))
+    snapshot = replace(snapshot, header=header)
+    version = header["learner_version"]
+    if learner == "kernel":
+        player: Any = partial(kernel.Player, saved=under("learner.", arrays), version=version)
+    elif learner == "dual" or (learner in ("judged", "episodic") and version == 1):
+        player = partial(_player, snapshot)
     else:
         return snapshot
-    return replace(snapshot, retired=retired)
+    return replace(snapshot, retired=Retired(player, partial(_successor, snapshot)))
 
 
 def upgrade_learner(name: str, described: dict[str, Any]) -> dict[str, Any]:
@@ -87,61 +82,61 @@ def upgrade_learner(name: str, described: dict[str, Any]) -> dict[str, Any]:
     return {"learner_version": described.get("learner_version", 1), "learner_settings": settings}
 
 
-def _episodic(saved: dict[str, Array]) -> dict[str, Array]:
-    renamed = {ARRAYS.get(name, name): array for name, array in saved.items()}
-    renamed["entries"] = repack_fields(renamed.pop("cells")[list(ENTRY.names or ())])
-    return renamed
+def _part(snapshot: Snapshot, asked: str | None) -> tuple[str, Any, dict[str, Array]]:
+    """The name, settings and arrays of a `judged` or `episodic` of version 1.
 
-
-def _dual_part(
-    settings: Any, saved: dict[str, Array], part: str | None
-) -> tuple[str, dict[str, Any], dict[str, Array]]:
-    """`dual` taught both `judged` and `episodic`. None is the one that was acting."""
-    part = part or ("episodic" if saved["by_outcomes"] else "judged")
-    arrays = under(f"{part}.", saved)
-    own = upgrade_learner(part, {"learner_settings": settings[part]})["learner_settings"]
-    return part, own, _episodic(arrays) if part == "episodic" else arrays
-
-
-def _dual_player(saved: dict[str, Array], setup: Setup) -> Learner:
-    part, settings, arrays = _dual_part(setup.settings, saved, None)
-    player = LEARNERS[part](replace(setup, settings=settings))
-    player.restore(arrays)
-    return player
-
-
-def _dual_successor(snapshot: Snapshot, learner: str | None) -> Snapshot:
-    _check_successor("dual", learner, ("judged", "episodic"))
-    settings, saved = snapshot.header["learner_settings"], under("learner.", snapshot.arrays)
-    return _moved(snapshot, *_dual_part(settings, saved, learner))
-
-
-def _kernel_successor(snapshot: Snapshot, learner: str | None) -> Snapshot:
-    _check_successor("kernel", learner, ("episodic",))
-    header, saved = snapshot.header, under("learner.", snapshot.arrays)
-    delay, (actions, inputs) = header["settings"]["delay"], saved["untaught"].shape
-    rng = np.random.default_rng(0)  # from which nothing is drawn before it acts
-    setup = Setup(
-        inputs, actions, delay and parse_delay(delay), rng, header["idle"], header["rate"]
-    )
-    episodic = kernel.to_episodic(setup, saved)
-    return _moved(snapshot, "episodic", asdict(episodic.settings), episodic.state())
-
-
-def _check_successor(retired: str, learner: str | None, able: tuple[str, ...]) -> None:
-    if learner not in (None, *able):
+    `dual` taught both, and None asks for the one that was acting.
+    """
+    own, settings = snapshot.header["settings"]["learner"], snapshot.header["learner_settings"]
+    saved = under("learner.", snapshot.arrays)
+    able = {"dual": ["judged", "episodic"], "kernel": ["episodic"]}.get(own, [own])
+    if asked not in (None, *able):
         raise InputError(
-            f"an agent of the retired learner {retired} goes on with {' or '.join(able)}, not "
-            f"{learner}: leave out --learner and --teach-by, or give its run to dtamer replay"
+            f"an agent of the retired learner {own} goes on with {' or '.join(able)}, not "
+            f"{asked}: leave out --learner and --teach-by, or give its run to dtamer replay"
         )
+    if own == "kernel":
+        return "episodic", {}, kernel.as_episodic(saved)
+    if own == "dual":
+        own = asked or able[int(saved["by_outcomes"])]
+        settings = upgrade_learner(own, {"learner_settings": settings[own]})["learner_settings"]
+        saved = under(f"{own}.", saved)
+    return own, settings, {ARRAYS.get(name, name): array for name, array in saved.items()}
 
 
-def _moved(snapshot: Snapshot, name: str, settings: Any, state: dict[str, Array]) -> Snapshot:
-    header = snapshot.header | {"settings": snapshot.header["settings"] | {"learner": name}}
-    header |= {"learner_version": 1, "learner_settings": settings, "step_was_learned": False}
-    return Snapshot(header, _with_learner(snapshot.arrays, state))
+def _player(snapshot: Snapshot, setup: Setup) -> Learner:
+    name, old, saved = _part(snapshot, None)
+    setup = replace(setup, settings=learners.acting(name, old))
+    if name == "judged":
+        return learners.judged(setup, saved, old)
+    return learners.episodic(setup, saved, refit=False)
 
 
-def _with_learner(arrays: dict[str, Array], state: dict[str, Array]) -> dict[str, Array]:
-    others = {name: array for name, array in arrays.items() if not name.startswith("learner.")}
-    return others | prefixed("learner.", state)
+def _successor(snapshot: Snapshot, asked: str | None) -> Snapshot:
+    (name, old, saved), header = _part(snapshot, asked), snapshot.header
+    spec, delay, scaler = (
+        read_actions(header),
+        header["settings"]["delay"],
+        Scaler(header["sensors"]),
+    )
+    if header["sensors"]:
+        scaler.restore(under("scaler.", snapshot.arrays))
+    idle = spec.idle
+    if isinstance(spec, ContinuousActions) and idle is not None:
+        idle = spec.to_unit(idle)
+    inputs = (saved["recent"]["state"] if name == "judged" else saved["points"]).shape[1]
+    described = len(spec.names), delay and parse_delay(delay), np.random.default_rng(0), idle
+    setup = Setup(inputs, *described, header["rate"], spec.continuous, header["sensors"])
+    setup = replace(setup, standardise=scaler)
+    learner: Learner = (
+        learners.judged(setup, saved, old)
+        if name == "judged"
+        else learners.episodic(setup, saved, refit=True)
+    )
+    header = header | {"settings": header["settings"] | {"learner": name}}
+    header |= {"learner_version": learner.version, "learner_settings": asdict(learner.settings)}
+    others = {
+        key: array for key, array in snapshot.arrays.items() if not key.startswith("learner.")
+    }
+    arrays = others | prefixed("learner.", learner.state())
+    return Snapshot(header | {"step_was_learned": False}, arrays)

@@ -8,12 +8,9 @@ The stored agents depend on every constant here.
 """
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
-from dtamer.runtime.learners.episodic import Episodic
-from dtamer.runtime.learners.gaussian_process import ENTRY
 from dtamer.runtime.learners.interface import Array, Choice, Setup
 
 DELAY = "uniform:0.3,0.8"
@@ -80,6 +77,9 @@ class Player:
         if self._version > 1:
             self.last, self.history[0, -1] = action, action + 1
 
+    def rewards(self, state: Array, points: Array | None) -> None:
+        return None
+
     def new_episode(self) -> None:
         self.history[:] = 0
         if self._version > 1:
@@ -110,37 +110,29 @@ class Player:
         return np.linalg.solve(covariances + np.diag(variances), targets - self.prior[action])
 
 
-def to_episodic(setup: Setup, saved: dict[str, Array]) -> Episodic:
-    """Each cell that the person was there to judge becomes an inducing point."""
+def as_episodic(saved: dict[str, Array]) -> dict[str, Array]:
+    """Each cell that the person was there to judge, as an inducing point of version 1."""
     targets, counts, unit = _targets(saved)
-    cells, zoom = np.flatnonzero(counts > 0.1), float(saved["zoom"])
-    learner = Episodic(setup)
-    if len(cells) > learner.settings.capacity:
-        learner = Episodic(replace(setup, settings={"capacity": len(cells)}))
-    if not (len(cells) and saved["lessons"] > 0):
-        return learner
-    entries = np.zeros(len(cells), ENTRY)
-    entries["before"], entries["action"] = np.divmod(saved["pairs"][cells], setup.actions)
-    entries["visits"] = (saved["visits"][cells] % 1000).clip(1)  # each reuse of a cell added 1000
-    entries["visited"] = saved["visited"][cells]
-    returns = (targets[cells] + saved["average"]) * unit
-    mean, square = (np.average(returns**power, weights=counts[cells]) for power in (1, 2))
-    state = learner.state() | {
+    cells, zoom = np.flatnonzero((counts > 0.1) & (saved["lessons"] > 0)), float(saved["zoom"])
+    before, action = np.divmod(saved["pairs"][cells], len(saved["untaught"]))
+    visits = (saved["visits"][cells] % 1000).clip(1)  # each reuse of a cell added 1000
+    columns = before, action, visits, saved["visited"][cells]
+    returns, shares = (
+        (targets[cells] + saved["average"]) * unit,
+        counts[cells] / counts[cells].sum(),
+    )
+    return {
         "points": saved["centres"][cells] / (LENGTH * zoom),
-        "entries": entries,
+        "entries": np.rec.fromarrays(
+            columns, formats="i4,i4,i4,f8", names="before,action,visits,visited"
+        ),
         "returns": returns,
-        "weights": np.zeros(len(cells)),
-        "fitted": learner.head.prior[entries["action"]],
         "stretch": np.array(1 / zoom),
-        "taught": saved["attention"],
+        "taught": saved["attention"] * bool(len(cells)),
         "press_size": np.array(unit),
-        "mean": np.array(mean),
-        "square": np.array(square),
+        "mean": shares @ returns,
+        "square": shares @ returns**2,
     }
-    learner.restore(state)
-    for _ in range(4 * len(cells)):
-        learner.head.improve(mean, max(math.sqrt(square), unit / 10))
-    return learner
 
 
 def _targets(saved: dict[str, Array]) -> tuple[Array, Array, float]:

@@ -126,7 +126,10 @@ class Run:
 
     def learners(self) -> list[str]:
         """Those that it was taught with, in order. Only a retired one gives way to another."""
-        return list(dict.fromkeys(agent["learner"] for agent in self._agents() if agent))
+        each = (
+            (agent["learner"], agent.get("learner_version")) for agent in self._agents() if agent
+        )
+        return [name for name, _ in dict.fromkeys(each)]
 
     def sittings(self) -> list[dict[str, Any]]:
         """What each start logged, and its stop's `reason`: None after a crash or while taught."""

@@ -67,7 +67,7 @@ class Recorder(Watcher):
         self.is_new = False  # made by `create`
         self._writer = Writer(path, position, agent.snapshot() if agent else None)
         self._saved_step = position.steps
-        self._learner = settings["agent"] and settings["agent"]["learner"]  # as logged
+        self._logged = settings["agent"]
         self._starts: deque[float] = deque(maxlen=CREDIT_STEPS)  # of the last steps
         self._lost = False  # as logged in this sitting
 
@@ -119,8 +119,9 @@ class Recorder(Watcher):
         """Begin a sitting, and with it a game."""
         if agent := self.agent:
             agent.new_episode()
-            if agent.settings["learner"] != self._learner:
-                detail["agent"], self._learner = _describe(agent), agent.settings["learner"]
+            now = _describe(agent)
+            if any(now[key] != self._logged[key] for key in ("learner", "learner_version")):
+                detail["agent"] = self._logged = now
                 with atomic_write(self.path / RETIRED_AGENT) as copy:
                     copy.write((self.path / AGENT).read_bytes())
         self.add(EventRow(t, START, "dtamer", 0.0, json.dumps(detail | _circumstances())))

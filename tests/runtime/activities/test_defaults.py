@@ -189,7 +189,7 @@ def test_a_name_and_a_copy_of_its_file_give_the_same_agent(name, learner, tmp_pa
     for source in name, copy:
         assert Agent(source, ["a", "b"]).settings["learner"] == learner
         assert Agent(source, ["a", "b"], teach_by="actions").settings["learner"] == "judged"
-        assert Agent(source, Axes({"x": (0, 1)})).settings["learner"] == "judged"
+        assert Agent(source, Axes({"x": (0, 1)})).settings["learner"] == learner
         assert Agent(source, ["a", "b"], learner="paper").encoder.sha256 == packaged.sha256
 
 

@@ -26,11 +26,11 @@ pytestmark = pytest.mark.filterwarnings("ignore:Evaluation environment is not wr
 
 def stirred(agent):
     """With weights by which its action turns on its sensors and on how the picture has changed."""
-    judged = agent.learner
-    projection, *_, skip, _ = judged.averaged_layers
-    judged.average[:], rng, still = 0, np.random.default_rng(1), len(agent.features) // 2
-    projection[still:] = rng.normal(0, 0.1, projection[still:].shape)
-    skip[:] = rng.normal(0, 0.3, skip.shape)
+    head = agent.learner.head
+    projection, *_, skip, _ = head.averaged_layers
+    head.average[:], rng, still = 0, np.random.default_rng(1), len(agent.features) // 2
+    projection[:, still:] = rng.normal(0, 0.1, projection[:, still:].shape)
+    skip[:] = rng.normal(0, 0.1, skip.shape)
     return agent
 
 

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dtamer.runtime import Agent
+from dtamer.runtime import Agent, Axes, InputError
 from dtamer.runtime.agent.timing import MAX_PRESS_BURST, MAX_PRESS_RATE
 from dtamer.runtime.encoders.encoder import Encoder
 from dtamer.runtime.learners import LEARNERS
@@ -183,3 +183,22 @@ print(*{name.split(".")[0] for name in set(sys.modules) - before} - sys.stdlib_m
         "numpy",
         "onnxruntime",
     }
+
+
+@pytest.mark.parametrize("learner", ["judged", "episodic", "paper", "linear"])
+def test_rewards_are_one_float32_for_each_action_or_point(learner):
+    agent = Agent("vector", ["a", "b", "c"], learner=learner)
+    with pytest.raises(InputError, match="call act first"):
+        agent.rewards()
+    agent.act([1, 2], 0)
+    assert (agent.rewards().shape, agent.rewards().dtype) == ((3,), np.float32)
+    with pytest.raises(InputError, match="no points"):
+        agent.rewards([[0]])
+    if learner != "linear":
+        agent = Agent("vector", Axes({"x": (0, 4), "y": (-1, 1)}), learner=learner)
+        agent.act([1, 2], 0)
+        values = agent.rewards([(0, 0), (4, 1), (9, 1)])
+        assert (values.shape, values.dtype, values[1]) == ((3,), np.float32, values[2])
+        for points in None, [1, 0], [(1, 0, 0)], [(np.nan, 0)], "left", [(1, 0), (1,)]:
+            with pytest.raises(InputError, match="pass rows of 2 numbers"):
+                agent.rewards(points)

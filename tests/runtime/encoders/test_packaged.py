@@ -9,8 +9,8 @@ from dtamer.runtime.storage.runlog import Run
 CATCH, ACTIONS = "dtamer/Catch-v0", ["stay", "left", "right"]
 TRAIN = "train", "--env", CATCH, "--feedback", "simulated", "--headless", "--minutes", 0.01
 RELEASED = {
-    "bowling": "7e9cb583f5f3e9c781f96d6f52ab93a66bc8fb92542c48bcfc07d8df8dc0ec4b",
-    "catch": "dc7745f975e1f17d1aaac3c67d22279d4ab152ed4d316123d0684a481952a5df",
+    "bowling": "39190541e9eae9995e2d104d34b63e653172dd13610f7afd0f40f9c8ba45dbfd",
+    "catch": "aea76a69f4fa93cf176cdbc24f2b3dc72f74ac9ace455711427bd1eceaf56a59",
 }
 
 
@@ -31,7 +31,6 @@ def test_one_question_chooses_the_learner(dtamer, refused):
     dtamer(*TRAIN, "--teach-by", "outcomes", "--out", "run")
     assert taught_with("run") == ("episodic", RELEASED["catch"])
     assert "--teach-by" in refused("train", "--resume", "run", "--teach-by", "actions")
-    assert "teach by actions" in refused("train", "--env", "Pendulum-v1", "--teach-by", "outcomes")
     assert "leave out one" in refused(*TRAIN, "--teach-by", "actions", "--learner", "paper")
     assert teach(CATCH, "simulated", 0.01, teach_by="outcomes").settings["learner"] == "episodic"
 
@@ -50,3 +49,13 @@ def test_a_run_goes_on_with_its_own_encoder(dtamer, refused):
     assert "its own --encoder" in refused("train", "--resume", "run", "--encoder", "general")
     dtamer("replay", "run", "--learner", "paper", "--out", "again")
     assert taught_with("again") == ("paper", RELEASED["catch"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("flags", "learner"),
+    [([], "episodic"), (["--teach-by", "actions"], "judged"), (["--learner", "paper"], "paper")],
+)
+def test_a_simulated_trainer_may_say_how_it_teaches(flags, learner, dtamer):
+    dtamer("train", "--env", "MountainCar-v0", *TRAIN[3:], *flags, "--out", "run")
+    assert taught_with("run")[0] == learner

@@ -5,7 +5,7 @@ import heapq
 import numpy as np
 import pytest
 
-from dtamer.runtime import Agent
+from dtamer.runtime import Agent, Axes
 from dtamer.runtime.agent.exported import Exported
 from dtamer.runtime.learners.gaussian_process import GaussianProcess, Settings
 from dtamer.trainer.export.policy import export_policy
@@ -115,7 +115,9 @@ def test_one_slow_step_counts_for_its_own_length():
         if step % 20 == 0:
             agent.feedback(1, step / 20)
     agent.act([0], 20)
-    assert agent.learner.state()["taught"] == pytest.approx(10, abs=0.1)
+    assert agent.learner.state()["returns"][2] == pytest.approx(
+        20 - agent.learner._horizon, abs=0.1
+    )
 
 
 @pytest.mark.parametrize("press", [(0, 1), (-1, 20), (100, 1)])
@@ -126,7 +128,7 @@ def test_undo_takes_back_just_the_last_press_of_any_kind(press):
     agent.feedback(*press)
     assert agent.undo()
     state = agent.learner.state()
-    assert (state["presses"].tolist(), state["press_size"]) == ([[1, 0.1]], 0.1)
+    assert (state["presses"][["t", "value"]].tolist(), state["press_size"]) == ([(1, 0.1)], 0.1)
 
 
 @pytest.mark.slow
@@ -167,33 +169,133 @@ def test_an_undone_press_teaches_nothing_and_guidance_does():
     assert guided.player().act([2], 1e6) == 2
 
 
-def test_the_head_is_the_mean_of_a_gaussian_process_even_as_points_are_evicted():
-    settings, rng = Settings(capacity=30), np.random.default_rng(0)
-    head = GaussianProcess(2, 2, 0, settings)
+def gaussian_process(inputs, settings):
+    return GaussianProcess(inputs, np.array([0, -0.5]), 1, np.asarray, settings)
+
+
+def test_the_head_is_the_mean_of_a_gaussian_process_as_points_are_evicted_forgotten_and_moved():
+    settings, rng, scale = Settings(capacity=30), np.random.default_rng(0), 1
+    head = GaussianProcess(2, np.array([0, -0.5]), 1, lambda state: scale * state, settings)
     for t, point in enumerate(rng.normal(0, 0.5, (60, 2)).astype(np.float32)):
-        head.visit(2.0 * t, point, t % 2, t % 2, float(point[0] + t % 2))
+        action = np.arange(2) == t % 2
+        head.visit(2.0 * t, point, action, action, float(point[0] + t % 2), 0, 0)
         head.improve(0, 1)
-    for _ in range(2000):
-        head.improve(0, 1)
-    state = head.state()
-    points, actions = state["points"], state["entries"]["action"]
+    head.forget(0, 109)
+    scale = 1.5
+    for index in range(30):
+        head.relocate(index)
+    while head.improve(0, 1):
+        pass
+    entries = head.entries[head.entries["visits"] > 0]
+    points, actions = scale * entries["state"], entries["action"].argmax(1)
+    assert len(entries) == 25
     squares = np.square(points[:, None] - points).sum(2)
     parts = zip(settings.amplitudes, settings.length_scales, strict=True)
     kernel = sum(height * (1 + squares / width**2) ** -4 for height, width in parts)
     kernel *= settings.shared + (actions[:, None] == actions)
-    noise = np.diag(settings.least_variance + settings.variance / state["entries"]["visits"])
-    prior = -settings.action_cost * actions
-    exact = prior + kernel @ np.linalg.solve(kernel + noise, state["returns"] - prior)
+    noise = np.diag(settings.least_variance + settings.variance / entries["visits"])
+    prior, returns = -0.5 * actions, entries["returns"].sum(1) / entries["visits"]
+    exact = prior + kernel @ np.linalg.solve(kernel + noise, returns - prior)
     found = [head.predict(point)[0][action] for point, action in zip(points, actions, strict=True)]
     assert np.allclose(found, exact, atol=0.1)
     assert np.ptp(exact) > 1
 
 
 def test_the_radii_grow_where_no_state_comes_twice():
-    settings, rng = Settings(capacity=50), np.random.default_rng(0)
-    head, stretches = GaussianProcess(3, 2, 0, settings), []
+    rng, action = np.random.default_rng(0), np.array([True, False])
+    head, stretches = gaussian_process(3, Settings(capacity=50)), []
     for sights in rng.normal(size=(20, 3)), rng.normal(size=(1000, 3)):
         for step in range(1000):
-            head.visit(step / 20, np.float32(sights[step % len(sights)]), 0, 0, 0)
+            head.visit(step / 20, np.float32(sights[step % len(sights)]), action, action, 0, 0, 0)
         stretches.append(head.stretch)
     assert stretches[0] == 1 < 2 < stretches[1]
+
+
+@pytest.mark.slow
+def test_undoing_a_minute_of_wrong_presses_mends_it_at_once(taught):
+    agent, states = Agent.from_snapshot(taught.snapshot(), None), []
+    count, slide = len(agent.learner.state()["presses"]), Slide(2)
+    for step in range(480 * RATE, 540 * RATE):
+        states.append(slide.state)
+        if outcome := slide.apply(agent.act(slide.state, step / RATE)):
+            agent.feedback(-5 * outcome, step / RATE + 0.2)
+    assert successes(agent.player()) < 15
+    while len(agent.learner.state()["presses"]) > count:
+        assert agent.undo()
+    assert successes(agent.player()) == 20
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("actions", [NAMES, Axes({"x": (-1.0, 1.0)})])
+@pytest.mark.parametrize("praised", [True, False])
+def test_it_waits_only_if_it_is_praised_for_that(praised, actions, tmp_path):
+    agent = Agent("vector", actions, 0, "episodic", rate=RATE)
+    for step in range(120 * RATE):
+        moved = np.any(agent.act([1, 2], step / RATE))
+        if step % RATE == 0:
+            agent.feedback(1 if praised and not moved else -1, step / RATE + 0.5)
+    export_policy(agent, tmp_path / "policy.onnx")
+    for player in agent.player(), Exported.open(tmp_path / "policy.onnx"):
+        assert any(np.any(player.act([1, 2], 1e6)) for _ in range(20 * RATE)) != praised
+
+
+@pytest.mark.slow
+def test_it_steers_two_axes_by_whether_it_got_closer_a_second_and_a_half_ago(tmp_path):
+    axes, rng = Axes({"x": (-1.0, 1.0), "y": (-1.0, 1.0)}), np.random.default_rng(0)
+    agent, gaps = Agent("vector", axes, rate=RATE, teach_by="outcomes"), []
+    for step in range(600 * RATE):
+        if step % 50 == 0:
+            place = rng.uniform(-1, 1, 2)
+            agent.new_episode()
+        place = (place + 0.05 * agent.act(place, step / RATE)).clip(-1, 1)
+        gaps.append(np.hypot(*place))
+        if step % 50 >= 7 and step % 7 == 0:
+            agent.feedback(1 if gaps[-1] < max(gaps[-8], 0.2) else -1, step / RATE + 0.5)
+    export_policy(agent, tmp_path / "policy.onnx")
+    for player in agent.player(), Exported.open(tmp_path / "policy.onnx"):
+        places = np.array([(0.8, 0.8), (-0.8, 0.8), (0.8, -0.8), (-0.8, -0.8)])
+        for place in places:
+            player.new_episode()
+            for _ in range(30):
+                place[:] = (place + 0.05 * player.act(place, 1e6)).clip(-1, 1)
+        assert np.hypot(*places.T).mean() < 0.55  # from 1.13
+    agent.act([0.8, -0.8], 1e6)
+    towards, still, away = agent.rewards([(-1, 1), (0, 0), (1, -1)])
+    assert towards > still > away
+
+
+@pytest.mark.slow
+def test_a_change_of_mind_about_one_side_is_obeyed_and_can_be_undone():
+    agent, rng = Agent("vector", NAMES, 0, "episodic", rate=RATE), np.random.default_rng(0)
+
+    def teach(seconds, wanted):
+        for step in range(seconds.start * RATE, seconds.stop * RATE):
+            if step % 10 == 0:
+                state = [rng.choice(list(wanted)), rng.uniform(-1, 1)]
+            action = agent.act(state, step / RATE)
+            if step % 10 in (2, 6):
+                agent.feedback(1 if action == wanted[state[0]] else -1, step / RATE + 0.5)
+
+    def usual_actions():
+        actions = [[agent.player().act([side, y], 1e6) for y in (-0.6, 0, 0.6)] for side in (-1, 1)]
+        return [np.bincount(each).argmax() for each in actions]
+
+    teach(range(360), {-1: 1, 1: 1})
+    assert usual_actions() == [1, 1]
+    teach(range(360, 480), {1: 2})
+    assert usual_actions() == [1, 2]
+    for _ in range(120):
+        agent.undo()
+    assert usual_actions() == [1, 1]
+
+
+def test_an_undo_leaves_later_examples_on_their_scale():
+    agent = Agent("vector", NAMES, 0, "episodic", rate=RATE)
+    for step in range(300):
+        agent.act([step % 10], step / RATE)
+        agent.override(step % 10 // 5, guided=True)
+        if step == 3:
+            agent.feedback(1, 0.6)
+    before = agent.rewards()
+    assert agent.undo()
+    assert agent.rewards() == pytest.approx(before, abs=0.3)

@@ -34,6 +34,10 @@ def actions_of(agent, name):
     return SEQUENCES["actions_of"](agent, SEQUENCES["picture" if ".npz" in name else "vector"])
 
 
+def agreement(one, other):
+    return np.mean([a == b for a, b in zip(one, other, strict=True)])
+
+
 def learned(agent):
     return {name: array.tobytes() for name, array in agent.learner.state().items()}
 
@@ -76,12 +80,34 @@ def test_dual_goes_on_as_the_part_that_was_acting_or_the_one_that_is_named(encod
         (by_outcomes, "episodic", "judged"),
     ):
         path = copy_of(name, tmp_path)
-        assert (agent := taught_on(path)).settings["learner"] == acting
-        assert actions_of(agent, name) == TAKEN[name]
-        assert (agent := taught_on(path, other)).settings["learner"] == other
-        assert actions_of(agent, name) != TAKEN[name]
+        shares = []
+        for asked, learner in (None, acting), (other, other):
+            agent = taught_on(path, asked)
+            assert agent.settings["learner"] == learner
+            shares.append(agreement(actions_of(agent, name), TAKEN[name]))
+        assert shares[0] > max(shares[1], 0.9 if acting == "judged" else 0)
     alone = Agent.load(copy_of(f"v2-judged-{encoder}.npz", tmp_path))
     assert learned(taught_on(tmp_path / by_actions)) == learned(alone)
+
+
+@pytest.mark.parametrize("name", ["v2-judged-crashed", "v2-episodic-crashed"])
+def test_a_learners_first_version_goes_on_with_all_that_its_file_holds(name, tmp_path):
+    """Fitted afresh to what was carried over, it still does much as it did."""
+    path = copy_of(name, tmp_path) / "agent.npz"
+    with np.load(path) as archive:
+        old, agent = dict(archive), taught_on(path)
+    learner, state = agent.learner, agent.learner.state()
+    assert learner.version == 2
+    if "judged" in name:
+        verdicts = old["learner.verdicts"]
+        assert len(state["presses"]) == (verdicts["source"] == 0).sum() > 20
+        learner.head.begin_at(np.random.default_rng(0).normal(0, 0.1, len(state["theta"])))
+        for step in range(300):
+            learner.verdicts.heard = learner._now
+            learner._advance(float(old["learner.now"]) + step)
+    else:
+        assert len(state["entries"]) == len(old["learner.cells"]) > 20
+    assert agreement(actions_of(agent, name), TAKEN[name]) > 0.6
 
 
 @pytest.mark.parametrize("encoder", ["general", "places", "grey"])
@@ -109,7 +135,7 @@ def test_kernel_saved_while_it_solved_for_its_weights_finishes_that(tmp_path):
     np.savez(tmp_path / "agent.npz", **arrays)
     name = "v2-kernel-places.npz"
     taken = actions_of(Agent.load(tmp_path / "agent.npz"), name)
-    assert np.mean([a == b for a, b in zip(taken, TAKEN[name], strict=True)]) > 0.9
+    assert agreement(taken, TAKEN[name]) > 0.9
 
 
 @pytest.mark.parametrize(
@@ -121,6 +147,10 @@ def test_kernel_saved_while_it_solved_for_its_weights_finishes_that(tmp_path):
         ("v2-dual-crashed", [], "judged"),
         ("v2-dual-crashed", ["--teach-by", "outcomes"], "episodic"),
         ("v2-dual-from", [], "judged"),
+        ("v2-judged-crashed", [], "judged"),
+        ("v2-judged-from", [], "judged"),
+        ("v2-episodic-crashed", [], "episodic"),
+        ("v2-episodic-crashed", ["--teach-by", "actions"], "judged"),
         ("v2-dual-from", ["--learner", "episodic"], "episodic"),
     ],
 )
@@ -131,7 +161,8 @@ def test_a_retired_learners_run_is_resumed_with_all_its_presses(name, flags, lea
         json.loads(dtamer("inspect", path, "--json")),
     )
     said = dtamer("train", "--resume", path, *flags, *BRIEFLY)
-    assert f"Its learner, {retired}, is retired. It goes on with {learner}." in said
+    was = f"an earlier {retired}" if retired == learner else retired
+    assert f"Its learner, {was}, is retired. It goes on with {learner}." in said
     assert "retired" not in dtamer("train", "--resume", path, *BRIEFLY)
     assert (path / "retired-agent.npz").read_bytes() == saved
     with Run(path) as run:
@@ -190,5 +221,8 @@ def test_the_commands_say_when_an_agent_lacks_its_last_presses(name, warns, tmp_
 def test_a_loaded_agent_outlives_its_run(tmp_path):
     agent = Agent.load(path := copy_of("v2-kernel-from", tmp_path))
     shutil.rmtree(path)
+    agent.learning = False
     agent.act([0, 0])
+    agent.teach_on()
+    assert len(agent.rewards()) == 3
     assert agent.settings["learner"] == "episodic" and agent.learner.head.size > 10

@@ -56,7 +56,8 @@ def test_sensors_go_with_the_frames(kept, dtamer):
     """Another processor wrote the run, and rounds in its own way."""
     run = kept("run-v2-judged")
     dtamer("replay", run, "--encoder", OTHER, "--out", "again")
-    again, first = (Agent.load(path).learner.theta for path in ("again", run))
+    dtamer("replay", run, "--out", "logged")
+    again, first = (Agent.load(path).learner.head.theta for path in ("again", "logged"))
     np.testing.assert_allclose(again, first, atol=1e-3)
 
 

@@ -51,7 +51,7 @@ def agents(id):
         ("half-default-v2", "(in condition 'default', dual gives way to judged)", {"judged"}),
         (
             "half-named-v2",
-            "(in condition 'old', kernel gives way to episodic)",
+            "to episodic; in condition 'same', judged was version 1, and is 2)",
             {"episodic", "judged"},
         ),
         ("study-v1", "in condition 'early', paper had replay_presses 8, and has 2", {"paper"}),
@@ -141,7 +141,7 @@ def test_a_condition_of_a_retired_learner_may_name_another(enter, dtamer, refuse
 @pytest.mark.slow
 def test_an_older_study_whose_learners_are_the_same_goes_on_unasked(dtamer):
     """A record of version 2 does not say that `paper` had today's settings on this encoder."""
-    learners = {"a": "paper", "b": "judged", "c": "linear"}
+    learners = {"a": "paper", "c": "linear"}
     lines = [f'conditions.{name}.learner = "{each}"' for name, each in learners.items()]
     STUDY.write_text(f'task = "dtamer/Catch-v0"\n{SHORT}' + "\n".join(lines))
     protocol = {

@@ -104,7 +104,9 @@ def test_each_thing_is_one_slot_whatever_its_size_and_light_is_none(room):
         assert best_match(model, frames, truth, "place") > 0.98
     assert best_match(model, frames, np.diff(ball[:, 1], prepend=ball[0, 1]), "motion") > 0.9
     assert best_match(model, frames, np.sign(ball - block - 3)[:, 0], "offset") > 0.9
-    assert 0.5 < features_of(model, frames).std(0).max() < 1.5
+    assert features_of(model, frames).std(0).max() == pytest.approx(
+        Settings().offset_scale, abs=0.05
+    )
 
 
 @pytest.mark.slow

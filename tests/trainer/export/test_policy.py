@@ -162,7 +162,7 @@ def test_it_is_written_with_no_torch_and_played_with_no_dtamer(tmp_path, monkeyp
 
 def test_the_python_example_keeps_to_the_actions_and_the_repeat_that_were_taught(dtamer):
     task = ["--env", "MountainCar-v0", "--actions", "right,left", "--idle", "none", "--repeat", 2]
-    dtamer("train", *task, *CATCH[2:], "--minutes", 0.01)
+    dtamer("train", *task, *CATCH[2:], "--minutes", 0.01, "--teach-by", "actions")
     agent = Agent.load("run")
     for t, state in enumerate(np.random.default_rng(0).normal([-0.5, 0], [0.3, 0.02], (200, 2))):
         agent.act(state, t)

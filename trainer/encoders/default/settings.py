@@ -110,17 +110,18 @@ class Settings:
     saliency_power: float = 1.0  # below that, scale falls as saliency to this power
     persistent: float = 0.1  # the least correlation of a motion with the last; jitter's is negative
     related: int = 3  # the first slots, between which there are offsets
+    roaming: float = 0.1  # a place that deviates less counts for less, and its thing's size too
     size_scale: float = 0.5
     shape_scale: float = 0.6
     motion_scale: float = 1.0
-    offset_scale: float = 1.0
+    offset_scale: float = 1.5
     bearing_scale: float = 1.0  # in a moving view only, in place of presence
     zone_scale: float = 1.0  # in a moving view only
     moving_scale: float = 0.5  # a further factor there on place, shape, motion and offsets
 
     # The layout of things that stand still, and come and go
     layout: int = 6  # features, at most
-    layout_scale: float = 0.3  # the first one's deviation
+    layout_scale: float = 0.15  # the first one's deviation
     lasting: float = 0.95  # the least correlation of one with itself a step later
 
     # The greatest random changes to a camera's frames. Those of light are to logarithms
@@ -175,6 +176,7 @@ class Settings:
             slots=3,
             speck=10.0,
             features=14,
+            roaming=1e-6,
             saliency_power=0.5,
             shape_scale=0.0,
             motion_scale=0.0,

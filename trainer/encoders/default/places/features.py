@@ -146,14 +146,16 @@ def fit_features(
     motion = values["motion"]
     persists = (motion[1:] * motion[:-1]).sum(0) > settings.persistent * motion.square().sum(0)
     related = place * (torch.arange(len(place)) < settings.related)[:, None]
+    # What stands about in one spot matters mostly by where others are beside it.
+    roams = (deviations["place"] / settings.roaming).clamp_max(1)
     discount = settings.moving_scale if view_moves else 1
     shape = (
         weight * (usual["usual_mass"] >= settings.shape_pixels) * settings.shape_scale * discount
     )
     wanted = {  # deviations. A head leans on the larger ones first
         "presence": weight * (not view_moves),
-        "size": weight * settings.size_scale,
-        "place": place * discount,
+        "size": weight * roams.amax(1, True).clamp_min(0.5) * settings.size_scale,
+        "place": place * roams * discount,
         "motion": place * persists * settings.motion_scale * discount,
         "aspect": shape,
         "skew": shape,
