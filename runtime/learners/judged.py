@@ -32,6 +32,7 @@ class Settings(ensemble.Settings, verdicts.Settings):
     baseline: float = 0.5  # the share of an action's usual approval that is held against it
     sharpness: float = 1.6  # by which a logit is multiplied before that
     noise: float = 1.0  # the spread of exploration on an axis, times √(κ / (1 − p))
+    noise_examples: float = 60.0  # that halve its variance, as they show the best point itself
     noise_seconds: float = 1.0  # the mean life of a draw
     trials: float = 0.5  # random named actions a second, at first
     trial_seconds: float = 0.5
@@ -125,9 +126,12 @@ class Judged:
         self._checkpoints = self._checkpoints[numbers < number]
         self.head.begin_at(last["weights"])
         self.usual[:] = last["usual"]
-        if last["number"]:
+        worth, states = self.verdicts.judged_since(last["t"])
+        if last["number"] and (sensors := self._setup.sensors):
             self._setup.standardise.restore(last)
-        self._update(min(round(2 * self.verdicts.judged_since(last["t"])), CATCH_UP))
+            for state in states:
+                self._setup.standardise.update(state[-sensors:])
+        self._update(min(round(2 * worth), CATCH_UP))
         return True
 
     def new_episode(self) -> None:
@@ -213,7 +217,8 @@ class Judged:
                 self._noise = rng.normal(0, settings.noise, count)
             point, curvature = self._top(self._outputs)
             early = 0.3 / (1 + (self.verdicts.total / 350) ** 4)  # as it is then too sure
-            spread = np.sqrt((1 - approval + early) / curvature)
+            shown = 1 + self.verdicts.examples / settings.noise_examples
+            spread = np.sqrt((1 - approval + early) / (curvature * shown))
             point = (point + spread * self._noise).clip(-1, 1).astype(np.float32)
             return Choice(point, greedy.values, bool(abs(point - greedy.action).max() > 0.5))
         rate = settings.trials * (1 - settings.restraint * approval)

@@ -79,6 +79,7 @@ class Verdicts:
         self.delay, self.hand = PressDelay(setup.delay), HAND_PRIOR.copy()
         self.rates = np.array([0.5, 0.5])  # a₊ and a₋, a second
         self.serial, self.total = 0, 0.0  # presses so far, less those undone; all steps' weight
+        self.examples = 0.0  # the part of that which was shown
         self.heard = -math.inf  # when the person last pressed or guided
         self.missed = math.inf  # the presses that have been expected since
 
@@ -164,12 +165,13 @@ class Verdicts:
         newness = np.exp((starts - starts[-1]) / RECENT_SECONDS)
         self._worth *= current * (1 + settings.recency * newness)
         self._weights = abs(self._worth).sum(0) / 2
-        self.total = float(self._weights.sum())
+        self.total, self.examples = float(self._weights.sum()), float(self._worth[3].sum())
         self._changed = starts[~current].max(initial=-math.inf)
 
-    def judged_since(self, t: float) -> float:
-        """The presses and examples that are about later steps, by the last `weigh`."""
-        return float(self._worth[-1, self.steps.rows["t"] > t].sum()) if self.total else 0.0
+    def judged_since(self, t: float) -> tuple[float, Array]:
+        """The presses and examples about later steps, by the last `weigh`, and those states."""
+        worth = self._worth[-1] * (self.steps.rows["t"] > t) if self.total else np.zeros(0)
+        return float(worth.sum()), self.steps.rows["state"][np.flatnonzero(worth > 0.01)]
 
     def sample(self, count: int) -> tuple[Array, Batch]:
         """Steps drawn by their last `weigh`, evenly through the buffer, and their numbers."""
@@ -276,4 +278,4 @@ class Verdicts:
         self._time_presses()
 
 
-_SAVED = ["hand", "rates", "serial", "total", "heard", "missed"]
+_SAVED = ["hand", "rates", "serial", "total", "examples", "heard", "missed"]

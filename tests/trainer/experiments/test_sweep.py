@@ -211,7 +211,7 @@ def test_the_reproduction_gives_each_condition_the_same_eight_trainers():
 def test_a_sweep_takes_axes_a_state_and_the_tasks_own_trainer(dtamer, refused, in_this_process):
     same = "sweep", "--env", ROOT / "tests/contract/zoo.py", "--env-arg", "actions=axes"
     same += "--seeds", 1, "--minutes", 0.1
-    assert "only named actions" in refused(*same, "--learner", "episodic")
+    assert "only named actions" in refused(*same, "--learner", "linear")
     dtamer(*same, "--rate", 2)
     [path] = Path("sweep").iterdir()
     with Run(path) as run:

@@ -124,6 +124,7 @@ def fit_features(
     zones: Tensor,
     saliency: Tensor,
     view_moves: bool,
+    laid_out: bool,
     settings: Settings,
 ) -> Features:
     """Keep the candidates that vary most, once each is weighed by the saliency of its slots."""
@@ -148,13 +149,14 @@ def fit_features(
     related = place * (torch.arange(len(place)) < settings.related)[:, None]
     # What stands about in one spot matters mostly by where others are beside it.
     roams = (deviations["place"] / settings.roaming).clamp_max(1)
+    sized = roams.amax(1, True).clamp_min(0.5) if laid_out else 1  # as a layout shows that better
     discount = settings.moving_scale if view_moves else 1
     shape = (
         weight * (usual["usual_mass"] >= settings.shape_pixels) * settings.shape_scale * discount
     )
     wanted = {  # deviations. A head leans on the larger ones first
         "presence": weight * (not view_moves),
-        "size": weight * roams.amax(1, True).clamp_min(0.5) * settings.size_scale,
+        "size": weight * sized * settings.size_scale,
         "place": place * roams * discount,
         "motion": place * persists * settings.motion_scale * discount,
         "aspect": shape,

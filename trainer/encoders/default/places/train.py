@@ -83,12 +83,17 @@ def fit_places(
         settings,
     )
 
-    seen = zones(tracks.weights, settings)
+    seen, layout = zones(tracks.weights, settings), None
+    if not (view.moves or view.busy):
+        moving = tracker.maps(pixels)[:, now > settings.static_gain].sum((0, 1))
+        free = moving <= pixels.weights.sum(0).view(size) / 2
+        layout = fit_layout(tracks.weights * free, arena, tracks.follows, settings)
 
     def features_of(slots: Tensor) -> Any:
         keypoints = Keypoints(*(field[:, kept[slots]] for field in tracks.keypoints))
         before = Trail(*(field[:, kept[slots]] for field in tracks.before))
-        return fit_features(keypoints, before, seen, saliency[slots], view.moves, settings)
+        kind = view.moves, layout is not None
+        return fit_features(keypoints, before, seen, saliency[slots], *kind, settings)
 
     named = features_of(torch.arange(len(kept))).names
     used = torch.tensor(sorted({slot for _, slots, _ in named for slot in slots} | {0}))
@@ -102,13 +107,10 @@ def fit_places(
     parts = {"foreground": foreground, "tracker": tracker.keep(kept[used]), "features": features}
     if light:
         parts["light"] = light
-    if not (view.moves or view.busy):
-        moving = tracker.maps(pixels)[:, now > settings.static_gain].sum((0, 1))
-        free = moving <= pixels.weights.sum(0).view(size) / 2
-        if layout := fit_layout(tracks.weights * free, arena, tracks.follows, settings):
-            parts["layout"] = layout
-            # A learner that measures distance as a mean square is not to see less of the places.
-            features.scale *= (1 + len(layout.bias) / len(features.scale)) ** 0.5
+    if layout:
+        parts["layout"] = layout
+        # A learner that measures distance as a mean square is not to see less of the places.
+        features.scale *= (1 + len(layout.bias) / len(features.scale)) ** 0.5
     return parts, {"gains": (later[kept[used]] * tracks.follows.any()).tolist()}
 
 
