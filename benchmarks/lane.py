@@ -19,6 +19,7 @@ NOOP, BOWL, UP, DOWN = range(4)
 ALL = tuple(range(10))
 HAND_OVER = 107  # the ball's column from which the emulator takes it
 TIMERS = 8  # how the pins fall also depends on a timer that does not show
+BODY = 6.3  # rows from where the bowler lets go of the ball to their middle
 WIND_UP = {1: (20, 7), 2: (14, 2), 3: (18, 2), 4: (32, 0), 5: (33, 0)}  # the ball's x and rise
 POSES = (0.07, -0.8), (-0.18, -0.56), (0.62, -0.29), (0.62, 0), *[(-0.05, 0.31)] * 3  # size, x
 _RACKS: dict[tuple[int, ...], object] = {}  # the emulator's state once it has left these pins
@@ -95,7 +96,7 @@ class Alley:
         row, y, x, pins = places = self._places()
         moves = (places - self._before) * (abs(places[2] - self._before[2]) < 10)
         moves = moves * [2, 5, 1.5, 5] / (1 + abs(moves * [2, 5, 1.5, 5])) * [6, 3.1, 1.85, 2]
-        offsets = [math.tanh(gap / 3.85) for gap in (row - y + 3, row - pins, y - pins)]
+        offsets = [math.tanh(gap / 3.85) for gap in (row + BODY - y, row + BODY - pins, y - pins)]
         absolute = [row / 7.5, y / 8.7, x / 36, pins / 5.8, len(self.pins) / 25]
         beside = 3.5 * math.tanh((x - 24) / 13)
         return np.float32([*POSES[self.phase], *absolute, *moves, *np.multiply(offsets, 2), beside])
