@@ -21,6 +21,9 @@ stop_key_option = click.option(
     help="Where the stop key is: keyboard (a window), terminal, gamepad or web; may be repeated. "
     "[default: for a robot, terminal]",
 )
+unattended_option = click.option(
+    "--unattended", is_flag=True, help="Let a robot move with no one to release or stop it."
+)
 
 # Those that say how a task is opened.
 FLAGS: dict[str, dict[str, Any]] = {

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from dtamer.cli.options import new_folder_option, stop_key_option, task_options
+from dtamer.cli.options import new_folder_option, stop_key_option, task_options, unattended_option
 from dtamer.cli.output import say
 
 if TYPE_CHECKING:
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 )
 @click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="[default: 0]")
 @stop_key_option
+@unattended_option
 @task_options("between-games")
 def command(
     options: "Options",
@@ -37,6 +38,7 @@ def command(
     minutes: float,
     seed: int,
     feedback: tuple[str, ...],
+    unattended: bool,
 ) -> None:
     """Gather frames to pretrain on. This needs no torch."""
     from dtamer.cli.teaching import Commentary, at_hand, quote
@@ -57,14 +59,15 @@ def command(
         open_camera(str(camera), options) if env is None else open_task(env, seed, options)
     ) as task:
         out = out or defaults.default_recording("camera" if env is None else task.name)
-        feedback = feedback or (at_hand() if env and task.spec.robot else ())
+        unattended |= env is None  # a camera has no motors
+        feedback = feedback or (at_hand() if task.spec.robot and not unattended else ())
         recording = Recording(out, task, named=env is not None)
         how = "as you carry or guide it" if by_hand else "under random actions"
         doing = f"{task.name} {how}" if env else "the camera"
         opening = "\n".join([observing(task, choice=False), *task.notes, ""])
         opening += f"Recording {doing} for {minutes:g} min into {out}. Ctrl-C ends it sooner."
-        commentary = Commentary(opening, feedback)
-        record(recording, task, feedback, minutes, seed, [commentary], BY_HAND * by_hand)
+        watchers = [Commentary(opening, feedback)]
+        record(recording, task, feedback, minutes, seed, watchers, BY_HAND * by_hand, unattended)
     if not recording.saved:
         raise InputError("it ended before the first frame, and nothing was written: record again")
     say(f"Wrote {out}: {recording.saved:,} frames, the last of them also as {PREVIEW}.")

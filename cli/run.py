@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from dtamer.cli.options import PATH, stop_key_option, task_options
+from dtamer.cli.options import PATH, stop_key_option, task_options, unattended_option
 from dtamer.cli.output import say, warn
 
 if TYPE_CHECKING:
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 @click.argument("path", metavar="RUN|AGENT|POLICY", type=PATH)
 @click.option("--env", metavar="ID", help="A task or FILE.py:make. [default: the one taught]")
 @stop_key_option
+@unattended_option
 @click.option("--minutes", type=float, default=math.inf, help="[default: until you quit]")
 @click.option("--headless", is_flag=True, help="Show a game in no window.")
 @task_options("observe", "crop", "idle")
@@ -25,6 +26,7 @@ def command(
     path: Path,
     env: str | None,
     feedback: tuple[str, ...],
+    unattended: bool,
     minutes: float,
     headless: bool,
 ) -> None:
@@ -40,11 +42,14 @@ def command(
         raise InputError("the keyboard needs the window: drop --headless")
     agent = load_player(path, warn)
     with open_taught(agent, env, 0, options) as task:
-        feedback = feedback or (at_hand() if task.spec.robot else () if headless else ("keyboard",))
+        if task.spec.robot:
+            feedback = feedback or (() if unattended else at_hand())
+        elif not headless:
+            feedback = feedback or ("keyboard",)
         opening = f"Read {path}.\n{introduction(task, choice=False)}\n"
         opening += f"Running {task.name} with learning off. Ctrl-C ends it."
         commentary = Commentary(opening, feedback)
-        meter = deploy(agent, task, feedback, minutes, [commentary])
+        meter = deploy(agent, task, feedback, minutes, [commentary], unattended)
     say(f"Ran {commentary.steps} steps{commentary.last_game}.")
     for line in meter.report():
         say(line)

@@ -8,15 +8,15 @@ from pathlib import Path
 from dtamer.cli.output import say
 from dtamer.runtime.activities.teach import Sitting
 from dtamer.runtime.agent.core import Agent
-from dtamer.runtime.control.events import Event, Kind, Step, Watcher
+from dtamer.runtime.control.events import UNFOCUSED, Event, Kind, Step, Watcher
 from dtamer.runtime.control.meter import Meter
-from dtamer.runtime.display.status import LOSSES, WAYS
+from dtamer.runtime.display.status import WAYS, describe_loss
 from dtamer.runtime.errors import quote
 from dtamer.runtime.storage.runlog import Run
 
 
 class Commentary(Watcher):
-    """Prints `opening` at the first step, then says when the task is kept idle, and why."""
+    """Prints `opening` as the loop begins, then says when the task is kept idle, and why."""
 
     def __init__(self, opening: str, feedback: Sequence[str]) -> None:
         self.steps, self.last_game = 0, ""
@@ -25,8 +25,7 @@ class Commentary(Watcher):
         self._quiet = "terminal" in feedback or ("gamepad" in feedback and os.isatty(1))
 
     def on_step(self, step: Step) -> None:
-        if not self.steps:
-            say(self._opening)
+        self._open()
         if step.stale != self._stale and not self._quiet:
             lack = "picture or reading" if len(step.sensors) else "picture from the camera"
             say(f"No fresh {lack}: idle." if step.stale else "Moving again.")
@@ -35,16 +34,22 @@ class Commentary(Watcher):
             self.last_game = f", last game {step.score:g}"
 
     def on_event(self, event: Event) -> None:
+        self._open()
         if self._quiet:
             return
         if event.kind == Kind.LOST and event.value:
-            loss = LOSSES.get(event.source, f"{event.source} was lost")
             remedy = "waiting for it" if event.source == "keyboard" else "reconnect it"
-            say(f"{loss.capitalize()}: {remedy}.")
+            remedy = "click it" if event.value == UNFOCUSED else remedy
+            say(f"{describe_loss(event).capitalize()}: {remedy}.")
         elif event.kind == Kind.LOST:
             say("It is connected again.")
         elif event.kind == Kind.STOP:
             say("Stopped, until the stop is released." if event.value else "Released.")
+
+    def _open(self) -> None:
+        if self._opening:
+            say(self._opening)
+            self._opening = ""
 
 
 class Progress(Commentary):
@@ -76,10 +81,7 @@ class Progress(Commentary):
 
 def at_hand() -> tuple[str, ...]:
     """The source that gives a robot a stop key unasked. A service has no terminal."""
-    if os.name == "posix" and sys.stdin.isatty() and sys.stdout.isatty():
-        return ("terminal",)
-    say("With no terminal there is no stop key: --feedback web or gamepad adds one.")
-    return ()
+    return ("terminal",) * (os.name == "posix" and sys.stdin.isatty() and sys.stdout.isatty())
 
 
 def print_outcome(path: Path, meter: Meter | None = None) -> None:

@@ -12,6 +12,7 @@ from dtamer.cli.options import (
     new_folder_option,
     task_options,
     teach_by_option,
+    unattended_option,
 )
 from dtamer.cli.output import say
 
@@ -52,6 +53,7 @@ if TYPE_CHECKING:
 @click.option("--minutes", type=float, help="How long to teach now. [default: 15]")
 @click.option("--seed", type=click.IntRange(0), metavar="N", help="[default: 0]")
 @click.option("--headless", is_flag=True, help="No window; a simulated trainer runs at full speed.")
+@unattended_option
 @new_folder_option()
 @click.option(
     "--resume", type=PATH, metavar="RUN", help="Go on with a run, after a stop or a crash."
@@ -71,10 +73,13 @@ def command(
     minutes: float | None,
     feedback: tuple[str, ...],
     headless: bool,
+    unattended: bool,
     **fixed: Any,
 ) -> None:
     """Teach an agent by pressing good and bad."""
-    changes: dict[str, Any] = {} if minutes is None else {"minutes": minutes}
+    changes: dict[str, Any] = {"unattended": unattended}
+    if minutes is not None:
+        changes["minutes"] = minutes
     if feedback or headless:
         changes["headless"] = headless
     if feedback:
@@ -104,7 +109,7 @@ def _start(
     sitting, taught = Sitting(**changes), choices.get("start_from")
     if out:
         refuse_existing(out)
-    with open_lesson(env, options, sitting, say, **choices) as (task, agent, settings, sitting):
+    with open_lesson(env, options, sitting, say, **choices) as (task, agent, settings):
         out = out or default_run(task.name)
         read = taught or (agent.encoder and f"encoder {agent.encoder.name}")
         opening = f"Read {read}.\n" * bool(read) + introduction(task, choice=not taught)

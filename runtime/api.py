@@ -77,6 +77,7 @@ def teach(
     start_from: str | os.PathLike[str] | None = None,
     headless: bool | None = None,
     frames: bool = True,
+    unattended: bool = False,
     **options: Any,
 ) -> Agent:
     """Do what `dtamer train` does, and return the agent. See docs/api.md."""
@@ -92,11 +93,11 @@ def teach(
     if not all(isinstance(path, str | os.PathLike | None) for path in (out, start_from)):
         raise InputError("pass out and start_from as paths")
     headless = "keyboard" not in sources if headless is None else headless
-    sitting = teaching.Sitting(minutes, sources, headless)
+    sitting = teaching.Sitting(minutes, sources, headless, unattended=unattended is True)
     if out is not None:
         refuse_existing(Path(out))
     choices = sitting, print, seed, encoder, learner, delay, teach_by, start_from
-    with open_lesson(env, _task_options(options), *choices) as (task, agent, settings, sitting):
+    with open_lesson(env, _task_options(options), *choices) as (task, agent, settings):
         run = defaults.default_run(task.name) if out is None else Path(out)
         read = f"Read encoder {agent.encoder.name}.\n" if agent.encoder else ""
         print(f"{read}{introduction(task, choice=False)}\nTeaching {task.name} into {run}.")

@@ -22,13 +22,14 @@ def deploy(
     feedback: Sequence[str],
     minutes: float = math.inf,
     watchers: Sequence[Watcher] = (),
+    unattended: bool = False,
 ) -> Meter:
     """Let the agent act in real time with learning off. The sources can pause, stop and quit."""
     if not minutes > 0:
         raise InputError(f"cannot run for {minutes:g} minutes: give over 0")
     agent.learning = False
     agent.new_episode()
-    return drive(agent, task, feedback, minutes, watchers)
+    return drive(agent, task, feedback, minutes, watchers, unattended)
 
 
 def drive(
@@ -37,6 +38,7 @@ def drive(
     feedback: Sequence[str],
     minutes: float,
     watchers: Sequence[Watcher],
+    unattended: bool,
     virtual: bool = False,
 ) -> Meter:
     if any(name.startswith("simulated") for name in feedback):
@@ -47,7 +49,14 @@ def drive(
     with (
         Ending(inbox, task.spec.robot) as ending,
         open_sources(
-            feedback, inbox, task, actor, seed=0, until=until, headless=headless
+            feedback,
+            inbox,
+            task,
+            actor,
+            seed=0,
+            until=until,
+            headless=headless,
+            unattended=unattended,
         ) as sources,
     ):
         Loop(actor, task, inbox, [meter, ending, *sources, *watchers]).run(until)

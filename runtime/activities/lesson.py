@@ -23,7 +23,6 @@ class Lesson(NamedTuple):
     task: Task
     agent: Agent
     settings: dict[str, Any]  # for the run's log
-    sitting: Sitting
 
 
 @contextmanager
@@ -50,7 +49,7 @@ def open_lesson(
             tour = Tour(sitting, say, stack)
             opening = open_to_teach(env, encoder, seed, options, say, begin, tour)
             task, found = stack.enter_context(opening)
-            yield Lesson(task, begin(task, found), {}, tour.sitting)
+            yield Lesson(task, begin(task, found), {})
         return
     if not isinstance(agent := load_player(Path(start_from)), Agent):
         raise InputError(
@@ -66,4 +65,4 @@ def open_lesson(
         agent.expect(len(task.spec.observation.sensors))
         agent.rate = task.spec.pace.rate
         agent.begin_again()
-        yield Lesson(task, agent, {"from": Path(start_from).resolve().name}, sitting)
+        yield Lesson(task, agent, {"from": Path(start_from).resolve().name})

@@ -45,6 +45,7 @@ def record(
     seed: int,
     watchers: Sequence[Watcher] = (),
     advice: str = "",
+    unattended: bool = False,
 ) -> None:
     """Record, and close `recording`. An unwatched game runs at full speed.
 
@@ -57,11 +58,12 @@ def record(
     if advice and not task.spec.robot:
         raise InputError(f"{task.name} is a game, which is played at random: leave out --by-hand")
     virtual = not (feedback or task.spec.robot)
+    unattended |= bool(advice and not feedback)  # as nothing can then move it
     actions, rate = task.spec.actions, task.spec.pace.rate
     actor = StillActor(actions, advice) if advice else RandomActor(actions, seed, rate)
     try:
         with closing(recording), suppress(VideoEnded):
-            drive(actor, task, feedback, minutes, [recording, *watchers], virtual)
+            drive(actor, task, feedback, minutes, [recording, *watchers], unattended, virtual)
     except (OSError, InputError) as error:
         folder, cause = recording.folder, str(error)
         if isinstance(error, OSError):

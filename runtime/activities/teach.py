@@ -36,7 +36,7 @@ class Sitting:
     headless: bool = False
     rules: Rules | None = None  # a study's
     source: Source | None = None  # in place of those that `feedback` names
-    stopped: bool = False  # whether it begins so, until a person releases it
+    unattended: bool = False  # whether a robot may move with no one to release or stop it
 
     def __post_init__(self) -> None:
         if not 0 < self.minutes <= MAX_MINUTES:
@@ -170,8 +170,6 @@ def _prepare(
 
     def perform(recorder: Recorder, watchers: Sequence[Watcher]) -> Meter:
         timed = [] if virtual else [meter]
-        if sitting.stopped:
-            inbox.put(Kind.STOP, "dtamer", 1.0)
         for source in sources:
             source.on_logging(recorder.receipt)
         try:
@@ -198,6 +196,7 @@ def _prepare(
             scores=scores,
             presses=presses,
             source=sitting.source,
+            unattended=sitting.unattended,
         ) as sources,
     ):
         yield perform

@@ -1,7 +1,6 @@
 """A person shows a robot its room, by the same sources with which they will teach it."""
 
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 from pathlib import Path
 
 from dtamer.runtime.activities.defaults import GENERAL, Say, default_recording
@@ -24,16 +23,16 @@ class Tour(Watcher):
     """Its window stays open for teaching. A new one would take the focus, and perhaps an R."""
 
     def __init__(self, sitting: Sitting, say: Say, lesson: ExitStack) -> None:
-        self.sitting, self._say, self._lesson = sitting, say, lesson
+        self._sitting, self._say, self._lesson = sitting, say, lesson
         self._seconds, self._interrupted = 0.0, False
 
     def __call__(self, task: Task) -> Path | None:
         """The recording, unless nobody is there or it shows too little."""
-        names = [name for name in self.sitting.feedback if not name.startswith("simulated")]
+        names = [name for name in self._sitting.feedback if not name.startswith("simulated")]
         if not names or (names == ["keyboard"] and window_environment().get(DRIVER) in INVISIBLE):
             return None
-        self.sitting, window = replace(self.sitting, stopped=True), None
-        if not self.sitting.headless:
+        window = None
+        if not self._sitting.headless:
             with suppress(InputError):  # which the keyboard, if it was named, will raise again
                 window = self._lesson.enter_context(open_window(task.name))
         task.select("image")
@@ -43,7 +42,8 @@ class Tour(Watcher):
         advice = f"{BY_HAND} To finish, or to skip in the first {enough:.0f} s: {keys}."
         self._say(f"{task.name} has no encoder yet: show it the room. It will not move by itself.")
         sources = [*names, "keyboard"] if window else names
-        record(recording, task, sources, max(SECONDS, 1.5 * enough) / 60, 0, [self], advice)
+        minutes = max(SECONDS, 1.5 * enough) / 60
+        record(recording, task, sources, minutes, 0, [self], advice, self._sitting.unattended)
         if recording.saved:
             self._say(f"Wrote {folder}: {recording.saved:,} frames, which may show people.")
         if self._interrupted:

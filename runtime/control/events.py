@@ -13,6 +13,8 @@ from dtamer.runtime.learners.interface import Choice
 from dtamer.runtime.specs import Action, Frame, Observation, Vector
 from dtamer.runtime.tasks.interface import View
 
+UNFOCUSED = 2.0
+
 
 class Kind(StrEnum):
     """What a source can say. Each name's text is what the run log keeps.
@@ -24,7 +26,8 @@ class Kind(StrEnum):
     LOST with value 1 says that a source's remote (a phone, a pad, a terminal) has gone, and its
     stop key with it. That latches the stop: watchers hear the LOST, then a STOP from the same
     source. Value 0 says that the remote is back, which releases nothing: a person must. So to
-    show whether the task is stopped, a watcher need only follow STOP.
+    show whether the task is stopped, a watcher need only follow STOP. The value UNFOCUSED says
+    that a robot's window or terminal no longer gets the keys, which stops it in the same way.
     """
 
     PRESS = "press"  # value: the feedback

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from dtamer.runtime.agent.actor import Actor, StillActor
-from dtamer.runtime.control.events import Event, Inbox, Kind, Rules, Step, Watcher
+from dtamer.runtime.control.events import UNFOCUSED, Event, Inbox, Kind, Rules, Step, Watcher
 from dtamer.runtime.display.picture import Picture, draw_sight
 from dtamer.runtime.specs import Frame
 from dtamer.runtime.tasks.interface import Task, View
@@ -71,7 +71,7 @@ class Status(Watcher):
         self.paused = self.stopped = False
         self.lost_remotes: set[str] = set()
         self.notice = (0, "")  # how many there have been, and the last
-        self._stopped_by: str | None = None  # a lost remote
+        self._loss = ""  # that stopped it
         self._presses = [GOOD if value > 0 else BAD for value in presses]  # those not undone
         self._draw = Picture(task.spec.observation.sensors)
 
@@ -113,10 +113,11 @@ class Status(Watcher):
                 self.paused = bool(event.value)
             case Kind.STOP:
                 self.stopped = bool(event.value)
-                self._stopped_by = self._stopped_by if self.stopped else None
+                self._loss *= self.stopped
             case Kind.LOST if event.value:
-                self._stopped_by = event.source
-                self.lost_remotes.add(event.source)
+                self._loss = describe_loss(event)
+                if event.value != UNFOCUSED:
+                    self.lost_remotes.add(event.source)
             case Kind.LOST:
                 self.lost_remotes.discard(event.source)
 
@@ -132,8 +133,7 @@ class Status(Watcher):
     def doing(self) -> str:
         step = self.step
         if self.stopped:
-            cause = LOSSES.get(self._stopped_by or "")
-            return f"Stopped ({cause})" if cause else "Stopped"
+            return f"Stopped ({self._loss})" if self._loss else "Stopped"
         if self.paused:
             return "Paused"
         if step is None:
@@ -191,6 +191,12 @@ class Status(Watcher):
 
     def _say(self, text: str) -> None:
         self.notice = (self.notice[0] + 1, text)
+
+
+def describe_loss(event: Event) -> str:
+    if event.value == UNFOCUSED:
+        return f"the {'window' if event.source == 'keyboard' else event.source} lost the focus"
+    return LOSSES.get(event.source, f"{event.source} was lost")
 
 
 def shares(values: ArrayLike) -> NDArray[np.float64]:

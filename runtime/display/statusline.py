@@ -54,7 +54,8 @@ class StatusLine(Watcher):
 
     def on_event(self, event: Event) -> None:
         self._redraw_at = 0.0
-        self.poll()
+        if self._shown:
+            self.poll()
 
     def poll(self) -> None:
         if (now := monotonic()) < self._redraw_at:

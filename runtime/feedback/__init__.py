@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 
 from dtamer.runtime.agent.actor import Actor
-from dtamer.runtime.control.events import Inbox, Watcher
+from dtamer.runtime.control.events import Inbox, Kind, Watcher
 from dtamer.runtime.display.status import Status
 from dtamer.runtime.display.statusline import StatusLine, Warnings
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.feedback.window import Window, open_window
 from dtamer.runtime.tasks.interface import Task
-from dtamer.runtime.tasks.sdl import quieten_sdl
+from dtamer.runtime.tasks.sdl import DRIVER, INVISIBLE, quieten_sdl, window_environment
 
 STDIN, STDOUT = 0, 1
 
@@ -31,12 +31,18 @@ def open_sources(
     scores: Sequence[float] = (),
     presses: Sequence[float] = (),
     source: Source | None = None,
+    unattended: bool = False,
 ) -> Iterator[list[Watcher]]:
     """Open the named sources and, unless `headless`, the window.
 
     `until` is the clock's reading when teaching ends; `scores` and `presses` are a resumed run's.
+
+    A robot begins stopped, unless it is `unattended`. Whoever releases it has a stop key at hand,
+    and the loss of any source stops it again. So it moves only while someone can stop it.
     """
     status = Status(inbox, task, agent, until, scores, presses)
+    if attended := task.spec.robot and not unattended:
+        inbox.put(Kind.STOP, "dtamer", 1.0)
     if source is not None:
         yield [status, source(inbox, status)]
         return
@@ -61,6 +67,11 @@ def open_sources(
                     f"there is no feedback source {name!r}: "
                     "choose keyboard, terminal, gamepad, web or simulated"
                 )
+    if attended and not remotes and (headless or window_environment().get(DRIVER) in INVISIBLE):
+        raise InputError(
+            f"{task.name} is a robot, and no one could stop it: add --feedback terminal, gamepad "
+            "or web, or let it move alone with --unattended, which train, run and record take"
+        )
     if remotes or not headless or task.spec.robot:
         watchers.append(status)
     with ExitStack() as stack:
@@ -70,15 +81,11 @@ def open_sources(
             except InputError:
                 if "keyboard" in names or not remotes:
                     raise
-                headless = True
             else:
                 teaching = "keyboard" in names or bool(remotes)
                 watchers.append(Window(helper, inbox, status, teaching))
         if remotes:
-            # A robot must not move before someone has a stop key in hand, nor a game run unseen.
-            wait = headless and task.spec.robot
-            wait &= not {"terminal", "gamepad"} & set(remotes)
-            wait |= all(name.startswith("web") for name in names)
+            wait = not task.spec.robot and all(name.startswith("web") for name in names)
             watchers += _open_remotes(stack, remotes, inbox, status, wait)
         if task.spec.robot and not any(isinstance(each, StatusLine) for each in watchers):
             watchers.append(Warnings(status))

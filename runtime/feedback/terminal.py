@@ -4,6 +4,7 @@ import math
 import os
 import re
 import select
+import subprocess
 import termios
 import tty
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ from contextlib import contextmanager, suppress
 from itertools import pairwise
 from time import monotonic
 
-from dtamer.runtime.control.events import Inbox, Kind, Watcher
+from dtamer.runtime.control.events import UNFOCUSED, Inbox, Kind, Watcher
 from dtamer.runtime.display.status import GUIDE_KEYS, Status
 from dtamer.runtime.display.statusline import send
 
@@ -35,6 +36,9 @@ ESCAPE_SECONDS = 0.3  # an Esc with nothing after it for this long is the key, n
 
 # A broken SSH link can stay open for minutes, so the terminal is asked whether it is still there.
 QUESTION, ANSWER = "\x1b[5n", "\x1b[0n"  # the device status report of ECMA-48
+# tmux and screen would answer in the terminal's place, so a robot's question is passed through.
+THROUGH = {"TMUX": f"\x1bPtmux;\x1b{QUESTION}\x1b\\", "STY": f"\x1bP{QUESTION}\x1b\\"}
+REPORT_FOCUS, NO_REPORTS, FOCUS_OUT = "\x1b[?1004h", "\x1b[?1004l", "\x1b[O"
 ASK_SECONDS, LOST_SECONDS = 0.25, 1.0
 
 FIRST_REPEAT = (0.15, 0.8)  # seconds from a key going down to its first repeat, on usual desktops
@@ -75,8 +79,8 @@ class Repeats:
 
 
 class Terminal(Watcher):
-    def __init__(self, terminal: int, inbox: Inbox, guides: int) -> None:
-        self._terminal, self._inbox = terminal, inbox
+    def __init__(self, terminal: int, inbox: Inbox, guides: int, question: str) -> None:
+        self._terminal, self._inbox, self._question = terminal, inbox, question
         self.wakes_on = terminal
         self._guides = {key: guide for guide, key in enumerate(GUIDE_KEYS[:guides])}
         self._repeats = Repeats()
@@ -84,7 +88,7 @@ class Terminal(Watcher):
         self._guide: int | None = None
         self._guide_ends = self._asked_at = -math.inf
         self._waiting = False  # for an answer
-        self._answers = False  # not every terminal does
+        self._answers = question != QUESTION  # not every terminal does, but that one must
         self._lost = self._hung_up = False
 
     def poll(self) -> None:
@@ -94,7 +98,13 @@ class Terminal(Watcher):
         for key in self._read(now):
             if key == ANSWER:
                 self._answered()
-            elif not was_lost:  # there is no knowing when those were typed
+            elif key == FOCUS_OUT:
+                self._stop(Kind.LOST, UNFOCUSED)
+            elif (
+                was_lost
+            ):  # there is no knowing when it was typed, but it may be worth asking again
+                self._waiting = False
+            else:
                 self._typed(key if key.startswith(ESCAPE) else key.lower(), now)
         self._put(self._repeats.due(now))
         if self._guide is not None and now >= self._guide_ends:
@@ -102,7 +112,7 @@ class Terminal(Watcher):
             self._inbox.put(Kind.GUIDE, SOURCE, -1)
         if not self._waiting and now - self._asked_at >= ASK_SECONDS:
             self._waiting, self._asked_at = True, now
-            send(self._terminal, QUESTION)
+            send(self._terminal, self._question)
         elif self._waiting and self._answers and now - self._asked_at >= LOST_SECONDS:
             self._lose()
 
@@ -134,12 +144,15 @@ class Terminal(Watcher):
 
     def _typed(self, key: str, now: float) -> None:
         if key in STOP_KEYS:
-            self._put(self._repeats.due(math.inf))  # a release must not come after this
-            self._inbox.put(Kind.STOP, SOURCE, 1.0)
+            self._stop(Kind.STOP, 1.0)
         elif key in self._guides:
             self._hold(self._guides[key], now)
         elif key in KEYS:
             self._put(self._repeats.add(key, now, self._inbox.clock.now()))
+
+    def _stop(self, kind: Kind, value: float) -> None:
+        self._put(self._repeats.due(math.inf))  # a release must not come after this
+        self._inbox.put(kind, SOURCE, value)
 
     def _put(self, keys: list[tuple[str, float]]) -> None:
         for key, t in keys:
@@ -163,22 +176,35 @@ class Terminal(Watcher):
     def _lose(self) -> None:
         if not self._lost:
             self._lost, self._guide = True, None
-            self._inbox.put(Kind.LOST, SOURCE, 1.0)
+            self._stop(Kind.LOST, 1.0)
 
 
 @contextmanager
 def open_terminal(terminal: int, inbox: Inbox, status: Status) -> Iterator[Terminal]:
     earlier = termios.tcgetattr(terminal)
-    source = Terminal(terminal, inbox, len(status.guides))
+    inside = status.robot and os.environ.get("TERM", "").startswith(("tmux", "screen"))
+    host = next((name for name in THROUGH if inside and name in os.environ), "")
+    source = Terminal(terminal, inbox, len(status.guides), THROUGH.get(host, QUESTION))
     try:
         termios.tcsetattr(terminal, termios.TCSAFLUSH, _key_by_key(terminal))
-        send(terminal, _help(status))
+        if host == "TMUX":
+            _set_pane("allow-passthrough", "on")
+        send(terminal, REPORT_FOCUS * status.robot + _help(status))
         yield source
     finally:
+        send(terminal, NO_REPORTS * status.robot)
         source.close()
+        if host == "TMUX":
+            _set_pane("-u", "allow-passthrough")
         with suppress(termios.error):  # it has hung up
             termios.tcflush(terminal, termios.TCIFLUSH)
             termios.tcsetattr(terminal, termios.TCSANOW, earlier)
+
+
+def _set_pane(*words: str) -> None:
+    """Before version 3.3, tmux has no such option, and needs none."""
+    with suppress(OSError):
+        subprocess.run(["tmux", "set-option", "-p", *words], capture_output=True, check=False)
 
 
 def _key_by_key(terminal: int) -> list:

@@ -7,7 +7,7 @@ from functools import partial
 import pygame
 
 from dtamer.runtime.child import Message
-from dtamer.runtime.control.events import Kind
+from dtamer.runtime.control.events import UNFOCUSED, Kind
 from dtamer.runtime.display.window.page import Form, draw_page, draw_question
 from dtamer.runtime.display.window.scene import Scene
 from dtamer.runtime.display.window.screen import Screen
@@ -35,14 +35,14 @@ class Stage:
         self._phase = 0
         self._keys: Keyboard | None = None  # a page has none
         self.form: Form | None = None
-        self._clickable = False
+        self._clickable = self._robot = False
         self._draw: Callable[[pygame.Surface], None] = lambda canvas: None
 
     def take(self, message: Message, picture: Frame | None) -> None:
         begins, self._phase = message["phase"] != self._phase, message["phase"]
         self.form = Form(*message["form"]) if "form" in message else None
         if "scene" not in message:
-            self._keys, self._clickable = None, False
+            self._keys, self._clickable, self._robot = None, False, False
             if self.form:
                 self._draw = partial(draw_question, form=self.form)
             else:
@@ -53,12 +53,14 @@ class Stage:
             self._keys = PlayKeys(inbox, scene.actions)
         elif begins:
             self._keys = Keyboard(inbox, scene.actions, scene.keys_teach)
-        self._clickable = scene.keys_teach and scene.teaching
+        self._clickable, self._robot = scene.keys_teach and scene.teaching, scene.robot
         draw = draw_playing if scene.games else draw_teaching
         self._draw = lambda canvas: draw(canvas, scene, picture, pygame.key.get_focused())
 
     def hear(self, event: pygame.Event) -> None:
         key, inbox = event.key if event.type == pygame.KEYDOWN else None, self._uplink.inbox
+        if event.type == pygame.WINDOWFOCUSLOST and self._robot:
+            inbox.put(Kind.LOST, SOURCE, UNFOCUSED)
         if key == pygame.K_F11:
             self._screen.switch_full()
         elif event.type == pygame.MOUSEBUTTONDOWN and event.button == pygame.BUTTON_LEFT:

@@ -143,7 +143,9 @@ def virtual(tmp_path, monkeypatch):
 
 def taught(room, steps=10, learner="judged"):
     agent = Agent(Encoder(handmade(), "h"), room.spec.actions, learner=learner, rate=5)
-    teach.teach(Path("run"), room, agent, teach.Sitting(steps / 300, source=room.source))
+    teach.teach(
+        Path("run"), room, agent, teach.Sitting(steps / 300, source=room.source, unattended=True)
+    )
     return agent
 
 
@@ -152,7 +154,8 @@ def taught(room, steps=10, learner="judged"):
 def test_a_deployed_robot_waits_while_it_is_lost(path, actions, idle, capsys):
     taught(Room(actions, idle))
     export_taught(Path("run"), Path("policy.onnx"))
-    deploy.deploy(load_player(Path(path)), room := Room(actions, idle), [], 10 / 300, [room])
+    room = Room(actions, idle)
+    deploy.deploy(load_player(Path(path)), room, [], 10 / 300, [room], unattended=True)
     assert room.moved == {0, 1, 2, 3, 8, 9} and room.stopped >= {4, 5, 6, 7}
     assert [step.t for step in room.steps] == pytest.approx(np.arange(10) / 5)
     lost, found = capsys.readouterr().out.splitlines()
@@ -226,7 +229,7 @@ def test_a_run_that_ended_lost_is_resumed(monkeypatch):
     taught(Room(), steps=6)
     monkeypatch.setattr(teach, "open_taught", lambda *_: nullcontext(room))
     room = Room()
-    teach.resume(Run("run"), teach.Sitting(10 / 300, source=room.source))
+    teach.resume(Run("run"), teach.Sitting(10 / 300, source=room.source, unattended=True))
     with Run("run") as run:
         assert np.ravel(run.lost()) == pytest.approx([0.8, 1.2, 2.0, 2.8])
 

@@ -38,7 +38,9 @@ def policy_graph(agent: Agent) -> onnx.ModelProto:
         frame = _prepare(g, encoder)
         size = SIZE * SIZE if encoder.grey else encoder.info["memory"]
     if count:
-        parts.append(_scale(g, agent, g.input(SENSORS if encoder else OBSERVATION, FLOAT, [count])))
+        sensors = g.input(SENSORS if encoder else OBSERVATION, FLOAT, [count])
+        finite = g.Equal(g.ReduceSum(g.Mul(sensors, 0.0), keepdims=0), 0.0)
+        parts.append(_scale(g, agent, g.Where(finite, sensors, 0.0)))
     head, history = agent.player().learner, history_shape(agent)
     total = size + math.prod(history) * bool(history)
     memory = whole = g.input(MEMORY, FLOAT, [total])
@@ -60,6 +62,8 @@ def policy_graph(agent: Agent) -> onnx.ModelProto:
     shape: Shape = [len(spec.names)] * spec.continuous
     g.named(CHOSEN, g.Cast(action, to=FLOAT), shape)
     memory = g.Reshape(memory, [size])
+    if count:
+        action = g.Where(finite, action, spec.rest)
     if waits(agent):
         action = g.Where(g.Greater(g.Gather(memory, novelty_at(agent)), NOVEL), spec.idle, action)
     g.output(ACTION, action, shape, FLOAT if spec.continuous else TensorProto.INT64)

@@ -6,11 +6,11 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from dtamer.runtime.control.events import Inbox, Kind, Watcher
+from dtamer.runtime.control.events import Inbox, Watcher
 from dtamer.runtime.display.status import Status
 from dtamer.runtime.errors import require
 from dtamer.runtime.feedback.web.address import EVERYWHERE, LOOPBACK, listen, reachable
-from dtamer.runtime.feedback.web.remote import SOURCE, Remote
+from dtamer.runtime.feedback.web.remote import Remote
 
 WHITE_ON_BLACK, PLAIN = "\x1b[97;40m", "\x1b[0m"
 
@@ -19,7 +19,7 @@ _kept: dict[str, tuple[int, str]] = {}  # by place: the port and token of a page
 
 @contextmanager
 def open_web(place: str, inbox: Inbox, status: Status, wait: bool) -> Iterator[Watcher]:
-    """Serve at `place`: nothing, PORT, HOST or HOST:PORT. With `wait`, hold the task for it."""
+    """Serve at `place`: nothing, PORT, HOST or HOST:PORT. With `wait`, hold a game for it."""
     for module in ("aiohttp", "ifaddr", "PIL", "segno"):
         require(module, "web")
     from dtamer.runtime.feedback.web.server import Server
@@ -33,10 +33,7 @@ def open_web(place: str, inbox: Inbox, status: Status, wait: bool) -> Iterator[W
             print(f"Only this computer can open it. For a phone: --feedback web:{EVERYWHERE}")
         else:
             print("Over plain HTTP it cannot keep a phone's screen on: turn off the auto-lock.")
-        if wait and status.robot:
-            print("The robot stays stopped until you release it there.")
-            inbox.put(Kind.STOP, SOURCE, 1.0)
-        elif wait:
+        if wait:
             print("The game starts when the page is open.")
             remote.await_page()
         sys.stdout.flush()

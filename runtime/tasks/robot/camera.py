@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,10 +14,12 @@ from dtamer.runtime.errors import InputError, require
 from dtamer.runtime.specs import USUAL_RATE, Frame, check_frame
 from dtamer.runtime.tasks.footage import BrokenVideo, timed_frames
 
-Source = int | str | os.PathLike[str] | Callable[[], Frame | None]
+Reading = Frame | tuple[Frame, float] | None  # a frame may come with its source's time stamp
+Source = int | str | os.PathLike[str] | Callable[[], Reading]
 
 FIRST_FRAME_SECONDS = 10.0
 CALL_SECONDS = 1 / 60  # the least between calls of a callable, or tries of a failing camera
+REOPEN_SECONDS, STREAM_TIMEOUT_MS = 0.25, 4000
 
 
 class VideoEnded(InputError):
@@ -32,11 +34,12 @@ class Shot(NamedTuple):
 class Camera:
     """Reads in a thread and keeps only the newest frame, as a driver queues seconds of old ones.
 
-    A frame equal to the last is not a new one. A live sensor has noise; a dead one repeats itself.
+    A frame is new if its stamp or its pixels are. A dead camera repeats both.
     """
 
     def __init__(self, source: Source) -> None:
         self._shot: Shot | None = None
+        self._stamp: float | None = None
         self._error: Exception | None = None
         self._ready, self._closed = threading.Event(), threading.Event()
         self._capture: Capture | None = None
@@ -77,7 +80,8 @@ class Camera:
             while not self._closed.wait(wait):
                 began, frame = time.monotonic(), self._read()
                 if frame is not None:
-                    self._keep(frame)
+                    stamped = isinstance(frame, tuple) and len(frame) == 2
+                    self._keep(*(frame if stamped else (frame, None)))
                 pace = CALL_SECONDS if frame is None else self._pace
                 wait = max(0.0, began + pace - time.monotonic())
         except Exception as error:  # it is the user's code, and the loop must hear of it
@@ -87,22 +91,23 @@ class Camera:
             if self._capture is not None:
                 self._capture.close()
 
-    def _play(self, video: Path) -> Iterator[Frame]:
+    def _play(self, video: Path) -> Iterator[Reading]:
         """Each frame when its time has come."""
         start = None
         with suppress(BrokenVideo):
             for t, frame in timed_frames(video):
                 start = time.monotonic() if start is None else start
                 self._closed.wait(max(0.0, start + t - time.monotonic()))
-                yield frame
+                yield frame, t
         if start is None:
             raise InputError(f"{video} is cut short, damaged or not a video: give another camera")
         self._closed.wait(1 / USUAL_RATE)  # for the last frame to be seen
         raise VideoEnded(f"the video {video} has ended: give a live camera")
 
-    def _keep(self, frame: Frame) -> None:
+    def _keep(self, frame: Frame, stamp: float | None) -> None:
         check_frame(frame)
-        if self._shot is None or not np.array_equal(frame, self._shot.frame):
+        last, self._stamp = self._stamp, stamp
+        if self._shot is None or stamp != last or not np.array_equal(frame, self._shot.frame):
             self._shot = Shot(frame.copy(), time.monotonic())  # a driver may reuse its buffer
             self._ready.set()
 
@@ -118,20 +123,33 @@ class Capture:
         # OpenCV and its FFmpeg print lines of their own about what dtamer reports in one.
         os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
         os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
-        self._cv2 = cv2 = require("cv2", "camera")
-        self._capture = cv2.VideoCapture(int(source) if str(source).isdecimal() else source)
-        self._capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)  # phones film sideways, and say so
-        if not self._capture.isOpened():
+        self._cv2 = require("cv2", "camera")
+        self._source = int(source) if str(source).isdecimal() else source
+        if not self._open():
             raise InputError(
                 f"OpenCV cannot open the camera {source}: give its number (usually 0), a device, "
                 "a stream's URL or a video file; a Pi's ribbon camera needs picamera2 "
                 "(docs/robots.md)"
             )
 
-    def read(self) -> Frame | None:
-        """The next frame as RGB, or None at the end or after a failure."""
-        success, frame = self._capture.read()
-        return self._cv2.cvtColor(frame, self._cv2.COLOR_BGR2RGB) if success else None
+    def read(self) -> Reading:
+        """The next frame as RGB. After a failure it is opened again, as OpenCV never does so."""
+        cv2, (success, frame) = self._cv2, self._capture.read()
+        if success:
+            return cv2.cvtColor(frame, cv2.COLOR_BGR2RGB), self._capture.get(cv2.CAP_PROP_POS_MSEC)
+        self.close()
+        time.sleep(REOPEN_SECONDS)
+        self._open()
+        return None
 
     def close(self) -> None:
         self._capture.release()
+
+    def _open(self) -> bool:
+        """Only streams take a timeout. Without one, a silent link holds a read for 30 s."""
+        cv2, limit = self._cv2, STREAM_TIMEOUT_MS
+        limits = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, limit, cv2.CAP_PROP_READ_TIMEOUT_MSEC, limit]
+        limits *= "://" in str(self._source)
+        self._capture: Any = cv2.VideoCapture(self._source, cv2.CAP_ANY, limits)
+        self._capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)  # phones film sideways, and say so
+        return bool(self._capture.isOpened())

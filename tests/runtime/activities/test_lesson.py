@@ -81,7 +81,7 @@ def test_with_no_backbone_it_says_so_and_takes_the_general_encoder(dtamer, refus
 @pytest.mark.slow
 def test_a_robot_is_not_moved_to_pretrain(dtamer):
     Path("robot.py").write_text(ROBOT)
-    said = dtamer("train", "--env", "robot.py", "--minutes", 0.0005)
+    said = dtamer("train", "--env", "robot.py", "--minutes", 0.0005, "--unattended")
     assert set(Path("moves").read_text().split()) == {"stay"}  # its untaught first choice
     assert "Taking the general encoder" in said and "dtamer record --env robot.py:make" in said
 

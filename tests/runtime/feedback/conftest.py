@@ -122,6 +122,7 @@ class Rig(Watcher):
 @pytest.fixture
 def rig(capsys, monkeypatch):
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    monkeypatch.setenv("TERM", "xterm")  # though the tests may run inside tmux
     with ExitStack() as stack:
         yield Rig(stack, capsys, monkeypatch)
 

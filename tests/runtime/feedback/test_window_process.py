@@ -207,6 +207,8 @@ def test_buttons_can_be_clicked_at_any_size_and_closing_saves_the_run(started, x
 
 def test_a_window_that_dies_stops_the_robot_and_the_run_is_saved(started, tmp_path):
     with started("train --env robot.py --out run") as it:
+        it.xdotool("key r")
+        wait_until((tmp_path / "moving").exists)
         it.xdotool("key Up")
         wait_until(lambda: presses(tmp_path))
         it.child.kill()
@@ -216,12 +218,26 @@ def test_a_window_that_dies_stops_the_robot_and_the_run_is_saved(started, tmp_pa
     assert len(presses(tmp_path)) == 1
 
 
+def test_a_robot_waits_for_r_and_stops_when_the_window_loses_the_focus(started, tmp_path):
+    moving = (tmp_path / "moving").exists
+    with started("train --env robot.py --out run") as it:
+        assert any(line.startswith("Stopped") for line in it.process.stdout) and not moving()
+        it.xdotool("key r")
+        wait_until(moving)
+        it.xdotool(f"windowunmap --sync {it.window}")
+        wait_until(lambda: not moving())
+        it.process.terminate()
+        assert "The window lost the focus" in it.process.stdout.read()
+
+
 def test_a_window_that_hangs_stops_the_robot_until_released_and_in_the_end_the_run(
     started, tmp_path
 ):
     moving = (tmp_path / "moving").exists
     prelude = "from dtamer.runtime.feedback import helper; helper.GIVE_UP_SECONDS = 3\n"
     with started("train --env robot.py --out run", prelude) as it:
+        it.xdotool("key r")
+        wait_until(moving)
         it.child.suspend()
         wait_until(lambda: not moving())
         it.child.resume()

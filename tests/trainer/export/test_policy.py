@@ -186,3 +186,20 @@ def test_javascript_takes_the_agents_actions(kind, actions, places, dtamer):
     taken = subprocess.check_output(command, input=f"{lines}\n{lines}", text=True).splitlines()
     expected = [agent.act(seen, t) for t, seen in enumerate(game, 200)]
     np.testing.assert_allclose(np.loadtxt(taken), expected * 2, atol=5e-3)
+
+
+@pytest.mark.parametrize("learner", ["judged", "episodic"])
+@pytest.mark.parametrize(("actions", "idle"), [(NAMES, 1), (AXES, [0.5, 0.25])])
+def test_the_bare_file_is_idle_on_a_sensor_that_is_no_number(learner, actions, idle, dtamer):
+    agent = Agent("vector", actions, learner=learner, idle=idle, rate=1)
+    for t, (seen, _) in enumerate(observations("state", 0, 60)):
+        agent.act(seen, t)
+        agent.override(2 if actions is NAMES else [2, 1], guided=True)
+    agent.save("agent.npz")
+    dtamer("export", "agent.npz", "--out", "policy.onnx")
+    session = onnxruntime.InferenceSession("policy.onnx")
+    memory = np.zeros(session.get_inputs()[-1].shape, np.float32)
+    for number in (seen[1], np.nan, np.inf, -np.inf):
+        seen[1] = number
+        action, memory = session.run(None, {"observation": seen, "memory": memory})
+        assert np.array_equal(action, idle) != np.isfinite(number) and np.isfinite(memory).all()

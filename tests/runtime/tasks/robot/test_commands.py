@@ -1,7 +1,10 @@
 """A user's robot file, through record, train and run."""
 
+import http.server
+import io
 import json
 import os
+import queue
 import select
 import shutil
 import subprocess
@@ -38,6 +41,14 @@ class Robot:
 
 make = Robot
 """
+
+
+@pytest.fixture
+def shots(monkeypatch):
+    """Each frame that a camera takes for a new one."""
+    taken, make = queue.SimpleQueue(), camera.Shot
+    monkeypatch.setattr(camera, "Shot", lambda *shot: taken.put(shot) or make(*shot))
+    return taken
 
 
 def footage(folder):
@@ -163,6 +174,42 @@ def test_the_camera_gives_its_newest_frame_and_not_the_drivers_buffer():
         assert done.wait(60) and source.newest().frame[0, 0] == 3
 
 
+@pytest.mark.parametrize(("stamps", "new"), [([1, 2, 3], 3), ([1, 1, 1], 1), ([None] * 3, 1)])
+def test_a_still_picture_is_new_if_its_stamp_is(stamps, new, shots):
+    left, done = iter(stamps), threading.Event()
+
+    def read():
+        return next(((np.zeros((8, 8), np.uint8), stamp) for stamp in left), None) or done.set()
+
+    with closing(camera.Camera(read)):
+        assert done.wait(60) and shots.qsize() == new
+
+
+@pytest.mark.slow
+def test_a_stream_of_a_still_scene_stays_fresh_and_is_reopened_when_it_drops(shots, monkeypatch):
+    picture, connections = io.BytesIO(), []
+    Image.new("RGB", (64, 48), (200, 0, 0)).save(picture, "JPEG")
+    part = b"--next\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%b\r\n"
+
+    class Stream(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            connections.append(self.path)
+            if len(connections) == 2:
+                return self.send_error(503)
+            self.send_response(200)
+            self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=next")
+            self.end_headers()
+            self.wfile.write(part % (picture.tell(), picture.getvalue()) * 20)
+
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Stream) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        with closing(camera.Camera(f"http://127.0.0.1:{server.server_port}/")):
+            assert all(shots.get(timeout=60) for _ in range(30))
+        server.shutdown()
+    assert 3 <= len(connections) < 10
+
+
 def test_an_opencv_source_gives_rgb(tmp_path):
     Image.new("RGB", (64, 48), (200, 0, 0)).save(tmp_path / "red.png")
     with closing(camera.Camera(tmp_path / "red.png")) as source:
@@ -195,11 +242,6 @@ def test_a_taught_robot_resumes_and_runs_from_one_file_without_learning(bench, d
     assert Path("taught.npz").read_bytes() == saved
 
 
-def test_it_says_when_a_robot_has_no_stop_key(bench, dtamer):
-    assert "no stop key" in dtamer("run", "agent.npz", *ROBOT, *SECOND)
-    assert "no stop key" not in dtamer("run", "agent.npz", *ROBOT, *SECOND, "--feedback", "web")
-
-
 @pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")
 def test_run_has_a_stop_key_in_a_terminal_and_needs_no_extra(files):
@@ -217,9 +259,9 @@ def test_run_has_a_stop_key_in_a_terminal_and_needs_no_extra(files):
 
     with subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs) as process:
         try:
-            for shown, key in [(b"Doing", b"s"), (b"Stopped", b"r"), (b"Doing", b"q")]:
+            for shown, key in zip([b"Stopped", b"Doing"] * 2, b"rsrq", strict=True):
                 read_until(shown)
-                os.write(ours, key)
+                os.write(ours, bytes([key]))
             read_until(b"Ran ")
             assert process.wait(60) == 0
         finally:

@@ -85,7 +85,8 @@ def test_the_simulated_rover_goes_from_record_to_run(dtamer):
     dtamer("export")
     output = apart("train", "--feedback", "simulated", "--headless", "--minutes", 0.2)
     assert re.search(r"240 steps, [1-9]\d* presses", output)
-    output = apart("run", "runs/sim_rover-1/agent.npz", "--env", SIM_ROVER, "--minutes", 0.02)
+    briefly = "--minutes", 0.02, "--unattended"
+    output = apart("run", "runs/sim_rover-1/agent.npz", "--env", SIM_ROVER, *briefly)
     assert re.search(r"Flags passed by the simulated rover.*\nRan [1-9]\d* steps", output)
 
 

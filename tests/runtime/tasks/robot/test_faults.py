@@ -122,7 +122,7 @@ class make:
 def test_a_call_that_cannot_be_interrupted_ends_the_process(tmp_path):
     Path(tmp_path, "robot.py").write_text(STUBBORN)
     command = [sys.executable, "-c", "from dtamer.cli.main import main; main()", *COMMANDS[1]]
-    command += ["--env", "robot.py", "--feedback", "simulated", "--headless"]
+    command += ["--env", "robot.py", "--feedback", "simulated", "--headless", "--unattended"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=60)
     assert done.returncode == 1 and done.stderr.strip().endswith(WARNING)
     with Run(tmp_path / "run") as saved:
@@ -147,7 +147,7 @@ class make:
     def close(self): os.kill(os.getpid(), signal.{name})
 """)
     command = [sys.executable, "-c", "from dtamer.cli.main import main; main()", "record"]
-    command += ["--env", "robot.py", "--minutes", "0.002"]
+    command += ["--env", "robot.py", "--minutes", "0.002", "--unattended"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=60)
     assert done.returncode == 1 and done.stderr.strip().endswith(WARNING)
 

@@ -26,7 +26,7 @@ NO_BACKBONE = "the backbone cannot be downloaded: fetch it"
 
 @pytest.fixture
 def room(bench, monkeypatch):
-    """The bench with no encoder. Its camera pans, and a stop is released after a while."""
+    """The bench with no encoder. Its camera pans."""
     shutil.rmtree("encoders")
     wall = np.kron(bench.robot.rng.integers(0, 4, (3, 8, 3)) * 70, np.ones((16, 16, 1), int))
     bench.speed, bench.pretrained = 1, []
@@ -40,19 +40,16 @@ def room(bench, monkeypatch):
         if len(bench.steps) % 100 == 1:
             bench.robot.await_read()
 
-    def on_event(event):
-        if (event.kind, event.value) == (Kind.STOP, 1):
-            bench.script[bench.polls + 20] = release
-
-    def release():
-        bench.before_release = [*bench.robot.calls]
-        bench.send(Kind.STOP, 0)()
+    def open_sources(*arguments, **options):
+        bench.before_teaching = [*bench.robot.calls]
+        return bench.open(*arguments, **options)
 
     def pretrain(footage, *arguments):
         bench.pretrained.append(len(footage.frames))
         raise InputError(NO_BACKBONE)
 
-    bench.robot.on_read, bench.on_step, bench.on_event = look, on_step, on_event
+    bench.robot.on_read, bench.on_step = look, on_step
+    monkeypatch.setattr("dtamer.runtime.activities.teach.open_sources", open_sources)
     bench.pretrain = first_encoder.pretrain
     monkeypatch.setattr(first_encoder, "SECONDS", 0.5)
     monkeypatch.setattr(first_encoder, "pretrain", pretrain)
@@ -78,7 +75,7 @@ def test_a_tour_gives_the_encoder_of_this_run_and_of_later_ones(room, dtamer, mo
     room.script = {450: room.send(Kind.GUIDE, 1), 452: room.send(Kind.QUIT)}  # still held
     said = dtamer(*TRAIN)
     assert "Wrote recordings/robot-1: 451 frames" in said and room.trained.summary in said
-    assert room.before_release.count("apply") == 2 and "apply" in room.robot.calls[-5:]
+    assert room.before_teaching.count("apply") == 2 and "apply" in room.robot.calls[-5:]
     assert "recordings" not in dtamer(*TRAIN)
     assert encoder_of("runs/robot-1") == encoder_of("runs/robot-2") == "robot.onnx"
 
@@ -111,7 +108,7 @@ def test_with_no_encoder_from_it_general_is_taught(speed, ends, cause, frames, r
     room.speed, room.script = speed, {ends: room.send(Kind.QUIT)}
     said = dtamer(*TRAIN)
     assert cause in said and room.pretrained == frames and encoder_of("runs/robot-1") == "general"
-    assert "apply" not in room.before_release and list(Path("recordings/robot-1").glob("*.npy"))
+    assert "apply" not in room.before_teaching and list(Path("recordings/robot-1").glob("*.npy"))
     kept = [["pretrain", "--frames", "recordings/robot-1"], ["export"]]
     assert (commands(said) == kept) if frames else (commands(said)[0][0] == "record")
 
