@@ -100,9 +100,7 @@ class Terminal(Watcher):
                 self._answered()
             elif key == FOCUS_OUT:
                 self._stop(Kind.LOST, UNFOCUSED)
-            elif (
-                was_lost
-            ):  # there is no knowing when it was typed, but it may be worth asking again
+            elif was_lost:  # there is no knowing when it was typed, so only ask again
                 self._waiting = False
             else:
                 self._typed(key if key.startswith(ESCAPE) else key.lower(), now)

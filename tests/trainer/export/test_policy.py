@@ -192,7 +192,7 @@ def test_javascript_takes_the_agents_actions(kind, actions, places, dtamer):
 @pytest.mark.parametrize(("actions", "idle"), [(NAMES, 1), (AXES, [0.5, 0.25])])
 def test_the_bare_file_is_idle_on_a_sensor_that_is_no_number(learner, actions, idle, dtamer):
     agent = Agent("vector", actions, learner=learner, idle=idle, rate=1)
-    for t, (seen, _) in enumerate(observations("state", 0, 60)):
+    for t, (seen, _) in enumerate([*observations("state", 0, 6)] * 20):
         agent.act(seen, t)
         agent.override(2 if actions is NAMES else [2, 1], guided=True)
     agent.save("agent.npz")
