@@ -8,6 +8,7 @@ import numpy as np
 from dtamer.runtime.learners.interface import Array
 
 BETA1, BETA2, EPSILON = 0.9, 0.99, 1e-8  # Adam
+MANY = 24  # inputs. Past this the priors grow no stronger, and the steps shrink as 1 / √inputs
 SMALL = 0.1  # the squared norm under which the sparse priors are Gaussian
 PRIOR_VERDICTS, SPARSE_VERDICTS = 10, 200  # added to the count, so that no prior rules at first
 
@@ -19,7 +20,7 @@ class Settings:
     hidden: int = 32  # ReLUs
     decay: float = 0.3  # the Gaussian prior's precision, at 12 inputs
     sparsity: float = 2.7  # and the weight of the prior that few of those matter
-    step_size: float = 0.04
+    step_size: float = 0.04  # up to MANY inputs
     averaging: float = 0.98  # an update, of the weights that act when learning is off
 
 
@@ -54,10 +55,10 @@ class Ensemble:
         spreads = 0.5 / math.sqrt(max(inputs, 10)), 1 / math.sqrt(rank), 0.3
         for layer, spread in zip(self.layers[:3], spreads, strict=True):
             layer[:] = rng.normal(0, spread, layer.shape)
-        crowd = min(inputs, 24) / 12  # the more inputs, the smaller the share that matter
+        crowd = min(inputs, MANY) / 12  # the more inputs, the smaller the share that matter
         self._decay[:], self._sparsity = settings.decay * crowd**0.4, settings.sparsity * crowd
         self.split(self._decay)[-1][:] = offset_decay
-        self.updates = 0
+        self._step_size, self.updates = settings.step_size * math.sqrt(MANY / max(inputs, MANY)), 0
 
     def split(self, vector: Array) -> list[Array]:
         """Views of P, W, b, U, L and c, each with the members on its first axis."""
@@ -99,7 +100,7 @@ class Ensemble:
         self.momentum += (1 - BETA1) * (gradient - self.momentum)
         self.square += (1 - BETA2) * (gradient**2 - self.square)
         unbias = math.sqrt(1 - BETA2**self.updates) / (1 - BETA1**self.updates)
-        step = self._settings.step_size * unbias
+        step = self._step_size * unbias
         self.theta -= step * self.momentum / (np.sqrt(self.square) + EPSILON)
         share = max(1 - self._settings.averaging, 5 / (self.updates + 4))
         self.average += share * (self.theta - self.average)
