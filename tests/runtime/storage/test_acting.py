@@ -86,7 +86,7 @@ def test_dual_goes_on_as_the_part_that_was_acting_or_the_one_that_is_named(encod
             assert agent.settings["learner"] == learner
             shares.append(agreement(actions_of(agent, name), TAKEN[name]))
         assert shares[0] > max(shares[1], 0.9 if acting == "judged" else 0)
-    alone = Agent.load(copy_of(f"v2-judged-{encoder}.npz", tmp_path))
+    alone = taught_on(copy_of(f"v2-judged-{encoder}.npz", tmp_path))
     assert learned(taught_on(tmp_path / by_actions)) == learned(alone)
 
 
