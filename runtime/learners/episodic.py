@@ -37,14 +37,14 @@ PRESS = np.dtype([("t", "f8"), ("value", "f8"), ("returns", "f8", 3), *change.FI
 @dataclass(frozen=True)
 class Settings(gaussian_process.Settings):
     discount: float = 3.1  # seconds in which a press's weight falls by e
-    action_cost: float = 0.27  # an untried named action is taken to be this much worse than idle
+    action_cost: float = 0.29  # an untried named action is taken to be this much worse than idle
     lookahead: float = 0.6  # seconds of an axis's effect on the state, by which it is valued
     persistence: float = 0.15  # the gain from going on with the last named action
-    optimism: float = 0.28  # the gain from uncertainty while it explores,
+    optimism: float = 0.24  # the gain from uncertainty while it explores,
     pessimism: float = 0.7  # and its cost otherwise
     repetition_penalty: float = 12.0  # for each second of it,
     max_repetition_penalty: float = 2.5  # up to this
-    bonus: float = 0.5  # a further, random gain from uncertainty: at first, and at a value of 0
+    bonus: float = 0.58  # a further, random gain from uncertainty: at first, and at a value of 0
     axis_bonus: float = 2.0  # the same on axes, whose values differ by more
     bonus_decay: float = 0.7  # it falls as exp(−decay × value),
     bonus_power: float = 0.3  # and as this power of the evidence at the point

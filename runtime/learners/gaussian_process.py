@@ -21,14 +21,16 @@ class Settings:
 
     capacity: int = 1024  # inducing points
     radius: float = 0.054  # within which a step that goes on with the last action visits one,
-    switch_radius: float = 0.03  # and a step that changes the action
-    length_scales: list[float] = field(default_factory=lambda: [0.07, 0.46, 1.6])  # of κ's parts
+    switch_radius: float = 0.027  # and a step that changes the action
+    length_scales: list[float] = field(default_factory=lambda: [0.08, 0.5, 1.6])  # of κ's parts
     amplitudes: list[float] = field(default_factory=lambda: [0.4, 0.6, 0.73])
+    crowding: float = 0.32  # every length but the longest is multiplied by (2 / inputs) to this
     shared: float = 0.7  # the part of a lesson that is about the state, whatever the action
     least_variance: float = 0.06  # of a point's mean return,
     variance: float = 1.3  # plus this over its visits,
     switch_variance: float = 2.3  # or this
-    evidence: float = 1.0  # for a point's action, of one visit
+    evidence: float = 1.0  # for a point's action, of one visit,
+    evidence_power: float = 0.65  # which grows as this power of its visits
     evidence_scale: float = 0.075  # the length scale over which that counts
     priority_seconds: float = 400.0  # by which a switch, or three visits, put off an eviction
     least_lifetime: float = 90.0  # seconds; the radii grow while points are evicted sooner
@@ -79,6 +81,8 @@ class GaussianProcess:
         self._precondition = np.zeros(count)  # 1 / √(K_jj + variance_j), or 0 with no visits
         self.mean_coupling = settings.shared + ones / len(prior)
         self._diagonal = float(self.amplitudes.sum()) * (1 + settings.shared)
+        # Of many inputs only a few change at once, which a root mean square makes little of.
+        self._narrowing = (2 / max(inputs, 2)) ** settings.crowding
         self._set_stretch(1.0)
 
     def distances(self, point: Array) -> Array:
@@ -113,7 +117,7 @@ class GaussianProcess:
         settings, entries, point = self._settings, self.entries, self._locate(state)
         goes_on, distances = before.tobytes() == action.tobytes(), self.distances(point)
         radius = self.stretch * (settings.radius if goes_on else settings.switch_radius)
-        near = np.flatnonzero(distances[: self.size] < radius**2)
+        near = np.flatnonzero(distances[: self.size] < (self._narrowing * radius) ** 2)
         same = (entries["action"][near] == action) & (entries["before"][near] == before)
         if len(near := near[same.all(1) & (entries["outdated"][near] == NEVER)]):
             index = int(near[distances[near].argmin()])
@@ -206,7 +210,8 @@ class GaussianProcess:
 
     def _set_stretch(self, stretch: float) -> None:
         """It multiplies the radii and the evidence's length scale."""
-        scales = *self._settings.length_scales, self._settings.evidence_scale * stretch
+        scales = np.array([*self._settings.length_scales, self._settings.evidence_scale * stretch])
+        scales[[0, 1, -1]] *= self._narrowing
         self.stretch, self.rates = stretch, 1 / np.square(scales, dtype=np.float32)[:, None]
 
     def _place(self, index: int, point: Array) -> None:
@@ -236,7 +241,8 @@ class GaussianProcess:
         holds = kept > 0 and outdated == NEVER
         self._precondition[index] = holds * (self._diagonal + variance) ** -0.5
         self._priorities[index] = times.max() + settings.priority_seconds * (0.3 * kept + switched)
-        self.evidence[:, index] = action * (holds * settings.evidence * visits**0.5)
+        evidence = settings.evidence * visits**settings.evidence_power
+        self.evidence[:, index] = action * (holds * evidence)
         self.waiting[:, index] = action * (holds * waiting.sum())
 
     def _row(self, index: int, distances: Array) -> Array:

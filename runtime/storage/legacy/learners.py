@@ -30,7 +30,7 @@ def acting(name: str, old: Any) -> dict[str, Any]:
     kept = {key: old[key] for key in _KEPT[name].split()}
     if name == "judged":
         return kept | {"members": 1, "sharpness": 1.0}
-    return kept | {"pessimism": old["deployed_pessimism"]}
+    return kept | {"pessimism": old["deployed_pessimism"], "crowding": 0, "evidence_power": 0.5}
 
 
 def judged(setup: Setup, saved: dict[str, Array], old: Any) -> Judged:
