@@ -11,7 +11,7 @@ from dtamer.runtime.errors import InputError
 from dtamer.runtime.feedback.window import open_window
 from dtamer.runtime.storage.recording import Recording
 from dtamer.runtime.tasks.interface import Task
-from dtamer.runtime.tasks.sdl import DRIVER, INVISIBLE, window_environment
+from dtamer.runtime.tasks.sdl import window_is_invisible
 
 SECONDS, ENOUGH_SECONDS = 90.0, 20.0  # or longer, if that would be fewer than ENOUGH_FRAMES
 ENOUGH_FRAMES = 120
@@ -29,7 +29,7 @@ class Tour(Watcher):
     def __call__(self, task: Task) -> Path | None:
         """The recording, unless nobody is there or it shows too little."""
         names = [name for name in self._sitting.feedback if not name.startswith("simulated")]
-        if not names or (names == ["keyboard"] and window_environment().get(DRIVER) in INVISIBLE):
+        if not names or (names == ["keyboard"] and window_is_invisible()):
             return None
         window = None
         if not self._sitting.headless:

@@ -11,7 +11,7 @@ from dtamer.runtime.display.statusline import StatusLine, Warnings
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.feedback.window import Window, open_window
 from dtamer.runtime.tasks.interface import Task
-from dtamer.runtime.tasks.sdl import DRIVER, INVISIBLE, quieten_sdl, window_environment
+from dtamer.runtime.tasks.sdl import quieten_sdl, window_is_invisible
 
 STDIN, STDOUT = 0, 1
 
@@ -67,7 +67,7 @@ def open_sources(
                     f"there is no feedback source {name!r}: "
                     "choose keyboard, terminal, gamepad, web or simulated"
                 )
-    if attended and not remotes and (headless or window_environment().get(DRIVER) in INVISIBLE):
+    if attended and not remotes and (headless or window_is_invisible()):
         raise InputError(
             f"{task.name} is a robot, and no one could stop it: add --feedback terminal, gamepad "
             "or web, or let it move alone with --unattended, which train, run and record take"

@@ -58,3 +58,8 @@ def _users_environment() -> dict[str, str]:
         for name, value in variables
         if (name, value) != (DRIVER, HIDDEN) and value is not None
     }
+
+
+def window_is_invisible() -> bool:
+    """Whether no one could see the window, or press its keys."""
+    return window_environment().get(DRIVER) in INVISIBLE
