@@ -97,10 +97,10 @@ def long(agent: Any, lesson: str, steps: str) -> list[float]:
 
 def paced(agent: Any, lesson: str, steps: str, rate: str) -> list[float]:
     """The share of a core that the agent alone takes in real time, and peak resident bytes."""
-    began, seconds = time.monotonic(), 0.0
+    began, seconds = time.perf_counter(), 0.0
     for step, moment in enumerate(read(lesson, int(steps)), 1):
         seconds += step_seconds(agent, moment)
-        time.sleep(max(0.0, began + step / float(rate) - time.monotonic()))
+        time.sleep(max(0.0, began + step / float(rate) - time.perf_counter()))
     return [seconds * float(rate) / step, peak_bytes()]
 
 

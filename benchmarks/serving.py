@@ -65,10 +65,10 @@ class Client:
 
     async def _teach(self, link: Any) -> None:
         rng, numbers, unanswered = random.Random(self.number), count(1), {0}
-        press_at, seen_at = 0.0, time.monotonic()
+        press_at, seen_at = 0.0, time.perf_counter()
 
         async def say(**fields: Any) -> None:
-            text = json.dumps(fields | {"at": 1000 * time.monotonic()})
+            text = json.dumps(fields | {"at": 1000 * time.perf_counter()})
             self.up += len(text)
             await link.send_str(text)
 
@@ -84,13 +84,13 @@ class Client:
                     self.pictures += 1
                     continue
                 if "t" in (state := json.loads(message.data)):
-                    self.t, seen_at = state["t"], time.monotonic()
+                    self.t, seen_at = state["t"], time.perf_counter()
                 if "link" in state:
                     beats.create_task(beat(state["link"]["beat_ms"] / 1000))
                 if self.t > press_at:
                     press_at, age = (
                         self.t + rng.uniform(0, 2 * PRESS_SECONDS),
-                        time.monotonic() - seen_at,
+                        time.perf_counter() - seen_at,
                     )
                     unanswered = {number := next(numbers)}
                     await say(

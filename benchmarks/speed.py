@@ -162,10 +162,10 @@ def train_share(run: Path, task: str, encoder: str, minutes: float) -> float:
     try:
         while b" left" not in show():  # the status line, so it has started
             pass
-        began, before = time.monotonic(), sum(train.cpu_times()[:2])
-        while time.monotonic() < began + CPU_SECONDS:
+        began, before = time.perf_counter(), sum(train.cpu_times()[:2])
+        while time.perf_counter() < began + CPU_SECONDS:
             show()
-        return (sum(train.cpu_times()[:2]) - before) / (time.monotonic() - began)
+        return (sum(train.cpu_times()[:2]) - before) / (time.perf_counter() - began)
     finally:
         train.kill()
         train.wait()

@@ -62,7 +62,7 @@ def command(
     from dtamer.runtime.tasks import DEFAULT_TASK
 
     minutes = minutes or MINUTES[arch]
-    began = time.monotonic()
+    began = time.perf_counter()
     if minutes != minutes:
         raise InputError("--minutes is not a number: give one above 0")
     if env is not None and frames is not None:

@@ -194,7 +194,7 @@ class Rover:
         self._action, self._closed = "stop", threading.Event()
         self._frame: NDArray[np.uint8] | None = None
         self._error: Exception | None = None
-        self._started = time.monotonic()
+        self._started = time.perf_counter()
         self._thread = threading.Thread(target=self._simulate, daemon=True)
         self._thread.start()
 
@@ -213,15 +213,15 @@ class Rover:
         self._closed.set()
         self._thread.join()
         if self._error is None:
-            minutes = (time.monotonic() - self._started) / 60
+            minutes = (time.perf_counter() - self._started) / 60
             print(f"Flags passed by the simulated rover: {self.scene.flags} in {minutes:.1f} min.")
 
     def _simulate(self) -> None:
         try:
             with closing(self._make_room()) as room:
                 room.reset(np.random.default_rng())
-                due = time.monotonic()
-                while not self._closed.wait(max(0.0, due - time.monotonic())):
+                due = time.perf_counter()
+                while not self._closed.wait(max(0.0, due - time.perf_counter())):
                     room.advance(self._action, FRAME_SECONDS)
                     self.scene, self._frame = room.scene(), room.picture()
                     due += FRAME_SECONDS

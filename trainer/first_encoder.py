@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from time import monotonic
+from time import perf_counter
 
 from dtamer.runtime.activities.defaults import CHECKPOINTS, ENCODERS, short_name
 from dtamer.runtime.errors import InputError
@@ -23,7 +23,7 @@ def make_encoder(
 
     A game is left observing the picture, with its next game the first of `seed`.
     """
-    began, name = monotonic(), short_name(task.name)
+    began, name = perf_counter(), short_name(task.name)
     say(f"Pretraining an encoder on {recording or 'random play'} takes a minute or two.")
     if recording:
         footage = read_frames(recording, CHECKPOINTS, ARCHITECTURES[ARCH].preparer()).footage

@@ -53,7 +53,7 @@ def check_number(number: object, what: str) -> float:
 
 def check_time(t: float | None) -> float:
     """None is now."""
-    seconds = time.monotonic() if t is None else check_number(t, "the time")
+    seconds = time.perf_counter() if t is None else check_number(t, "the time")
     if abs(seconds) > MAX_SECONDS:
         raise InputError(f"the time is {seconds:g}: pass seconds, within ±{MAX_SECONDS:g}")
     return seconds

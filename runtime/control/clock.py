@@ -23,10 +23,10 @@ class RealClock:
 
     def now(self) -> float:
         reading, since = self._state
-        return reading if since is None else reading + time.monotonic() - since
+        return reading if since is None else reading + time.perf_counter() - since
 
     def set_paused(self, paused: bool) -> None:
-        self._state = (self.now(), None if paused else time.monotonic())
+        self._state = (self.now(), None if paused else time.perf_counter())
 
     def nap(self, until: float, longest: float, files: Sequence[int] = ()) -> None:
         paused = self._state[1] is None

@@ -46,10 +46,10 @@ class Ending(Watcher):
 
     def _handle(self, number: Signals) -> None:
         if self._asked_at is None:
-            self._asked_at = time.monotonic()
+            self._asked_at = time.perf_counter()
             self._inbox.put(Kind.QUIT, number.name)
             if self._wake is not None:
                 os.write(self._wake, b"!")
-        elif not self._heard and time.monotonic() - self._asked_at >= PATIENCE_SECONDS:
+        elif not self._heard and time.perf_counter() - self._asked_at >= PATIENCE_SECONDS:
             self._heard = True
             raise KeyboardInterrupt

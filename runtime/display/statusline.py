@@ -3,7 +3,7 @@
 import os
 import select
 from contextlib import suppress
-from time import monotonic
+from time import perf_counter
 
 from dtamer.runtime.control.events import Event, Step, Watcher
 from dtamer.runtime.display.status import BAD, GOOD, Status
@@ -58,7 +58,7 @@ class StatusLine(Watcher):
             self.poll()
 
     def poll(self) -> None:
-        if (now := monotonic()) < self._redraw_at:
+        if (now := perf_counter()) < self._redraw_at:
             return
         self._redraw_at = now + REDRAW_SECONDS
         if self._status.notice[0] > self._notices:

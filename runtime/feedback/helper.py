@@ -35,7 +35,7 @@ class Helper:
     def __init__(self, name: str, module: str) -> None:
         self.name = name
         self._incoming: SimpleQueue[Packet | None] = SimpleQueue()
-        self._silence, self._asked_at = 0.0, time.monotonic()
+        self._silence, self._asked_at = 0.0, time.perf_counter()
         self._ended = False
         self._child = Child(
             module, self._incoming.put, window_environment(), newest_only=True, quiet=True
@@ -59,7 +59,7 @@ class Helper:
 
     def receive(self) -> list[Message]:
         """What it has said since the last call. Once all that is given, its end is an error."""
-        now = time.monotonic()
+        now = time.perf_counter()
         # Time in which this process stood still is not the helper's silence.
         self._silence += min(now - self._asked_at, HEARTBEAT_SECONDS)
         self._asked_at = now
@@ -90,7 +90,7 @@ class Relay(Watcher):
 
     def poll(self) -> None:
         messages = self.helper.receive()
-        reading, now = self._inbox.clock.now(), time.monotonic()
+        reading, now = self._inbox.clock.now(), time.perf_counter()
         if reading == self._reading:  # as in a pause
             self._stood_at = reading
         self._reading = reading
@@ -113,8 +113,8 @@ class Uplink:
     def __init__(self) -> None:
         if sys.platform == "linux":
             ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
-        # Its times are time.monotonic's, which all processes share.
-        self.inbox = Inbox(RealClock(time.monotonic()))
+        # Its times are time.perf_counter's, which all processes share.
+        self.inbox = Inbox(RealClock(time.perf_counter()))
         self.inbox.clock.set_paused(False)
         self._incoming, self._heartbeat_at = Mailbox(newest_only=True), 0.0
         self._parent = Parent(self._hear)
@@ -136,7 +136,7 @@ class Uplink:
 
     def listen(self) -> tuple[Message, Frame | None] | None:
         """The newest message, if one comes. Call this often, as it sends the heartbeat."""
-        if (now := time.monotonic()) >= self._heartbeat_at:
+        if (now := time.perf_counter()) >= self._heartbeat_at:
             self._heartbeat_at = now + HEARTBEAT_SECONDS
             self.say()
         if (packet := self._take(TURN_SECONDS)) is None:

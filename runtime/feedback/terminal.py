@@ -10,7 +10,7 @@ import tty
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import pairwise
-from time import monotonic
+from time import perf_counter
 
 from dtamer.runtime.control.events import UNFOCUSED, Inbox, Kind, Watcher
 from dtamer.runtime.display.status import GUIDE_KEYS, Status
@@ -94,7 +94,7 @@ class Terminal(Watcher):
     def poll(self) -> None:
         if self._hung_up:
             return
-        now, was_lost = monotonic(), self._lost
+        now, was_lost = perf_counter(), self._lost
         for key in self._read(now):
             if key == ANSWER:
                 self._answered()
@@ -116,11 +116,11 @@ class Terminal(Watcher):
 
     def close(self) -> None:
         """Wait for an answer that is on its way, or the shell would get it as typing."""
-        ends = monotonic() + (LOST_SECONDS if self._answers else 0.0)
+        ends = perf_counter() + (LOST_SECONDS if self._answers else 0.0)
         while self._waiting and not (self._lost or self._hung_up):
-            if not select.select([self._terminal], [], [], max(0.0, ends - monotonic()))[0]:
+            if not select.select([self._terminal], [], [], max(0.0, ends - perf_counter()))[0]:
                 break
-            self._waiting = ANSWER not in self._read(monotonic())
+            self._waiting = ANSWER not in self._read(perf_counter())
 
     def _read(self, now: float) -> list[str]:
         if not select.select([self._terminal], [], [], 0)[0]:

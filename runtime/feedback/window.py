@@ -75,7 +75,7 @@ class Window(Relay):
 
     def poll(self) -> None:
         super().poll()
-        now, status = time.monotonic(), self.status
+        now, status = time.perf_counter(), self.status
         if status.notice[0] > self._notices:
             self._notices, self.sign = status.notice
             self._sign_ends = now + (SIGN_SECONDS if self.sign in (GOOD, BAD) else NOTICE_SECONDS)
@@ -115,7 +115,7 @@ def ask_in_window(
 def _until_enter(title: str, shown: Message, deaf_seconds: float) -> Message | None:
     with open_window(title) as helper:
         helper.send({"phase": (phase := next(_phases)), **shown})
-        listen_at = time.monotonic() + deaf_seconds
+        listen_at = time.perf_counter() + deaf_seconds
         while True:
             messages = helper.receive()
             if any(message.get("kind") == Kind.QUIT for message in messages):

@@ -75,7 +75,7 @@ class Stage:
         elif key in ENTER:
             if not (form := self.form) or form.answer or form.optional:
                 answer = form and form.answer
-                self._uplink.say(enter=time.monotonic(), phase=self._phase, answer=answer)
+                self._uplink.say(enter=time.perf_counter(), phase=self._phase, answer=answer)
         elif self.form:
             self.form.hear(event)
         self._uplink.forward(phase=self._phase)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
-from time import monotonic
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -94,14 +94,14 @@ def collect(
         )
     crop, clips = task.spec.observation.crop, np.empty(count, np.int64)
     actions: list[Any] = []
-    play, deadline = islice(random_play(task, seed), count), monotonic() + seconds
+    play, deadline = islice(random_play(task, seed), count), perf_counter() + seconds
     for index, (frame, game, action) in enumerate(tqdm(play, "Collecting", count, disable=None)):
         prepared = prepare(reduce(frame, crop and check_crop(crop, frame.shape)))
         if not index:
             frames = np.empty((count, *prepared.shape), np.uint8)
         frames[index], clips[index] = prepared, game
         actions.append(action)
-        if index >= 2 * MIN_FRAMES and monotonic() > deadline:
+        if index >= 2 * MIN_FRAMES and perf_counter() > deadline:
             frames, clips = frames[: index + 1], clips[: index + 1]
             break
     shape = frame.shape[0], frame.shape[1]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 from threading import Event
-from time import monotonic
+from time import perf_counter
 from typing import Any, NamedTuple
 
 from PIL.Image import Image
@@ -70,7 +70,7 @@ def pretrain(
     """
     footage.check()
     own, picture = ARCHITECTURES[arch], out.with_name(f"{out.name}.png")
-    left = max(began + seconds - monotonic(), seconds / 2)
+    left = max(began + seconds - perf_counter(), seconds / 2)
     made = made | {"seed": seed, "frames": len(footage.frames)}
     checkpoint = own.train(footage, left, seed, out, made, stop, **options)
     with atomic_write(picture) as file:

@@ -1,7 +1,7 @@
 """How far training has come, and whether it may go on."""
 
 from threading import Event
-from time import monotonic
+from time import perf_counter
 from typing import Self
 
 from tqdm import tqdm
@@ -13,7 +13,7 @@ class Progress:
     """A progress bar for training that ends after `seconds`, or once `stop` is set."""
 
     def __init__(self, seconds: float, stop: Event | None = None) -> None:
-        self._began, self._seconds, self._stop = monotonic(), seconds, stop or Event()
+        self._began, self._seconds, self._stop = perf_counter(), seconds, stop or Event()
         self.cut = False  # whether it has said to stop
         self._bar = tqdm(total=1, bar_format=LAYOUT, disable=None)
 
@@ -24,7 +24,7 @@ class Progress:
         self._bar.close()
 
     def time_used(self) -> float:
-        return min((monotonic() - self._began) / self._seconds, 1)
+        return min((perf_counter() - self._began) / self._seconds, 1)
 
     def go_on(self, done: float) -> bool:
         """Show the share that is done."""

@@ -7,7 +7,7 @@ machine allows, for a span of wall-clock time.
 from contextlib import closing
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from time import monotonic, process_time
+from time import perf_counter, process_time
 from typing import Any
 
 import stable_baselines3
@@ -111,14 +111,14 @@ class _Log(BaseCallback):
     def __init__(self, recorder: Recorder, inbox: Inbox, ending: Ending, until: float) -> None:
         super().__init__()
         self._recorder, self._inbox, self._ending, self._until = recorder, inbox, ending, until
-        self._began = monotonic()
+        self._began = perf_counter()
 
     def now(self) -> float:
-        return monotonic() - self._began
+        return perf_counter() - self._began
 
     def _on_training_start(self) -> None:
         """Loading the games is not charged to the training."""
-        self._began = monotonic()
+        self._began = perf_counter()
 
     def _on_step(self) -> bool:
         for event in self._inbox.drain():  # a signal

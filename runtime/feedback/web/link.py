@@ -11,7 +11,7 @@ the server has sent unasked.
 import json
 import math
 from collections import deque
-from time import monotonic
+from time import perf_counter
 from typing import Any, NamedTuple
 
 BEAT = "beat"
@@ -23,7 +23,7 @@ SLEEP_SECONDS = 0.25  # a page's clock that has lost more than this has stood st
 
 class Message(NamedTuple):
     fields: dict[str, Any]  # all of its numbers are floats
-    made: float  # on the monotonic clock, or −∞ if there is no telling
+    made: float  # by perf_counter, or −∞ if there is no telling
     number: int | None
 
 
@@ -32,10 +32,10 @@ class Allowance:
 
     def __init__(self, burst: float, rate: float) -> None:
         self._burst, self._rate = burst, rate
-        self._left, self._at = burst, monotonic()
+        self._left, self._at = burst, perf_counter()
 
     def spend(self) -> bool:
-        now = monotonic()
+        now = perf_counter()
         self._left, self._at = min(self._left + (now - self._at) * self._rate, self._burst), now
         allowed = self._left >= 1
         self._left -= allowed
@@ -85,12 +85,12 @@ class Connection:
 
     def __init__(self, page: Page, serial: int) -> None:
         self.page, self._serial = page, serial
-        self._allowance, self._replied_at = Allowance(MAX_RATE, MAX_RATE), monotonic()
+        self._allowance, self._replied_at = Allowance(MAX_RATE, MAX_RATE), perf_counter()
         self._awaited = math.inf  # the first number that the page has no answer to
 
     def read(self, text: str) -> Message | None:
         """None if it has been read before. Raise ValueError if the connection should be closed."""
-        now, page = monotonic(), self.page
+        now, page = perf_counter(), self.page
         if not self._allowance.spend():
             raise ValueError("too many messages")
         if page.connection is not None and page.connection._serial > self._serial:
@@ -108,7 +108,7 @@ class Connection:
 
     def reply(self) -> list[tuple[int, bool]]:
         """The answers to send now."""
-        self._replied_at = monotonic()
+        self._replied_at = perf_counter()
         return self.page.answers(self._awaited)
 
 

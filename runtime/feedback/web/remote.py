@@ -4,7 +4,7 @@ from collections import deque
 from itertools import count
 from pathlib import Path
 from queue import SimpleQueue
-from time import monotonic
+from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,10 +52,10 @@ class History:
         self._readings: deque[tuple[float, float]] = deque(maxlen=READINGS)
 
     def note(self) -> None:
-        self._readings.append((monotonic(), self._clock.now()))
+        self._readings.append((perf_counter(), self._clock.now()))
 
     def at(self, wall: float) -> float:
-        walls, readings = zip(*self._readings, (monotonic(), self._clock.now()), strict=True)
+        walls, readings = zip(*self._readings, (perf_counter(), self._clock.now()), strict=True)
         return float(np.interp(wall, walls, readings))
 
 
@@ -75,12 +75,12 @@ class Remote(Watcher):
         # A command with its page and message, or the loss or arrival of a page.
         self._heard: SimpleQueue[tuple[Command, Page, Message | None]] = SimpleQueue()
         self._unanswered: dict[int | None, tuple[Page, Message]] = {}  # by ticket
-        self._polled_at = monotonic()
+        self._polled_at = perf_counter()
         self._lost = self._awaits_page = False
 
     @property
     def answering(self) -> bool:
-        return monotonic() - self._polled_at < HUNG_SECONDS
+        return perf_counter() - self._polled_at < HUNG_SECONDS
 
     def await_page(self) -> None:
         """Pause until a page is opened, or until someone goes on without one."""
@@ -90,7 +90,7 @@ class Remote(Watcher):
     def hear(self, page: Page, message: Message) -> None:
         """Raise ValueError if it says nothing that a page can say."""
         command = read_command(message.fields, self._status)
-        if page not in self._present and monotonic() - message.made < STALE_SECONDS:
+        if page not in self._present and perf_counter() - message.made < STALE_SECONDS:
             self._present.add(page)
             self._heard.put((Command(Kind.LOST, 0.0), page, None))
         if command is not None:
@@ -102,7 +102,7 @@ class Remote(Watcher):
             self._heard.put((Command(Kind.LOST, 1.0), page, None))
 
     def poll(self) -> None:
-        self._polled_at = monotonic()
+        self._polled_at = perf_counter()
         for _ in range(self._heard.qsize()):
             command, page, message = self._heard.get()
             if message is None:

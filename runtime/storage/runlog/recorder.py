@@ -145,7 +145,7 @@ class Recorder(Watcher):
         if (
             self.agent is not None
             and steps - self._saved_step >= SAVE_STEPS
-            and time.monotonic() - writer.saved_at >= SAVE_SECONDS
+            and time.perf_counter() - writer.saved_at >= SAVE_SECONDS
             and not writer.saving
         ):
             self._saved_step = steps

@@ -40,7 +40,7 @@ class Writer:
         self.error: Exception | None = None
         self.position = self.committed = position  # of the rows given, and of those on disk
         self._sealed = position
-        self.saved_at = time.monotonic()
+        self.saved_at = time.perf_counter()
         self._folder = folder.absolute()  # as a task may change the working folder
         self._changed = threading.Condition()
         self._rows: list[Row] = []
@@ -95,7 +95,7 @@ class Writer:
 
     def _keeping_up(self) -> bool:
         since = self._busy_since
-        stalled = since is not None and time.monotonic() - since > STALL_SECONDS
+        stalled = since is not None and time.perf_counter() - since > STALL_SECONDS
         return self._ended or (self._batches() < 2 and not stalled)
 
     def _due(self) -> bool:
@@ -129,7 +129,7 @@ class Writer:
             self._changed.wait_for(lambda: self._due() or self._has_event, QUIET_SECONDS)
             rows, snapshot, last = self._rows, self._snapshot, self._closing
             frames, self._frames = self._frames, []
-            self._rows, self._has_event, self._busy_since = [], False, time.monotonic()
+            self._rows, self._has_event, self._busy_since = [], False, time.perf_counter()
             self._changed.notify_all()
         self._commit(database, rows, [self._packer.row(*frame) for frame in frames])
         self._has_moved()
@@ -169,4 +169,4 @@ class Writer:
                     save_snapshot(snapshot, self._folder / AGENT)
         except Exception as error:
             self.error = self.error or error
-        self.saved_at = time.monotonic()
+        self.saved_at = time.perf_counter()

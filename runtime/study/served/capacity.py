@@ -1,7 +1,7 @@
 """Who may go on now, and who waits. A slot is held from consent until the last teaching ends."""
 
 from collections.abc import Hashable
-from time import monotonic
+from time import perf_counter
 from typing import Generic, TypeVar
 
 from dtamer.runtime.study.served import limits
@@ -24,7 +24,7 @@ class Capacity(Generic[Who]):
 
     def claim(self, who: Who, first: bool = False) -> int:
         """0 if they have a slot now, and else their place in the queue, from 1."""
-        self._seen_at[who] = monotonic()
+        self._seen_at[who] = perf_counter()
         if who in self:
             return 0
         if who not in self.waiting:
@@ -32,7 +32,7 @@ class Capacity(Generic[Who]):
         if (place := self.waiting.index(who) + 1 - (self._count - len(self))) > 0:
             return place
         self.waiting.remove(who)
-        self._moved_at[who] = monotonic()
+        self._moved_at[who] = perf_counter()
         return 0
 
     def reserve(self, who: Who) -> None:
@@ -49,7 +49,7 @@ class Capacity(Generic[Who]):
 
     def overdue(self) -> list[Who]:
         """Those who have been away, or idle, for too long to keep their slot or place."""
-        now = monotonic()
+        now = perf_counter()
         return [
             who
             for who, seen_at in self._seen_at.items()

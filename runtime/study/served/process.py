@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import Callable
-from time import monotonic
+from time import perf_counter
 
 from dtamer.runtime.child import Child, Message, Packet
 from dtamer.runtime.feedback.web.remote import HUNG_SECONDS
@@ -23,7 +23,7 @@ class Process:
         self.picture = b""
         self.tally: Tally | None = None
         self.on_report: Callable[[list[tuple[int, bool]]], None] = lambda answers: None
-        self.began_at = self._reported_at = monotonic()
+        self.began_at = self._reported_at = perf_counter()
         self.moved_at = self.began_at  # when the picture or the time left last changed
         self._error: str | None = None
         self._child: Child | None = None
@@ -32,7 +32,7 @@ class Process:
 
     @property
     def answering(self) -> bool:
-        return bool(self.state) and monotonic() - self._reported_at < HUNG_SECONDS
+        return bool(self.state) and perf_counter() - self._reported_at < HUNG_SECONDS
 
     async def run(self, job: Job) -> str | None:
         """Until it ends. Return what went wrong, if anything did."""
@@ -77,7 +77,7 @@ class Process:
             self._child.kill()
 
     def _take(self, report: Message, picture: bytes) -> None:
-        self._reported_at, self._error = monotonic(), report.get("error")
+        self._reported_at, self._error = perf_counter(), report.get("error")
         before = self.picture, self.state.get("time_left")
         if picture and picture != self.picture:
             self.picture = picture

@@ -6,7 +6,7 @@ import secrets
 import shutil
 from collections.abc import Callable
 from pathlib import Path
-from time import monotonic
+from time import perf_counter
 
 from dtamer.runtime.storage.runlog.format import LOG
 from dtamer.runtime.study import enrolment
@@ -78,7 +78,7 @@ class Registry:
         return self.capacity.claim(session, first=_has_begun(session))
 
     def note(self, session: Session, moved: bool = False) -> None:
-        session.seen_at = monotonic()
+        session.seen_at = perf_counter()
         self.capacity.note(session, session.seen_at, session.seen_at * moved)
 
     async def withdraw(self, session: Session) -> None:

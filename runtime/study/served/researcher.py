@@ -2,7 +2,7 @@
 
 import math
 import secrets
-from time import monotonic
+from time import perf_counter
 from typing import Any
 from urllib.parse import urlencode
 
@@ -70,7 +70,7 @@ class Researcher:
         if live and part:  # a practice's presses are shown while it lasts
             tallies = tallies | {part.order: live} if part.kind == TEACHING else {0: live}
         latest = tallies[max(tallies)] if tallies else None
-        heard = stream is not None and monotonic() - stream.heard_at < PRESENT_SECONDS
+        heard = stream is not None and perf_counter() - stream.heard_at < PRESENT_SECONDS
         return {
             "number": participant.number,
             "id": participant.id,
@@ -93,6 +93,6 @@ class Researcher:
             return "finished"
         if session in self._registry.capacity.waiting:
             return "waiting"
-        if monotonic() - seen_at > PRESENT_SECONDS:
+        if perf_counter() - seen_at > PRESENT_SECONDS:
             return "away"
         return "paused" if session.process and session.process.state.get("paused") else "here"

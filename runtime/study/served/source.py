@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable
 from itertools import count
 from queue import SimpleQueue
-from time import monotonic
+from time import perf_counter
 from typing import Any
 
 from dtamer.runtime.child import Message, Packet
@@ -78,7 +78,7 @@ class PageSource(Watcher):
                 case None:
                     self._inbox.put(Kind.QUIT, "server")
                 case Packet({"fields": fields, "made": made}):
-                    self._hear(fields, monotonic() - made)
+                    self._hear(fields, perf_counter() - made)
                 case Packet({"present": present, "closed": closed}):
                     self._note_presence(present)
                     self._closed |= closed
@@ -164,7 +164,7 @@ class PageSource(Watcher):
         answers = []
         while self._answers and self._answers[0][2]():
             answers.append(self._answers.popleft()[:2])
-        now, status = monotonic(), self._status
+        now, status = perf_counter(), self._status
         if status.picture is not self._picture and not self._pictures.spend():
             if answers:  # the state waits with the picture, whose time it has
                 self._report({"answers": answers}, None)

@@ -7,7 +7,7 @@ over the internet is longer than a step. Of the state it sends only what has cha
 import asyncio
 import math
 from contextlib import suppress
-from time import monotonic
+from time import perf_counter
 from typing import Any
 
 from aiohttp import WSMsgType, web
@@ -23,7 +23,7 @@ NEXT, ELSEWHERE, IDLE, FAILED = "next", "elsewhere", "idle", "failed"
 
 class Stream:
     def __init__(self, socket: web.WebSocketResponse, connection: Connection) -> None:
-        self.heard_at = monotonic()
+        self.heard_at = perf_counter()
         self.round_trip: float | None = None  # seconds, smoothed
         self._socket, self._connection = socket, connection
         self._process: Process | None = None
@@ -71,7 +71,7 @@ class Stream:
     async def _listen(self) -> None:
         """Only beats show that pictures arrive: presses may come from a page that sees none."""
         while True:
-            left = max(self._beat_at + LOST_SECONDS - monotonic(), 0)
+            left = max(self._beat_at + LOST_SECONDS - perf_counter(), 0)
             try:
                 async with asyncio.timeout(left if self._presence[0] else GIVE_UP_SECONDS):
                     frame = await self._socket.receive()
@@ -82,7 +82,7 @@ class Stream:
                 continue
             if frame.type != WSMsgType.TEXT:
                 return
-            self.heard_at = monotonic()
+            self.heard_at = perf_counter()
             if (message := self._connection.read(frame.data)) is None:
                 continue
             if message.fields["say"] == BEAT:
@@ -107,7 +107,7 @@ class Stream:
     def _on_report(self, answers: list[tuple[int, bool]]) -> None:
         for answer in answers:
             self._connection.page.answer(*answer)
-        if monotonic() - self._beat_at < limits.AHEAD_SECONDS:
+        if perf_counter() - self._beat_at < limits.AHEAD_SECONDS:
             self._wake.set()
 
     async def _send(self) -> None:
@@ -119,7 +119,7 @@ class Stream:
             changes = {key: new for key, new in state.items() if self._sent.get(key) != new}
             self._sent, self._picture = state, picture
             if self._owes_reply:
-                self._owes_reply, self._replied, self._replied_at = False, state, monotonic()
+                self._owes_reply, self._replied, self._replied_at = False, state, perf_counter()
                 changes["link"] = self._link()
             if changes:
                 await self._socket.send_json(changes)

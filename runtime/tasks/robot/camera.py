@@ -28,7 +28,7 @@ class VideoEnded(InputError):
 
 class Shot(NamedTuple):
     frame: Frame
-    taken: float  # by time.monotonic
+    taken: float  # by time.perf_counter
 
 
 class Camera:
@@ -78,12 +78,12 @@ class Camera:
         try:
             wait = 0.0
             while not self._closed.wait(wait):
-                began, frame = time.monotonic(), self._read()
+                began, frame = time.perf_counter(), self._read()
                 if frame is not None:
                     stamped = isinstance(frame, tuple) and len(frame) == 2
                     self._keep(*(frame if stamped else (frame, None)))
                 pace = CALL_SECONDS if frame is None else self._pace
-                wait = max(0.0, began + pace - time.monotonic())
+                wait = max(0.0, began + pace - time.perf_counter())
         except Exception as error:  # it is the user's code, and the loop must hear of it
             self._error = error
         finally:
@@ -96,8 +96,8 @@ class Camera:
         start = None
         with suppress(BrokenVideo):
             for t, frame in timed_frames(video):
-                start = time.monotonic() if start is None else start
-                self._closed.wait(max(0.0, start + t - time.monotonic()))
+                start = time.perf_counter() if start is None else start
+                self._closed.wait(max(0.0, start + t - time.perf_counter()))
                 yield frame, t
         if start is None:
             raise InputError(f"{video} is cut short, damaged or not a video: give another camera")
@@ -108,7 +108,7 @@ class Camera:
         check_frame(frame)
         last, self._stamp = self._stamp, stamp
         if self._shot is None or stamp != last or not np.array_equal(frame, self._shot.frame):
-            self._shot = Shot(frame.copy(), time.monotonic())  # a driver may reuse its buffer
+            self._shot = Shot(frame.copy(), time.perf_counter())  # a driver may reuse its buffer
             self._ready.set()
 
 

@@ -44,7 +44,7 @@ class Deadline:
         """`times` CALL_SECONDS."""
         try:
             try:
-                self._call = what, time.monotonic() + times * CALL_SECONDS
+                self._call = what, time.perf_counter() + times * CALL_SECONDS
                 yield
             finally:
                 self._call = None
@@ -65,7 +65,7 @@ class Deadline:
 
     def _watch(self) -> None:
         while not self._closed.wait(CHECK_SECONDS):
-            if (call := self._call) is None or time.monotonic() < call[1]:
+            if (call := self._call) is None or time.perf_counter() < call[1]:
                 continue
             self._overdue = call
             if self._can_interrupt:

@@ -39,4 +39,4 @@ class Sensors:
                     f"{self._what} has other names than at first: always give them all"
                 )
             reading = [reading[key] for key in self._keys]
-        self.last, self.taken = check_vector(reading, self._what, length), time.monotonic()
+        self.last, self.taken = check_vector(reading, self._what, length), time.perf_counter()

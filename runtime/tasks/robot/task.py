@@ -93,7 +93,7 @@ class RobotTask:
     @property
     def stale(self) -> bool:
         """The camera counts even if only the person looks through it."""
-        return any(time.monotonic() - taken > STALE_SECONDS for taken in self._ages().values())
+        return any(time.perf_counter() - taken > STALE_SECONDS for taken in self._ages().values())
 
     def select(self, observe: str, picture: str | None = None) -> None:
         check_offered(self, observe, REMEDIES)

@@ -23,7 +23,7 @@ class Watchdog:
         threading.Thread(target=self._watch, name="dtamer-watchdog", daemon=True).start()
 
     def feed(self) -> None:
-        self._deadline = time.monotonic() + STALL_SECONDS
+        self._deadline = time.perf_counter() + STALL_SECONDS
 
     def rest(self) -> None:
         """The motors are known to be stopped."""
@@ -34,7 +34,7 @@ class Watchdog:
 
     def check(self) -> float:
         """Stop the motors if that is due, and return the seconds until the next check."""
-        deadline, now = self._deadline, time.monotonic()
+        deadline, now = self._deadline, time.perf_counter()
         if deadline is None:
             return STALL_SECONDS
         if now < deadline:

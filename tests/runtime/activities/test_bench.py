@@ -19,8 +19,7 @@ def board(monkeypatch):
     def with_act_seconds(seconds):
         monkeypatch.setattr(Agent, "act", lambda *args: (wait(seconds), act(*args))[1])
 
-    for name in ("perf_counter", "monotonic"):
-        monkeypatch.setattr(f"time.{name}", lambda: now[0])
+    monkeypatch.setattr("time.perf_counter", lambda: now[0])
     monkeypatch.setattr("time.sleep", wait)
     monkeypatch.setattr("dtamer.runtime.storage.runlog.writer.STALL_SECONDS", float("inf"))
     monkeypatch.setattr(bench, "RUSHED_STEPS", 100)

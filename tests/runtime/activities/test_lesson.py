@@ -146,7 +146,7 @@ def test_the_phone_page_serves_while_a_notebooks_event_loop_runs(monkeypatch):
         origin = re.match(r"http://[^/]+", url)[0]
         link = websocket.create_connection(f"ws{url[4:]}".replace("/?", "/link?"), origin=origin)
         while True:
-            link.send(json.dumps({"say": BEAT, "at": 1000 * time.monotonic()}))
+            link.send(json.dumps({"say": BEAT, "at": 1000 * time.perf_counter()}))
             while not isinstance(answer := link.recv(), str):
                 pass
             if "ending" in json.loads(answer):

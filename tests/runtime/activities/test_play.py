@@ -65,7 +65,7 @@ def test_with_no_idle_action_the_game_waits_for_a_key(monkeypatch):
 
 def test_a_player_still_bowling_does_not_skip_the_next_page(monkeypatch):
     def answer(seconds):
-        said = [[{"enter": time.monotonic() + seconds, "phase": 1}], [{"kind": "quit"}]]
+        said = [[{"enter": time.perf_counter() + seconds, "phase": 1}], [{"kind": "quit"}]]
         monkeypatch.setattr(window, "_phases", iter([1]))
         helper = SimpleNamespace(send=lambda message: None, receive=iter(said).__next__)
         monkeypatch.setattr(window, "_open", [helper])

@@ -159,7 +159,7 @@ def test_the_task_stops_after_an_exception(rig):
 
 def test_the_real_clock_stands_still_while_paused(monkeypatch):
     wall = [100.0]
-    monkeypatch.setattr("time.monotonic", lambda: wall[0])
+    monkeypatch.setattr("time.perf_counter", lambda: wall[0])
     clock, readings = RealClock(start=7.0), []
     for paused in (False, True, False):
         clock.set_paused(paused)
@@ -179,7 +179,7 @@ def test_in_real_time_it_wakes_between_steps_only_for_a_reason(
         waits.append(list(files))
         wall[0] += seconds + 1e-6
 
-    monkeypatch.setattr("time.monotonic", lambda: wall[0])
+    monkeypatch.setattr("time.perf_counter", lambda: wall[0])
     monkeypatch.setattr("time.sleep", lambda seconds: wait([], seconds))
     monkeypatch.setattr("select.select", lambda files, _, __, seconds: wait(files, seconds))
     rig.inbox, rig.restless, rig.wakes_on = Inbox(RealClock()), restless, file

@@ -89,7 +89,7 @@ def test_an_onlooker_can_close_the_window_but_not_teach():
 
 def test_each_press_shows_at_once_and_then_fades(screen, window, monkeypatch):
     wall = [100.0]
-    monkeypatch.setattr("time.monotonic", lambda: wall[0])
+    monkeypatch.setattr("time.perf_counter", lambda: wall[0])
 
     def border():
         window.poll()

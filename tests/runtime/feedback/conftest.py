@@ -87,11 +87,11 @@ class Rig(Watcher):
     def poll(self):
         if self._condition():
             self._condition = next(self._script, None)
-            self._deadline = time.monotonic() + PATIENCE_SECONDS
+            self._deadline = time.perf_counter() + PATIENCE_SECONDS
             if self._condition is None:
                 self._condition, self._finished = lambda: False, True
                 self.inbox.put(Kind.QUIT, "test")
-        elif time.monotonic() > self._deadline:
+        elif time.perf_counter() > self._deadline:
             self._script.throw(TimeoutError(f"still waiting, after {self.events}"))
         else:
             time.sleep(0.002)
@@ -187,7 +187,7 @@ class TerminalHand:
         rig.stack.callback(self.vanish)
         rig.monkeypatch.setattr(feedback, "STDIN", self.near)
         for module in ("feedback.terminal", "display.statusline"):
-            name = f"dtamer.runtime.{module}.monotonic"
+            name = f"dtamer.runtime.{module}.perf_counter"
             rig.monkeypatch.setattr(name, lambda: self.wall)
 
     def pick_up(self):
@@ -283,8 +283,8 @@ class WebHand:
 
     def box(self, selector):
         """Where that element is, once the page shows it."""
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        while time.monotonic() < deadline:
+        deadline = time.perf_counter() + PATIENCE_SECONDS
+        while time.perf_counter() < deadline:
             box = self.ask(f"$('body:not(.offline) {selector}')?.getBoundingClientRect().toJSON()")
             if box and box["width"]:
                 return box

@@ -153,9 +153,9 @@ def test_under_tmux_it_stops_when_the_terminal_beyond_falls_silent(moves, tmp_pa
     def play_terminal(until, answering=True, keys=b""):
         """Type the keys once a second. Return once `until` holds for the last second's moves."""
         for _ in range(60):
-            before, ends = moves(), time.monotonic() + 1
+            before, ends = moves(), time.perf_counter() + 1
             os.write(far, keys)
-            while select.select([far], [], [], max(ends - time.monotonic(), 0))[0]:
+            while select.select([far], [], [], max(ends - time.perf_counter(), 0))[0]:
                 asked = os.read(far, 65536).count(terminal.QUESTION.encode())
                 os.write(far, terminal.ANSWER.encode() * asked * answering)
             if until(moves() - before):

@@ -88,9 +88,9 @@ class Proxy:
 
 
 def until(condition):
-    deadline = time.monotonic() + 30
+    deadline = time.perf_counter() + 30
     while not condition():
-        assert time.monotonic() < deadline, "still waiting"
+        assert time.perf_counter() < deadline, "still waiting"
         time.sleep(0.01)
 
 

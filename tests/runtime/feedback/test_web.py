@@ -113,7 +113,7 @@ def test_a_bad_message_teaches_nothing_and_stops_the_robot(rig, monkeypatch, tex
 def test_a_flood_is_cut_off(rig, monkeypatch):
     monkeypatch.setattr(server, "LOST_SECONDS", 60)
     for module in (remote, links):
-        monkeypatch.setattr(module, "monotonic", lambda: 0.0)
+        monkeypatch.setattr(module, "perf_counter", lambda: 0.0)
     rig.open("web")
     page = link(rig)
     with suppress(OSError):
@@ -175,7 +175,7 @@ class Phone:
     def __init__(self, rig):
         self.wall, self.ahead, self.inbox = 0.0, 5000, rig.inbox
         for module in (remote, links):
-            rig.monkeypatch.setattr(module, "monotonic", lambda: self.wall)
+            rig.monkeypatch.setattr(module, "perf_counter", lambda: self.wall)
         self.remote = remote.Remote(self.inbox, Status(self.inbox, rig.robot, rig.agent, 60))
         self.page, self.serials = links.Page(), itertools.count()
         self.inbox.clock.set_paused(False)

@@ -79,9 +79,9 @@ def environment(**variables):
 
 
 def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.perf_counter() + PATIENCE_SECONDS
     while not condition():
-        assert time.monotonic() < deadline
+        assert time.perf_counter() < deadline
         time.sleep(0.01)
 
 
@@ -165,7 +165,7 @@ def test_presses_during_a_slow_step_keep_their_own_times(started, tmp_path):
 
 
 def test_a_press_in_a_pause_is_at_the_time_of_the_pause(monkeypatch):
-    monkeypatch.setattr("time.monotonic", lambda: 1000.0)
+    monkeypatch.setattr("time.perf_counter", lambda: 1000.0)
     inbox, said = Inbox(VirtualClock(5)), [{"kind": "press", "t": 999.5, "value": 1, "point": None}]
     helper = SimpleNamespace(receive=lambda: said, is_silent=lambda seconds: False)
     relay = Relay(helper, inbox, "test", False)

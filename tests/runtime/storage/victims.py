@@ -49,7 +49,7 @@ def victim(plan, killer):
     countdown, armed = plan["calls"], plan["place"] == "creation"
 
     def note(value):
-        os.write(notes, f"{json.dumps([time.monotonic(), value])}\n".encode())
+        os.write(notes, f"{json.dumps([time.perf_counter(), value])}\n".encode())
 
     def arm():
         nonlocal armed
@@ -98,7 +98,7 @@ def main():
         for pipe in multiprocessing.connection.wait(waiting):
             plan, process = waiting.pop(pipe)
             time.sleep(plan["seconds"])
-            killed = time.monotonic()
+            killed = time.perf_counter()
             process.kill()
             process.join()
             with open(plan["notes"], "a") as notes:

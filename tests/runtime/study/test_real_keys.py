@@ -28,10 +28,10 @@ def window(xvfb, tmp_path):
         subprocess.run(["xdotool", *command.split()], env=env, check=True, timeout=60)
 
     def press(keys, until=lambda: True):
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        deadline = time.perf_counter() + PATIENCE_SECONDS
         xdotool(keys)
         while not until():
-            assert time.monotonic() < deadline, f"still typing {keys}"
+            assert time.perf_counter() < deadline, f"still typing {keys}"
             xdotool(keys)
 
     @contextmanager
@@ -97,8 +97,8 @@ def test_a_participant_consents_and_answers_in_the_window(window, tmp_path):
 
     def comes(words):
         """Keys that came before their page are typed again, but not so soon as to hit the next."""
-        deadline = time.monotonic() + 5
-        while words not in shown.read_text() and time.monotonic() < deadline:
+        deadline = time.perf_counter() + 5
+        while words not in shown.read_text() and time.perf_counter() < deadline:
             time.sleep(0.01)
         return words in shown.read_text()
 

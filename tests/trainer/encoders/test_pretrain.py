@@ -54,7 +54,7 @@ def batches(monkeypatch):
         return loss(model, stacks)
 
     monkeypatch.setattr(paper, "_loss", counted)
-    monkeypatch.setattr(progress, "monotonic", lambda: len(taken))
+    monkeypatch.setattr(progress, "perf_counter", lambda: len(taken))
     return taken
 
 

@@ -23,7 +23,7 @@ def test_it_trains_until_the_clock_says(name, copies, dtamer, short_games, monke
         monkeypatch.setitem(options, "learning_starts", 20)
     updates, train = [], algorithm.train
     monkeypatch.setattr(algorithm, "train", lambda *a, **k: updates.append(train(*a, **k)))
-    monkeypatch.setattr(baseline, "monotonic", itertools.count().__next__)  # a second a step
+    monkeypatch.setattr(baseline, "perf_counter", itertools.count().__next__)  # a second a step
     said = dtamer("baseline", name, *CATCH, "--minutes", 0.6)
     assert updates
     assert {"ddqn": "Double DQN (on "}.get(name, f"{name.upper()} (") + "Stable-Baselines3" in said
@@ -49,7 +49,7 @@ def test_ctrl_c_keeps_the_games_so_far(dtamer, short_games, monkeypatch):
         signal.raise_signal(signal.SIGINT)
         yield from itertools.count(40)
 
-    monkeypatch.setattr(baseline, "monotonic", clock().__next__)
+    monkeypatch.setattr(baseline, "perf_counter", clock().__next__)
     dtamer("baseline", "dqn", *CATCH)
     with Run("run") as run:
         assert len(run.games()) == 1
@@ -66,7 +66,7 @@ def test_the_network_sees_the_last_four_frames():
 
 @pytest.mark.parametrize("observe", ["state", "both"])
 def test_it_takes_a_state_and_axes(observe, dtamer, monkeypatch):
-    monkeypatch.setattr(baseline, "monotonic", iter(np.arange(0, 99, 0.1)).__next__)
+    monkeypatch.setattr(baseline, "perf_counter", iter(np.arange(0, 99, 0.1)).__next__)
     monkeypatch.setitem(baseline.ALGORITHMS, "a2c", (baseline.ALGORITHMS["a2c"][0], 1, {}))
     task = "--env", "Pendulum-v1", "--env-arg", "max_episode_steps=4", "--observe", observe
     assert "the state vector" in dtamer("baseline", "a2c", *task, "--minutes", 0.02, "--out", "run")

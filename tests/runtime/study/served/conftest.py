@@ -28,9 +28,9 @@ main()
 
 
 def until(condition):
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.perf_counter() + PATIENCE_SECONDS
     while not (found := condition()):
-        assert time.monotonic() < deadline, "still waiting"
+        assert time.perf_counter() < deadline, "still waiting"
         time.sleep(0.01)
     return found
 
@@ -130,7 +130,7 @@ class Person:
         return self
 
     def send(self, **fields):
-        self.socket.send(json.dumps({"at": 1000 * time.monotonic()} | fields))
+        self.socket.send(json.dumps({"at": 1000 * time.perf_counter()} | fields))
         return fields
 
     def say(self, what, **more):

@@ -95,7 +95,7 @@ def test_the_clock_waits_for_the_page_and_the_end_for_its_last_press(sit):
 
 def test_slots_go_in_turn_and_are_lost_by_absence_or_idling(monkeypatch):
     now = [0.0]
-    monkeypatch.setattr(capacity, "monotonic", lambda: now[0])
+    monkeypatch.setattr(capacity, "perf_counter", lambda: now[0])
     room = capacity.Capacity(2)
     assert [room.claim(who) for who in "abcd"] == [0, 0, 1, 2]
     assert (room.claim("back", first=True), room.claim("d")) == (1, 3)

@@ -97,7 +97,7 @@ def bench(files, monkeypatch):
     monkeypatch.setitem(sys.modules, "workbench", bench)
     Path("robot.py").write_text("import workbench\n\ndef make():\n    return workbench.robot\n")
     for module in (camera, sensors, task, watchdog):
-        monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: bench.now))
+        monkeypatch.setattr(module, "time", SimpleNamespace(perf_counter=lambda: bench.now))
     for module in (deploy, session):
         monkeypatch.setattr(module, "RealClock", VirtualClock)
         monkeypatch.setattr(module, "open_sources", bench.open)
