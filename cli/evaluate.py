@@ -52,6 +52,6 @@ def command(
         say(json.dumps({"task": task.name, "seed": seed, "scores": scores, "mean": mean}))
         return
     say(f"Read {path}, and played {task.name} with learning off.")
-    say(f"Scores: {' '.join(f'{score:g}' for score in scores)}\nMean: {mean:.1f}")
+    say(f"Scores: {' '.join(f'{score:.12g}' for score in scores)}\nMean: {mean:.1f}")
     if video:
         say(f"Wrote the first game to {video}.")

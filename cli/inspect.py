@@ -28,6 +28,7 @@ def command(name: str, as_json: bool, tables: Path | None) -> None:
     """Say what a file is and what is in it."""
     from dtamer.runtime import Agent, InputError
     from dtamer.runtime.activities.rebuild import last_agent
+    from dtamer.runtime.errors import without_secrets
     from dtamer.runtime.storage.describe import describe_run
     from dtamer.runtime.storage.runlog import Run
     from dtamer.runtime.storage.runlog.format import LOG
@@ -47,6 +48,7 @@ def command(name: str, as_json: bool, tables: Path | None) -> None:
         found = _describe_file(name)
         if tables:
             raise InputError(f"{name} is not a run, so it has no tables: leave out --csv")
+    found = without_secrets(found)
     say(json.dumps(_strict(found), indent=2) if as_json else "\n".join(_lines(found)))
     for table in written:
         say(f"Wrote {table}", err=as_json)
@@ -113,5 +115,5 @@ def _text(value: Any) -> str:
         return ", ".join([*skipped, *map(_text, value[-MAX_LISTED:])]) or "none"
     if value is None or value == {}:
         return "none"
-    text = f"{value:g}" if isinstance(value, float) else str(value)
+    text = f"{value:.12g}" if isinstance(value, float) else str(value)
     return text if text.isprintable() else ascii(text)  # a file must not steer the terminal

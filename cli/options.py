@@ -77,7 +77,10 @@ def task_options(*left_out: str) -> Callable[[Callable[..., None]], Callable[...
             given = {name: values.pop(name) for name in names if name in values}
             if given.get("crop") is not None:
                 given["crop"] = parse_crop(given["crop"])
-            command(options=Options(**given, env_args=parse_env_args(env_arg)), **values)
+            arguments = parse_env_args(env_arg)
+            if len(arguments) < len(set(env_arg)):
+                raise click.UsageError("--env-arg gives one KEY two values: leave one out.")
+            command(options=Options(**given, env_args=arguments), **values)
 
         for flag in reversed(FLAGS):
             if flag not in left_out:

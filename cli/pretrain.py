@@ -1,7 +1,6 @@
 """dtamer pretrain"""
 
 import time
-from contextlib import closing
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING
@@ -57,9 +56,10 @@ def command(
     """Train an autoencoder on frames from random play, or on your own."""
     from dtamer.runtime import signals
     from dtamer.runtime.activities.defaults import CHECKPOINTS, short_name
-    from dtamer.runtime.errors import InputError, command_line, quote, require
+    from dtamer.runtime.errors import InputError, command_line, quote, require, without_secrets
     from dtamer.runtime.storage.runlog.format import LOG
     from dtamer.runtime.tasks import DEFAULT_TASK
+    from dtamer.runtime.tasks.options import Options
 
     minutes = minutes or MINUTES[arch]
     began = time.perf_counter()
@@ -71,7 +71,8 @@ def command(
         raise InputError("the paper's encoder has no backbone: leave out --backbone")
     if out and frames and out.resolve() == frames.resolve():
         raise InputError(f"the checkpoint would replace {frames}: choose another --out")
-    flags, options = options.as_flags(), options.for_frames()
+    flags = Options.read(without_secrets(options.given())).as_flags()
+    options = options.for_frames()
     if frames is not None and options.given().keys() - {"observe", "crop", "rate"}:
         raise InputError("--frames opens no task: of a task's flags, give only --crop and --rate")
     for module in ("torch", "tqdm", "PIL", "natsort", "pi_heif", "av"):
@@ -100,11 +101,11 @@ def command(
 
 
 def _collect(env: str, arch: str, minutes: float, seed: int, options: "Options") -> "Footage":
+    from dtamer.runtime.activities.trust import open_named
     from dtamer.runtime.display.introduction import observing
-    from dtamer.runtime.tasks import open_task
     from dtamer.trainer.encoders.pretrain import play
 
-    with closing(open_task(env, seed, options)) as task:
+    with open_named(env, seed, options) as task:
         footage = play(task, arch, 60 * minutes, seed)
     say("\n".join([observing(task, choice=False), *task.notes]))
     say(f"Read {len(footage.frames):,} frames of {task.name} under random actions.")

@@ -45,19 +45,18 @@ def command(
     from dtamer.runtime import InputError
     from dtamer.runtime.activities import defaults
     from dtamer.runtime.activities.record import BY_HAND, open_camera, record
+    from dtamer.runtime.activities.trust import open_named
     from dtamer.runtime.display.introduction import observing
     from dtamer.runtime.storage.recording import NEVER_CHANGE, PREVIEW, Recording
     from dtamer.runtime.storage.runlog.folder import refuse_existing
-    from dtamer.runtime.tasks import open_task
 
     if (env is None) == (camera is None):
         raise InputError("say what to record: give either --env ID or --camera SOURCE")
     options = options.for_frames()
     if out is not None:
         refuse_existing(out)
-    with closing(
-        open_camera(str(camera), options) if env is None else open_task(env, seed, options)
-    ) as task:
+    opened = open_named(env, seed, options) if env else closing(open_camera(str(camera), options))
+    with opened as task:
         out = out or defaults.default_recording("camera" if env is None else task.name)
         unattended |= env is None  # a camera has no motors
         feedback = feedback or (at_hand() if task.spec.robot and not unattended else ())

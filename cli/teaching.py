@@ -31,7 +31,7 @@ class Commentary(Watcher):
             say(f"No fresh {lack}: idle." if step.stale else "Moving again.")
         self.steps, self._stale = self.steps + 1, step.stale
         if step.done:
-            self.last_game = f", last game {step.score:g}"
+            self.last_game = f", last game {step.score:.12g}"
 
     def on_event(self, event: Event) -> None:
         self._open()
@@ -88,7 +88,7 @@ def print_outcome(path: Path, meter: Meter | None = None) -> None:
     with Run(path) as run:
         games, presses, sittings = run.games(), run.presses(), run.sittings()
     robot = run.settings["task_settings"].get("robot")
-    last_game = f", the last scoring {games[-1].score:g}" if games else ""
+    last_game = f", the last scoring {games[-1].score:.12g}" if games else ""
     played = "" if robot else f"; games finished: {len(games)}{last_game}"
     say(
         f"Wrote {path}: {run.seconds / 60:.1f} minutes, {run.end.steps} steps, "

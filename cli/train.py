@@ -120,10 +120,11 @@ def _start(
 
 def _resume(path: Path, changes: dict[str, Any], options: "Options", given: dict[str, Any]) -> None:
     from dtamer.cli.teaching import Progress, print_outcome
-    from dtamer.runtime.activities.defaults import refuse_changes
+    from dtamer.runtime.activities.defaults import identity, refuse_changes
     from dtamer.runtime.activities.teach import in_study, next_sitting, resume
     from dtamer.runtime.agent.core import Agent
     from dtamer.runtime.display.introduction import introduction
+    from dtamer.runtime.errors import without_secrets
     from dtamer.runtime.storage.runlog import Run
     from dtamer.runtime.tasks.interface import Task
 
@@ -134,13 +135,19 @@ def _resume(path: Path, changes: dict[str, Any], options: "Options", given: dict
         return [Progress(opening, task.name, None if in_study(run) else agent, sitting, path)]
 
     learner, teach_by = given.pop("learner", None), given.pop("teach_by", None)
-    given["from"] = given.pop("start_from", None)
+    env = given.get("env")
+    given |= without_secrets(replace(options, rate=None).given())
+    given |= {"from": given.pop("start_from", None), "env": identity(env)}
     with Run(path) as run:
         kept = run.settings | run.settings["options"] | run.described_agent()
-        kept |= {"env": run.settings["task"], "out": path, "no_frames": not run.has_frames}
-        refuse_changes("a resumed run", kept, given | replace(options, rate=None).given())
+        kept |= {"env": identity(kept["task"]), "out": path, "no_frames": not run.has_frames}
+        if "env_args" in given:
+            given["env_args"] = kept.get("env_args", {}) | given["env_args"]
+        refuse_changes("a resumed run", kept, given)
         if not run.end.events:
             run.check_not_empty()
         sitting = replace(next_sitting(run), **changes)
-        meter = resume(run, sitting, watch, options.rate, learner, teach_by, say)
+        meter = resume(
+            run, sitting, watch, options.rate, learner, teach_by, say, env, options.env_args
+        )
     print_outcome(path, meter)

@@ -5,16 +5,59 @@ import importlib
 import os
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from types import ModuleType
+from typing import Any
 
 WINDOWS = os.name == "nt"
 # torch, onnxruntime and zlib have no exception of their own for it.
 _NO_MEMORY = re.compile(r"bad.alloc|(can't|failed to) allocate|(not enough|out of) memory", re.I)
 
+HIDDEN = "<hidden>"  # in place of a secret
+# People type passwords with @, / or spaces in them, and some cameras take theirs as a parameter.
+_PASSWORD = re.compile(r"(\w\w:/+[^/:\s]*:)(?:(?:(?!://)\S)*|(?!\d+\W)[^@/\n]*)(?=@)")
+_URL = re.compile(r"\w:/\S+")
+_PARAMETER = re.compile(r"((?:pass\w{0,6}|pas|pwd?|token|secret|key|auth)=)[^&'\"]+", re.I)
+_SECRET_NAME = re.compile(r"(\w*_)?(passw(or)?d|pwd|api_?key|(access|api|auth)_token)", re.I)
+
 
 class InputError(ValueError):
     """Bad input. The message is one line that names the cause and the remedy."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(without_secrets(message))
+
+
+class NeedsFlags(InputError):
+    """The same command would work with these `flags` added. `cause` leads up to them."""
+
+    def __init__(self, cause: str, flags: list[str]) -> None:
+        super().__init__(f"{cause}, add {command_line(flags)}")
+        self.cause, self.flags = cause, flags
+
+
+def without_secrets(value: Any) -> Any:
+    """Text, or anything that JSON can hold, as it may be stored or shown."""
+    if isinstance(value, dict):
+        return {
+            key: HIDDEN if item and _SECRET_NAME.fullmatch(str(key)) else without_secrets(item)
+            for key, item in value.items()
+        }
+    if type(value) in (list, tuple):
+        return type(value)(map(without_secrets, value))
+    if not isinstance(value, str):
+        return value
+    text = _PASSWORD.sub(rf"\1{HIDDEN}", value)
+    return _URL.sub(lambda url: _PARAMETER.sub(rf"\1{HIDDEN}", url[0]), text)
+
+
+def texts_in(value: Any) -> Iterator[str]:
+    """Those of anything that JSON can hold, but for its tables' keys."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from texts_in(item)
 
 
 def require(module: str, extra: str) -> ModuleType:

@@ -9,10 +9,11 @@ import threading
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from importlib.machinery import PathFinder
 from pathlib import Path
 from types import ModuleType
 
-from dtamer.runtime.errors import InputError
+from dtamer.runtime.errors import InputError, without_secrets
 
 _INSTALLED = tuple(sysconfig.get_path(name) for name in ("purelib", "platlib"))
 
@@ -49,9 +50,21 @@ def is_module_name(name: str) -> bool:
     return not name.endswith(".py") and all(part.isidentifier() for part in name.split("."))
 
 
+def locate_module(name: str) -> str:
+    """Where `import_module` would find its outermost package. This runs none of it."""
+    top = name.partition(".")[0]
+    spec = importlib.util.find_spec(top) or PathFinder.find_spec(top, [os.getcwd()])
+    places = (spec.submodule_search_locations or [str(spec.origin)]) if spec else []
+    return os.pathsep.join(dict.fromkeys(map(os.path.realpath, places)))
+
+
 def import_module(name: str) -> ModuleType:
-    """A module that is installed, or in the current folder."""
-    _search(os.getcwd())
+    """A module that is installed, or in the current folder.
+
+    Only then is that folder searched, as any library's optional import would find a file there.
+    """
+    if (top := name.partition(".")[0]) not in sys.modules and not importlib.util.find_spec(top):
+        _search(os.getcwd())
     try:
         return importlib.import_module(name)
     except Exception as error:
@@ -116,4 +129,5 @@ def _search(folder: str) -> None:
 
 
 def _one_line(error: BaseException) -> str:
-    return f"{type(error).__name__}: {' '.join(str(error).split()):.400}".removesuffix(": ")
+    text = " ".join(without_secrets(str(error)).split())
+    return f"{type(error).__name__}: {text:.400}".removesuffix(": ")

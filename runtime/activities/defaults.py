@@ -4,24 +4,25 @@ import importlib
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from dtamer.runtime.activities.trust import check_named, open_named
 from dtamer.runtime.agent.actor import RandomActor
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.encoders.encoder import VECTOR, Encoder, packaged_encoders
 from dtamer.runtime.encoders.fit import fits
-from dtamer.runtime.errors import InputError, command_line, quote
+from dtamer.runtime.errors import InputError, command_line, quote, without_secrets
 from dtamer.runtime.learners import FOR_WAY
 from dtamer.runtime.specs import Frame, check_way
 from dtamer.runtime.storage.files import newest_first
 from dtamer.runtime.storage.legacy import RETIRED
 from dtamer.runtime.storage.legacy.encoder import upgrade
 from dtamer.runtime.storage.runlog.folder import fresh_name
-from dtamer.runtime.tasks import BORROWED, DEFAULT_TASK, open_task
+from dtamer.runtime.tasks import BORROWED, DEFAULT_TASK
 from dtamer.runtime.tasks.factory import is_factory, split
 from dtamer.runtime.tasks.interface import Task
 from dtamer.runtime.tasks.options import Options
@@ -103,14 +104,14 @@ def open_to_teach(
     if env is None:
         env, options = _default_task(encoder, options)
     with ExitStack() as stack:
-        task = stack.enter_context(closing(open_task(env, seed, options)))
+        task = stack.enter_context(open_named(env, seed, options))
         check(task)
         if encoder is None and task.spec.observation.image:
             wants_picture = bool(options.observe or options.crop or not task.has_vector)
             encoder, played = _default_encoder(task, seed, wants_picture, say, tour)
             if played and not (task.spec.robot or BORROWED in task.settings):
                 stack.close()  # as a game may keep something, such as its level, across a reset
-                task = stack.enter_context(closing(open_task(env, seed, options)))
+                task = stack.enter_context(open_named(env, seed, options))
         if encoder is None:
             task.select("state")
         else:
@@ -154,6 +155,14 @@ def may_be_named(encoder: Encoder, task: str) -> bool:
     return made_for in (None, task) or (is_factory(made_for) and is_factory(task))
 
 
+def identity(task: str | None) -> object:
+    """The same for each spelling of a task's name."""
+    if task is None or not is_factory(task):
+        return task
+    path, function = split(task)
+    return path.resolve(), function
+
+
 def default_run(task: str) -> Path:
     """A name that is free, such as runs/bowling-3 for ALE/Bowling-v5."""
     return fresh_name(RUNS / short_name(task))
@@ -175,6 +184,7 @@ def _default_task(encoder: Encoder | None, options: Options) -> tuple[str, Optio
     if encoder is None or not encoder.info["task"]:
         return DEFAULT_TASK, options
     saved = Options.read(encoder.info["options"])
+    check_named(encoder.info["task"], saved.env_args, options.env_args)
     return encoder.info["task"], options.over(replace(saved, observe=None, crop=None, picture=None))
 
 
@@ -204,17 +214,9 @@ def _default_encoder(
 
 
 def _is_made_for(encoder: Encoder, task: Task) -> bool:
-    def identity(name: str | None) -> object:
-        if name is None or not is_factory(name):
-            return name
-        path, function = split(name)
-        return path.resolve(), function
-
-    arguments = encoder.info["options"].get("env_args", {})
-    return (identity(encoder.info["task"]), arguments) == (
-        identity(task.name),
-        task.options.env_args,
-    )
+    own, given = map(without_secrets, [encoder.info["options"], task.options.given()])
+    same_arguments = own.get("env_args", {}) == given.get("env_args", {})
+    return same_arguments and identity(encoder.info["task"]) == identity(task.name)
 
 
 def _sample_frames(task: Task, picture: str | None, seed: int) -> list[Frame]:
@@ -252,7 +254,8 @@ def _new_encoder(task: Task, seed: int, say: Say, tour: ShowRound | None) -> Enc
 
 def _how_to_make(task: Task, recording: Path | None = None) -> list[str]:
     """The parts of a sentence. Each of a robot's commands is one, so that it can have a line."""
-    options = replace(task.options, observe=None, between_games=None)
+    arguments = without_secrets(task.options.env_args)
+    options = replace(task.options, observe=None, between_games=None, env_args=arguments)
     flags = command_line(["--env", task.name, *options.as_flags()])
     if not task.spec.robot:
         return [f"run dtamer pretrain {flags}, then dtamer export"]

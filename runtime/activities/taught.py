@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 from dtamer.runtime.activities import defaults
+from dtamer.runtime.activities.trust import check_named, open_named
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.agent.exported import Exported
-from dtamer.runtime.errors import InputError
-from dtamer.runtime.tasks import BORROWED, open_task
+from dtamer.runtime.errors import HIDDEN, InputError
+from dtamer.runtime.tasks import BORROWED
 from dtamer.runtime.tasks.interface import Task
 from dtamer.runtime.tasks.options import Options
 
@@ -40,6 +41,7 @@ def open_taught(
 ) -> Iterator[Task]:
     """The task that the agent was taught, or `env` in its place, opened as it was then.
 
+    `env` is what the user has named: never pass what a file says.
     Unless `by_name`, an agent that a program made may have names of its own for the actions.
     """
     about = describe_taught(agent)
@@ -52,10 +54,12 @@ def open_taught(
             "name a task like it with --env, or use the agent from Python"
         )
     name = defaults.short_name(env) if isinstance(env, str) else None
+    arguments = saved.env_args | dict.fromkeys(about.get("left_out", ()), HIDDEN)
     if env is not None and name != defaults.short_name(str(taught)):
-        saved = replace(saved, env_args={})
-    options = options.over(replace(saved, observe=about["observe"], rate=agent.rate))
-    with closing(open_task(str(taught) if env is None else env, seed, options)) as task:
+        arguments = {}
+    check_named(taught if env is None else None, arguments, options.env_args)
+    saved = replace(saved, env_args=arguments, observe=about["observe"], rate=agent.rate)
+    with open_named(taught if env is None else env, seed, options.over(saved)) as task:
         _check_actions(agent, task, by_name)
         sensors, names = len(task.spec.observation.sensors), about["sensor_names"]
         if about["sensors"] not in (None, sensors):

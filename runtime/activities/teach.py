@@ -9,7 +9,8 @@ from typing import Any, NoReturn
 
 from dtamer.runtime.activities.defaults import Say, check_encoder
 from dtamer.runtime.activities.rebuild import last_agent, move_on
-from dtamer.runtime.activities.taught import open_taught
+from dtamer.runtime.activities.taught import describe_taught, open_taught
+from dtamer.runtime.activities.trust import check_named
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.control.clock import RealClock, VirtualClock
 from dtamer.runtime.control.ending import Ending
@@ -97,8 +98,14 @@ def resume(
     learner: str | None = None,
     teach_by: str | None = None,
     say: Say = lambda line: None,
+    env: str | None = None,
+    env_args: dict[str, Any] | None = None,
 ) -> Meter:
-    """Go on with a run's agent, clock and last rate, in a new game. This closes `run`."""
+    """Go on with a run's agent, clock and last rate, in a new game. This closes `run`.
+
+    `env` and `env_args` are the run's own, as far as the user has named them again.
+    """
+    options = Options(rate=rate, env_args=env_args or {})
     # A study gives its rules itself, and has had any change of learner accepted.
     unaccepted = in_study(run) and sitting.rules is None
     if in_study(run):
@@ -123,6 +130,8 @@ def resume(
                 f"{run.path} is a participant's, and its learner has been retired: "
                 "go on with it by dtamer study, which says how"
             )
+        saved = Options.read(describe_taught(agent)["options"]).env_args
+        check_named(None if env else run.settings["task"], saved, options.env_args)
         move_on(agent, learner, teach_by, say)
         return agent
 
@@ -141,7 +150,7 @@ def resume(
         presses = [press.value for press in run.presses() if not press.undone]
         run.close()  # SQLite folds its -wal file into the log only if the writer closes last
         with (
-            open_taught(agent, run.settings["task"], seed, Options(rate=rate)) as task,
+            open_taught(agent, env or run.settings["task"], seed, options) as task,
             _prepare(task, agent, sitting, seed, run.seconds, scores, presses) as perform,
         ):
             if task.spec.pace.rate != agent.rate:

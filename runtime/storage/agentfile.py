@@ -12,7 +12,7 @@ import numpy as np
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.agent.snapshot import FORMAT_VERSION, Snapshot
 from dtamer.runtime.encoders.encoder import VECTOR, Encoder
-from dtamer.runtime.errors import InputError, raise_unless_damage
+from dtamer.runtime.errors import InputError, raise_unless_damage, without_secrets
 from dtamer.runtime.formats.checksum import MISMATCH, append_zip_checksum, is_damaged
 from dtamer.runtime.formats.kinds import FileKind, refuse_other_kind
 from dtamer.runtime.storage.files import atomic_write
@@ -30,7 +30,9 @@ A = TypeVar("A", bound=Agent)
 
 
 def save_snapshot(snapshot: Snapshot, path: str | os.PathLike[str]) -> None:
-    header = json.dumps({"kind": "agent", "version": FORMAT_VERSION} | snapshot.header)
+    header = json.dumps(
+        {"kind": "agent", "version": FORMAT_VERSION} | without_secrets(snapshot.header)
+    )
     arrays = {"header": np.frombuffer(header.encode(), np.uint8)} | snapshot.arrays
     if sum(array.nbytes + 1024 for array in arrays.values()) > MAX_BYTES:
         raise InputError(

@@ -18,7 +18,7 @@ import numpy as np
 
 from dtamer.runtime.control.events import Event, Kind, Step, Watcher
 from dtamer.runtime.encoders.preprocess import SIZE, reduce
-from dtamer.runtime.errors import InputError
+from dtamer.runtime.errors import InputError, without_secrets
 from dtamer.runtime.formats.checksum import append_checksum
 from dtamer.runtime.specs import MAX_SIDE, Crop, Frame, check_crop, check_frame, check_way
 from dtamer.runtime.storage.files import atomic_write
@@ -58,9 +58,8 @@ class Recording(Watcher):
         self.folder = folder.absolute()  # as a task may change the working folder
         self.saved = 0  # the frames on disk
         self._crop = task.spec.observation.crop
-        self._origin = Origin(
-            task.name if named else None, None, self._crop, task.options.given(), task.spec.teach_by
-        )
+        name, options = task.name if named else None, without_secrets(task.options.given())
+        self._origin = Origin(name, None, self._crop, options, task.spec.teach_by)
         self._part_frames = math.ceil(PART_SECONDS * task.spec.pace.rate)
         self._frames: list[Frame] = []
         self._last: Frame | None = None

@@ -1,9 +1,10 @@
 import subprocess
 import sys
 
+import click
 import pytest
 
-from dtamer.cli.main import COMMANDS
+from dtamer.cli.main import COMMANDS, main
 
 HELP = """
 import sys
@@ -37,3 +38,13 @@ def test_an_error_of_the_system_gets_one_line(refused, monkeypatch):
 
     monkeypatch.setattr("dtamer.runtime.activities.rebuild.load_player", deny)
     assert refused("evaluate", "agent.npz") == "Error: agent.npz: Permission denied"
+
+
+def test_no_command_drops_an_option_that_is_given_twice(refused):
+    for name in COMMANDS:
+        for option in main.get_command(None, name).params:
+            if isinstance(option, click.Option) and not (option.multiple or option.is_flag):
+                flag = option.opts[0]
+                assert f"{flag} is given more than once" in refused(name, flag, 1, f"{flag}=2")
+    assert "two values" in refused("train", "--env-arg", "a=1", "--env-arg", "a=2")
+    assert "no agent file" in refused("evaluate", "nothing", "--games", 1, "--games", 1)

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from dtamer.runtime.errors import InputError, raise_unless_damage
+from dtamer.runtime.errors import InputError, raise_unless_damage, without_secrets
 from dtamer.runtime.formats.checksum import MISMATCH, append_zip_checksum, is_damaged
 from dtamer.runtime.formats.kinds import FileKind, refuse_other_kind
 from dtamer.runtime.storage.files import atomic_write
@@ -39,7 +39,7 @@ class Checkpoint:
             "version": FORMAT_VERSION,
             "arch": self.model.arch,
             "weights": {name: value.cpu() for name, value in self.model.state_dict().items()},
-            "info": self.info,
+            "info": without_secrets(self.info),
             "examples": self.examples.cpu(),
         }
         if isinstance(self.model, Model):

@@ -22,7 +22,7 @@ from dtamer.runtime.encoders.encoder import (
     Encoder,
 )
 from dtamer.runtime.encoders.preprocess import GREY, SIZE, STACK
-from dtamer.runtime.errors import InputError, require
+from dtamer.runtime.errors import InputError, require, without_secrets
 from dtamer.runtime.formats.checksum import append_checksum
 from dtamer.runtime.storage.files import atomic_write
 from dtamer.trainer.encoders.autoencoder import FEATURES
@@ -72,7 +72,7 @@ def _to_onnx(checkpoint: Checkpoint) -> bytes:
         graph = _trace(model, {INPUT: frames}, [OUTPUT])
         own = {"version": GREY_VERSION, "size": SIZE, "grey": GREY, "stack": STACK}
         own |= {"features": FEATURES}
-    info = {"kind": "encoder", "arch": model.arch} | checkpoint.info | own
+    info = {"kind": "encoder", "arch": model.arch} | without_secrets(checkpoint.info) | own
     onnx.helper.set_model_props(graph, {METADATA_KEY: json.dumps(info)})
     return graph.SerializeToString()
 

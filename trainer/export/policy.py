@@ -15,7 +15,7 @@ from dtamer.runtime.activities.taught import describe_taught
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.agent.exported import FORMAT_VERSION
 from dtamer.runtime.encoders.encoder import METADATA_KEY, Features
-from dtamer.runtime.errors import InputError, command_line
+from dtamer.runtime.errors import InputError, command_line, texts_in, without_secrets
 from dtamer.runtime.formats.checksum import append_checksum
 from dtamer.runtime.formats.kinds import POLICY_PRODUCER
 from dtamer.runtime.specs import Observation, Vector
@@ -93,14 +93,20 @@ def _check_exportable(agent: Agent, source: Path) -> None:
 
 
 def _describe(agent: Agent) -> dict[str, Any]:
+    """A policy is made to be handed on, and any text among the task's arguments may be private."""
     encoder, controls = agent.encoder, taught_controls(agent)
+    taught = without_secrets(describe_taught(agent))
+    arguments = taught["options"].get("env_args", {})
+    taught["left_out"] = [key for key, value in arguments.items() if any(texts_in(value))]
+    for key in taught["left_out"]:
+        del arguments[key]
     return {
         "kind": "policy",
         "version": FORMAT_VERSION,
         **agent.spec.describe(),
         "codes": controls.codes,
         "held": None if controls.others is None else controls.others.tolist(),
-        **describe_taught(agent),
+        **taught,
         "sensors": agent.sensor_count,
         "frame_shape": encoder.info["frame_shape"] if encoder and encoder.crop else None,
         "novelty_at": novelty_at(agent),

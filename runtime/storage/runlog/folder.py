@@ -12,7 +12,7 @@ from typing import Any
 
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.agent.snapshot import Snapshot
-from dtamer.runtime.errors import InputError
+from dtamer.runtime.errors import InputError, without_secrets
 from dtamer.runtime.storage.agentfile import save_snapshot
 from dtamer.runtime.storage.files import atomic_folder, lock
 from dtamer.runtime.storage.runlog.format import AGENT, FIRST, LOCK, LOG, SCHEMA, Position
@@ -41,7 +41,8 @@ def create(path: Path, settings: dict[str, Any], agent: Agent | None) -> None:
             with closing(sqlite3.connect(partial / LOG)) as database:
                 database.executescript(f"PRAGMA journal_mode = WAL; BEGIN; {SCHEMA}")
                 with database:
-                    row = json.dumps(settings), agent and agent.encoder and agent.encoder.data
+                    encoder = agent and agent.encoder and agent.encoder.data
+                    row = json.dumps(without_secrets(settings)), encoder
                     database.execute("INSERT INTO run VALUES (?, ?)", row)
             if agent is not None:
                 snapshot = agent.snapshot()

@@ -17,7 +17,7 @@ import numpy as np
 from dtamer.runtime.control.events import Kind
 from dtamer.runtime.encoders.encoder import MAX_BYTES as MAX_ENCODER_BYTES
 from dtamer.runtime.encoders.encoder import Encoder
-from dtamer.runtime.errors import InputError
+from dtamer.runtime.errors import InputError, without_secrets
 from dtamer.runtime.specs import USUAL_RATE, Action, read_actions
 from dtamer.runtime.storage.legacy import encoder as older_encoder
 from dtamer.runtime.storage.legacy import run as older_run
@@ -40,6 +40,7 @@ from dtamer.runtime.storage.runlog.format import (
 from dtamer.runtime.storage.runlog.frames import Kept, checked, unpack
 
 MAX_SETTINGS_BYTES = 10**6
+GAME_STEPS = 4500  # the limit that every release has put on a game with none of its own
 
 
 class Game(NamedTuple):
@@ -48,6 +49,7 @@ class Game(NamedTuple):
     step: int
     t: float
     score: float
+    cut: bool  # by a limit on its steps that is not the task's own, so this is the score so far
 
 
 class Press(NamedTuple):
@@ -93,11 +95,17 @@ class Run:
 
     def games(self) -> list[Game]:
         query = "SELECT step, t, score FROM steps WHERE done AND step <= ? ORDER BY step"
+        games, starts, began = [], [each["after_step"] for each in self.sittings()], 0
         with self.reading():
-            return [
-                Game(step, float(t), math.nan if score is None else float(score))
-                for step, t, score in self._database.execute(query, (self.end.steps,))
-            ]
+            repeat = self.settings.get("repeat", 1)
+            wait = self.settings["task_settings"].get("max_wait", 0)  # Atari's, before a game
+            limit = self.settings["options"].get("env_args", {}).get("max_episode_steps")
+            for step, t, score in self._database.execute(query, (self.end.steps,)):
+                began = max([began, *(start for start in starts if start < step)])
+                cut = -wait <= (step - began) * repeat - (limit or GAME_STEPS) < repeat
+                games.append(Game(step, float(t), math.nan if score is None else float(score), cut))
+                began = step
+        return games
 
     def presses(self) -> list[Press]:
         presses: list[Press] = []
@@ -141,7 +149,7 @@ class Run:
                     sittings.append({"after_step": step, "t": float(t), "reason": None})
                 sittings[-1] |= _parse(text)
                 sittings[-1].pop(verify.CHECKSUM, None)
-        return sittings
+        return without_secrets(sittings)
 
     def steps(self, after: int = 0) -> Iterator[tuple[int, StepRow]]:
         """Each step past the first `after`, with its number."""
@@ -173,6 +181,8 @@ class Run:
         with self.reading():
             for step, *values in self._database.execute(query, (after, self.end.events)):
                 row = EventRow(*values)
+                if row.kind == END:  # an older run's traceback may hold a password
+                    row = row._replace(detail=json.dumps(without_secrets(_parse(values[-1]))))
                 if not (math.isfinite(row.t) and math.isfinite(row.value) and step >= 0):
                     raise ValueError("an event is impossible")
                 after += 1
@@ -289,7 +299,8 @@ class Run:
         self.version = verify.check_format(database, self._log)
         older_run.upgrade_tables(database, self.version)
         database.execute("PRAGMA query_only = ON")
-        self.settings = older_run.upgrade(_parse(self._value("SELECT settings FROM run")))
+        settings = older_run.upgrade(_parse(self._value("SELECT settings FROM run")))
+        self.settings: dict[str, Any] = without_secrets(settings)  # which an older run has
         self._first_agent = self.settings["agent"]
         self.refresh()
         try:

@@ -19,7 +19,7 @@ import numpy as np
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.agent.snapshot import ORIGIN
 from dtamer.runtime.control.events import Event, Kind, Step, Watcher
-from dtamer.runtime.errors import InputError
+from dtamer.runtime.errors import InputError, without_secrets
 from dtamer.runtime.specs import USUAL_RATE
 from dtamer.runtime.storage.files import atomic_write
 from dtamer.runtime.storage.runlog import folder
@@ -129,7 +129,8 @@ class Recorder(Watcher):
             self._writer.save(agent.snapshot())
 
     def stop(self, t: float, reason: str, **detail: Any) -> None:
-        self._writer.add(EventRow(t, END, "dtamer", 0.0, json.dumps({"reason": reason} | detail)))
+        detail = without_secrets({"reason": reason} | detail)
+        self._writer.add(EventRow(t, END, "dtamer", 0.0, json.dumps(detail)))
 
     def add(self, row: Row, frame: Kept | None = None) -> None:
         """Log what the agent has just taken in, with what it made of that."""

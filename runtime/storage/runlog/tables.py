@@ -13,7 +13,7 @@ from dtamer.runtime.storage.runlog.reader import Run
 
 STEPS = "step", "t", "game", "chosen", "applied", "guided", "exploring", "reward", "score", "done"
 PRESSES = "press", "after_step", "t", "value", "source", "undone", "latency"
-GAMES = "game", "step", "t", "score"
+GAMES = "game", "step", "t", "score", "cut"
 # An ID such as Prolific's, or a UUID: too long for a date, and with a letter that no number has.
 LONG_ID = re.compile(r"(?=.*[a-df-z])[0-9][0-9a-z-]{19,}", re.IGNORECASE | re.ASCII)
 

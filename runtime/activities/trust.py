@@ -1,0 +1,82 @@
+"""Code runs only if this user has named it, and never just because a stored file does.
+
+A stranger can forge all that is in a file or a folder. So what the user has named is noted outside
+both, by where that code is on this computer.
+"""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from dtamer.runtime.errors import HIDDEN, NeedsFlags, texts_in
+from dtamer.runtime.tasks import open_task
+from dtamer.runtime.tasks.factory import is_factory, split
+from dtamer.runtime.tasks.interface import Task
+from dtamer.runtime.tasks.options import Options
+from dtamer.runtime.userscode import locate_module
+
+# An argument that a task may import in its turn, as Gymnasium's adapters for Gym do.
+_LIKE_CODE = re.compile(r".+\.py(:\w+)?|[\w.]+:[^\W\d]\S*")
+_NO_NOTE = OSError, RuntimeError, ValueError  # there is no home folder, or no such place can be
+
+
+@contextmanager
+def open_named(env: object, seed: int, options: Options) -> Iterator[Task]:
+    """Open a task that the user has named, and note that they have."""
+    with closing(open_task(env, seed, options)) as task:
+        named = [task.name] if isinstance(env, str | os.PathLike) and ":" in task.name else []
+        for code in [*named, *_code_in(options.env_args)]:
+            with suppress(*_NO_NOTE):  # it must then be named every time
+                _note(code).parent.mkdir(parents=True, exist_ok=True)
+                _note(code).touch()
+        yield task
+
+
+def check_named(task: str | None, saved: Mapping[str, Any], typed: Mapping[str, Any] = {}) -> None:
+    """Raise NeedsFlags unless a file's task may be opened with its `saved` arguments.
+
+    `task` is None if the user has named that. What they have `typed` replaces what was saved.
+    """
+    unnamed = [task] if task and (is_factory(task) or ":" in task) and not _is_named(task) else []
+    flags, withheld = ["--env", *unnamed] if unnamed else [], []
+    for key, value in {**saved, **typed}.items():
+        if any(HIDDEN in text for text in texts_in(value)):
+            withheld.append(key)
+        elif key not in typed and not all(map(_is_named, _code_in(value))):
+            unnamed += _code_in(value)
+        else:
+            continue
+        flags += ["--env-arg", f"{key}={value if isinstance(value, str) else json.dumps(value)}"]
+    if unnamed:
+        cause = f"that would run code which you have not named, {', '.join(unnamed)}"
+        raise NeedsFlags(f"{cause}: if you trust it", flags)
+    if withheld:
+        cause = f"the task's {', '.join(withheld)} was not stored"
+        raise NeedsFlags(f"{cause}: with {HIDDEN} filled in", flags)
+
+
+def _code_in(arguments: Any) -> list[str]:
+    return [text for text in texts_in(arguments) if _LIKE_CODE.fullmatch(text)]
+
+
+def _is_named(code: str) -> bool:
+    with suppress(*_NO_NOTE):
+        return _note(code).exists()
+    return False
+
+
+def _note(code: str) -> Path:
+    """The empty file which says that this `file.py:function` or `module:id` has been named."""
+    if is_factory(code):
+        path, name = split(code)
+        place = str(path.resolve())
+    else:
+        place, name = locate_module(code.rpartition(":")[0]), code
+    state = Path(os.environ.get("XDG_STATE_HOME", ""))
+    state = state if state.is_absolute() else Path.home() / ".local/state"
+    return state / "dtamer/named" / hashlib.sha256(ascii([place, name]).encode()).hexdigest()
