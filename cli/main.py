@@ -12,7 +12,7 @@ from dtamer.cli.options import import_modules
 
 # Each is `command` in the module of that name, which imports what is slow only when it runs.
 COMMANDS = ["record", "pretrain", "export", "train", "run", "evaluate", "review", "replay"]
-COMMANDS += ["inspect", "play", "study", "baseline", "sweep", "report", "bench"]
+COMMANDS += ["inspect", "drop-frames", "play", "study", "baseline", "sweep", "report", "bench"]
 
 
 class Refusal(click.ClickException):

@@ -24,7 +24,9 @@ NAMED = 30  # of the files skipped for one cause
     "--frames",
     type=PATH,
     metavar="PATH",
-    help="In place of a task: a run, a recording, a folder of images, a video, .npy or .npz.",
+    multiple=True,
+    help="In place of a task: a run, a recording, a folder of images, a video, .npy or .npz; "
+    "may be repeated.",
 )
 @click.option("--arch", type=click.Choice(list(MINUTES)), default="places", show_default=True)
 @click.option(
@@ -46,7 +48,7 @@ NAMED = 30  # of the files skipped for one cause
 def command(
     options: "Options",
     env: str | None,
-    frames: Path | None,
+    frames: tuple[Path, ...],
     arch: str,
     minutes: float | None,
     backbone: Path | None,
@@ -65,29 +67,31 @@ def command(
     began = time.perf_counter()
     if minutes != minutes:
         raise InputError("--minutes is not a number: give one above 0")
-    if env is not None and frames is not None:
+    if env is not None and frames:
         raise InputError("--env and --frames both say where the frames come from: give one")
     if backbone and arch == "paper":
         raise InputError("the paper's encoder has no backbone: leave out --backbone")
-    if out and frames and out.resolve() == frames.resolve():
-        raise InputError(f"the checkpoint would replace {frames}: choose another --out")
+    if out and out.resolve() in map(Path.resolve, frames):
+        raise InputError(f"the checkpoint would replace {out}: choose another --out")
     flags = Options.read(without_secrets(options.given())).as_flags()
     options = options.for_frames()
-    if frames is not None and options.given().keys() - {"observe", "crop", "rate"}:
+    if frames and options.given().keys() - {"observe", "crop", "rate"}:
         raise InputError("--frames opens no task: of a task's flags, give only --crop and --rate")
     for module in ("torch", "tqdm", "PIL", "natsort", "pi_heif", "av"):
         require(module, "trainer")
     from dtamer.trainer.encoders.pretrain import pretrain
 
-    if frames is None:
+    if not frames:
         footage = _collect(env or DEFAULT_TASK, arch, minutes, seed, options)
         source, name = f"--env {quote(str(footage.task))}", short_name(str(footage.task))
     else:
         footage = _read(frames, arch, out.parent if out else CHECKPOINTS, options)
-        source, name = f"--frames {quote(frames)}", short_name(frames.resolve().stem)
+        source = " ".join(f"--frames {quote(path)}" for path in frames)
+        name = short_name(frames[0].resolve().stem)
     source = f"{source} {command_line(flags)}".rstrip()
     typed = f"dtamer pretrain {source} --arch {arch} --minutes {minutes:g} --seed {seed}"
-    made = {"command": typed} | ({"run": str(frames)} if frames and (frames / LOG).exists() else {})
+    runs = [str(path) for path in frames if (path / LOG).exists()]
+    made = {"command": typed} | ({"run": runs[0]} if runs else {})
     stop, own = Event(), {"backbone": backbone} if backbone else {}
     with (
         destination(out, CHECKPOINTS / f"{name}.pt") as path,
@@ -112,16 +116,18 @@ def _collect(env: str, arch: str, minutes: float, seed: int, options: "Options")
     return footage
 
 
-def _read(path: Path, arch: str, scratch: Path, options: "Options") -> "Footage":
+def _read(paths: tuple[Path, ...], arch: str, scratch: Path, options: "Options") -> "Footage":
     from dtamer.trainer.data.frames import read_frames
     from dtamer.trainer.encoders.pretrain import ARCHITECTURES
 
     prepare = ARCHITECTURES[arch].preparer()
-    footage, skipped, notes = read_frames(path, scratch, prepare, options.crop, options.pace().rate)
+    footage, skipped, notes = read_frames(
+        paths, scratch, prepare, options.crop, options.pace().rate
+    )
     for note in notes[:NAMED]:
         say(note)
     for cause, names in skipped.items():
         more = f" and {len(names) - NAMED:,} more" if len(names) > NAMED else ""
         say(f"Skipped ({cause}): {', '.join(names[:NAMED])}{more}")
-    say(f"Read {len(footage.frames):,} frames from {path}.")
+    say(f"Read {len(footage.frames):,} frames from {', '.join(map(str, paths))}.")
     return footage

@@ -13,6 +13,7 @@ from dtamer.runtime.control.meter import Meter
 from dtamer.runtime.display.status import WAYS, describe_loss
 from dtamer.runtime.errors import quote
 from dtamer.runtime.storage.runlog import Run
+from dtamer.runtime.storage.runlog.recorder import command_for
 
 
 class Commentary(Watcher):
@@ -96,8 +97,7 @@ def print_outcome(path: Path, meter: Meter | None = None) -> None:
     )
     for line in meter.report() if meter else ():
         say(line)
-    module = run.described_agent()["learner"].rpartition(":")[0]
-    dtamer = f"dtamer --import {module}" if module else "dtamer"
+    dtamer = command_for(run.settings)
     if sittings and sittings[-1]["reason"] != "finished":
         say(f"To go on: {dtamer} train --resume {quote(path)}")
     say(f"To see what it made of your presses: {dtamer} review {quote(path)}")

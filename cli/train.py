@@ -140,7 +140,7 @@ def _resume(path: Path, changes: dict[str, Any], options: "Options", given: dict
     given |= {"from": given.pop("start_from", None), "env": identity(env)}
     with Run(path) as run:
         kept = run.settings | run.settings["options"] | run.described_agent()
-        kept |= {"env": identity(kept["task"]), "out": path, "no_frames": not run.has_frames}
+        kept |= {"env": identity(kept["task"]), "out": path, "no_frames": not kept.get("frames")}
         if "env_args" in given:
             given["env_args"] = kept.get("env_args", {}) | given["env_args"]
         refuse_changes("a resumed run", kept, given)

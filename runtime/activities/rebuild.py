@@ -164,16 +164,18 @@ def present_learner(run: Run) -> str:
 def retrace(run: Run, agent: Agent, anew: bool) -> Iterator[tuple[Row, Kept | None]]:
     """Yield each row, with its frame, once the agent has taken it in.
 
-    If `anew`, the agent is given the frames, and not the logged features.
+    If `anew`, the agent is given the frames, and not the logged features. A step with no frame is
+    then left out, with what was pressed during it.
     """
     frames = run.frames() if run.has_frames else repeat(None)
-    features = run.described_agent()["features"]
+    features, blind = run.described_agent()["features"], False
     for row in run.rows():
         kept = observation = None
         if isinstance(row, StepRow) and (kept := next(frames)) and anew:
-            observation = kept.observation(row.inputs(features)[1])
-        _reenact(row, agent, observation)
-        yield row, kept
+            observation, blind = kept.observation(row.inputs(features)[1]), kept.missing
+        if not (blind and (isinstance(row, StepRow) or row.kind in (Kind.PRESS, Kind.UNDO))):
+            _reenact(row, agent, observation)
+            yield row, kept
 
 
 def _replayed(path: Path, otherwise: Successor, learner: str | None) -> Snapshot:

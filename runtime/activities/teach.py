@@ -14,15 +14,16 @@ from dtamer.runtime.activities.trust import check_named
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.control.clock import RealClock, VirtualClock
 from dtamer.runtime.control.ending import Ending
-from dtamer.runtime.control.events import Inbox, Kind, Rules, Watcher
+from dtamer.runtime.control.events import Event, Inbox, Kind, Rules, Step, Watcher
 from dtamer.runtime.control.loop import Loop
 from dtamer.runtime.control.meter import Meter
-from dtamer.runtime.errors import InputError
+from dtamer.runtime.display.statusline import tell
+from dtamer.runtime.errors import InputError, quote
 from dtamer.runtime.feedback import Source, open_sources
 from dtamer.runtime.storage.runlog import Recorder, Run
 from dtamer.runtime.storage.runlog.folder import refuse_existing
 from dtamer.runtime.storage.runlog.format import MAX_MINUTES, EventRow, describe_task
-from dtamer.runtime.storage.runlog.recorder import RunFull
+from dtamer.runtime.storage.runlog.recorder import RunFull, how_to_go_on
 from dtamer.runtime.tasks import BORROWED
 from dtamer.runtime.tasks.interface import Task
 from dtamer.runtime.tasks.options import Options
@@ -53,6 +54,38 @@ class Sitting:
     def virtual(self) -> bool:
         """Whether nobody is there to be waited for."""
         return self.headless and {name.split(":")[0] for name in self.feedback} == {"simulated"}
+
+
+class _FrameNotices(Watcher):
+    """Says that a camera's frames are kept, and when any frames no longer are."""
+
+    def __init__(self, recorder: Recorder, camera: bool) -> None:
+        self._recorder, self._unsaid, self._keeping = recorder, camera, bool(recorder.frames)
+        self._run = quote(recorder.path)
+
+    def on_step(self, step: Step) -> None:
+        self._tell()
+
+    def on_event(self, event: Event) -> None:
+        self._tell()
+
+    def _tell(self) -> None:
+        if self._keeping and self._unsaid:
+            tell(
+                "The run keeps the camera's frames, which may show people, at up to 77 kB a step. "
+                f"--no-frames keeps none, and dtamer drop-frames {self._run} deletes them."
+            )
+        self._unsaid = False
+        if self._keeping and self._recorder.out_of_room:
+            self._keeping = False
+            tell("The disk is nearly full, so the run keeps no more frames. It keeps every press.")
+
+
+def has_camera(task: Task, agent: Agent) -> bool:
+    """Whether what the agent observes may show people: a robot's view, or other photographs."""
+    if agent.encoder is None:
+        return False
+    return task.spec.robot or agent.encoder.info.get("made", {}).get("drawn") is False
 
 
 def teach(
@@ -179,13 +212,14 @@ def _prepare(
 
     def perform(recorder: Recorder, watchers: Sequence[Watcher]) -> Meter:
         timed = [] if virtual else [meter]
+        watchers = [*watchers, _FrameNotices(recorder, has_camera(task, agent))]
         for source in sources:
             source.on_logging(recorder.receipt)
         try:
             recorder.start(start, until=until, feedback=list(sitting.feedback), headless=headless)
             Loop(agent, task, inbox, [recorder, *timed, ending, *sources, *watchers]).run(until)
         except BaseException as error:
-            _end_badly(recorder, inbox.clock.now(), error, BORROWED in task.settings)
+            _end_badly(recorder, inbox.clock.now(), error)
         recorder.stop(min(inbox.clock.now(), until), ending.reason)
         recorder.close(save=True)
         for source in sources:
@@ -211,7 +245,7 @@ def _prepare(
         yield perform
 
 
-def _end_badly(recorder: Recorder, t: float, error: BaseException, borrowed: bool) -> NoReturn:
+def _end_badly(recorder: Recorder, t: float, error: BaseException) -> NoReturn:
     cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
     if isinstance(error, KeyboardInterrupt):
         cause = "the loop hung and was interrupted"
@@ -220,7 +254,8 @@ def _end_badly(recorder: Recorder, t: float, error: BaseException, borrowed: boo
         raise InputError(f"{cause}; nothing was taught, and no run was written") from error
     recorder.stop(t, "error", traceback="".join(traceback.format_exception(error))[-20_000:])
     recorder.close(save=False)
-    way = "teach(env, start_from=RUN)" if borrowed else "dtamer train --resume"
-    advice = f": dtamer inspect shows the traceback, and {way} goes on"
+    advice = (
+        f": dtamer inspect shows the traceback; {how_to_go_on(recorder.path, recorder.settings)}"
+    )
     saved = f"{cause}; {recorder.path} is saved with every step and press"
     raise InputError(saved + advice * (not isinstance(error, RunFull))) from error

@@ -41,11 +41,12 @@ class Tour(Watcher):
         keys = " or ".join(sorted({ENDS.get(name.partition(":")[0], name) for name in names}))
         advice = f"{BY_HAND} To finish, or to skip in the first {enough:.0f} s: {keys}."
         self._say(f"{task.name} has no encoder yet: show it the room. It will not move by itself.")
+        self._say(f"{folder} will keep the frames, which may show people.")
         sources = [*names, "keyboard"] if window else names
         minutes = max(SECONDS, 1.5 * enough) / 60
         record(recording, task, sources, minutes, 0, [self], advice, self._sitting.unattended)
         if recording.saved:
-            self._say(f"Wrote {folder}: {recording.saved:,} frames, which may show people.")
+            self._say(f"Wrote {folder}: {recording.saved:,} frames.")
         if self._interrupted:
             raise KeyboardInterrupt
         if self._seconds < enough or not recording.changed:

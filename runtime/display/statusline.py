@@ -22,6 +22,12 @@ def send(terminal: int, text: str) -> None:
             os.write(terminal, text.encode())
 
 
+def tell(line: str) -> None:
+    """From the loop, which a terminal that has gone must not end."""
+    with suppress(OSError):
+        print(line.encode(errors="replace").decode(), flush=True)
+
+
 class Warnings(Watcher):
     """Where there is no status line, prints when the agent is lost and found."""
 

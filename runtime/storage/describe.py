@@ -30,6 +30,7 @@ def describe_run(run: Run) -> dict[str, Any]:
         "pauses": sum(row.kind == Kind.PAUSE and row.value == 1 for row in events),
         "lost_at": [round(start, 3) for start, _ in lost],
         "seconds_lost": round(sum(end - start for start, end in lost), 3),
+        "frames_missing": run.missing_frames(),
         "games": len(scores),
         "scores": scores,
     }

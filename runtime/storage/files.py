@@ -3,11 +3,14 @@
 import itertools
 import os
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from typing import IO
+
+READER_SECONDS, RETRY_SECONDS = 3.0, 0.02
 
 _written: ContextVar[dict[Path, bool]] = ContextVar("written")
 
@@ -21,11 +24,10 @@ def atomic_write(path: Path) -> Iterator[IO[bytes]]:
         with partial.open("w+b") as file:
             yield file
             file.flush()
-            os.fsync(file.fileno())
+            _sync(file.fileno())
         existed = os.path.lexists(path)
-        partial.replace(path)
+        rename(partial, path)
         _written.get({}).setdefault(path, existed)
-        sync_folder(path.parent)
     except OSError as error:
         if error.errno is None or error.filename not in (None, str(partial)):
             raise
@@ -41,10 +43,23 @@ def atomic_folder(path: Path) -> Iterator[Path]:
     partial = partial_name(path)
     try:
         yield partial
-        partial.rename(path)  # which fails if another process has filled that name first
-        sync_folder(path.parent)
+        sync_folder(partial)
+        rename(partial, path)  # which fails if another process has filled that name first
     finally:
         shutil.rmtree(partial, ignore_errors=True)
+
+
+def rename(old: Path, new: Path) -> None:
+    """So that it outlasts a power cut. Windows refuses while a reader has either open."""
+    for tries_left in reversed(range(round(READER_SECONDS / RETRY_SECONDS))):
+        try:
+            old.replace(new)
+            break
+        except PermissionError:
+            if not tries_left:
+                raise
+            time.sleep(RETRY_SECONDS)
+    sync_folder(new.parent)
 
 
 @contextmanager
@@ -96,11 +111,21 @@ def partial_name(path: Path) -> Path:
     return path.parent / f".{path.name[:50]}.{os.urandom(4).hex()}.partial"
 
 
+def _sync(descriptor: int) -> None:
+    """macOS's fsync stops at the drive's cache. Only it has F_FULLFSYNC, and not on every disk."""
+    try:
+        import fcntl
+
+        fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)  # type: ignore[attr-defined, unused-ignore]
+    except (ImportError, AttributeError, OSError):
+        os.fsync(descriptor)
+
+
 def sync_folder(folder: Path) -> None:
-    """Make a rename outlast a power cut. Windows and some network drives cannot."""
+    """Windows and some network drives cannot."""
     with suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            _sync(descriptor)
         finally:
             os.close(descriptor)

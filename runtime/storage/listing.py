@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Self
 
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.storage.files import atomic_write
+from dtamer.runtime.storage.files import atomic_write, rename
 
 FORMAT_VERSION = 2
 LIST, DRAFT = ".dtamer-report.json", "dtamer-report"
@@ -47,7 +47,7 @@ class Listing:
         fields |= {"files": self.files, "people": self.people}
         with atomic_write(draft / LIST) as file:
             file.write(json.dumps(fields, indent=2).encode())
-        (draft / LIST).replace(self.folder / LIST)
+        rename(draft / LIST, self.folder / LIST)
 
     def is_ours(self, name: str) -> bool:
         return self._holds(name) and digest(self.folder / name) in self.files.get(name, ())

@@ -30,7 +30,7 @@ from dtamer.runtime.tasks import open_task
 from dtamer.runtime.tasks.options import Options
 from dtamer.trainer.data.collect import Footage
 from dtamer.trainer.encoders import checkpoint
-from dtamer.trainer.encoders.default import pretrain
+from dtamer.trainer.encoders.default import train
 from dtamer.trainer.encoders.default.backbone import Backbone, load_backbone
 from dtamer.trainer.encoders.default.pretrain import pretrain_default
 from dtamer.trainer.encoders.default.settings import Settings
@@ -98,10 +98,8 @@ def keep_checkpoint(path: Path, camera: bool = False) -> None:
         for colour, turn in (((220, 30, 30), step / 5), ((30, 60, 220), -step / 7)):
             y, x = round(7 + 6 * np.sin(turn)), round(7 + 6 * np.cos(turn))
             frame[y : y + 2, x : x + 2] = colour
-    pretrain.load_backbone, footage = (
-        narrow_backbone,
-        Footage(frames, np.zeros(100, np.int64), None),
-    )
+    train.load_backbone = narrow_backbone
+    footage = Footage(frames, np.zeros(100, np.int64), None)
     small = Settings(scene_pixels=32**2, components=4, hidden=8, scene=2)
     kept = pretrain_default(footage, 60, 0, path, {}, settings=small)
     deflate(path)

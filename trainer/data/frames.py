@@ -5,7 +5,7 @@ import glob
 import os
 import tempfile
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,49 +36,59 @@ class Reading(NamedTuple):
 
 
 def read_frames(
-    path: Path,
+    paths: Path | Sequence[Path],
     scratch: Path,
     prepare: Prepare = preprocess,
     crop: Crop | None = None,
     rate: float = USUAL_RATE,
 ) -> Reading:
-    """Read a file, a tree of them, or those of one folder that match a pattern.
+    """Each path is a file, a tree of them, or a pattern for some of one folder's.
 
     The frames are kept in a nameless file in `scratch`.
     """
-    matches = [] if path.exists() else _matches(path)
-    if not matches and not path.exists():
-        raise InputError(f"{path} does not exist: {REMEDY}")
+    paths = [paths] if isinstance(paths, Path) else paths
+    for path in paths:
+        if not (path.exists() or _matches(path)):
+            raise InputError(f"{path} does not exist: {REMEDY}")
     scratch.mkdir(parents=True, exist_ok=True)
     with (
         tempfile.TemporaryFile(dir=scratch) as file,
         tqdm(desc="Reading", unit=" frames", disable=None, leave=False) as bar,
     ):
-        reader = _Reader(path, spool := Spool(file, prepare, crop), scratch, rate, bar)
-        if matches:
-            reader.read_some(path.parent, matches)
-        else:
-            reader.read(path)
-        if not spool.clips:
-            found = (f" ({names[0]}: {cause})" for cause, names in reader.skipped.items())
-            raise InputError(f"{path} holds no frames{next(found, '')}: {REMEDY}")
+        reader = _Reader(paths, spool := Spool(file, prepare, crop), scratch, rate, bar)
+        for path in paths:
+            reader.read_named(path)
         origin, *others = spool.origins
         if others and crop:
-            raise InputError(f"{path} holds frames of several sizes or tasks: --crop needs one")
+            raise InputError("--frames gives frames of several sizes or tasks: --crop needs one")
         # Recordings of one task may differ in pace, and so in their options.
         footage = spool.footage(origin if all(each[:3] == origin[:3] for each in others) else LOOSE)
     return Reading(footage, reader.skipped, list(reader.notes.values()))
 
 
 class _Reader:
-    """Walks a tree of files, gives their frames to the spool, and notes what it skipped."""
+    """Walks trees of files, gives their frames to the spool, and notes what it skipped."""
 
-    def __init__(self, top: Path, spool: Spool, scratch: Path, rate: float, bar: tqdm) -> None:
+    def __init__(
+        self, tops: Sequence[Path], spool: Spool, scratch: Path, rate: float, bar: tqdm
+    ) -> None:
         self.skipped: dict[str, list[str]] = defaultdict(list)
         self.notes: dict[object, str] = {}  # one for each kind of case
-        self._base = top if top.is_dir() else top.parent
+        # Skipped files are named from here, if there is only one place that they can be in.
+        self._base = None if tops[1:] else tops[0] if tops[0].is_dir() else tops[0].parent
         self._spool, self._scratch, self._rate, self._bar = spool, scratch, rate, bar
         self._folders: set[Path] = set()
+
+    def read_named(self, path: Path) -> None:
+        """One that the user gave, which must have frames, unless they have been read already."""
+        before, again = len(self._spool.clips), path.resolve() in self._folders
+        if not path.exists():
+            self.read_some(path.parent, _matches(path))
+        elif not again:
+            self.read(path)
+        if len(self._spool.clips) == before and not again:
+            found = (f" ({names[0]}: {cause})" for cause, names in self.skipped.items())
+            raise InputError(f"{path} holds no frames{next(found, '')}: {REMEDY}")
 
     def read(self, path: Path, origin: Origin = LOOSE, stream: str = "") -> None:
         suffix, recorded = path.suffix.lower(), origin.frame_shape is not None
@@ -145,7 +155,10 @@ class _Reader:
             cuts = {game.step for game in run.games()}
             cuts |= {sitting["after_step"] for sitting in run.sittings()}
             for step, kept in enumerate(run.frames()):
-                clip += step in cuts
+                clip += step in cuts or kept.missing
+                if kept.missing:
+                    self._skip(folder / f"step {step + 1}", "damaged, or not kept")
+                    continue
                 own = None if self._spool.crop and kept.crop is None else crop and tuple(crop)
                 origin = Origin(
                     settings["task"], kept.size, own, settings["options"], settings.get("teach_by")
@@ -173,7 +186,7 @@ class _Reader:
             self._bar.update()
 
     def _skip(self, path: Path, cause: str) -> None:
-        self.skipped[cause].append(str(path.relative_to(self._base)))
+        self.skipped[cause].append(str(path.relative_to(self._base) if self._base else path))
 
 
 def _matches(pattern: Path) -> list[str]:

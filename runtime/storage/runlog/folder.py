@@ -12,7 +12,7 @@ from typing import Any
 
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.agent.snapshot import Snapshot
-from dtamer.runtime.errors import InputError, without_secrets
+from dtamer.runtime.errors import InputError, quote, without_secrets
 from dtamer.runtime.storage.agentfile import save_snapshot
 from dtamer.runtime.storage.files import atomic_folder, lock
 from dtamer.runtime.storage.runlog.format import AGENT, FIRST, LOCK, LOG, SCHEMA, Position
@@ -28,8 +28,16 @@ def fresh_name(stem: Path) -> Path:
 
 def refuse_existing(path: Path) -> None:
     if os.path.lexists(path):
-        resume = ", or go on with it by dtamer train --resume" if (path / LOG).is_file() else ""
+        resume = f", or go on with it by dtamer train --resume {quote(path)}"
+        resume *= (path / LOG).is_file()
         raise InputError(f"{path} exists already: choose another --out{resume}")
+
+
+def connect(log: Path) -> sqlite3.Connection:
+    """For writing, with each commit safe from a power cut."""
+    database = sqlite3.connect(log)
+    database.executescript("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")  # that is macOS's
+    return database
 
 
 def create(path: Path, settings: dict[str, Any], agent: Agent | None) -> None:
@@ -38,7 +46,7 @@ def create(path: Path, settings: dict[str, Any], agent: Agent | None) -> None:
     try:
         with atomic_folder(path) as partial:
             partial.mkdir(parents=True)
-            with closing(sqlite3.connect(partial / LOG)) as database:
+            with closing(connect(partial / LOG)) as database:
                 database.executescript(f"PRAGMA journal_mode = WAL; BEGIN; {SCHEMA}")
                 with database:
                     encoder = agent and agent.encoder and agent.encoder.data
@@ -59,7 +67,7 @@ def rescue(log: sqlite3.Connection, agent: Snapshot | None, lost: Path) -> Path:
     path = fresh_name(lost.with_name(f"{lost.name}-rescued"))
     with atomic_folder(path) as partial:
         partial.mkdir(parents=True)
-        with closing(sqlite3.connect(partial / LOG)) as copy:
+        with closing(connect(partial / LOG)) as copy:
             log.backup(copy)
         if agent is not None:
             save_snapshot(agent, partial / AGENT)

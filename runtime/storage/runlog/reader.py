@@ -37,7 +37,7 @@ from dtamer.runtime.storage.runlog.format import (
     Row,
     StepRow,
 )
-from dtamer.runtime.storage.runlog.frames import Kept, checked, unpack
+from dtamer.runtime.storage.runlog.frames import Kept, sound_rows, unpack
 
 MAX_SETTINGS_BYTES = 10**6
 GAME_STEPS = 4500  # the limit that every release has put on a game with none of its own
@@ -197,14 +197,19 @@ class Run:
 
     @property
     def has_frames(self) -> bool:
-        return bool(self.settings.get("frames"))
+        return any(self._frame_rows())
 
     def why_no_frames(self) -> str:
         if self.settings["agent"] is None:
             return "no agent took part"
         if self.settings["agent"]["encoder_sha256"] is None:
             return "its agent observed a state vector"
-        return "it was taught with --no-frames, in a sweep, or by the first release"
+        if self.settings.get("frames"):
+            return "they are damaged, or the disk had no room for them"
+        return (
+            "they were dropped, or it was taught with --no-frames, in a sweep or study, "
+            "or by the first release"
+        )
 
     def need_frames(self, user: str) -> None:
         if not self.has_frames:
@@ -217,7 +222,14 @@ class Run:
         """Each step's, if it `has_frames`."""
         with self.reading():
             crop = self.settings["frames"]["crop"]
-            yield from unpack(self._frame_rows(), crop and tuple(crop))
+            crop = crop and tuple(crop)
+            first = next(filter(None, unpack(self._frame_rows(), crop)))
+            grey = first._replace(pixels=np.full_like(first.pixels, 128), missing=True)
+            yield from (kept or grey for kept in unpack(self._frame_rows(), crop))
+
+    def missing_frames(self) -> int:
+        """Of a run that keeps frames, how many are damaged or found no room."""
+        return sum(row is None for row in self._frame_rows())
 
     def encoder(self) -> Encoder | None:
         """None for a state vector."""
@@ -241,9 +253,9 @@ class Run:
             )
 
     def check_sums(self) -> None:
+        """Of the steps and events. They do not depend on the frames."""
         with self.reading():
             verify.check_rows(self._database)
-            deque(self._frame_rows() if self.has_frames else (), 0)
 
     def verify(self) -> None:
         """Read all of it, so that damage is found now and not built upon."""
@@ -280,9 +292,8 @@ class Run:
         """A sitting's start describes the agent if its learner has changed."""
         return [self._first_agent, *(each["agent"] for each in self.sittings() if "agent" in each)]
 
-    def _frame_rows(self) -> Iterator[tuple[Any, ...]]:
-        rows = self._database.execute("SELECT * FROM frames WHERE step <= ?", (self.end.steps,))
-        return checked(rows, self.end.steps)
+    def _frame_rows(self) -> Iterator[tuple[Any, ...] | None]:
+        return sound_rows(self._database, self.end.steps if self.settings.get("frames") else 0)
 
     def _unpack(self, logged: Any) -> Action:
         if self.actions.continuous:
@@ -301,6 +312,8 @@ class Run:
         database.execute("PRAGMA query_only = ON")
         settings = older_run.upgrade(_parse(self._value("SELECT settings FROM run")))
         self.settings: dict[str, Any] = without_secrets(settings)  # which an older run has
+        if not self._value("SELECT 1 FROM sqlite_master WHERE name = 'frames'"):  # if dropped
+            self.settings.pop("frames", None)
         self._first_agent = self.settings["agent"]
         self.refresh()
         try:

@@ -19,7 +19,7 @@ import numpy as np
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.agent.snapshot import ORIGIN
 from dtamer.runtime.control.events import Event, Kind, Step, Watcher
-from dtamer.runtime.errors import InputError, without_secrets
+from dtamer.runtime.errors import InputError, command_line, quote, without_secrets
 from dtamer.runtime.specs import USUAL_RATE
 from dtamer.runtime.storage.files import atomic_write
 from dtamer.runtime.storage.runlog import folder
@@ -41,6 +41,7 @@ from dtamer.runtime.storage.runlog.format import (
 from dtamer.runtime.storage.runlog.frames import Kept
 from dtamer.runtime.storage.runlog.reader import Run
 from dtamer.runtime.storage.runlog.writer import Writer
+from dtamer.runtime.tasks import BORROWED
 
 # The agent is saved when both have passed. The seconds are real ones, and matter in virtual time.
 SAVE_STEPS, SAVE_SECONDS = 600, 2.0
@@ -62,7 +63,8 @@ class Recorder(Watcher):
         lock: ExitStack,
         settings: dict[str, Any],
     ) -> None:
-        self._frames: dict[str, Any] | None = settings.get("frames")
+        self.frames: dict[str, Any] | None = settings.get("frames")  # how they are kept, if at all
+        self.settings = settings
         self.path, self.agent, self._lock = path, agent, lock
         self.is_new = False  # made by `create`
         self._writer = Writer(path, position, agent.snapshot() if agent else None)
@@ -110,6 +112,11 @@ class Recorder(Watcher):
         """Why the run can no longer be written."""
         return self._writer.error
 
+    @property
+    def out_of_room(self) -> bool:
+        """Whether it keeps no more frames, as the disk is nearly full."""
+        return self._writer.out_of_room
+
     def receipt(self) -> Callable[[], bool]:
         """Tells, on any thread, whether the events logged so far have reached the disk."""
         events = self.position.events
@@ -156,15 +163,16 @@ class Recorder(Watcher):
         if self.error is not None:
             raise self._failure(self.error) from self.error
         if self._writer.moved:
+            rescued = self._writer.rescued or self.path  # which is known once it is closed
             raise InputError(
                 f"{self.path} was moved or deleted while it was being written; all of it is now "
-                f"in {self._writer.rescued}: go on from there with dtamer train --resume"
+                f"in {rescued}: {how_to_go_on(rescued, self.settings)}"
             )
 
     def on_step(self, step: Step) -> None:
         if step.applied is None:
             return
-        frame = Kept.of(step.image, self._frames["crop"]) if self._frames else None
+        frame = Kept.of(step.image, self.frames["crop"]) if self.frames else None
         actions = step.choice.action, step.applied, bool(step.guided), bool(step.choice.exploring)
         outcome = float(step.reward), float(step.score), bool(step.done)
         self.add(StepRow(step.t, seen(step.features, step.sensors), *actions, *outcome), frame)
@@ -233,8 +241,24 @@ class Recorder(Watcher):
         return InputError(
             f"cannot write {self.path} ({folder.why(error)}); "
             f"its first {safe.steps} steps are safe, {lost}: "
-            f"{remedy}, then go on with dtamer train --resume"
+            f"{remedy}, then {how_to_go_on(self.path, self.settings)}"
         )
+
+
+def command_for(settings: dict[str, Any]) -> str:
+    """How a command on this run begins."""
+    module = settings["agent"]["learner"].rpartition(":")[0]
+    return command_line(["dtamer", *["--import", module] * bool(module)])
+
+
+def how_to_go_on(path: Path, settings: dict[str, Any]) -> str:
+    if "study" in settings:
+        return "go on with the same dtamer study command"
+    if settings["agent"] is None:
+        return "start again"
+    if settings.get("task_settings", {}).get(BORROWED):
+        return f"go on with teach(env, start_from={str(path)!r})"
+    return f"go on with {command_for(settings)} train --resume {quote(path)}"
 
 
 class RunFull(InputError):

@@ -13,6 +13,7 @@ from dtamer.runtime.storage.runlog.folder import wal_bytes
 from dtamer.runtime.storage.runlog.format import APPLICATION_ID, END, FORMAT_VERSION, Position
 
 CHECKSUM = "checksum"  # its key in the event's detail
+TABLES = "run", "steps", "events"  # without which there is no run, as there is without frames
 _DAMAGE = sqlite3.Error, ValueError, TypeError, LookupError, RecursionError, zlib.error
 _NOT_THE_FILES_FAULT = (
     sqlite3.SQLITE_BUSY,
@@ -56,7 +57,7 @@ def check_format(log: sqlite3.Connection, file: Path) -> int:
     if file.stat().st_size % page_size and not wal_bytes(file):
         raise ValueError("it ends within a page")
     query = "SELECT count(*) FROM sqlite_master WHERE type = 'table' AND name IN (?, ?, ?)"
-    if log.execute(query, ("run", "steps", "events")).fetchone() != (3,):
+    if log.execute(query, TABLES).fetchone() != (3,):
         raise ValueError("a table is missing")
     return version
 
@@ -79,9 +80,10 @@ def seal(log: sqlite3.Connection, start: Position, end: Position) -> None:
 
 
 def check_rows(log: sqlite3.Connection) -> None:
-    (fault,) = log.execute("PRAGMA main.integrity_check(1)").fetchone()
-    if fault != "ok":
-        raise ValueError(" ".join(fault.split()))
+    for table in TABLES:
+        (fault,) = log.execute(f"PRAGMA main.integrity_check({table})").fetchone()
+        if fault != "ok":
+            raise ValueError(" ".join(fault.split()))
     query = "SELECT after_step, event, detail FROM events WHERE kind = ?"
     for step, event, text in log.execute(query, [END]).fetchall():
         sealed, end = json.loads(text).get(CHECKSUM), Position(step, event)

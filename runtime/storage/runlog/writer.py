@@ -1,6 +1,7 @@
 """The threads that put a run on disk, so that the loop need not wait for it."""
 
 import os
+import shutil
 import sqlite3
 import threading
 import time
@@ -12,7 +13,7 @@ from typing import Any
 from dtamer.runtime.agent.snapshot import Snapshot
 from dtamer.runtime.storage.agentfile import save_snapshot
 from dtamer.runtime.storage.legacy.run import migrate
-from dtamer.runtime.storage.runlog.folder import rescue
+from dtamer.runtime.storage.runlog.folder import connect, rescue
 from dtamer.runtime.storage.runlog.format import AGENT, END, LOG, Position, Row, StepRow
 from dtamer.runtime.storage.runlog.frames import Kept, Packer
 from dtamer.runtime.storage.runlog.verify import seal
@@ -22,6 +23,7 @@ QUIET_SECONDS = 0.8  # steps alone wait this much longer, which spares the CPU a
 BATCH_ROWS = 512  # commit sooner with this many waiting, as in virtual time
 BATCH_FRAMES = 64  # or this many frames, which take far more memory
 STALL_SECONDS = 0.8  # hold the loop while a commit takes longer
+SPARE_BYTES = 250 * 10**6  # of the disk, which frames leave for steps, presses and other programs
 
 
 class Writer:
@@ -35,6 +37,7 @@ class Writer:
 
     def __init__(self, folder: Path, position: Position, agent: Snapshot | None) -> None:
         self.moved = False
+        self.out_of_room = False  # for frames, of which it then keeps no more
         self.rescued: Path | None = None
         self._identity, self._latest = (folder / LOG).stat(), agent and agent.at(position)
         self.error: Exception | None = None
@@ -61,7 +64,7 @@ class Writer:
         with self._changed:
             self._rows.append(row)
             self.position = Position(steps + is_step, events + (not is_step))
-            if frame is not None:
+            if frame is not None and not frame.missing:
                 self._frames.append((steps + 1, frame))
             first_event = not is_step and not self._has_event
             self._has_event |= first_event
@@ -106,9 +109,7 @@ class Writer:
 
     def _work(self) -> None:
         try:
-            with closing(sqlite3.connect(self._folder / LOG)) as database:
-                database.execute("PRAGMA synchronous = FULL")
-                database.execute("PRAGMA fullfsync = ON")  # macOS's plain fsync stops at the cache
+            with closing(connect(self._folder / LOG)) as database:
                 while self._write_batch(database):
                     pass
                 self._saver.shutdown()
@@ -131,7 +132,7 @@ class Writer:
             frames, self._frames = self._frames, []
             self._rows, self._has_event, self._busy_since = [], False, time.perf_counter()
             self._changed.notify_all()
-        self._commit(database, rows, [self._packer.row(*frame) for frame in frames])
+        self._commit(database, rows, self._pack(frames))
         self._has_moved()
         if snapshot is not None:
             with self._changed:
@@ -139,6 +140,12 @@ class Writer:
                 if self._snapshot is snapshot:
                     self._snapshot = None
         return not last
+
+    def _pack(self, frames: list[tuple[int, Kept]]) -> list[Any]:
+        if frames:
+            with suppress(FileNotFoundError):  # it has been moved
+                self.out_of_room |= shutil.disk_usage(self._folder).free < SPARE_BYTES
+        return [] if self.out_of_room else [self._packer.row(*frame) for frame in frames]
 
     def _commit(self, database: sqlite3.Connection, rows: list[Row], frames: list[Any]) -> None:
         step, event = self.committed
@@ -155,7 +162,7 @@ class Writer:
                 database.executemany("INSERT INTO steps VALUES (?,?,?,?,?,?,?,?,?,?,?)", steps)
                 database.executemany("INSERT INTO events VALUES (?,?,?,?,?,?,?)", events)
                 if frames:
-                    database.executemany("INSERT INTO frames VALUES (?,?,?,?,?,?,?,?,?)", frames)
+                    database.executemany("REPLACE INTO frames VALUES (?,?,?,?,?,?,?,?,?)", frames)
                 for end in ends:
                     seal(database, self._sealed, end)
                     self._sealed = end
@@ -163,7 +170,7 @@ class Writer:
 
     def _write_agent(self, snapshot: Snapshot, last: bool) -> None:
         try:
-            # Windows cannot replace a file that a reader has open; the next save will do.
+            # If a reader on Windows keeps the file open for long, the next save will do.
             with suppress(*() if last else (PermissionError,)):
                 if not self._has_moved():
                     save_snapshot(snapshot, self._folder / AGENT)

@@ -13,6 +13,7 @@ from dtamer.runtime import Agent, Axes, InputError
 from dtamer.runtime.activities import defaults
 from dtamer.runtime.activities.lesson import open_lesson
 from dtamer.runtime.activities.teach import Sitting
+from dtamer.runtime.activities.trust import open_named
 from dtamer.runtime.encoders.encoder import Encoder
 from dtamer.runtime.tasks.options import Options
 
@@ -140,7 +141,8 @@ def lay_out(made, exported, edit):
     for file in map(Path, ("game.py", "maze.py", "b/game.py")):
         file.parent.mkdir(exist_ok=True)
         file.write_text(TASKS.replace(*edit) if edit else TASKS)
-    Path("encoders").mkdir()
+    with open_named(GAME, 0, Options()):  # as pretraining in this folder would have
+        Path("encoders").mkdir()
     for age, name in enumerate(exported):
         os.utime(shutil.copy(made / f"{name}.onnx", "encoders"), (age, age))
 

@@ -136,7 +136,8 @@ def test_the_same_seed_gives_the_same_run_under_a_fresh_name(dtamer):
     ids=str,
 )
 def test_a_refused_start_names_the_remedy_and_leaves_nothing(options, remedy, refused):
-    assert remedy in refused(*TRAIN, *options)
+    train = ["train", *SIMULATED] if options[0] == "--encoder" else TRAIN
+    assert remedy in refused(*train, *options)
     assert not list(Path().iterdir())
 
 
@@ -395,4 +396,4 @@ def test_a_run_without_an_agent_gives_tables_whose_text_stays_text(dtamer, refus
     assert {row["value"] for row in presses} == {"-1.0"}
     steps = [(row["game"], row["chosen"], row["applied"]) for row in table("steps")]
     assert steps == [("1", "idle", "'=A1"), ("2", "idle", "idle")]
-    assert table("games")[0] == {"game": "1", "step": "1", "t": "0.0", "score": "-1.0"}
+    assert table("games")[0] == {"game": "1", "step": "1", "t": "0.0", "score": "-1.0", "cut": "0"}

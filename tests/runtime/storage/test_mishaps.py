@@ -52,6 +52,7 @@ def test_a_run_that_loses_its_folder_is_rescued_whole(mishap, dtamer, refused, m
     monkeypatch.setattr(Catch, "step", meddle)
     line = refused(*TRAIN, "--out", "run")
     assert f"all of it is now in {Path('run-rescued-1').absolute()}" in line
+    assert line.endswith(f"dtamer train --resume {Path('run-rescued-1').absolute()}")
     assert contents("run") == other
     with Run("run-rescued-1") as run:
         assert 700 <= len(steps) <= run.end.steps + 1 <= 3000  # the last step may be the 700th
@@ -105,8 +106,10 @@ def test_a_zeroed_sector_is_refused_or_held_nothing(dtamer, refused):
             with Run("run") as run:
                 run.verify()
                 assert list(run.rows()) == rows
-        except ValueError:
-            refusals, damaged = refusals + 1, log.read_bytes()
+        except ValueError as error:
+            refusals += 1
+            if "checksum" in str(error):
+                damaged = log.read_bytes()
     assert refusals > 20
     log.write_bytes(damaged)
     assert "damaged" in refused("inspect", "run")

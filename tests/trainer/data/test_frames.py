@@ -297,3 +297,14 @@ def test_pretrain_refuses_in_one_line(folder, refused, monkeypatch):
 def test_a_recording_with_a_bad_header_is_refused(header, cause, folder, refused):
     (folder / "recording.json").write_text(header)
     assert cause in refused("pretrain", "--frames", folder)
+
+
+def test_every_path_that_is_given_is_read(refused):
+    rng = np.random.default_rng(0)
+    for name, count in (("a", 30), ("b", 40)):
+        Path(name).mkdir()
+        np.save(f"{name}/0.npy", rng.integers(256, size=(count, 16, 16, 3), dtype=np.uint8))
+    Path("c").mkdir()
+    both = "pretrain", "--frames", "a", "--frames", "b"
+    assert "only 70 frames" in refused(*both) == refused(*both, "--frames", "a")
+    assert "c holds no frames" in refused(*both, "--frames", "c")

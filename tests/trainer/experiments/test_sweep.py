@@ -169,7 +169,7 @@ def test_a_kept_sweep_goes_on_and_its_earlier_runs_stay_apart(
 ):
     out = kept(name)
     before = {path: path.read_bytes() for path in out.glob("*/*")}
-    sweep = *SWEEP, "--minutes", 0.05, "--seeds", 2, "--out", out
+    sweep = *SWEEP[:3], "--minutes", 0.05, "--seeds", 2, "--out", out
     assert "other settings (encoder)" in refused(*sweep, "--learner", "paper")
     sweep += "--encoder", ROOT / "tests/formats/encoder-v1.onnx"
     said = dtamer(*sweep, "--learner", "paper")

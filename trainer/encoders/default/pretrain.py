@@ -10,15 +10,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dtamer.runtime import signals
 from dtamer.trainer.data.collect import Footage
 from dtamer.trainer.encoders.checkpoint import Checkpoint
-from dtamer.trainer.encoders.default.backbone import load_backbone
 from dtamer.trainer.encoders.default.model import Model
 from dtamer.trainer.encoders.default.settings import Settings
 from dtamer.trainer.encoders.default.train import fit
-from dtamer.trainer.encoders.default.view import prepare, survey
-from dtamer.trainer.encoders.progress import Progress
+from dtamer.trainer.encoders.default.view import prepare
 
 EXAMPLES = 5  # pairs of frames, kept for the picture and for checking an export
 _LOOKED_AT = 100  # frames, to choose them from
@@ -49,15 +46,11 @@ def pretrain_default(
 
     `backbone` is the folder of its weights, which are read only if the frames need them.
     """
-    settings = settings or Settings()
-    # A download has nothing to keep, and is not timed.
-    with signals.handled(_interrupt, ["SIGINT"]):
-        frozen = load_backbone(backbone, settings) if survey(footage, settings).busy else None
-    with Progress(seconds, stop) as progress, _one_thread():
-        model, figures = fit(footage, settings, seed, progress.go_on, frozen)
+    with _one_thread():
+        model, figures = fit(footage, settings or Settings(), seed, seconds, stop, backbone)
     # A scene needs no record of appearance, as its novelty tells whether it fits in any light.
     info = footage.describe(None if model.scene else model.size)
-    info["made"] = made | figures | {"cut_short": progress.cut}
+    info["made"] = made | figures
     checkpoint = Checkpoint(model, info, _examples(model, footage))
     checkpoint.save(out)
     return checkpoint
@@ -88,10 +81,6 @@ def assess(checkpoint: Checkpoint) -> tuple[str, str | None]:
         )
         warning = TOO_FEW if verdict == "poor" else None
     return "\n".join(lines), warning or (CUT_SHORT if figures["cut_short"] else None)
-
-
-def _interrupt(number: int) -> None:
-    raise KeyboardInterrupt
 
 
 @contextmanager

@@ -1,6 +1,9 @@
 """Fitting the default autoencoder: the parts that the frames need, one after another."""
 
+import math
 from collections.abc import Callable
+from pathlib import Path
+from threading import Event
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from dtamer.runtime import signals
 from dtamer.trainer.data.collect import Footage
 from dtamer.trainer.encoders.default.backbone import Backbone, load_backbone
 from dtamer.trainer.encoders.default.light import knock, relight
@@ -22,6 +26,7 @@ from dtamer.trainer.encoders.default.places.train import fit_places
 from dtamer.trainer.encoders.default.scene import fit_scene
 from dtamer.trainer.encoders.default.settings import Settings
 from dtamer.trainer.encoders.default.view import View, planes_of, spread_runs, survey
+from dtamer.trainer.encoders.progress import Progress
 
 _RUN = 25  # consecutive frames, taken together
 _LEAST_RUNS = 4  # that are looked at however short the time
@@ -41,13 +46,28 @@ def fit(
     footage: Footage,
     settings: Settings,
     seed: int,
-    go_on: GoOn = lambda done: True,
-    backbone: Backbone | None = None,
+    seconds: float = math.inf,
+    stop: Event | None = None,
+    backbone: Path | None = None,
 ) -> Fitted:
-    """With no `backbone`, it is downloaded if the frames need it."""
-    torch.manual_seed(seed)
+    """If the frames need a backbone, it is read from that folder, or else downloaded."""
     view = survey(footage, settings)
-    frozen = (backbone or load_backbone(None, settings)) if view.busy else None
+    # A download has nothing to keep, and is not timed.
+    with signals.handled(_interrupt, ["SIGINT"]):
+        frozen = load_backbone(backbone, settings) if view.busy else None
+    torch.manual_seed(seed)
+    with Progress(seconds, stop) as progress:
+        model, figures = _fit_parts(footage, view, settings, frozen, progress.go_on)
+    return Fitted(model, figures | {"cut_short": progress.cut})
+
+
+def _interrupt(number: int) -> None:
+    raise KeyboardInterrupt
+
+
+def _fit_parts(
+    footage: Footage, view: View, settings: Settings, frozen: Backbone | None, go_on: GoOn
+) -> Fitted:
     share = 0.3 if view.busy else 1.0 if view.drawn else 0.8  # of the time, for the places
     parts, figures = fit_places(footage, view, settings, lambda done: go_on(share * done))
     if not view.drawn:
