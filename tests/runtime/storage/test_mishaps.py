@@ -106,11 +106,10 @@ def test_a_zeroed_sector_is_refused_or_held_nothing(dtamer, refused):
             with Run("run") as run:
                 run.verify()
                 assert list(run.rows()) == rows
-        except ValueError as error:
+        except ValueError:
             refusals += 1
-            if "checksum" in str(error):
-                damaged = log.read_bytes()
     assert refusals > 20
-    log.write_bytes(damaged)
+    start = whole.index([row for row in rows if hasattr(row, "features")][60].features)
+    log.write_bytes(whole[:start] + bytes(512) + whole[start + 512 :])
     assert "damaged" in refused("inspect", "run")
     assert "damaged" in refused("train", "--resume", "run")
