@@ -1,7 +1,6 @@
 """dtamer inspect"""
 
 import json
-import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -49,7 +48,8 @@ def command(name: str, as_json: bool, tables: Path | None) -> None:
         if tables:
             raise InputError(f"{name} is not a run, so it has no tables: leave out --csv")
     found = without_secrets(found)
-    say(json.dumps(_strict(found), indent=2) if as_json else "\n".join(_lines(found)))
+    strict = json.loads(json.dumps(found), parse_constant=lambda _: None)  # JSON has no NaN
+    say(json.dumps(strict, indent=2) if as_json else "\n".join(_lines(found)))
     for table in written:
         say(f"Wrote {table}", err=as_json)
 
@@ -63,9 +63,7 @@ def _describe_file(name: str) -> dict[str, Any]:
     from dtamer.runtime.formats.kinds import FileKind, kind_of
     from dtamer.runtime.storage.describe import describe_agent, describe_encoder
 
-    if name in packaged_encoders():
-        return describe_encoder(Encoder.open(name))
-    path, kind = Path(name), kind_of(name)
+    path, kind = Path(name), FileKind.ENCODER if name in packaged_encoders() else kind_of(name)
     if kind == FileKind.CHECKPOINT:
         require("torch", "trainer")
         from dtamer.trainer.encoders.checkpoint import describe_checkpoint
@@ -83,15 +81,6 @@ def _describe_file(name: str) -> dict[str, Any]:
         with path.open("rb") as file:
             cause = f"is {MISMATCH}" if is_damaged(file) else cause
     raise InputError(f"{name} {cause}: give a run's folder, an agent, an encoder or a checkpoint")
-
-
-def _strict(value: Any) -> Any:
-    """JSON has no NaN or infinity."""
-    if isinstance(value, dict):
-        return {key: _strict(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_strict(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _lines(found: dict[str, Any], indent: str = "") -> Iterator[str]:

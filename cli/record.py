@@ -41,12 +41,11 @@ def command(
     unattended: bool,
 ) -> None:
     """Gather frames to pretrain on. This needs no torch."""
-    from dtamer.cli.teaching import Commentary, at_hand, quote
-    from dtamer.runtime import InputError
     from dtamer.runtime.activities import defaults
     from dtamer.runtime.activities.record import BY_HAND, open_camera, record
     from dtamer.runtime.activities.trust import open_named
     from dtamer.runtime.display.introduction import observing
+    from dtamer.runtime.errors import InputError, quote
     from dtamer.runtime.storage.recording import NEVER_CHANGE, PREVIEW, Recording
     from dtamer.runtime.storage.runlog.folder import refuse_existing
 
@@ -59,14 +58,12 @@ def command(
     with opened as task:
         out = out or defaults.default_recording("camera" if env is None else task.name)
         unattended |= env is None  # a camera has no motors
-        feedback = feedback or (at_hand() if task.spec.robot and not unattended else ())
         recording = Recording(out, task, named=env is not None)
         how = "as you carry or guide it" if by_hand else "under random actions"
         doing = f"{task.name} {how}" if env else "the camera"
         opening = "\n".join([observing(task, choice=False), *task.notes, ""])
         opening += f"Recording {doing} for {minutes:g} min into {out}. Ctrl-C ends it sooner."
-        watchers = [Commentary(opening, feedback)]
-        record(recording, task, feedback, minutes, seed, watchers, BY_HAND * by_hand, unattended)
+        record(recording, task, feedback, minutes, seed, [], BY_HAND * by_hand, unattended, opening)
     if not recording.saved:
         raise InputError("it ended before the first frame, and nothing was written: record again")
     say(f"Wrote {out}: {recording.saved:,} frames, the last of them also as {PREVIEW}.")

@@ -31,7 +31,7 @@ def command(
     headless: bool,
 ) -> None:
     """Deploy a taught agent, with learning off."""
-    from dtamer.cli.teaching import Commentary, at_hand
+    from dtamer.cli.teaching import Progress
     from dtamer.runtime import InputError
     from dtamer.runtime.activities.deploy import deploy
     from dtamer.runtime.activities.rebuild import load_player
@@ -42,14 +42,9 @@ def command(
         raise InputError("the keyboard needs the window: drop --headless")
     agent = load_player(path, warn)
     with open_taught(agent, env, 0, options) as task:
-        if task.spec.robot:
-            feedback = feedback or (() if unattended else at_hand())
-        elif not headless:
+        if not (task.spec.robot or headless):
             feedback = feedback or ("keyboard",)
         opening = f"Read {path}.\n{introduction(task, choice=False)}\n"
         opening += f"Running {task.name} with learning off. Ctrl-C ends it."
-        commentary = Commentary(opening, feedback)
-        meter = deploy(agent, task, feedback, minutes, [commentary], unattended)
-    say(f"Ran {commentary.steps} steps{commentary.last_game}.")
-    for line in meter.report():
-        say(line)
+        meter = deploy(agent, task, feedback, minutes, [ran := Progress()], unattended, opening)
+    say("\n".join([f"Ran {ran.steps} steps{ran.last_game}.", *meter.report()]))

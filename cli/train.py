@@ -17,6 +17,7 @@ from dtamer.cli.options import (
 from dtamer.cli.output import say
 
 if TYPE_CHECKING:
+    from dtamer.runtime.control.meter import Meter
     from dtamer.runtime.tasks.options import Options
 
 
@@ -77,6 +78,8 @@ def command(
     **fixed: Any,
 ) -> None:
     """Teach an agent by pressing good and bad."""
+    from dtamer.cli.teaching import print_outcome
+
     changes: dict[str, Any] = {"unattended": unattended}
     if minutes is not None:
         changes["minutes"] = minutes
@@ -86,9 +89,9 @@ def command(
         changes["feedback"] = feedback
     given = {name: value for name, value in fixed.items() if value is not None}
     if resume is None:
-        _start(changes, options, **given)
+        print_outcome(*_start(changes, options, **given))
     else:
-        _resume(resume, changes, options, given)
+        print_outcome(resume, _resume(resume, changes, options, **given))
 
 
 def _start(
@@ -98,12 +101,11 @@ def _start(
     out: Path | None = None,
     no_frames: bool = False,
     **choices: Any,
-) -> None:
-    from dtamer.cli.teaching import Progress, print_outcome
+) -> tuple[Path, "Meter"]:
+    from dtamer.cli.teaching import Progress
     from dtamer.runtime.activities.defaults import default_run
     from dtamer.runtime.activities.lesson import open_lesson
-    from dtamer.runtime.activities.teach import Sitting, teach
-    from dtamer.runtime.display.introduction import introduction
+    from dtamer.runtime.activities.teach import Sitting, announce, teach
     from dtamer.runtime.storage.runlog.folder import refuse_existing
 
     sitting, taught = Sitting(**changes), choices.get("start_from")
@@ -112,30 +114,19 @@ def _start(
     with open_lesson(env, options, sitting, say, **choices) as (task, agent, settings):
         out = out or default_run(task.name)
         read = taught or (agent.encoder and f"encoder {agent.encoder.name}")
-        opening = f"Read {read}.\n" * bool(read) + introduction(task, choice=not taught)
-        progress = Progress(opening, task.name, agent, sitting, out)
-        meter = teach(out, task, agent, sitting, [progress], not no_frames, **settings)
-    print_outcome(out, meter)
+        opening = f"Read {read}.\n" * bool(read) + announce(task, agent, sitting, out, not taught)
+        watchers = [Progress(sitting.virtual)]
+        return out, teach(out, task, agent, sitting, watchers, not no_frames, opening, **settings)
 
 
-def _resume(path: Path, changes: dict[str, Any], options: "Options", given: dict[str, Any]) -> None:
-    from dtamer.cli.teaching import Progress, print_outcome
+def _resume(path: Path, changes: dict[str, Any], options: "Options", **given: Any) -> "Meter":
+    from dtamer.cli.teaching import Progress
     from dtamer.runtime.activities.defaults import identity, refuse_changes
-    from dtamer.runtime.activities.teach import in_study, next_sitting, resume
-    from dtamer.runtime.agent.core import Agent
-    from dtamer.runtime.display.introduction import introduction
+    from dtamer.runtime.activities.teach import next_sitting, resume
     from dtamer.runtime.errors import without_secrets
     from dtamer.runtime.storage.runlog import Run
-    from dtamer.runtime.tasks.interface import Task
 
-    def watch(task: Task, agent: Agent) -> list[Progress]:
-        opening = f"Read {path}, {run.seconds / 60:.1f} minutes in.\n"
-        opening += introduction(task, choice=False)
-        # A participant is not told the learner, which would give the condition away.
-        return [Progress(opening, task.name, None if in_study(run) else agent, sitting, path)]
-
-    learner, teach_by = given.pop("learner", None), given.pop("teach_by", None)
-    env = given.get("env")
+    learner, teach_by, env = (given.pop(name, None) for name in ("learner", "teach_by", "env"))
     given |= without_secrets(replace(options, rate=None).given())
     given |= {"from": given.pop("start_from", None), "env": identity(env)}
     with Run(path) as run:
@@ -147,7 +138,5 @@ def _resume(path: Path, changes: dict[str, Any], options: "Options", given: dict
         if not run.end.events:
             run.check_not_empty()
         sitting = replace(next_sitting(run), **changes)
-        meter = resume(
-            run, sitting, watch, options.rate, learner, teach_by, say, env, options.env_args
-        )
-    print_outcome(path, meter)
+        choices = options.rate, learner, teach_by, say, env, options.env_args
+        return resume(run, sitting, [Progress(sitting.virtual)], *choices)

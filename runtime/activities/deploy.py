@@ -1,9 +1,11 @@
 """The loop with nothing to learn or log: letting a taught agent act, or a random one."""
 
 import math
+import os
+import sys
 from collections.abc import Sequence
 
-from dtamer.runtime.agent.actor import Actor
+from dtamer.runtime.agent.actor import Actor, StillActor
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.agent.exported import Exported
 from dtamer.runtime.control.clock import RealClock, VirtualClock
@@ -11,6 +13,7 @@ from dtamer.runtime.control.ending import Ending
 from dtamer.runtime.control.events import Inbox, Watcher
 from dtamer.runtime.control.loop import Loop
 from dtamer.runtime.control.meter import Meter
+from dtamer.runtime.display.statusline import tell
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.feedback import open_sources
 from dtamer.runtime.tasks.interface import Task
@@ -23,13 +26,14 @@ def deploy(
     minutes: float = math.inf,
     watchers: Sequence[Watcher] = (),
     unattended: bool = False,
+    opening: str = "",
 ) -> Meter:
     """Let the agent act in real time with learning off. The sources can pause, stop and quit."""
     if not minutes > 0:
         raise InputError(f"cannot run for {minutes:g} minutes: give over 0")
     agent.learning = False
     agent.new_episode()
-    return drive(agent, task, feedback, minutes, watchers, unattended)
+    return drive(agent, task, feedback, minutes, watchers, unattended, opening)
 
 
 def drive(
@@ -39,10 +43,17 @@ def drive(
     minutes: float,
     watchers: Sequence[Watcher],
     unattended: bool,
+    opening: str,
     virtual: bool = False,
 ) -> Meter:
+    """With no `feedback`, a robot's stop key is in the terminal. A service has none."""
     if any(name.startswith("simulated") for name in feedback):
         raise InputError("nothing is taught here: leave out --feedback simulated")
+    if task.spec.robot and not (feedback or unattended):
+        feedback = ["terminal"] * (
+            os.name == "posix" and sys.stdin.isatty() and sys.stdout.isatty()
+        )
+        unattended = isinstance(actor, StillActor) and not feedback  # as nothing can then move it
     clock = VirtualClock() if virtual else RealClock()
     inbox, meter, until = Inbox(clock), Meter(clock), 60 * minutes
     headless = "keyboard" not in feedback
@@ -59,5 +70,6 @@ def drive(
             unattended=unattended,
         ) as sources,
     ):
+        tell(opening)
         Loop(actor, task, inbox, [meter, ending, *sources, *watchers]).run(until)
     return meter

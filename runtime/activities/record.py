@@ -46,6 +46,7 @@ def record(
     watchers: Sequence[Watcher] = (),
     advice: str = "",
     unattended: bool = False,
+    opening: str = "",
 ) -> None:
     """Record, and close `recording`. An unwatched game runs at full speed.
 
@@ -58,12 +59,12 @@ def record(
     if advice and not task.spec.robot:
         raise InputError(f"{task.name} is a game, which is played at random: leave out --by-hand")
     virtual = not (feedback or task.spec.robot)
-    unattended |= bool(advice and not feedback)  # as nothing can then move it
     actions, rate = task.spec.actions, task.spec.pace.rate
     actor = StillActor(actions, advice) if advice else RandomActor(actions, seed, rate)
     try:
         with closing(recording), suppress(VideoEnded):
-            drive(actor, task, feedback, minutes, [recording, *watchers], unattended, virtual)
+            watchers = [recording, *watchers]
+            drive(actor, task, feedback, minutes, watchers, unattended, opening, virtual)
     except (OSError, InputError) as error:
         folder, cause = recording.folder, str(error)
         if isinstance(error, OSError):

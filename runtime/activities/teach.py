@@ -14,9 +14,10 @@ from dtamer.runtime.activities.trust import check_named
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.control.clock import RealClock, VirtualClock
 from dtamer.runtime.control.ending import Ending
-from dtamer.runtime.control.events import Event, Inbox, Kind, Rules, Step, Watcher
+from dtamer.runtime.control.events import Inbox, Kind, Rules, Watcher
 from dtamer.runtime.control.loop import Loop
 from dtamer.runtime.control.meter import Meter
+from dtamer.runtime.display.introduction import introduction
 from dtamer.runtime.display.statusline import tell
 from dtamer.runtime.errors import InputError, quote
 from dtamer.runtime.feedback import Source, open_sources
@@ -29,6 +30,10 @@ from dtamer.runtime.tasks.interface import Task
 from dtamer.runtime.tasks.options import Options
 
 DEFAULT_MINUTES = 15.0
+KEEPS_FRAMES = (
+    "The run keeps the camera's frames, which may show people, at up to 77 kB a step. "
+    "dtamer drop-frames {} deletes them, and --no-frames keeps none."
+)
 
 
 @dataclass(frozen=True)
@@ -56,31 +61,6 @@ class Sitting:
         return self.headless and {name.split(":")[0] for name in self.feedback} == {"simulated"}
 
 
-class _FrameNotices(Watcher):
-    """Says that a camera's frames are kept, and when any frames no longer are."""
-
-    def __init__(self, recorder: Recorder, camera: bool) -> None:
-        self._recorder, self._unsaid, self._keeping = recorder, camera, bool(recorder.frames)
-        self._run = quote(recorder.path)
-
-    def on_step(self, step: Step) -> None:
-        self._tell()
-
-    def on_event(self, event: Event) -> None:
-        self._tell()
-
-    def _tell(self) -> None:
-        if self._keeping and self._unsaid:
-            tell(
-                "The run keeps the camera's frames, which may show people, at up to 77 kB a step. "
-                f"--no-frames keeps none, and dtamer drop-frames {self._run} deletes them."
-            )
-        self._unsaid = False
-        if self._keeping and self._recorder.out_of_room:
-            self._keeping = False
-            tell("The disk is nearly full, so the run keeps no more frames. It keeps every press.")
-
-
 def has_camera(task: Task, agent: Agent) -> bool:
     """Whether what the agent observes may show people: a robot's view, or other photographs."""
     if agent.encoder is None:
@@ -95,16 +75,27 @@ def teach(
     sitting: Sitting,
     watchers: Sequence[Watcher] = (),
     frames: bool = True,
+    opening: str = "",
     **settings: Any,
 ) -> Meter:
-    """Teach an agent into a new run. `settings` are logged with the usual ones."""
+    """Teach an agent into a new run. `settings` are logged with the usual ones.
+
+    `opening` is printed once nothing can be refused any more.
+    """
     refuse_existing(out)
     check_encoder(agent.encoder, task)
     settings |= describe_task(task)
     if frames and agent.encoder:
         settings["frames"] = {"crop": agent.encoder.crop}
     with _prepare(task, agent, sitting, agent.settings["seed"]) as perform:
-        return perform(Recorder.create(out, settings, agent), watchers)
+        return perform(Recorder.create(out, settings, agent), watchers, opening)
+
+
+def announce(task: Task, agent: Agent, sitting: Sitting, out: Path, choice: bool) -> str:
+    """A participant is not told the learner, which would give the condition away."""
+    pupil = "" if sitting.rules else f" to learner {agent.settings['learner']}"
+    plan = f"for {sitting.minutes:.4g} min ({', '.join(sitting.feedback)}) into {out}"
+    return f"{introduction(task, choice)}\nTeaching {task.name}{pupil} {plan}."
 
 
 def next_sitting(run: Run) -> Sitting:
@@ -118,19 +109,14 @@ def next_sitting(run: Run) -> Sitting:
         return Sitting()
 
 
-def in_study(run: Run) -> bool:
-    """Such a run keeps its rules, whichever command goes on with it."""
-    return "study" in run.settings
-
-
 def resume(
     run: Run,
     sitting: Sitting,
-    watch: Callable[[Task, Agent], Sequence[Watcher]] = lambda task, agent: (),
+    watchers: Sequence[Watcher] = (),
     rate: float | None = None,
     learner: str | None = None,
     teach_by: str | None = None,
-    say: Say = lambda line: None,
+    say: Say | None = None,
     env: str | None = None,
     env_args: dict[str, Any] | None = None,
 ) -> Meter:
@@ -140,8 +126,8 @@ def resume(
     """
     options = Options(rate=rate, env_args=env_args or {})
     # A study gives its rules itself, and has had any change of learner accepted.
-    unaccepted = in_study(run) and sitting.rules is None
-    if in_study(run):
+    unaccepted = "study" in run.settings and sitting.rules is None
+    if "study" in run.settings:  # it keeps its rules, whichever command goes on with it
         if (rate, learner, teach_by) != (None,) * 3:
             raise InputError(
                 f"{run.path} is a participant's, whose pace and learner are fixed: "
@@ -165,7 +151,7 @@ def resume(
             )
         saved = Options.read(describe_taught(agent)["options"]).env_args
         check_named(None if env else run.settings["task"], saved, options.env_args)
-        move_on(agent, learner, teach_by, say)
+        move_on(agent, learner, teach_by, say or (lambda line: None))
         return agent
 
     recorder = Recorder.reopen(run, rebuild)
@@ -189,7 +175,9 @@ def resume(
             if task.spec.pace.rate != agent.rate:
                 agent.rate = task.spec.pace.rate
                 recorder.add(EventRow(run.seconds, Kind.RATE, "dtamer", agent.rate))
-            return perform(recorder, watch(task, agent))
+            read = f"Read {run.path}, {run.seconds / 60:.1f} minutes in.\n"
+            opening = read + announce(task, agent, sitting, run.path, choice=False) if say else ""
+            return perform(recorder, watchers, opening)
     finally:
         recorder.release()
 
@@ -203,20 +191,22 @@ def _prepare(
     start: float = 0.0,
     scores: Sequence[float] = (),
     presses: Sequence[float] = (),
-) -> Iterator[Callable[[Recorder, Sequence[Watcher]], Meter]]:
+) -> Iterator[Callable[[Recorder, Sequence[Watcher], str], Meter]]:
     """Open all that might refuse, before anything is written, and yield the sitting to perform."""
     virtual = sitting.virtual and not task.spec.robot
     inbox = Inbox(VirtualClock(start) if virtual else RealClock(start), sitting.rules)
     meter = Meter(inbox.clock)
     until, headless = start + 60 * sitting.minutes, sitting.headless
 
-    def perform(recorder: Recorder, watchers: Sequence[Watcher]) -> Meter:
+    def perform(recorder: Recorder, watchers: Sequence[Watcher], opening: str) -> Meter:
         timed = [] if virtual else [meter]
-        watchers = [*watchers, _FrameNotices(recorder, has_camera(task, agent))]
         for source in sources:
             source.on_logging(recorder.receipt)
         try:
             recorder.start(start, until=until, feedback=list(sitting.feedback), headless=headless)
+            tell(opening)
+            if recorder.frames and has_camera(task, agent):
+                tell(KEEPS_FRAMES.format(quote(recorder.path)))
             Loop(agent, task, inbox, [recorder, *timed, ending, *sources, *watchers]).run(until)
         except BaseException as error:
             _end_badly(recorder, inbox.clock.now(), error)

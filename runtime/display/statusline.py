@@ -1,12 +1,12 @@
-"""The live line at the foot of a terminal."""
+"""What a terminal shows of the loop: a live line at its foot, or else a commentary."""
 
 import os
 import select
 from contextlib import suppress
 from time import perf_counter
 
-from dtamer.runtime.control.events import Event, Step, Watcher
-from dtamer.runtime.display.status import BAD, GOOD, Status
+from dtamer.runtime.control.events import UNFOCUSED, Event, Kind, Step, Watcher
+from dtamer.runtime.display.status import BAD, GOOD, Status, describe_loss
 
 REDRAW_SECONDS, NOTICE_SECONDS = 0.2, 0.6
 PLAIN, ERASE = "\x1b[0m", "\x1b[K"
@@ -22,24 +22,42 @@ def send(terminal: int, text: str) -> None:
             os.write(terminal, text.encode())
 
 
-def tell(line: str) -> None:
-    """From the loop, which a terminal that has gone must not end."""
-    with suppress(OSError):
-        print(line.encode(errors="replace").decode(), flush=True)
+def tell(text: str) -> None:
+    """Print any text, unless the terminal has gone. A path in it need not be valid Unicode."""
+    if text:
+        with suppress(OSError):
+            print(text.encode(errors="replace").decode(), flush=True)
 
 
-class Warnings(Watcher):
-    """Where there is no status line, prints when the agent is lost and found."""
+class Commentary(Watcher):
+    """Where there is no status line, prints when the task is kept idle or goes on, and why."""
 
     def __init__(self, status: Status) -> None:
-        self._status, self._lost = status, False
+        self._status, self._way = status, status.way
+        self._stale = self._lost = False
+
+    def poll(self) -> None:
+        tell(self._way)
+        self._way = ""
 
     def on_step(self, step: Step) -> None:
-        if step.lost != self._lost:
-            self._lost = step.lost
+        if step.stale != self._stale:
+            lack = "picture or reading" if len(step.sensors) else "picture from the camera"
+            tell(f"No fresh {lack}: idle." if step.stale else "Moving again.")
+        if step.lost != self._lost and self._status.robot:
             later = "" if self._status.teaching else " It will go on by itself."
-            with suppress(OSError):
-                print(f"{self._status.warning}.{later}" if step.lost else FOUND, flush=True)
+            tell(f"{self._status.warning}.{later}" if step.lost else FOUND)
+        self._stale, self._lost = step.stale, step.lost
+
+    def on_event(self, event: Event) -> None:
+        if event.kind == Kind.LOST and event.value:
+            remedy = "waiting for it" if event.source == "keyboard" else "reconnect it"
+            remedy = "click it" if event.value == UNFOCUSED else remedy
+            tell(f"{describe_loss(event).capitalize()}: {remedy}.")
+        elif event.kind == Kind.LOST:
+            tell("It is connected again.")
+        elif event.kind == Kind.STOP:
+            tell("Stopped, until the stop is released." if event.value else "Released.")
 
 
 class StatusLine(Watcher):

@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dtamer.runtime.agent.actor import Actor
 from dtamer.runtime.control.events import Inbox, Kind, Watcher
 from dtamer.runtime.display.status import Status
-from dtamer.runtime.display.statusline import StatusLine, Warnings
+from dtamer.runtime.display.statusline import Commentary, StatusLine
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.feedback.window import Window, open_window
 from dtamer.runtime.tasks.interface import Task
@@ -87,8 +87,8 @@ def open_sources(
         if remotes:
             wait = not task.spec.robot and all(name.startswith("web") for name in names)
             watchers += _open_remotes(stack, remotes, inbox, status, wait)
-        if task.spec.robot and not any(isinstance(each, StatusLine) for each in watchers):
-            watchers.append(Warnings(status))
+        if status in watchers and not any(isinstance(each, StatusLine) for each in watchers):
+            watchers.append(Commentary(status))
         yield watchers
 
 

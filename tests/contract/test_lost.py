@@ -158,7 +158,7 @@ def test_a_deployed_robot_waits_while_it_is_lost(path, actions, idle, capsys):
     deploy.deploy(load_player(Path(path)), room, [], 10 / 300, [room], unattended=True)
     assert room.moved == {0, 1, 2, 3, 8, 9} and room.stopped >= {4, 5, 6, 7}
     assert [step.t for step in room.steps] == pytest.approx(np.arange(10) / 5)
-    lost, found = capsys.readouterr().out.splitlines()
+    _, lost, found = capsys.readouterr().out.splitlines()  # the first is from teaching
     assert "check the lens" in lost and "by itself" in lost and "again" in found
 
 

@@ -312,8 +312,8 @@ class Run:
         database.execute("PRAGMA query_only = ON")
         settings = older_run.upgrade(_parse(self._value("SELECT settings FROM run")))
         self.settings: dict[str, Any] = without_secrets(settings)  # which an older run has
-        if not self._value("SELECT 1 FROM sqlite_master WHERE name = 'frames'"):  # if dropped
-            self.settings.pop("frames", None)
+        if not self._value("SELECT rootpage FROM sqlite_master WHERE name = 'frames'"):
+            self.settings.pop("frames", None)  # they have been dropped
         self._first_agent = self.settings["agent"]
         self.refresh()
         try:

@@ -19,6 +19,7 @@ import numpy as np
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.agent.snapshot import ORIGIN
 from dtamer.runtime.control.events import Event, Kind, Step, Watcher
+from dtamer.runtime.display.statusline import tell
 from dtamer.runtime.errors import InputError, command_line, quote, without_secrets
 from dtamer.runtime.specs import USUAL_RATE
 from dtamer.runtime.storage.files import atomic_write
@@ -112,11 +113,6 @@ class Recorder(Watcher):
         """Why the run can no longer be written."""
         return self._writer.error
 
-    @property
-    def out_of_room(self) -> bool:
-        """Whether it keeps no more frames, as the disk is nearly full."""
-        return self._writer.out_of_room
-
     def receipt(self) -> Callable[[], bool]:
         """Tells, on any thread, whether the events logged so far have reached the disk."""
         events = self.position.events
@@ -162,6 +158,9 @@ class Recorder(Watcher):
     def poll(self) -> None:
         if self.error is not None:
             raise self._failure(self.error) from self.error
+        if self.frames and self._writer.out_of_room:
+            self.frames = None
+            tell("The disk is nearly full, so the run keeps no more frames. It keeps every press.")
         if self._writer.moved:
             rescued = self._writer.rescued or self.path  # which is known once it is closed
             raise InputError(

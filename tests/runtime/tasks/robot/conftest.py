@@ -14,6 +14,8 @@ from dtamer.runtime.activities import deploy
 from dtamer.runtime.activities import teach as session
 from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.control.events import Watcher
+from dtamer.runtime.display.status import Status
+from dtamer.runtime.display.statusline import Commentary
 from dtamer.runtime.tasks.robot import camera, sensors, task, watchdog
 
 PATIENCE = 60  # real seconds, for another thread to get its turn
@@ -61,9 +63,9 @@ class Bench(Watcher):
         self.robot, self.now = Robot(), 100.0  # the camera's and the watchdog's time
         self.script, self.steps, self.polls = {}, [], 0
 
-    def open(self, names, inbox, *args, **options):
-        self.inbox = inbox
-        return nullcontext([self])
+    def open(self, names, inbox, task, agent, until, **options):
+        self.inbox, status = inbox, Status(inbox, task, agent, until)
+        return nullcontext([self, status, Commentary(status)])
 
     def send(self, kind, value=0.0):
         return lambda: self.inbox.put(kind, "test", value)

@@ -81,7 +81,9 @@ def test_a_recording_of_a_robot_is_cut_where_it_was_held(bench, dtamer):
 @pytest.mark.slow
 def test_a_video_stands_in_for_a_camera_until_it_ends(dtamer, film, monkeypatch):
     stepped, frames = threading.Event(), camera.timed_frames
-    monkeypatch.setattr("dtamer.cli.teaching.Commentary.on_step", lambda *_: stepped.set())
+    monkeypatch.setattr(
+        "dtamer.runtime.display.statusline.Commentary.on_step", lambda *_: stepped.set()
+    )
     monkeypatch.setattr("dtamer.runtime.tasks.robot.task.STALE_SECONDS", 1e9)
 
     def held_open(video):
