@@ -39,7 +39,7 @@ FLAGS: dict[str, dict[str, Any]] = {
     "idle": {
         "metavar": "NAME|none",
         "help": "The action that does nothing; for axes, a point such as 0,0.5. "
-        "[default: the task's, else the first]",
+        "[default: the task's, else one named noop, stay or the like]",
     },
     "rate": {
         "type": float,

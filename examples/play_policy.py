@@ -1,19 +1,107 @@
-"""Play a game with an exported policy, and no dtamer: python play_policy.py FILE CartPole-v1"""
+"""Play a game with an exported policy, and no dtamer: python play_policy.py FILE CartPole-v1
+
+After the task's id, give KEY=VALUE for each of its arguments that the policy has left out.
+"""
 
 import json
 import sys
+from collections.abc import Mapping
+from typing import Any
 
 import gymnasium
 import numpy as np
 import onnxruntime
 
-policy, env = onnxruntime.InferenceSession(sys.argv[1]), gymnasium.make(sys.argv[2])
-about = json.loads(policy.get_modelmeta().custom_metadata_map["dtamer"])
-memory = np.zeros(policy.get_inputs()[-1].shape, np.float32)  # zeros at the start of a game
-(seen, _), score, steps, over = env.reset(seed=0), 0.0, 0, False
-while not over:
-    if steps % about["options"].get("repeat", 1) == 0:
-        action, memory = policy.run(None, {"observation": seen, "memory": memory})
-    seen, reward, ended, timed_out, _ = env.step(action if action.ndim else about["codes"][action])
-    score, steps, over = score + reward, steps + 1, ended or timed_out
-print(score)
+
+def find(seen: Any, path: list[Any]) -> np.ndarray:
+    """One part of an observation. A key such as an enum is known by its text."""
+    for key in path:
+        if isinstance(seen, Mapping) and key not in seen:
+            seen = {str(name): value for name, value in seen.items()}
+        seen = seen[key]
+    return np.asarray(seen)
+
+
+def vector(seen: Any, parts: list[dict[str, Any]]) -> np.ndarray:
+    flat = []
+    for part in parts:
+        values = find(seen, part["path"]).ravel()
+        choices = zip(values, part["choices"], strict=False)
+        flat += [value == start + np.arange(n) for value, (start, n) in choices] or [values]
+    return np.concatenate(flat).astype(np.float32)
+
+
+def picture(seen: Any, parts: list[dict[str, Any]]) -> np.ndarray:
+    frames = []
+    for part in parts:
+        layout, (black, white) = part["layout"], part["range"]
+        kept = tuple({"s": -1, "c": slice(3)}.get(axis, slice(None)) for axis in layout)
+        pixels = find(seen, part["path"]).reshape(part["shape"])[kept]
+        pixels = np.atleast_3d(np.moveaxis(pixels, 0, 2) if layout.endswith("chw") else pixels)
+        frames.append(((pixels - black) * (255 / (white - black))).round().clip(0, 255))
+    height = max(map(len, frames))
+    padded = [np.pad(frame, [(0, height - len(frame)), (0, 0), (0, 0)]) for frame in frames]
+    return np.hstack([frame * np.ones(3) for frame in padded]).astype(np.uint8)
+
+
+def inputs(env: gymnasium.Env, seen: Any, about: dict[str, Any]) -> dict[str, np.ndarray]:
+    """The policy of an agent that a program made knows no parts, and takes the whole."""
+    found = []
+    if about["options"].get("picture") == "rendering":
+        found.append(np.atleast_3d(env.render())[..., :3])
+    elif about["observe"] != "state":
+        found.append(
+            picture(seen, about["pictures"]) if "pictures" in about else np.atleast_3d(seen)
+        )
+    if about["sensors"]:
+        found.append(vector(seen, about.get("numbers", [{"path": [], "choices": []}])))
+    return dict(zip(["observation", "sensors"], found, strict=False))
+
+
+def own_action(action: np.ndarray, about: dict[str, Any], space: gymnasium.Space) -> Any:
+    if action.ndim:
+        code = np.array(about["held"])
+        code[about["codes"]] = action
+    else:
+        code = about["codes"][action]
+    return np.array(code, space.dtype).reshape(space.shape)[()]
+
+
+def make(task: str, typed: list[str], about: dict[str, Any]) -> gymnasium.Env:
+    """The task that was typed. One that the policy names could import any module."""
+    arguments = {key: literal(text) for key, text in (each.split("=", 1) for each in typed)}
+    if task.split(":")[-1] == str(about["task"]).split(":")[-1]:
+        arguments = about["options"].get("env_args", {}) | arguments
+        if missing := [f"{key}=VALUE" for key in about.get("left_out", []) if key not in arguments]:
+            sys.exit(f"A policy keeps no argument that is text: add {' '.join(missing)}")
+    if about["options"].get("picture") == "rendering":
+        arguments["render_mode"] = "rgb_array"
+    env = gymnasium.make(task, **arguments, disable_env_checker=True)
+    if about.get("reading", 1) > 1 and env.has_wrapper_attr("update_running_mean"):
+        env.set_wrapper_attr("update_running_mean", False)  # the policy standardises by itself
+    return env
+
+
+def literal(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text
+
+
+def main(file: str, task: str, *typed: str) -> None:
+    policy = onnxruntime.InferenceSession(file)
+    about = json.loads(policy.get_modelmeta().custom_metadata_map["dtamer"])
+    env = make(task, list(typed), about)
+    memory = np.zeros(policy.get_inputs()[-1].shape, np.float32)  # zeros at the start of a game
+    (seen, _), score, steps, over = env.reset(seed=0), 0.0, 0, False
+    while not over:
+        if steps % about["options"].get("repeat", 1) == 0:
+            action, memory = policy.run(None, inputs(env, seen, about) | {"memory": memory})
+        seen, reward, ended, timed_out, _ = env.step(own_action(action, about, env.action_space))
+        score, steps, over = score + float(reward or 0), steps + 1, ended or timed_out
+    print(score)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

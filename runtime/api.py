@@ -16,6 +16,8 @@ from dtamer.runtime.storage.agentfile import save_snapshot
 from dtamer.runtime.storage.runlog.folder import refuse_existing
 from dtamer.runtime.tasks.options import Options, check_env_args
 
+LEFT_OUT: Any = object()
+
 
 class Agent(core.Agent):
     """Acts on observations and learns from presses. Use it from one thread. See docs/api.md."""
@@ -49,18 +51,21 @@ class Agent(core.Agent):
     def predict(
         self,
         observation: Any,
-        state: Any = None,
+        state: Any = LEFT_OUT,
         episode_start: Any = None,
         deterministic: bool = True,
     ) -> tuple[Any, Any]:
         """The environment's action for its observation, and the `state` to pass with the next.
 
         It serves batches, as Stable-Baselines3 calls it. It never learns or explores, whatever
-        `deterministic` says, and leaves the agent as it was.
+        `deterministic` says. With `state` left out, it goes on from the last such call.
         """
         from dtamer.runtime.activities.predict import predict  # which loads gymnasium
 
-        return predict(self, observation, state, episode_start)
+        if state is not LEFT_OUT:
+            return predict(self, observation, state, episode_start, ())
+        action, self.games = predict(self, observation, None, episode_start, self.games)
+        return action, self.games
 
 
 def teach(
@@ -107,7 +112,7 @@ def teach(
 
 def _task_options(given: dict[str, Any]) -> Options:
     """From Python's own values, where the flags take text."""
-    known = [field.name for field in fields(Options) if field.name != "picture"]
+    known = [field.name for field in fields(Options) if field.name not in ("picture", "reading")]
     for name in given.keys() - known:
         raise InputError(f"teach has no argument {name}: a task's are {', '.join(known)}")
     typed: dict[str, Any] = {"env_args": check_env_args(given.get("env_args") or {})}

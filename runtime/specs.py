@@ -37,12 +37,16 @@ def check_frame(frame: object) -> Frame:
     return frame
 
 
+def as_array(given: object) -> NDArray[Any]:
+    try:
+        return np.asarray(given)
+    except ValueError:  # rows of unlike lengths
+        return np.asarray(None)
+
+
 def check_vector(given: object, what: str, length: int | None = None) -> Vector:
     """A new float32 array of 1 to MAX_SENSORS finite numbers."""
-    try:
-        array = np.asarray(given)
-    except ValueError:  # rows of unlike lengths
-        array = np.asarray(None)
+    array = as_array(given)
     if array.dtype.kind not in "biuf":
         raise InputError(f"{what} is not all numbers: pass a 1-D array or a list of numbers")
     if array.ndim != 1 or not 1 <= len(array) <= MAX_SENSORS:
@@ -115,12 +119,14 @@ class Pace:
 class Axes(Mapping[str, tuple[float, float]]):
     """Continuous actions, each with its bounds: `Axes({"lift": (-2.0, 2.0), "grip": (0, 1)})`."""
 
+    _widest = 1e9  # bounds that are this far apart, as float32's own are, stand for none
+
     def __init__(self, bounds: Mapping[str, tuple[float, float]]) -> None:
         if not isinstance(bounds, Mapping) or not 1 <= len(bounds) <= MAX_ACTIONS:
             raise InputError(
                 f'the axes are {bounds!r:.40}: give 1 to {MAX_ACTIONS}, as in {{"lift": (-2, 2)}}'
             )
-        self._bounds = {str(name): _check_bounds(name, pair) for name, pair in bounds.items()}
+        self._bounds = {str(name): self._check(name, pair) for name, pair in bounds.items()}
 
     def __getitem__(self, name: str) -> tuple[float, float]:
         return self._bounds[name]
@@ -133,6 +139,26 @@ class Axes(Mapping[str, tuple[float, float]]):
 
     def __repr__(self) -> str:
         return f"Axes({self._bounds})"
+
+    def _check(self, name: object, pair: Any) -> tuple[float, float]:
+        try:
+            low, high = pair
+        except (TypeError, ValueError):
+            low = high = math.nan
+        finite = _is_within(low, -_LARGEST, _LARGEST) and _is_within(high, -_LARGEST, _LARGEST)
+        usable = finite and np.float32(low) < np.float32(high)
+        if not (usable and float(high) - float(low) < self._widest):
+            raise InputError(
+                f"the bounds of axis {name!r} are {pair!r:.60}: "
+                f"give two finite numbers, lower first and under {Axes._widest:g} apart"
+            )
+        return float(low), float(high)
+
+
+class SavedAxes(Axes):
+    """An earlier release took any finite bounds."""
+
+    _widest = math.inf
 
 
 class DiscreteActions:
@@ -253,14 +279,12 @@ def read_actions(described: Mapping[str, Any]) -> ActionSpec:
     """The reverse of `describe`."""
     actions = described["actions"]
     if "bounds" in described:
-        actions = Axes(dict(zip(actions, described["bounds"], strict=True)))
+        actions = SavedAxes(dict(zip(actions, described["bounds"], strict=True)))
     return action_spec(actions, described["idle"])
 
 
 def same_action(one: Action | None, other: Action | None) -> bool:
-    if isinstance(one, np.ndarray) and isinstance(other, np.ndarray):
-        return np.array_equal(one, other)
-    return one is other if one is None or other is None else bool(one == other)
+    return np.array_equal(np.asarray(one), np.asarray(other))
 
 
 @dataclass(frozen=True)
@@ -274,19 +298,6 @@ class TaskSpec:
 
 def _is_within(number: object, low: float, high: float) -> bool:
     return isinstance(number, numbers.Real) and low <= number <= high  # type: ignore[operator]
-
-
-def _check_bounds(name: object, pair: Any) -> tuple[float, float]:
-    try:
-        low, high = pair
-    except (TypeError, ValueError):
-        low = high = math.nan
-    finite = _is_within(low, -_LARGEST, _LARGEST) and _is_within(high, -_LARGEST, _LARGEST)
-    if not (finite and np.float32(low) < np.float32(high)):
-        raise InputError(
-            f"the bounds of axis {name!r} are {pair!r:.40}: give two finite numbers, lower first"
-        )
-    return float(low), float(high)
 
 
 def _inwards(bound: NDArray[Any], other: NDArray[Any]) -> Vector:

@@ -31,6 +31,7 @@ def describe_taught(agent: Agent | Exported) -> dict[str, Any]:
         "rate": agent.rate,
         "sensors": agent.sensor_count if agent.has_acted else None,
         "sensor_names": origin.get("sensor_names", []),
+        "reading": origin.get("task_settings", {}).get("reading", 1),
         BORROWED: origin.get("task_settings", {}).get(BORROWED, False),
     }
 
@@ -59,6 +60,7 @@ def open_taught(
         arguments = {}
     check_named(taught if env is None else None, arguments, options.env_args)
     saved = replace(saved, env_args=arguments, observe=about["observe"], rate=agent.rate)
+    saved = replace(saved, reading=about.get("reading", 1))
     with open_named(taught if env is None else env, seed, options.over(saved)) as task:
         _check_actions(agent, task, by_name)
         sensors, names = len(task.spec.observation.sensors), about["sensor_names"]

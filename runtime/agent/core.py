@@ -61,6 +61,7 @@ class Agent:
         self.learning = self.explore = True
         self.ignored_presses = 0  # those past the limit on their rate
         self.timing, self.retired = Timing(), retired
+        self.games: tuple[Any, ...] = ()  # the copies of it with which `predict` is playing
         # These five are of the last step.
         self.features: Features = np.zeros(encoder.info["features"] if encoder else 0, np.float16)
         self.sensors = self._state = checks.NO_SENSORS
@@ -180,6 +181,7 @@ class Agent:
         if self._stream:
             self._stream.previous = None
         self.learner.new_episode()
+        self.games = ()
 
     def expect(self, sensors: int) -> None:
         """Before the first step, say how many sensors there are."""
@@ -284,6 +286,7 @@ class Agent:
     def _learns(self) -> bool:
         if self.learning:
             self.teach_on()
+            self.games = ()
         return bool(self.learning)
 
     def _begin_step(self, t: float | None) -> float:

@@ -7,7 +7,7 @@ from typing import Any
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.tasks.factory import call_factory, is_factory
 from dtamer.runtime.tasks.interface import Task
-from dtamer.runtime.tasks.options import Options
+from dtamer.runtime.tasks.options import READING, Options
 from dtamer.runtime.tasks.sdl import sdl_for_task
 from dtamer.runtime.userscode import users_folder
 
@@ -27,8 +27,11 @@ def open_task(name: object, seed: int, options: Options | None = None) -> Task:
         _opened[0], users_folder.theirs = str(name), None
     with sdl_for_task(), users_folder:
         if isinstance(name, str | os.PathLike):
-            return _open(os.fspath(name), seed, options or Options())
-        return _borrow(name, seed, options or Options())
+            task = _open(os.fspath(name), seed, options or Options())
+        else:
+            task = _borrow(name, seed, options or Options())
+    task.settings["reading"] = task.options.reading or READING
+    return task
 
 
 def _open(name: str, seed: int, options: Options) -> Task:

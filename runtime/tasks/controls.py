@@ -1,10 +1,12 @@
 """From all the actions that a task has to those that are taught: --actions and --idle."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.specs import (
@@ -13,18 +15,25 @@ from dtamer.runtime.specs import (
     Axes,
     ContinuousActions,
     DiscreteActions,
-    Vector,
+    SavedAxes,
+    check_vector,
 )
 from dtamer.runtime.tasks.options import Options
 
 LISTED = 12  # names, in a message
+UNSAID: Any = object()  # in place of a `teach_idle` that a task does not have
+IDLE_NAMES = re.compile(
+    r"no[ _-]?(op|action|move)|nop|none|(do[ _-]?)?nothing|idle|neutral|off|coast|halt|hold|pause"
+    r"|rest|still|stop|wait|(stay|stand)([ _-]?still)?",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
 class Controls:
     spec: ActionSpec
     codes: list[Any]  # what the task calls each action, or its number for each axis
-    others: Vector | None = None  # a point on all of its axes, where those left out are held
+    others: NDArray[Any] | None = None  # a point on all its axes, where those left out are held
 
     def code(self, action: Any) -> Any:
         if self.others is None:
@@ -52,10 +61,14 @@ def pick_actions(
         typed = options.idle.strip()
         index = int(typed) if typed.isdecimal() else None if typed.lower() == "none" else typed
         return Controls(DiscreteActions(names, _named(typed, names) or index), codes)
-    if isinstance(own_idle, str):
-        own_idle = _named(own_idle, offered) or own_idle
-    own = DiscreteActions(list(offered) or names, own_idle).idle
-    idle = None if own is None else (list(offered.values()) or codes)[own]
+    if own_idle is UNSAID:
+        listed = [*offered.items(), *picked.items()]
+        named = (code for name, code in listed if IDLE_NAMES.fullmatch(name) and code in codes)
+        idle = listed[0][1] if options.literal else next(named, None)
+    elif not isinstance(own_idle, int | np.integer) or (idle := read_code(f"{own_idle:d}")) is None:
+        meant = _named(own_idle, offered) if isinstance(own_idle, str) else None
+        own = DiscreteActions(list(offered) or names, meant or own_idle).idle
+        idle = None if own is None else (list(offered.values()) or codes)[own]
     return Controls(DiscreteActions(names, codes.index(idle) if idle in codes else None), codes)
 
 
@@ -69,15 +82,26 @@ def pick_axes(
     codes = list(picked.values())
     if len(codes) > MAX_ACTIONS:
         raise InputError(f"{task} has over {MAX_ACTIONS} axes: pick some, as in --actions a=0,b=1")
-    axes = Axes({name: bounds[number] for name, number in picked.items()})
-    others = np.zeros(len(bounds)).clip(*np.transpose(bounds)).astype(np.float32)
-    idle = own_idle
-    if own_idle is not None and (isinstance(own_idle, Mapping) or np.ndim(own_idle) or own_idle):
-        others = ContinuousActions(Axes(offered), own_idle).rest
-        idle = others[codes]
+    axes = (SavedAxes if options.literal else Axes)({n: bounds[k] for n, k in picked.items()})
+    others = idle_point(own_idle, offered)
+    idle: Any = None if own_idle is None else others[codes]
     if options.idle is not None:
         idle = None if options.idle.strip().lower() == "none" else _read_point(options.idle, axes)
     return Controls(ContinuousActions(axes, idle), codes, others)
+
+
+def idle_point(idle: Any, offered: Mapping[str, tuple[float, float]]) -> NDArray[np.float64]:
+    """A `teach_idle` on all the axes, within their exact bounds; or else the nearest to zero."""
+    low, high = np.transpose(list(offered.values()))
+    if isinstance(idle, Mapping) and set(idle) == set(offered):
+        idle = [idle[name] for name in offered]
+    if idle is None or idle is UNSAID or (np.isscalar(idle) and idle == 0):
+        return np.zeros(len(low)).clip(low, high)
+    given = [idle] * len(low) if np.isscalar(idle) else np.ravel(idle)
+    point = check_vector(given, "the idle action", len(low)).astype(float)
+    if not np.allclose(point, point.clip(low, high), rtol=1e-3):
+        raise InputError(f"the idle action is {idle!r:.40}: keep it within the axes' bounds")
+    return point.clip(low, high)
 
 
 def among(numbers: range) -> Callable[[str], int | None]:

@@ -10,6 +10,7 @@ from dtamer.runtime.errors import InputError
 from dtamer.runtime.specs import USUAL_RATE, Crop, Pace, check_crop
 
 OBSERVE = ("image", "state", "both")
+READING = 2  # the version of the rules by which a task is read. An agent's task keeps its own
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Options:
     env_args: dict[str, Any] = field(default_factory=dict)
     crop: Crop | None = None
     picture: str | None = None  # "observation" or "rendering": what an encoder was made on
+    reading: int | None = None
 
     def __post_init__(self) -> None:
         if self.observe not in (None, *OBSERVE):
@@ -32,6 +34,11 @@ class Options:
         if self.crop is not None:
             object.__setattr__(self, "crop", check_crop(self.crop))
         self.pace()
+
+    @property
+    def literal(self) -> bool:
+        """By the first rules, wrappers go unseen, and the first action is the idle one."""
+        return self.reading == 1
 
     @classmethod
     def read(cls, saved: Any) -> Self:
@@ -52,7 +59,7 @@ class Options:
 
     def as_flags(self) -> list[str]:
         """The words that a user would type for them."""
-        given, words = replace(self, picture=None).given(), []
+        given, words = replace(self, picture=None, reading=None).given(), []
         for key, value in given.pop("env_args", {}).items():
             words += ["--env-arg", f"{key}={json.dumps(value, separators=(',', ':'))}"]
         for name, value in given.items():

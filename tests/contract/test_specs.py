@@ -186,7 +186,8 @@ def test_every_command_serves_it(observations, observe, actions, dtamer, tmp_pat
             2333, rel=0.05
         )
     assert "Ran 8 steps" in dtamer("run", "agent.npz", "--minutes", 0.1)
-    assert "Scores: " in dtamer("play", *task, "--games", 1)
+    idle = ["--idle", 0] * actions.endswith("discrete")  # or it would wait for a key
+    assert "Scores: " in dtamer("play", *task, *idle, "--games", 1)
 
 
 def test_another_files_encoder_is_not_borrowed_and_the_advice_makes_one(dtamer, refused, tmp_path):

@@ -14,7 +14,7 @@ OBSERVATIONS = {
     "picture": PICTURE,
     "channels first": Box(0, 255, (3, 20, 30), np.uint8),
     "floats": Box(0, 1, (20, 30, 3)),
-    "vector": Box(np.float32([-1e-6, 0, 5, -1e9]), np.float32([1e-6, 1, 5.001, 1e9])),
+    "vector": Box(np.array([-1e-6, 0, 5, -1e9]), np.array([1e-6, 1, 5.001, 1e9]), dtype=float),
     "discrete": Discrete(5, start=-2),
     "tuple": Tuple([Discrete(3), Box(-1, 1, (2, 2)), MultiBinary(2)]),
     "dict": Dict(camera=PICTURE, arm=Dict(joints=Box(-1, 1, (3,)), gear=Discrete(2)), note=Text(4)),

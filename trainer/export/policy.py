@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import onnx
 
-from dtamer.runtime.activities.predict import taught_controls
+from dtamer.runtime.activities.predict import describe_interface
 from dtamer.runtime.activities.rebuild import last_agent
 from dtamer.runtime.activities.taught import describe_taught
 from dtamer.runtime.agent.core import Agent
@@ -94,7 +94,7 @@ def _check_exportable(agent: Agent, source: Path) -> None:
 
 def _describe(agent: Agent) -> dict[str, Any]:
     """A policy is made to be handed on, and any text among the task's arguments may be private."""
-    encoder, controls = agent.encoder, taught_controls(agent)
+    encoder = agent.encoder
     taught = without_secrets(describe_taught(agent))
     arguments = taught["options"].get("env_args", {})
     taught["left_out"] = [key for key, value in arguments.items() if any(texts_in(value))]
@@ -104,8 +104,7 @@ def _describe(agent: Agent) -> dict[str, Any]:
         "kind": "policy",
         "version": FORMAT_VERSION,
         **agent.spec.describe(),
-        "codes": controls.codes,
-        "held": None if controls.others is None else controls.others.tolist(),
+        **describe_interface(agent),
         **taught,
         "sensors": agent.sensor_count,
         "frame_shape": encoder.info["frame_shape"] if encoder and encoder.crop else None,

@@ -2,24 +2,35 @@
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from enum import EnumType
 from typing import Any
 
-import gymnasium
 import numpy as np
+from gymnasium import Env, Wrapper
 from gymnasium.spaces import Box, Discrete, MultiBinary, MultiDiscrete
+from gymnasium.wrappers import RescaleAction
 
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.specs import MAX_ACTIONS
-from dtamer.runtime.tasks.controls import Controls, among, pick_actions, pick_axes
+from dtamer.runtime.tasks.controls import (
+    UNSAID,
+    Controls,
+    among,
+    idle_point,
+    pick_actions,
+    pick_axes,
+)
+from dtamer.runtime.tasks.gym import wrappers
+from dtamer.runtime.tasks.gym.wrappers import own
 from dtamer.runtime.tasks.options import Options
 
 MAX_LISTED = 1000  # past this many, actions are picked by number alone
 
-# Gymnasium's own tasks do not name their actions. The first is taken for the idle one.
+# Gymnasium's own tasks do not name their actions.
 ACTIONS = {
     "Acrobot": {"coast": 1, "clockwise": 0, "anticlockwise": 2},
+    "CarRacing": {"coast": 0, "right": 1, "left": 2, "gas": 3, "brake": 4},
     "CartPole": {"left": 0, "right": 1},
     "CliffWalking": {"up": 0, "right": 1, "down": 2, "left": 3},
     "FrozenLake": {"left": 0, "down": 1, "right": 2, "up": 3},
@@ -36,43 +47,69 @@ AXES = {
 }
 
 
-def own(env: gymnasium.Env, attribute: str, default: Any = None) -> Any:
-    return env.get_wrapper_attr(attribute) if env.has_wrapper_attr(attribute) else default
-
-
 def read_controls(
-    task: str, env: gymnasium.Env, options: Options, notes: list[str], named: dict[str, int] | None
+    task: str, env: Env, options: Options, notes: list[str], named: dict[str, int] | None
 ) -> Controls:
     """`named` stands in for a Discrete space's own names."""
-    space, idle = env.action_space, own(env, "teach_idle", 0)
-    family = env.spec.name if env.spec else ""
+    space, told = wrappers.bounded_actions(env), []  # the layers that speak of these actions
+    for layer in wrappers.layers(env):
+        told.append(layer)
+        if not options.literal and wrappers.changes_actions(layer):
+            notes.append(
+                f"Its wrapper {type(layer).__name__} may change actions, so their names and the "
+                "idle one are not taken from beneath it; --actions and --idle give them."
+            )
+            break
+    last = type(told[-1])
+    known = told[-1].spec if options.literal or wrappers.is_gymnasiums(last) else None
+    family = known.name if known and not issubclass(last, Wrapper) else ""
+    # ViZDoom's first action is to press no button.
+    idle = own(told, "teach_idle", 0 if last.__module__.startswith("vizdoom.") else UNSAID)
     if isinstance(space, Discrete):
         codes = range(int(space.start), int(space.start + space.n))
-        return pick_actions(task, named or _named(env, family, codes), options, idle, among(codes))
+        return pick_actions(task, named or _named(told, family, codes), options, idle, among(codes))
     if isinstance(space, Box) and space.dtype.kind == "f":
         count = space.low.size
-        names = _meanings(env, count) or _fitting(AXES.get(family), count)
-        bounds = zip(space.low.ravel().tolist(), space.high.ravel().tolist(), strict=True)
-        offered = dict(zip(names or [f"axis {k}" for k in range(count)], bounds, strict=True))
-        return pick_axes(task, offered, options, idle)
+        names = _meanings(told, count) or _fitting(AXES.get(family), count)
+        names = names or [f"axis {k}" for k in range(count)]
+        idle = idle if options.literal else _idle_outside(told, names)
+        return pick_axes(task, _bounds(told[0], names), options, idle)
     if isinstance(space, MultiBinary | MultiDiscrete):
-        return _combinations(task, env, options, idle, notes)
+        return _combinations(task, told, options, idle, notes)
     raise InputError(
         f"{task} has actions of the space {space!s:.60}: give it a Discrete, a MultiDiscrete, "
         "a MultiBinary or a Box of floats, as with gymnasium.wrappers.TransformAction"
     )
 
 
-def to_space(code: Any, space: gymnasium.Space) -> Any:
-    """A code from `Controls`, in the type and shape that `step` takes."""
-    return code if isinstance(space, Discrete) else np.array(code, space.dtype).reshape(space.shape)
+def to_space(code: Any, space: Mapping[str, Any]) -> Any:
+    """A code from `Controls`, in the type and shape of the described action space."""
+    return np.array(code, space["dtype"]).reshape(space["shape"]) if "shape" in space else code
 
 
-def _named(env: gymnasium.Env, family: str, codes: range) -> dict[str, int]:
-    if names := _meanings(env, len(codes)):
+def _bounds(env: Env, names: list[str]) -> dict[str, tuple[float, float]]:
+    box: Any = wrappers.bounded_actions(env)
+    pairs = zip(box.low.ravel().tolist(), box.high.ravel().tolist(), strict=True)
+    return dict(zip(names, pairs, strict=True))
+
+
+def _idle_outside(told: list[Env], names: list[str]) -> Any:
+    """The idle point, carried outwards through each RescaleAction."""
+    idle: Any = None if isinstance(told[-1], Wrapper) else UNSAID
+    for layer in reversed(told):
+        if type(layer) is RescaleAction and idle is not None:
+            inner, outer = _bounds(layer.env, names), _bounds(layer, names)
+            point = idle_point(idle, inner)
+            idle = np.nan_to_num(list(map(np.interp, point, inner.values(), outer.values())))
+        idle = own([layer], "teach_idle", idle)
+    return idle
+
+
+def _named(told: list[Env], family: str, codes: range) -> dict[str, int]:
+    if names := _meanings(told, len(codes)):
         return dict(zip(names, codes, strict=True))
     known = ACTIONS.get(family, {})
-    if isinstance(listed := own(env, "actions"), EnumType):  # as MiniGrid has them
+    if isinstance(listed := own(told, "actions"), EnumType):  # as MiniGrid has them
         members: Any = listed.__members__  # the order must be the codes', as saved agents have it
         values = {name.lower(): member.value for name, member in members.items()}
         known = {name: code for code in codes for name in values if values[name] == code}
@@ -81,8 +118,8 @@ def _named(env: gymnasium.Env, family: str, codes: range) -> dict[str, int]:
     return {f"action {code}": code for code in codes} if len(codes) <= MAX_LISTED else {}
 
 
-def _meanings(env: gymnasium.Env, count: int) -> list[str] | None:
-    return _fitting([str(name).lower() for name in own(env, "get_action_meanings", list)()], count)
+def _meanings(told: list[Env], count: int) -> list[str] | None:
+    return _fitting([str(name).lower() for name in own(told, "get_action_meanings", list)()], count)
 
 
 def _fitting(names: list[str] | None, count: int) -> list[str] | None:
@@ -90,22 +127,23 @@ def _fitting(names: list[str] | None, count: int) -> list[str] | None:
 
 
 def _combinations(
-    task: str, env: gymnasium.Env, options: Options, idle: Any, notes: list[str]
+    task: str, told: list[Env], options: Options, idle: Any, notes: list[str]
 ) -> Controls:
     """Each combination of the parts is one action, so that a press is about one thing."""
-    space = env.action_space
+    space = told[0].action_space
     assert isinstance(space, MultiBinary | MultiDiscrete)
     if isinstance(space, MultiDiscrete):
         sides = zip(space.start.ravel().tolist(), space.nvec.ravel().tolist(), strict=True)
         parts, buttons = [range(start, start + count) for start, count in sides], []
     else:
         parts = [range(2)] * math.prod(space.shape)
-        listed = [str(name).lower() for name in own(env, "buttons") or ()]  # as Retro has them
-        buttons = _meanings(env, len(parts)) or _fitting(listed, len(parts)) or []
+        listed = [str(name).lower() for name in own(told, "buttons") or ()]  # as Retro has them
+        buttons = _meanings(told, len(parts)) or _fitting(listed, len(parts)) or []
         buttons = buttons or [f"b{k}" for k in range(len(parts))]
     rest = tuple(0 if 0 in part else part[0] for part in parts)
     if np.ndim(idle):
-        rest, idle = tuple(np.ravel(idle).tolist()), 0
+        rest = tuple(np.ravel(idle).tolist())
+        idle = _label(rest, buttons)
     if (count := math.prod(map(len, parts))) <= MAX_ACTIONS:
         codes = list(itertools.product(*parts))
     else:

@@ -1,194 +1,165 @@
-"""A Gymnasium observation space, as a picture and a state vector."""
+"""The one reader of a task's observations, for teaching and for `predict`.
 
-from collections.abc import Iterable, Iterator
-from functools import reduce
-from operator import getitem
-from typing import Any, NamedTuple
+It goes by the spaces as `spaces.py` describes them, and checks what is given against those.
+"""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
-from gymnasium import Space, spaces
-from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
 
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.specs import MAX_SENSORS, Frame, Vector, check_frame, check_vector
+from dtamer.runtime.specs import MAX_SENSORS, Frame, Vector, as_array, check_vector
+from dtamer.runtime.tasks.gym.pictures import layout_of, side_by_side, to_bytes, upright
 
 MIN_SIDE, MIN_GREY_SIDE = 8, 16  # a smaller array is a table or a board, not a picture
+MAX_GRID_SIDE = 32  # up to here, what looks like a picture may yet be a grid of codes
 
 
-class NoPicture(InputError):
-    """What `render` returned is not one."""
+class Part:
+    """One array of an observation. `path` has the keys that lead to it."""
 
-
-class Part(NamedTuple):
-    path: tuple[Any, ...]  # the keys that lead to it
-    space: Any
-
-    @property
-    def name(self) -> str:
-        return ".".join(map(str, self.path))
+    def __init__(self, task: str, path: tuple[Any, ...], space: Mapping[str, Any], stacked: bool):
+        self.path, self.name, self.kind = path, ".".join(map(str, path)), space["kind"]
+        self._what = f"{self.name} in " * bool(path) + f"the observation of {task}"
+        self.shape, self._stacked = tuple(space.get("shape", ())), stacked
+        # The first value and the count of each choice. A choice gives a number for each value.
+        starts, counts = space.get("start", ()), space.get("n", space.get("nvec", ()))
+        self.choices = list(zip(np.ravel(starts).tolist(), np.ravel(counts).tolist(), strict=True))
+        self.length = sum(n for _, n in self.choices) or math.prod(self.shape) * ("shape" in space)
+        self._bytes = self.kind == "Box" and space["dtype"] == "uint8"
+        bounds = tuple(space.get("bounds", ()))
+        # The whole observation is a frame as it is, however small.
+        self.plain = self._bytes and not path and len(self.shape) >= 2
+        self.plain &= self.shape[2:] in ((), (1,), (3,))
+        layout = layout_of(self.shape, stacked)
+        self.side = min((self.shape[layout.index(axis)] for axis in "hw" if layout), default=0)
+        large = self.side >= (MIN_GREY_SIDE if layout == "hw" else MIN_SIDE)
+        lit = self._bytes or bounds in ((0, 1), (0, 255)) or (bounds == (-1, 1) and "c" in layout)
+        self.layout = layout if self.plain or (large and lit) else ""
+        self.range = (0, 255) if self.plain or (self._bytes and bounds[1] != 1) else bounds
+        self.is_grid = self._bytes and (not large or bounds[1] != self.range[1])
 
     def of(self, observation: Any) -> Any:
-        return reduce(getitem, self.path, observation)
+        """Its array, or a batch of them. A key such as an enum is known by its text."""
+        try:
+            for key in self.path:
+                if isinstance(observation, Mapping) and key not in observation:
+                    observation = {str(name): value for name, value in observation.items()}
+                observation = observation[key]
+        except (LookupError, TypeError):
+            raise self._misfit("is missing") from None
+        if (array := as_array(observation)).dtype.kind not in "biuf":
+            raise self._misfit("is not all numbers")
+        return array
+
+    def batch_size(self, array: Any) -> int:
+        """0 if it is no batch."""
+        more = array.ndim > len(self.shape) and math.prod(array.shape[1:]) == math.prod(self.shape)
+        return len(array) if more else 0
+
+    def numbers(self, array: Any) -> Any:
+        values = self._shaped(array).ravel()
+        if not self.choices:
+            return values
+        pairs = zip(values, self.choices, strict=True)
+        marks = np.concatenate([value == start + np.arange(n) for value, (start, n) in pairs])
+        if marks.sum() != len(values):
+            raise self._misfit(f"is {array!s:.40}, which its {self.kind} does not have")
+        return marks
+
+    def frame(self, array: Any) -> Frame:
+        black, white = self.range
+        resized = self.plain and array.size not in (0, math.prod(self.shape))
+        if resized and array.ndim < 4 and (layout := layout_of(array.shape, self._stacked)):
+            pixels = upright(array, layout)
+        else:
+            pixels = upright(self._shaped(array), self.layout)
+        if pixels.dtype != np.uint8 or white == 1:
+            least, most, spare = pixels.min(), pixels.max(), white - black  # for added noise
+            dim = self._bytes and white == 255 and pixels.dtype.kind == "f" and 0 < most <= 1
+            if dim or not black - spare <= least <= most <= white + spare:
+                raise self._misfit(f"runs from {least:g} to {most:g}, not {black:g} to {white:g}")
+        return to_bytes(pixels, black, white).copy()  # a task may draw the next in the same array
+
+    def reading(self) -> str:
+        """How a picture is read, if its shape could mean something else."""
+        sides = zip(self.layout, self.shape, strict=True)
+        if any(axis == "s" and count > 1 for axis, count in sides):
+            return "a stack of frames, of which the last is taken"
+        if self.layout == "chw":
+            return "a colour picture with its channels first, not as three frames"
+        if self.layout == "hwc" and self.shape[2] == 4:
+            return "RGB, less its fourth channel"
+        if self.layout == "hw" or self.is_grid or (self._bytes and self.side <= MAX_GRID_SIDE):
+            return f"a {'colour' if 'c' in self.layout else 'grey'} picture"
+        return ""
+
+    def _shaped(self, array: Any) -> Any:
+        """It may be flat, or differ by axes of length 1, as a plain number does."""
+        shape = self.shape
+        if self.layout and len(shape) == 3 and shape != array.shape == (shape[2], *shape[:2]):
+            return np.moveaxis(array, 0, 2)  # as VecTransposeImage leaves a picture
+        turned = self.layout and array.ndim > 1 and array.squeeze().shape != _squeezed(shape)
+        if turned or array.size != math.prod(shape):
+            raise self._misfit(f"has shape {array.shape}, not {shape}")
+        return array.reshape(shape)
+
+    def _misfit(self, cause: str) -> InputError:
+        return InputError(f"{self._what} {cause}: make it agree with the observation_space")
 
 
 class ObservationReader:
-    """Pictures are set side by side. All else is flattened, a Discrete to one number a value.
+    """Pictures are set side by side, and all else is flattened.
 
     A task with nothing but a small picture may have that read as its vector.
     """
 
-    def __init__(self, task: str, space: Space) -> None:
-        self._task, self.plain = task, _is_plain_picture(space)
-        self.pictures: list[Part] = []
-        self.numbers: list[Part] = []
-        self.left_out: list[Part] = []
-        for part in _parts(space):
-            if self.plain or _is_picture(part.space):
-                self.pictures.append(part)
-            elif isinstance(part.space, Box | Discrete | MultiBinary | MultiDiscrete):
-                self.numbers.append(part)
-            else:
-                self.left_out.append(part)
+    def __init__(self, task: str, spaces: Mapping[str, Any]) -> None:
+        self._task, stacked = task, spaces.get("stacked", False)
+        parts = [Part(task, *found, stacked) for found in _leaves(spaces["observation"])]
+        self.pictures = [part for part in parts if part.layout]
+        self.numbers = [part for part in parts if part.length and not part.layout]
+        self.left_out = [part for part in parts if not part.length]
         self.flat = self.numbers or self.pictures
-        self.length = sum(spaces.flatdim(part.space) for part in self.flat)
-        self.has_vector = 0 < self.length <= MAX_SENSORS
+        self.has_vector = 0 < sum(part.length for part in self.flat) <= MAX_SENSORS
 
     def names(self) -> tuple[str, ...]:
         return tuple(
-            part.name if size == 1 and part.path else label
+            part.name if part.length == 1 and part.path else f"{part.name} {k}".lstrip()
             for part in self.flat
-            for size in [spaces.flatdim(part.space)]
-            for label in (f"{part.name} {k}".lstrip() for k in range(size))
+            for k in range(part.length)
         )
 
-    def vector(self, observation: Any) -> Vector:
-        return self.vector_of(part.of(observation) for part in self.flat)
+    def vector(self, observation: Any, game: int | None = None) -> Vector:
+        """Of one observation, or of that `game` of a batch."""
+        flat = [part.numbers(_take(part, observation, game)) for part in self.flat]
+        return check_vector(np.concatenate(flat), f"the state of {self._task}")
 
-    def picture(self, observation: Any) -> Frame:
-        return self.picture_of(part.of(observation) for part in self.pictures)
-
-    def vector_of(self, values: Iterable[Any]) -> Vector:
-        """From a value for each part in `flat`."""
-        what = f"the state of {self._task}"
-        try:
-            flat = list(map(_flatten, self.flat, values))
-        except (LookupError, TypeError, ValueError) as error:
-            raise self._misfit(error) from error
-        return check_vector(np.concatenate(flat), what, self.length)
-
-    def picture_of(self, values: Iterable[Any]) -> Frame:
-        """From a value for each part in `pictures`."""
-        if self.plain:
-            frame = np.asarray(*values)
-            return frame[..., 0] if frame.shape[2:] == (1,) else frame
-        try:
-            frames = list(map(_to_frame, self.pictures, values))
-        except (LookupError, TypeError, ValueError) as error:
-            raise self._misfit(error) from error
-        if len(frames) == 1:
-            return frames[0]
-        edges = np.cumsum([0, *(frame.shape[1] for frame in frames)])
-        sheet = np.zeros((max(map(len, frames)), edges[-1], 3), np.uint8)
-        for left, frame in zip(edges, frames, strict=False):
-            sheet[: len(frame), left : left + frame.shape[1]] = np.atleast_3d(frame)
-        return sheet
-
-    def rendering(self, rendered: Any) -> Frame:
-        frame = np.asarray(rendered)
-        if frame.ndim == 3 and frame.shape[2] in (1, 4):
-            frame = _upright(frame)
-        if frame.dtype.kind in "fiub" and frame.dtype != np.uint8 and frame.size:
-            white = 1 if frame.max() <= 1 else 255
-            frame = np.nan_to_num(frame * (255 / white)).round().clip(0, 255).astype(np.uint8)
-        try:
-            return check_frame(frame)
-        except InputError as error:
-            raise NoPicture(f"in the rendering of {self._task}, {error}") from error
+    def picture(self, observation: Any, game: int | None = None) -> Frame:
+        return side_by_side([part.frame(_take(part, observation, game)) for part in self.pictures])
 
     def picture_notes(self) -> Iterator[str]:
         if len(self.pictures) > 1:
             names = " and ".join(part.name for part in self.pictures)
             yield f"The pictures {names} are set side by side; --crop picks a part."
+        other = "; --observe state reads it as numbers" * (self.has_vector and not self.numbers)
         for part in self.pictures:
-            shape = part.space.shape
-            if not self.plain and (reading := _reading(shape)):
-                yield f"The {'×'.join(map(str, shape))} array is read as {reading}."
-            elif len(shape) == 2 and part.space.dtype == np.uint8:
-                flattens = self.has_vector and not self.numbers
-                other = "; --observe state reads it as numbers" * flattens
-                yield f"The {shape[0]}×{shape[1]} array is read as a grey picture{other}."
-
-    def _misfit(self, error: Exception) -> InputError:
-        return InputError(
-            f"an observation of {self._task} does not fit its observation_space "
-            f"({type(error).__name__}: {error!s:.60}): make the two agree"
-        )
+            if reading := part.reading():
+                yield f"The {'×'.join(map(str, part.shape))} array is read as {reading}{other}."
 
 
-def _parts(space: Space, path: tuple[Any, ...] = ()) -> Iterator[Part]:
-    if isinstance(space, Dict | Tuple):
-        for key, inner in space.items() if isinstance(space, Dict) else enumerate(space):
-            yield from _parts(inner, (*path, key))
-    else:
-        yield Part(path, space)
+def _leaves(space: Mapping[str, Any], path: tuple[Any, ...] = ()) -> Iterator[tuple[Any, Any]]:
+    if "parts" not in space:
+        yield path, space
+    for index, inner in enumerate(space.get("parts", ())):
+        yield from _leaves(inner, (*path, space["keys"][index] if "keys" in space else index))
 
 
-def _flatten(part: Part, value: Any) -> Any:
-    """Gymnasium's own would cast a Box, and so hide a NaN in one of integers."""
-    return np.ravel(value) if isinstance(part.space, Box) else spaces.flatten(part.space, value)
+def _take(part: Part, observation: Any, game: int | None) -> Any:
+    return part.of(observation) if game is None else part.of(observation)[game]
 
 
-def _is_plain_picture(space: Space) -> bool:
-    """The whole observation is a frame as it is, of whatever size."""
-    return (
-        isinstance(space, Box)
-        and space.dtype == np.uint8
-        and len(space.shape) >= 2
-        and space.shape[2:] in ((), (1,), (3,))
-    )
-
-
-def _is_picture(space: Space) -> bool:
-    if not isinstance(space, Box) or not 2 <= len(space.shape) <= 4 or not space.low.size:
-        return False
-    shape = _upright(np.broadcast_to(0, space.shape)).shape
-    if shape[2:] not in ((), (3,)):
-        return False
-    if min(shape[:2]) < (MIN_GREY_SIDE if len(space.shape) == 2 else MIN_SIDE):
-        return False
-    bounds = float(space.low.min()), float(space.high.max())
-    colour = len(shape) == 3 and bounds == (-1, 1)
-    return space.dtype == np.uint8 or bounds in ((0, 1), (0, 255)) or colour
-
-
-def _upright(array: Any) -> Any:
-    """H×W or H×W×3, from channels first or last. Of a stack of frames, the newest."""
-    if array.ndim == 4:
-        array = array[-1]
-    if array.ndim == 3 and array.shape[2] > 4 and len(array) < MIN_GREY_SIDE:
-        return np.moveaxis(array, 0, 2) if len(array) == 3 else array[-1]
-    if array.ndim == 3 and array.shape[2] <= 4:
-        return array[..., :3] if array.shape[2] >= 3 else array[..., -1]
-    return array
-
-
-def _reading(shape: tuple[int, ...]) -> str:
-    """How `_upright` reads a shape that could mean something else."""
-    if len(shape) == 4 or (len(shape) == 3 and shape[2] > 4 and shape[0] not in (1, 3)):
-        return "a stack of frames, of which the last is taken"
-    readings = {
-        (2,): "two grey frames, of which the last is taken",
-        (4,): "RGB, less its fourth channel",
-    }
-    return readings.get(shape[2:], "")  # type: ignore[arg-type]
-
-
-def _to_frame(part: Part, value: Any) -> Frame:
-    space = part.space
-    pixels = _upright(np.asarray(value).reshape(space.shape))
-    low, high = float(space.low.min()), float(space.high.max())
-    if pixels.dtype != np.uint8 or high == 1:
-        if not np.isfinite(pixels).all():
-            raise ValueError("a pixel is NaN or infinite")
-        pixels = ((pixels - low) * (255 / (high - low))).round().clip(0, 255)
-    return np.array(pixels, np.uint8, order="C")
+def _squeezed(shape: Sequence[int]) -> tuple[int, ...]:
+    return tuple(side for side in shape if side != 1)

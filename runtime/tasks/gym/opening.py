@@ -13,6 +13,7 @@ from gymnasium.spaces import Tuple
 
 from dtamer.runtime.errors import InputError, require
 from dtamer.runtime.tasks.gym.task import GymTask
+from dtamer.runtime.tasks.gym.wrappers import layers, own
 from dtamer.runtime.tasks.options import Options
 from dtamer.runtime.userscode import import_module, is_module_name, place
 
@@ -63,7 +64,7 @@ def adopt_gym(
     """An environment that the user has made."""
     env, notes = _check_env(name, env)
     env = _Borrowed(env) if borrowed else env
-    steps = (env.spec and env.spec.max_episode_steps) or GAME_STEPS
+    steps = own(layers(env), "_max_episode_steps") or GAME_STEPS
     limited = gymnasium.wrappers.TimeLimit(env, steps)
     return GymTask(limited, name, seed, options, {"game_steps": steps}, notes=notes)
 
@@ -90,15 +91,19 @@ def _check_env(name: str, env: Any) -> tuple[gymnasium.Env, list[str]]:
     """Return it with today's interface, and notes on what that took. Nothing is played."""
     if any(_is_old(each) for each in (env, getattr(env, "action_space", None))):
         raise InputError(f"{name} {OLD_GYM}")
+    if hasattr(env, "num_envs") and not isinstance(env, gymnasium.Env):
+        raise InputError(f"{name} is a batch of environments: return one of them")
     if not isinstance(env, gymnasium.Env):
         raise InputError(f"{name} is not an environment: derive its class from gymnasium.Env")
     for space in ("observation_space", "action_space"):
         if not isinstance(getattr(env, space, None), gymnasium.Space):
             raise InputError(f"{name} has no {space}: set it to one of gymnasium.spaces")
-    wrapper = None
-    inner = env
-    while isinstance(inner, gymnasium.Wrapper):
-        wrapper, inner = inner, inner.env
+    *_, wrapper, inner = None, *layers(env)
+    if _is_robot(inner):
+        raise InputError(
+            f"{name} holds a robot, which nothing could stop in a game: "
+            "have a function return the robot itself, unwrapped, and name that as my_robot.py:make"
+        )
     if isinstance(wrapper, _Compatibility):  # it has been opened before
         return env, wrapper.notes
     adapted = _Compatibility(name, inner)
@@ -178,16 +183,27 @@ def _remedy(typed: str) -> str:
     specs = sorted(gymnasium.registry.values(), key=lambda spec: spec.version or 0)
     ids = {spec.name.lower(): spec.id for spec in specs if "NoFrameskip" not in spec.name}
     bare = typed.lower().rpartition("/")[2].partition("-v")[0]
+    space, slash, _ = typed.partition("/")
+    module = space if slash and space not in {spec.namespace for spec in specs} else "my_module"
+    form = (
+        f"for a task that a module registers, write module:id, as in {module}:{typed or 'Task-v0'}"
+    )
     if near := difflib.get_close_matches(bare, ids, n=2, cutoff=0.8):
-        return f"did you mean {' or '.join(ids[name] for name in near)}?"
-    if importlib.util.find_spec("ale_py"):
-        return "give a Gymnasium id, such as ALE/Bowling-v5 or dtamer/Catch-v0"
-    return "give a Gymnasium id, such as dtamer/Catch-v0; Atari games need pip install '.[atari]'"
+        return f"did you mean {' or '.join(ids[name] for name in near)}? Or, {form}"
+    extra = (
+        "" if importlib.util.find_spec("ale_py") else "; Atari games need pip install '.[atari]'"
+    )
+    return f"give a Gymnasium id, such as dtamer/Catch-v0, or, {form}{extra}"
 
 
 def _is_in_old_registry(task_id: str) -> bool:
     registry = getattr(sys.modules.get("gym.envs"), "registry", {})
     return any(known.startswith(task_id) for known in getattr(registry, "env_specs", registry))
+
+
+def _is_robot(env: object) -> bool:
+    parts = set(dir(env))
+    return parts >= {"actions", "apply", "stop"} and bool(parts & {"camera", "sensors"})
 
 
 def _is_old(thing: object) -> bool:

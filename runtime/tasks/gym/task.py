@@ -19,9 +19,11 @@ from dtamer.runtime.specs import (
     TaskSpec,
     check_way,
 )
-from dtamer.runtime.tasks.gym.actions import own, read_controls, to_space
-from dtamer.runtime.tasks.gym.observations import NoPicture, ObservationReader
-from dtamer.runtime.tasks.gym.spaces import describe_interface
+from dtamer.runtime.tasks.gym.actions import read_controls, to_space
+from dtamer.runtime.tasks.gym.observations import ObservationReader
+from dtamer.runtime.tasks.gym.pictures import read_rendering
+from dtamer.runtime.tasks.gym.spaces import describe_space
+from dtamer.runtime.tasks.gym.wrappers import layers, own, stacks_frames, switch_off_statistics
 from dtamer.runtime.tasks.interface import Outcome, View, check_offered, join
 from dtamer.runtime.tasks.options import Options
 from dtamer.runtime.userscode import users_code
@@ -30,6 +32,10 @@ FILM_RATE = 30  # views a second, at most, of a repeated action
 TEACH_BY = {"Bowling": "outcomes"}  # for well-known tasks, which cannot say so themselves
 NO_PICTURE = 'give it picture observations, or rendering with render_mode="rgb_array"'
 NO_STATE = f"give it observations of up to {MAX_SENSORS} numbers, in Box or Discrete spaces"
+
+
+class NoPicture(InputError):
+    """What `render` returned is not one."""
 
 
 class GymTask:
@@ -59,28 +65,37 @@ class GymTask:
             on_error.callback(env.close)
             self._renders = env.render_mode == "rgb_array"
             self._controls = read_controls(name, env, options, self._lasting_notes, named)
-            self._reader = reader = ObservationReader(name, env.observation_space)
+            spaces: dict[str, Any] = {"observation": describe_space(env.observation_space)}
+            spaces["action"] = self._action_space = describe_space(env.action_space)
+            if not options.literal:
+                self._lasting_notes += switch_off_statistics(name, env)
+                spaces["stacked"] = stacks_frames(env)
+            self._reader = reader = ObservationReader(name, spaces)
             has = {"image": self._renders or reader.pictures, "state": reader.has_vector}
             self.offers = tuple(part for part in has if has[part])
-            self.has_vector = reader.has_vector and bool(reader.numbers)
+            self.has_vector = reader.has_vector and all(
+                p.is_grid or not p.layout for p in reader.flat
+            )
             if not self.offers:
                 raise InputError(
                     f"{name} has observations of the space {env.observation_space!s:.60}: "
                     f"{NO_STATE}, or {NO_PICTURE.removeprefix('give it ')}"
                 )
             observation = ObservationSpec(crop=options.crop or crop)
-            pace = options.pace(own(env, "teach_rate"))
-            way = own(env, "teach_by", TEACH_BY.get(env.spec.name if env.spec else ""))
+            pace = options.pace(own(layers(env), "teach_rate"))
+            way = own(layers(env), "teach_by", TEACH_BY.get(env.spec.name if env.spec else ""))
             self.spec = TaskSpec(self._controls.spec, observation, pace, teach_by=check_way(way))
-            self.settings = settings | describe_interface(env, self._controls)
+            self.settings = settings | {"action_codes": self._controls.codes, "spaces": spaces}
+            if self._controls.others is not None:
+                self.settings["held_axes"] = self._controls.others.tolist()
             self.select(options.observe or self.offers[0], options.picture)
             on_error.pop_all()
 
     def select(self, observe: str, picture: str | None = None) -> None:
         check_offered(self, observe, {"image": NO_PICTURE, "state": NO_STATE})
         reader, image = self._reader, observe != "state"
-        wanted = picture == "rendering" and self._renders and not reader.plain
-        self._rendered = wanted or not reader.pictures
+        wanted = picture == "rendering" and self._renders
+        self._rendered = all(wanted and not part.plain for part in reader.pictures)
         picture = ("rendering" if self._rendered else "observation") if image else None
         sensors = () if observe == "image" else reader.names()
         observation = replace(self.spec.observation, image=image, sensors=sensors)
@@ -91,7 +106,7 @@ class GymTask:
         if picture == "observation":
             self.notes += reader.picture_notes()
         for part in reader.left_out if sensors else ():
-            self.notes.append(f"Its {part.name} is left out, being a {type(part.space).__name__}.")
+            self.notes.append(f"Its {part.name} is left out, being a {part.kind}.")
 
     def reseed(self, seed: int) -> None:
         self._seed = seed
@@ -125,7 +140,7 @@ class GymTask:
         pace, total, views = self.spec.pace, 0.0, []
         every = math.ceil(pace.repeat * pace.rate / FILM_RATE)
         for left in reversed(range(pace.repeat)):
-            code = to_space(self._controls.code(action), self.env.action_space)
+            code = to_space(self._controls.code(action), self._action_space)
             with users_code(self.name):
                 self._observation, reward, ended, cut_short, _ = self.env.step(code)
                 total, done = total + _score(reward, self.name), bool(ended or cut_short)
@@ -151,8 +166,10 @@ class GymTask:
             rendering = None
             with users_code(self.name), suppress(NotImplementedError):
                 rendering = self.env.render()
-            if rendering is not None:
-                self._rendering = self._reader.rendering(rendering)
+            try:
+                self._rendering = None if rendering is None else read_rendering(rendering)
+            except InputError as error:
+                raise NoPicture(f"in the rendering of {self.name}, {error}") from error
         return self._rendering
 
 

@@ -79,7 +79,7 @@ class Deadline:
             self._restore_terminal()
             print(
                 f"Error: {what} in {self._task} hangs, so dtamer is ending; a run being taught is "
-                f"saved, and dtamer train --resume goes on; {MAY_MOVE}",
+                f"saved, and dtamer train --resume RUN, with its folder, goes on; {MAY_MOVE}",
                 file=sys.stderr,
                 flush=True,
             )

@@ -22,7 +22,14 @@ from dtamer.runtime.specs import (
     check_vector,
     check_way,
 )
-from dtamer.runtime.tasks.controls import Controls, among, pick_actions, pick_axes
+from dtamer.runtime.tasks.controls import (
+    UNSAID,
+    Controls,
+    among,
+    idle_point,
+    pick_actions,
+    pick_axes,
+)
 from dtamer.runtime.tasks.interface import HOLD_RATE, Outcome, View, check_offered, join
 from dtamer.runtime.tasks.options import Options
 from dtamer.runtime.tasks.robot.brake import Brake
@@ -48,7 +55,7 @@ class Robot(Protocol):
 
     @property
     def actions(self) -> Sequence[str] | Axes:
-        """Unless `teach_idle` says otherwise, the first, or the point nearest zero, is idle."""
+        """Unless `teach_idle` says, a name such as stop, or the point nearest zero, is idle."""
 
     def apply(self, action: Any) -> Any:
         """Start an action, a name or a point, and return at once: another if that was taken."""
@@ -249,9 +256,11 @@ class RobotTask:
 
 
 def _read_controls(name: str, robot: Robot, options: Options) -> Controls:
-    idle = getattr(robot, "teach_idle", 0)
+    idle = getattr(robot, "teach_idle", UNSAID)
     if isinstance(robot.actions, Axes):
-        return pick_axes(name, robot.actions, options, idle)
+        controls = pick_axes(name, robot.actions, options, idle)
+        held = ContinuousActions(robot.actions).clip(idle_point(idle, robot.actions))  # as float32
+        return replace(controls, others=held)
     names = list(robot.actions)
     if (
         isinstance(robot.actions, str | set)
@@ -260,7 +269,7 @@ def _read_controls(name: str, robot: Robot, options: Options) -> Controls:
     ):
         raise InputError(
             f"the actions of {name} are {robot.actions!r:.60}: "
-            f"list up to {MAX_ACTIONS} different names, the idle one first, or give Axes"
+            f"list up to {MAX_ACTIONS} different names, or give Axes"
         )
 
     def by_number(text: str) -> str | None:

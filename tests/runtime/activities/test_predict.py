@@ -1,5 +1,6 @@
 """Agent.predict, as Stable-Baselines3 calls it."""
 
+import enum
 import os
 import runpy
 from copy import deepcopy
@@ -9,11 +10,12 @@ from unittest import mock
 import gymnasium
 import numpy as np
 import pytest
-from gymnasium.wrappers import AddRenderObservation
+from gymnasium.spaces import Box, Dict, Discrete
+from gymnasium.wrappers import AddRenderObservation, TransformObservation
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import DummyVecEnv, VecTransposeImage
 
-from dtamer.runtime import Agent, Axes, InputError
+from dtamer.runtime import Agent, Axes, InputError, teach
 from dtamer.runtime.activities.taught import open_taught
 from dtamer.runtime.learners import LEARNERS
 from dtamer.runtime.tasks.options import Options
@@ -90,7 +92,7 @@ def test_one_environment_needs_no_batch_and_may_nest_its_dicts(dtamer):
         action, state = agent.predict(observation, state)
         observation, _, done, _, _ = env.step(action)
     np.testing.assert_array_equal(env.taken, taken_by_the_loop(agent, 3, 1))
-    with pytest.raises(InputError, match="has no 'camera'"):
+    with pytest.raises(InputError, match=r"camera in the observation .* is missing"):
         agent.predict({"arm": observation["arm"]})
 
 
@@ -131,8 +133,8 @@ def test_an_agent_made_in_python_takes_pictures_as_stable_baselines_hands_them()
     expected = np.array([agent.player().act(frame) for frame in frames])
     assert len(np.unique(expected)) > 1
     for batch in frames, frames.transpose(0, 3, 1, 2), frames / 255:
-        np.testing.assert_array_equal(agent.predict(batch)[0], expected)
-        np.testing.assert_array_equal(agent.predict(batch[1])[0], expected[1])
+        np.testing.assert_array_equal(agent.predict(batch, None)[0], expected)
+        np.testing.assert_array_equal(agent.predict(batch[1], None)[0], expected[1])
     grey = agent.predict(frames[..., 0], episode_start=np.ones(3, bool))[0]
     np.testing.assert_array_equal(grey, [agent.player().act(f[..., 0]) for f in frames])
 
@@ -162,7 +164,7 @@ def test_bad_input_gets_one_line(dtamer):
     agent, good = train_zoo(dtamer, "vector", "discrete"), np.zeros((2, 4))
     state = agent.predict(good)[1]
     for arguments, cause in [
-        ((np.zeros(5),), r"has shape \(5,\): pass \(4,\)"),
+        ((np.zeros(5),), r"has shape \(5,\), not \(4,\)"),
         ((np.zeros((0, 4)),), r"has shape \(0, 4\)"),
         ((good * np.nan,), "has nan at index 0"),
         ((good[0], state), "the state is not of"),
@@ -179,3 +181,59 @@ def test_bad_input_gets_one_line(dtamer):
 def test_an_agent_made_in_python_takes_a_discrete_observation_as_one_number():
     lakes = DummyVecEnv([lambda: gymnasium.make("FrozenLake-v1")] * 2)
     assert evaluate_policy(Agent("vector", list("abcd")), lakes, 2)[0] == 0
+
+
+def test_the_usual_loop_that_drops_the_state_acts_as_one_that_keeps_it(dtamer):
+    agent = train_zoo(dtamer, "picture", "axis", "--encoder", ENCODER, "--repeat", 5)
+    env, done = zoo["make"]("picture", "axis"), False
+    for seed in 3, 4:
+        (observation, _), done, env.taken = env.reset(seed=seed), False, []
+        agent.new_episode()
+        while not done:
+            action, _ = agent.predict(observation)
+            agent.predict(observation, None)  # another game, which has its own state
+            observation, _, done, _, _ = env.step(action)
+        np.testing.assert_array_equal(env.taken, taken_by_the_loop(agent, seed, 1))
+        assert len(np.unique(env.taken)) == 3
+
+
+def test_predict_goes_by_what_has_been_taught_since():
+    agent = Agent("vector", ["stay", "go"], rate=1)
+    assert agent.predict([0.0])[0] == 0
+    for t in range(60):
+        agent.act([t % 2], t)
+        agent.override(1, guided=True)
+    assert agent.predict([0.0])[0] == 1
+
+
+Key = enum.Enum("Key", "LEVEL FLOW")
+Word = enum.Enum("Word", {"LEVEL": "level"}, type=str)
+
+
+@pytest.mark.parametrize(
+    ("space", "read"),
+    [
+        (Box(0, 1, (1,)), float),
+        (Box(0, 1, (1, 2)), lambda x: [x, 1 - x]),
+        (Box(0, 1, (2,)), lambda x: np.array([[x], [1]])),
+        (Discrete(9), lambda x: float(round(8 * x))),
+        (
+            Dict(a=Box(0, 1, (1,)), b=Box(0, 1, (2,)), c=Discrete(2)),
+            lambda x: {"a": x, "b": (x, 1), "c": np.array([1]), "more": None},
+        ),
+        (
+            Dict({Key.LEVEL: Box(0, 1, (1,)), Key.FLOW: Dict({Word.LEVEL: Discrete(2)})}),
+            lambda x: {Key.LEVEL: [x], Key.FLOW: {"level": x > 0.5}},
+        ),
+    ],
+    ids=lambda each: "" if callable(each) else str(each),
+)
+def test_predict_reads_whatever_teaching_read(space, read, tmp_path):
+    inner = zoo["Zoo"](Box(0, 1, ()), Box(-1, 1, (1,), np.float64))
+    env = TransformObservation(inner, read, space)
+    agent = stirred(teach(env, "simulated", 0.02, out=tmp_path / "run"))
+    with open_taught(agent, env, 0, Options()) as task:
+        task.reset()
+        expected = agent.player().act(task.observe(), 0.0)
+    action, _ = agent.predict(env.reset(seed=0)[0])
+    assert env.action_space.contains(action) and action == expected != 0

@@ -55,7 +55,8 @@ def test_every_layout_of_a_picture_gives_the_same_frame(seen, high, expected):
     task = opened(Box(0, high, seen.shape, seen.dtype), seen=seen)
     np.testing.assert_array_equal(task.observe(), expected, strict=True)
     np.testing.assert_array_equal(task.show(), expected)
-    assert bool(task.notes) == (seen.ndim == 4 or 4 in seen.shape)
+    plain = seen.dtype != np.uint8 and seen.shape in (RGB.shape, (1, *GREY.shape))
+    assert bool(task.notes) != plain
 
 
 def test_nested_spaces_give_a_picture_and_named_numbers():
@@ -66,7 +67,7 @@ def test_nested_spaces_give_a_picture_and_named_numbers():
     assert task.observe()["sensors"].tolist() == [0, 0, 1, 1, 2, 3, 4]
     assert task.spec.observation.sensors[2:4] == ("a.0 2", "a.1 0")
     np.testing.assert_array_equal(task.observe()["image"], np.hstack([RGB, 255 - RGB]))
-    assert "side by side" in task.notes[0] and "say is left out" in task.notes[1]
+    assert "side by side" in task.notes[0] and "say is left out" in task.notes[-1]
 
 
 def test_a_small_grid_is_a_picture_unless_the_state_is_asked_for():
@@ -120,7 +121,7 @@ SEVEN = {"actions": enum.IntEnum("Actions", "left right forward pickup drop togg
             None,
             [-1, 0],
         ),
-        (Discrete(10**9), {}, {"actions": "a=0,b=70000"}, "a b", 0, [0, 70000]),
+        (Discrete(10**9), {}, {"actions": "a=0,b=70000"}, "a b", None, [0, 70000]),
         (MultiBinary(2), {}, {}, "noop b1 b0 b0+b1", 0, [[0, 0], [0, 1], [1, 0], [1, 1]]),
         (
             MultiBinary(6),
@@ -135,7 +136,7 @@ SEVEN = {"actions": enum.IntEnum("Actions", "left right forward pickup drop togg
             {},
             {},
             "0/4 -1/4 1/4",
-            0,
+            None,
             [[0, 4], [-1, 4], [1, 4]],
         ),
         (
@@ -220,10 +221,11 @@ def test_what_cannot_be_taught_names_the_remedy(arguments, cause):
 
 
 @pytest.mark.parametrize(
-    ("seen", "cause"), [([1, np.nan], "nan at index 1"), ([1], "1 numbers, not 2"), ({}, "numbers")]
+    ("seen", "cause"),
+    [([1, np.nan], "nan at index 1"), ([1], r"shape \(1,\), not \(2,\)"), ({}, "numbers")],
 )
 def test_an_observation_that_breaks_its_space_is_named(seen, cause):
-    with pytest.raises(InputError, match=f"the state of zoo .*{cause}"):
+    with pytest.raises(InputError, match=f"of zoo .*{cause}"):
         opened(seen=seen).observe()
 
 

@@ -129,6 +129,7 @@ def test_a_users_task_opens_through_its_module(users_module):
         ("bowling", "did you mean ALE/Bowling-v5"),
         ("ALE/Bowlng-v5", "did you mean ALE/Bowling-v5"),
         ("MountainCar-v9", "did you mean MountainCar-v0"),
+        ("gym_pusht/PushT-v0", "module:id, as in gym_pusht:gym_pusht/PushT-v0"),
         ("", "give a Gymnasium id"),
         ("my_tasks:Blind-v0", "space Text.*rgb_array"),
         ("no_such_module:Lamp-v0", "PYTHONPATH"),

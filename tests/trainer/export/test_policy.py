@@ -2,18 +2,22 @@
 
 import json
 import re
+import runpy
 import shlex
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import onnxruntime
 import pytest
 
 from dtamer.runtime import Agent, Axes
+from dtamer.runtime.activities.taught import open_taught
 from dtamer.runtime.agent.exported import Exported
+from dtamer.runtime.tasks.options import Options
 from dtamer.trainer.encoders.checkpoint import load_checkpoint
 from dtamer.trainer.export import heads
 from dtamer.trainer.export.encoder import export
@@ -174,18 +178,67 @@ def test_the_python_example_keeps_to_the_actions_and_the_repeat_that_were_taught
     assert float(subprocess.check_output(command)) == score > -200
 
 
-@pytest.mark.skipif(not (EXAMPLES / "node_modules").is_dir(), reason="npm install in examples/")
-@pytest.mark.parametrize("kind, actions", [("image", NAMES), ("state", AXES)])
-def test_javascript_takes_the_agents_actions(kind, actions, places, dtamer):
-    agent = taught(kind, places, actions, "judged")
-    dtamer("export", "agent.npz", "--out", "policy.onnx")
-    game = [seen for seen, _ in observations(kind, 1, 20)]
-    lines = "".join(f"{json.dumps(seen.tolist())}\n" for seen in game)
+WITH_NODE = pytest.mark.skipif(not (EXAMPLES / "node_modules").is_dir(), reason="npm install")
+ZOO = ROOT / "tests/contract/zoo.py"
+ODD = [
+    ("vector", "axes", ["--actions", "last=3,second=1", "--repeat", 2]),
+    ("discrete", "discrete", ["--actions", "c=3,a=1"]),
+    ("channels first", "multidiscrete", ["--encoder", FORMATS / "encoder-v2.onnx"]),
+    (
+        "dict",
+        "axis",
+        ["--encoder", FORMATS / "encoder-v2.onnx", "--observe", "both", "--repeat", 5],
+    ),
+]
+
+
+def played(dtamer, observations, actions, flags):
+    """Export an agent of the zoo. Give the zoo, and a game's observations and own actions."""
+    spaces = [f"--env-arg=observations={observations}", f"--env-arg=actions={actions}"]
+    dtamer("train", "--env", f"{ZOO}:make", *CATCH[2:], "--minutes", 0.3, *spaces, *flags)
+    dtamer("export", "run", "--out", "policy.onnx")
+    agent, seen = Agent.load("run"), []
+    with open_taught(agent, None, 0, Options(repeat=1)) as task:
+        env = task.env.unwrapped
+        task.reset()
+        for _ in range(env.steps):
+            seen.append(task.observe())
+            task._observation = env.step(agent.predict(task._observation)[0])[0]
+    taken, env.taken = env.taken, []
+    return env, seen, taken
+
+
+@pytest.mark.parametrize(("observations", "actions", "flags"), ODD)
+def test_the_python_example_reads_a_task_as_predict_does(observations, actions, flags, dtamer):
+    env, _, taken = played(dtamer, observations, actions, flags)
+    with mock.patch("gymnasium.make", return_value=env):
+        runpy.run_path(str(EXAMPLES / "play_policy.py"))["main"]("policy.onnx", "Zoo-v0")
+    np.testing.assert_allclose(env.taken, taken, atol=5e-3)
+
+
+def in_javascript(game):
+    """The actions of the game, twice over."""
+    lines = "".join(f"{json.dumps(seen, default=np.ndarray.tolist)}\n" for seen in game)
     # The flag skips optimising the WebAssembly, which takes longer than this game.
     command = ["node", "--liftoff-only", EXAMPLES / "play_policy.mjs", "policy.onnx"]
-    taken = subprocess.check_output(command, input=f"{lines}\n{lines}", text=True).splitlines()
+    taken = subprocess.check_output(command, input=f"{lines}\n{lines}", text=True)
+    return np.loadtxt(taken.splitlines())
+
+
+@WITH_NODE
+def test_javascript_takes_the_agents_actions(places, dtamer):
+    agent = taught("image", places, NAMES, "judged")
+    dtamer("export", "agent.npz", "--out", "policy.onnx")
+    game = [seen for seen, _ in observations("image", 1, 20)]
     expected = [agent.act(seen, t) for t, seen in enumerate(game, 200)]
-    np.testing.assert_allclose(np.loadtxt(taken), expected * 2, atol=5e-3)
+    assert in_javascript(game).tolist() == expected * 2
+
+
+@WITH_NODE
+@pytest.mark.parametrize(("observations", "actions", "flags"), [*ODD[:2], ODD[3]])
+def test_javascript_gives_the_tasks_own_actions(observations, actions, flags, dtamer):
+    _, game, taken = played(dtamer, observations, actions, flags)
+    np.testing.assert_allclose(in_javascript(game).ravel(), np.ravel(taken * 2), atol=5e-3)
 
 
 @pytest.mark.parametrize("learner", ["judged", "episodic"])

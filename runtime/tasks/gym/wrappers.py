@@ -1,0 +1,103 @@
+"""What an environment's wrappers do to all that it declares."""
+
+import ast
+import inspect
+import re
+import textwrap
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import ActionWrapper, Env, ObservationWrapper, Space, Wrapper, wrappers
+
+from dtamer.runtime.errors import InputError
+
+KEEP_MEANING = wrappers.ClipAction, wrappers.RescaleAction, wrappers.StickyAction
+
+
+def layers(env: Env) -> list[Any]:
+    """The wrappers, outermost first, and then the environment itself."""
+    return [env, *layers(env.env)] if isinstance(env, Wrapper) else [env]
+
+
+def own(among: Sequence[Env], attribute: str, default: Any = None) -> Any:
+    """The outermost layer's. What a wrapper only forwards by `__getattr__` is not its own."""
+    for layer in among:
+        look: Any = inspect.getattr_static if isinstance(layer, Wrapper) else getattr
+        if look(layer, attribute, own) is not own:
+            return getattr(layer, attribute)
+    return default
+
+
+def is_gymnasiums(kind: type) -> bool:
+    return kind.__module__.startswith("gymnasium.")
+
+
+def bounded_actions(env: Env) -> Space:
+    """ClipAction declares no bounds, and keeps to those of what it wraps."""
+    space = env.action_space
+    for layer in layers(env):
+        if isinstance(layer, wrappers.ClipAction) and layer.action_space is space:
+            space = layer.env.action_space
+    return space
+
+
+def changes_actions(layer: Env) -> bool:
+    """Whether an action may mean something else beneath this layer."""
+    if not isinstance(layer, Wrapper) or type(layer) in KEEP_MEANING:
+        return False
+    if isinstance(layer, ActionWrapper) or layer.action_space != layer.env.action_space:
+        return True
+    steps = [vars(kind).get("step") for kind in type(layer).__mro__ if not is_gymnasiums(kind)]
+    return not all(map(_hands_on, filter(None, steps)))
+
+
+def stacks_frames(env: Env) -> bool:
+    return any(re.search("FrameStack|Stack.*Frame", type(layer).__name__) for layer in layers(env))
+
+
+def switch_off_statistics(task: str, env: Env) -> list[str]:
+    """Running statistics would begin afresh in each process, and mean something else there.
+
+    Those that the user has frozen are left. Return a note on each that is switched off.
+    """
+    notes, every = [], layers(env)
+    for depth, layer in enumerate(every):
+        if isinstance(layer, wrappers.NormalizeReward) and layer.update_running_mean:
+            vars(layer)["step"] = layer.env.step
+            notes.append("Its NormalizeReward is switched off, so that scores can be compared.")
+        if isinstance(layer, wrappers.NormalizeObservation) and layer.update_running_mean:
+            for each in [*(out for out in every[:depth] if _clips(task, out, layer)), layer]:
+                vars(each)["observation"] = np.float32
+            notes.append("Its NormalizeObservation is switched off: the agent standardises.")
+    return notes
+
+
+def _clips(task: str, outer: Env, normaliser: Any) -> bool:
+    """Whether it only limits what the normaliser gives. Other work on those values is refused."""
+    kind = type(outer)
+    arranges = is_gymnasiums(kind) and kind is not wrappers.TransformObservation
+    if arranges or not isinstance(outer, ObservationWrapper):
+        return False
+    usual = np.full(outer.env.observation_space.shape or (), -0.375, np.float32)
+    if not np.array_equal(outer.observation(usual.copy()), usual):
+        raise InputError(
+            f"{kind.__name__} in {task} works on what {type(normaliser).__name__} gives, whose "
+            "running statistics would be lost: leave that out, as the agent standardises its "
+            "state, or load its statistics and set its update_running_mean to False"
+        )
+    return True
+
+
+def _hands_on(step: Callable[..., Any]) -> bool:
+    """Whether a wrapper's `step` passes its action on untouched. To try it would be to play."""
+    try:
+        nodes = list(ast.walk(ast.parse(textwrap.dedent(inspect.getsource(step)))))
+        action = list(inspect.signature(step).parameters)[1]
+    except (OSError, TypeError, SyntaxError, IndexError):
+        return False
+    calls = [n for n in nodes if isinstance(n, ast.Call) and ast.unparse(n.func).endswith(".step")]
+    passed = {ast.unparse(given).rpartition("=")[2] for n in calls for given in n.args + n.keywords}
+    stored = {ast.unparse(n) for n in nodes if isinstance(getattr(n, "ctx", None), ast.Store)}
+    kept = all(target.partition("[")[0] != action for target in stored)
+    return kept and bool(passed) and passed <= {action, f"int({action})", "self"}
