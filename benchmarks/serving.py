@@ -31,6 +31,7 @@ from dtamer.runtime.study.participants import read_participants
 SERVE = [sys.executable, "-c", "from dtamer.cli.main import main; main()"]
 SERVE += ["study", "study.toml", "--serve", "0"]
 STUDY = 'task = "dtamer/Catch-v0"\ngames = 0\npractice_minutes = 0\nmax_participants = {}\n'
+LIVE = {"part": "teaching", "ahead": ""}
 ON_TIME_SECONDS, ENOUGH = 0.025, 0.99
 ARRIVAL_SECONDS, PRESS_SECONDS, PATIENCE_SECONDS = 1.0, 1.0, 120.0
 COLUMNS = [
@@ -60,7 +61,7 @@ class Client:
             await browser.get("/", params=query)
             for part in ("consent", "welcome", "teaching"):
                 await browser.post("/", params=query, data={"part": part})
-            async with browser.ws_connect("/link", params=query | {"part": "teaching"}) as link:
+            async with browser.ws_connect("/link", params=query | LIVE) as link:
                 await self._teach(link)
 
     async def _teach(self, link: Any) -> None:

@@ -201,7 +201,7 @@ def _prepare(
     def perform(recorder: Recorder, watchers: Sequence[Watcher], opening: str) -> Meter:
         timed = [] if virtual else [meter]
         for source in sources:
-            source.on_logging(recorder.receipt)
+            source.on_logging(recorder.path, recorder.receipt)
         try:
             recorder.start(start, until=until, feedback=list(sitting.feedback), headless=headless)
             tell(opening)

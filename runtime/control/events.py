@@ -146,7 +146,7 @@ class Watcher:
     def on_event(self, event: Event) -> None:
         """The moment to acknowledge a press."""
 
-    def on_logging(self, receipt: Callable[[], Callable[[], bool]]) -> None:
+    def on_logging(self, run: Path, receipt: Callable[[], Callable[[], bool]]) -> None:
         """Before the loop. A `receipt()` tells whether all that was logged before it is on disk."""
 
     def on_saved(self, run: Path) -> None:

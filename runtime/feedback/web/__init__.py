@@ -10,7 +10,6 @@ from dtamer.runtime.control.events import Inbox, Watcher
 from dtamer.runtime.display.status import Status
 from dtamer.runtime.errors import require
 from dtamer.runtime.feedback.web.address import EVERYWHERE, LOOPBACK, listen, reachable
-from dtamer.runtime.feedback.web.remote import Remote
 
 WHITE_ON_BLACK, PLAIN = "\x1b[97;40m", "\x1b[0m"
 
@@ -22,11 +21,10 @@ def open_web(place: str, inbox: Inbox, status: Status, wait: bool) -> Iterator[W
     """Serve at `place`: nothing, PORT, HOST or HOST:PORT. With `wait`, hold a game for it."""
     for module in ("aiohttp", "ifaddr", "PIL", "segno"):
         require(module, "web")
-    from dtamer.runtime.feedback.web.server import Server
+    from dtamer.runtime.feedback.web.server import serving
 
-    remote, status.shows = Remote(inbox, status), True
     port, token = _kept.pop(place, (0, secrets.token_urlsafe(16)))
-    with listen(place, "web:", port) as listener, Server(listener, status, remote, token):
+    with listen(place, "web:", port) as listener, serving(listener, token, inbox, status) as remote:
         host, port = listener.getsockname()
         _announce([f"http://{name}:{port}/?token={token}" for name in reachable(host)])
         if host == LOOPBACK:

@@ -19,90 +19,65 @@ function onTap(button, act) {
   };
 }
 
-const GUIDE = { gap: 3, minWidth: 52, minHeight: 32, height: 44, across: 96 };  // in pixels
-const GUIDES_SHARE = { portrait: 0.34, landscape: 0.36 };  // of the screen's height, or its width
-const PORTRAIT_REST = 410;  // the pixels of height that the view and the other buttons need
-
-// In the small letters of page.css.
-function widest(texts, element) {
-  const pen = document.createElement("canvas").getContext("2d");
-  pen.font = `11px ${getComputedStyle(element).fontFamily}`;
-  return Math.max(...texts.map(text => pen.measureText(text).width));
-}
-
 // The actions that can be held. Those that do not fit go on further sheets, since a finger that
 // scrolled a list of them would also guide a robot.
 class Guides {
-  #box; #buttons; #more; #widest; #paired;
+  buttons; #box; #more; #sheets;
   #held = new Map();  // the guide under each finger, oldest first
-  #sheet = 0;
 
   // With `paired`, the names are of rest and of each axis's two ends. `onHold` gets all held.
-  constructor(box, names, paired, onHold) {
+  constructor(box, names, capOf, paired, onHold) {
     const make = textContent => Object.assign(document.createElement("button"), { textContent });
-    this.#buttons = names.map(make);
-    this.#buttons.forEach((button, guide) => {
+    this.buttons = names.map(make);
+    this.buttons.forEach((button, guide) => {
+      if (capOf(guide)) button.dataset.key = capOf(guide);
       button.onpointerdown = event => {
         button.setPointerCapture(event.pointerId);
         onHold([...this.#held.set(event.pointerId, guide).values()], event);
       };
+      button.onclick = event => event.detail || [[guide], []].forEach(held => onHold(held, event));
     });
     for (const type of ["pointerup", "pointercancel"]) {
       addEventListener(type, event => {
         if (this.#held.delete(event.pointerId)) onHold([...this.#held.values()], event);
       });
     }
-    this.#more = Object.assign(make(""), { id: "more" });
-    onTap(this.#more, () => this.#arrange(this.#sheet + 1));
-    box.append(...this.#buttons, this.#more);
-    if (paired) {
-      this.#buttons[0].style.order = 1;
-      this.#buttons.push(this.#buttons.shift());
-    }
-    [this.#box, this.#paired] = [box, paired];
-    const words = names.flatMap(name => name.split(" "));
-    this.#widest = { name: widest(names, box), word: widest(words, box) };
-    addEventListener("resize", () => this.#arrange(0));
-    this.#arrange(0);
+    [this.#box, this.#more] = [box, Object.assign(make(""), { id: "more" })];
+    box.append(...this.buttons, this.#more);
+    addEventListener("resize", () => this.#arrange(paired));
+    this.#arrange(paired);
   }
 
-  #arrange(sheet) {
-    // Each name takes two lines at most, and a word is broken only if that saves a sheet.
-    const count = this.#buttons.length, { name, word } = this.#widest;
-    const grids = [Math.max(word, 0.6 * name), 0.6 * name].map(text => this.#grid(count, text));
-    const fitting = grids.find(({ columns, rows }) => columns * rows >= count);
-    const { columns, rows, width, height } = fitting ?? grids[0];
-    const room = count > columns * rows ? columns * rows - (this.#paired ? 2 : 1) : count;
-    const sheets = Math.ceil(count / room);
-    this.#sheet = sheet % sheets;
-    this.#buttons.forEach((button, k) => button.hidden = Math.floor(k / room) !== this.#sheet);
-    this.#more.hidden = sheets === 1;
-    this.#more.textContent = `More ${this.#sheet + 1}/${sheets}`;
-    this.#box.style.gridTemplate = `repeat(${rows}, ${height}px) / repeat(${columns}, ${width}px)`;
-    this.#box.style.gap = `${GUIDE.gap}px`;
-    this.#box.classList.toggle("small", this.#widest.name * 14 / 11 + 4 > width);
-  }
-
-  #grid(count, textWidth) {
-    const landscape = matchMedia("(orientation: landscape)").matches;
-    const [across, down] = [document.body.clientWidth - 16, document.body.clientHeight - 16];
-    const maxWidth = landscape ? GUIDES_SHARE.landscape * across : across;
-    const maxHeight = landscape ? down - 20
-      : Math.max(2 * GUIDE.height, Math.min(GUIDES_SHARE.portrait * down, down - PORTRAIT_REST));
-    const fit = (length, cell) => Math.floor((length + GUIDE.gap) / (cell + GUIDE.gap));
-    const share = (length, cells) => (length + GUIDE.gap) / cells - GUIDE.gap;
-    const needed = Math.max(GUIDE.minWidth, textWidth + 5);
-    const wanted = landscape ? Math.ceil(count / fit(maxHeight, GUIDE.height)) : count;
-    let columns = Math.max(landscape ? 1 : 2, Math.min(wanted, fit(maxWidth, needed)));
-    if (this.#paired && columns < count) columns = Math.max(2, columns - columns % 2);
-    const rows = Math.min(Math.ceil(count / columns), fit(maxHeight, GUIDE.minHeight));
-    const crowded = rows > 3 && !landscape;
-    const widest = landscape ? Math.max(needed, GUIDE.across) : Infinity;
-    return {
-      columns,
-      rows,
-      width: Math.min(share(maxWidth, columns), widest),
-      height: Math.min(share(maxHeight, rows), crowded ? GUIDE.minHeight : GUIDE.height),
+  // Each button is as large as its name needs. First the letters get smaller, then come sheets.
+  #arrange(paired) {
+    const box = this.#box, [rest, ...ends] = this.buttons;
+    const groups = paired ? ends.flatMap((end, k) => k % 2 ? [] : [[end, ends[k + 1]]]) : [];
+    groups.push(...(paired ? [rest] : this.buttons).map(button => [button]));
+    const fits = buttons => {
+      this.#show(buttons);
+      return box.scrollHeight <= box.clientHeight;
     };
+    this.#more.hidden = true;
+    for (const size of ["", "small", "small sheets"]) {
+      box.className = `${size} ${paired ? "paired" : ""}`;
+      if (fits(this.buttons)) return;
+    }
+    Object.assign(this.#more, { hidden: false, textContent: "More" });
+    this.#sheets = [groups.shift()];
+    for (const group of groups) {
+      if (fits([...this.#sheets.at(-1), ...group])) this.#sheets.at(-1).push(...group);
+      else this.#sheets.push(group);
+    }
+    this.#turnTo(0);
+  }
+
+  #turnTo(sheet) {
+    this.#show(this.#sheets[sheet]);
+    this.#more.textContent = `More ${sheet + 1}/${this.#sheets.length}`;
+    onTap(this.#more, () => this.#turnTo((sheet + 1) % this.#sheets.length));
+  }
+
+  #show(shown) {
+    for (const button of this.buttons) button.hidden = !shown.includes(button);
   }
 }

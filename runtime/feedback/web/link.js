@@ -1,7 +1,7 @@
-// The page's half of the link. link.py is the other, and describes the messages.
+// The page's half of the link. stream.py is the other.
 // It numbers what is said, sends it again until it is answered, and keeps itself connected.
 
-const BEAT_MS = 50, TEND_MS = 100, RETRY_MS = 300;
+const TEND_MS = 100, RETRY_MS = 300;
 const RENEW_MS = 2000;  // of silence past the limit, before another connection is tried
 const CONNECT_MS = 8000;  // a browser may hold back a new connection for 5 s
 const MAX_UNANSWERED = 60;  // so that sending them all again keeps within the server's rate
@@ -16,22 +16,23 @@ function timeOf(event) {
 class Link {
   #url; #listener; #storageKey; #socket; #beatTimer;
   #unanswered = new Map();  // by number, oldest first
-  #count = 0;
-  #limits = { silent_ms: 1000, late_ms: 0 };  // the server's, once it has replied
+  #count = 0; #name = crypto.getRandomValues(new Uint32Array(2)).join("-");
+  #picture;  // that waits for its state
+  #limits = { silent_ms: 1000 };  // the server's, once it has replied
   #heardAt = performance.now(); #triedAt = 0;
   #greeted = false; #closed = false; #ended = false;
 
-  // The listener has onState(state), onPicture(blob), onRefused(message) and onChange().
+  // The listener has onState(changes, jpeg), onRefused(message) and onChange().
   // A message is refused only when it is certain that it has not counted, and never will.
-  // With a `storageKey`, what keeps is stored under that name until it is answered, however long that
-  // takes, and the next page to be given the name sends it.
+  // What keeps is stored under `storageKey` until it is answered, for the next page to send.
   constructor(url, listener, storageKey) {
     this.#url = new URL(url);
     this.#url.protocol = this.#url.protocol.replace("http", "ws");
-    this.#url.searchParams.set("page", crypto.getRandomValues(new Uint32Array(4)).join("-"));
+    this.#url.searchParams.set("page", this.#name);
+    this.#url.searchParams.set("ahead", "");
     this.#listener = listener;
     this.#storageKey = storageKey;
-    if (storageKey) this.#restore();
+    this.#restore();
     // A page that cannot be seen has no stop button to offer, so it hangs up, which stops a robot.
     document.addEventListener("visibilitychange", () => document.hidden && this.#hangUp());
     setInterval(() => this.#tend(), TEND_MS);
@@ -53,28 +54,26 @@ class Link {
 
   // With `keeps`, it is worth sending late. An `urgent` one is sent however many are waiting.
   say(fields, event, { keeps = false, urgent = false } = {}) {
-    // Pages that share a storage key must not share a number, so theirs are times.
-    this.#count = Math.max(this.#count + 1, this.#storageKey ? Date.now() : 0);
-    const message = { ...fields, at: timeOf(event), n: this.#count };
+    const message = { ...fields, at: timeOf(event), n: ++this.#count };
     const full = this.#unanswered.size >= MAX_UNANSWERED && !(urgent && this.condition === "live");
     if (this.#ended || full || !(keeps || this.condition === "live")) {
       return this.#listener.onRefused(message);
     }
-    this.#unanswered.set(message.n, { message, keeps, sent: this.#send(message) });
+    this.#unanswered.set(message.n, { message, keeps });
     if (keeps) this.#store();
+    this.#send(message);
   }
 
   // Give up what is waiting, as there is no longer a run to take it.
-  forget() {
-    this.#unanswered.clear();
-    this.#store();
+  giveUp() {
+    for (const number of this.#unanswered.keys()) this.#settle(number, false);
   }
 
   #store() {
-    if (!this.#storageKey) return;
-    const kept = [...this.#unanswered.values()].filter(({ keeps }) => keeps);
+    const kept = [...this.#unanswered.values()].filter(({ keeps }) => keeps)
+      .map(({ message }) => ({ page: this.#name, ...message, at: 0 }));
     try {
-      if (kept.length) localStorage.setItem(this.#storageKey, JSON.stringify(kept.map(k => k.message)));
+      if (kept.length) localStorage.setItem(this.#storageKey, JSON.stringify(kept));
       else localStorage.removeItem(this.#storageKey);
     } catch { /* with storage switched off, they last as long as the page */ }
   }
@@ -82,7 +81,7 @@ class Link {
   #restore() {
     try {
       for (const message of JSON.parse(localStorage.getItem(this.#storageKey)) ?? []) {
-        this.#unanswered.set(message.n, { message: { ...message, at: 0 }, keeps: true });
+        this.#unanswered.set(message.n, { message, keeps: true });
         this.#count = message.n;
       }
     } catch { /* as above */ }
@@ -92,10 +91,12 @@ class Link {
     return performance.now() - this.#heardAt;
   }
 
+  get #open() {
+    return this.#socket?.readyState === WebSocket.OPEN;
+  }
+
   #send(message) {
-    const open = this.#socket?.readyState === WebSocket.OPEN;
-    if (open) this.#socket.send(JSON.stringify(message));
-    return open;
+    if (this.#open) this.#socket.send(JSON.stringify(message));
   }
 
   #beat() {
@@ -108,7 +109,7 @@ class Link {
     this.#socket = Object.assign(new WebSocket(this.#url), {
       onopen: () => {
         this.#beat();
-        for (const entry of this.#unanswered.values()) entry.sent = this.#send(entry.message);
+        for (const { message } of this.#unanswered.values()) this.#send(message);
       },
       onmessage: ({ data }) => this.#hear(data),
       onclose: () => {
@@ -128,22 +129,16 @@ class Link {
 
   #hear(data) {
     this.#heardAt = performance.now();
-    if (typeof data !== "string") return this.#listener.onPicture(data);
-    const { link, ...state } = JSON.parse(data);
-    if (!link) return this.#listener.onState(state);
-    const { answers, ...limits } = link;
-    [this.#limits, this.#greeted, this.#closed] = [limits, true, false];
-    for (const [number, taken] of answers) this.#settle(number, taken);
-    if (state.ending) {
-      this.#ended = true;
-      this.#hangUp();
-    } else {
-      this.#beatTimer = setTimeout(() => this.#beat(), limits.beat_ms ?? BEAT_MS);
+    if (typeof data !== "string") return this.#picture = data;
+    const { link, ...changes } = JSON.parse(data);
+    if (link) {
+      [this.#limits, this.#greeted, this.#closed] = [link, true, false];
+      for (const [number, taken] of link.answers) this.#settle(number, taken);
+      this.#beatTimer = setTimeout(() => this.#beat(), link.beat_ms);
     }
-    this.#listener.onState(state);
-    if (this.#ended && !this.#storageKey) {
-      for (const number of this.#unanswered.keys()) this.#settle(number, false);
-    }
+    if (this.#ended = Boolean(changes.ending)) this.#hangUp();
+    this.#listener.onState(changes, this.#picture);
+    this.#picture = undefined;
   }
 
   #settle(number, taken) {
@@ -154,13 +149,8 @@ class Link {
   }
 
   #tend() {
-    const now = performance.now(), sinceTried = now - this.#triedAt;
-    for (const [number, { message, sent }] of this.#unanswered) {
-      const late = !this.#storageKey && now - message.at > this.#limits.late_ms;
-      if (late && !sent) this.#settle(number, false);
-    }
-    const open = this.#socket?.readyState === WebSocket.OPEN;
-    const patience = open ? this.#limits.silent_ms + RENEW_MS : CONNECT_MS;
+    const sinceTried = performance.now() - this.#triedAt;
+    const patience = this.#open ? this.#limits.silent_ms + RENEW_MS : CONNECT_MS;
     if (Math.min(this.#silence, sinceTried) > patience) this.#hangUp();
     if (!(this.#socket || this.#ended || document.hidden) && sinceTried > RETRY_MS) this.#connect();
     this.#listener.onChange();

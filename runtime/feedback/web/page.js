@@ -1,6 +1,8 @@
 // What the page shows of a run, and what its buttons say.
 
-const NOTICE_MS = 600, DROPPED_MS = 6000, OVERDUE_MS = 500, SCREEN_HINT_MS = 15000;
+const NOTICE_MS = 600, REFUSED_MS = 8000, OVERDUE_MS = 500, SCREEN_HINT_MS = 15000;
+const SIGHTS = 40;  // that are remembered, as an event may be handled some pictures late
+const LONG_LINE = 28;  // letters
 const PRESSES = ["good", "bad"];
 const COMMANDS = {
   undo: "Undo", pause: "Pause", explore: "Exploring", slower: "Slower", faster: "Faster",
@@ -8,59 +10,55 @@ const COMMANDS = {
 };
 const $ = selector => document.querySelector(selector);
 
-let host, link, state, guides, noticeTimer, wasLive = false;
-let lostPresses = 0, dropped = { names: new Set(), until: 0 }, screenHintUntil;
+const sights = [];  // the run's time in each state, and when its picture was drawn
+let host, link, state, guides, noticeTimer, screenHintUntil, wasLive = false;
+let undrawn, drawing = false, refused = [], refusedUntil = 0;
 
-// The host is phone.js or a study's live.js. It has situation() and hint(), and may have:
-//   storageKey    the name under which presses that are waiting outlast the page
-//   onShown()     called once the picture that came with the state has been drawn
-//   stamp(event)  more fields for a press, or nothing if there is to be no press now
-//   show()        called after this file's
+// The host is phone.js or a study's live.js. It has situation(), hint() and show(), and the
+// `storageKey` under which the presses that are waiting outlast the page.
 function begin(url, itsHost) {
-  let drawn = Promise.resolve();
   host = itsHost;
-  link = new Link(url, {
-    onState(changes) {
-      if (changes.notice?.[0] > state?.notice?.[0]) flash(changes.notice[1]);
-      const shown = state = { ...state, ...changes };
-      drawn.then(() => host.onShown?.(shown));
-      show();
-    },
-    onPicture(jpeg) {
-      drawn = drawn.then(() => draw(jpeg)).catch(console.warn);
-    },
-    onRefused: refuse,
-    onChange: show,
-  }, host.storageKey);
+  link = new Link(url, { onState, onRefused: refuse, onChange: show }, host.storageKey);
+  show();
 }
 
-async function draw(jpeg) {
-  const image = await createImageBitmap(jpeg);
+function onState(changes, jpeg) {
+  if (changes.notice?.[0] > state?.notice?.[0]) flash(changes.notice[1]);
+  state = { ...state, ...changes };
+  if ("t" in state) undrawn = { t: state.t, jpeg: jpeg ?? undrawn?.jpeg };
+  if (!drawing) drawNewest();
+  show();
+}
+
+// A slow phone skips the pictures that came while it drew.
+async function drawNewest() {
+  for (drawing = true; undrawn;) {
+    const { t, jpeg } = undrawn;
+    undrawn = undefined;
+    if (jpeg) await createImageBitmap(jpeg).then(draw, console.warn);
+    sights.push({ t, at: performance.now() });
+    sights.splice(0, sights.length - SIGHTS);
+  }
+  drawing = false;
+}
+
+function draw(image) {
   const canvas = Object.assign($("canvas"), { width: image.width, height: image.height });
   canvas.getContext("2d").drawImage(image, 0, 0);
   image.close();
 }
 
+function act(say, event) {
+  if (PRESSES.includes(say)) press(say, event);
+  else if (say === "stop") link.say({ say }, event, { keeps: true, urgent: true });
+  else command({ say }, event);
+}
+
+// It is timed by the picture that was on show. Before the first, it is about nothing.
 function press(say, event) {
-  const stamp = host.stamp ? host.stamp(event) : {};
-  if (stamp) link.say({ say, ...stamp }, event, { keeps: true });
-}
-
-function nameOf({ say }) {
-  return COMMANDS[say] ?? (say === "stop" ? "STOP" : "Guiding");
-}
-
-function refuse(message) {
-  if (message.say === -1) return;  // losing the link lets go too
-  if (PRESSES.includes(message.say)) {
-    lostPresses += 1;
-    flash("Press lost", "--amber");
-  } else {
-    if (performance.now() > dropped.until) dropped.names.clear();
-    dropped = { names: dropped.names.add(nameOf(message)), until: performance.now() + DROPPED_MS };
-    flash(`${nameOf(message)} dropped`, "--amber");
-  }
-  show();
+  const at = timeOf(event), sight = sights.findLast(each => each.at <= at) ?? sights[0];
+  if (!sight || state.closing) return refuse({ say });
+  link.say({ say, seen: sight.t, age: Math.round(at - sight.at) }, event, { keeps: true });
 }
 
 // For what is of no use late, and so is not sent to a loop that has hung.
@@ -75,27 +73,40 @@ function hold(held, event) {
   if (held.length) command({ say: held.at(-1), held }, event);
 }
 
-// What has not counted, or may not have.
-function troubles() {
-  const presses = count => `${count} ${count === 1 ? "press" : "presses"}`;
-  const overdue = link.overdue(OVERDUE_MS).filter(({ say }) => say !== -1);
-  const waiting = overdue.filter(({ say }) => PRESSES.includes(say)).length;
-  const commands = new Set(overdue.filter(({ say }) => !PRESSES.includes(say)).map(nameOf));
+function refuse(message) {
+  if (message.say === -1) return;  // losing the link lets go too
+  refused.push(message);
+  refusedUntil = performance.now() + REFUSED_MS;
+  flash(describe([message], "lost", "dropped")[0], "--amber");
+}
+
+// What has become of the presses among these, and of the commands.
+function describe(messages, ofPresses, ofCommands) {
+  const says = messages.map(({ say }) => say).filter(say => say !== -1);
+  const count = says.filter(say => PRESSES.includes(say)).length;
+  const names = new Set(says.filter(say => !PRESSES.includes(say))
+    .map(say => COMMANDS[say] ?? (say === "stop" ? "STOP" : "Guiding")));
   return [
-    performance.now() < dropped.until && `${[...dropped.names].join(", ")} dropped`,
-    lostPresses && `${presses(lostPresses)} lost`,
-    waiting && `${presses(waiting)} waiting`,
-    commands.size && `${[...commands].join(", ")} waiting`,
-  ].filter(Boolean).join(" · ");
+    count && `${count} ${count === 1 ? "press" : "presses"} ${ofPresses}`,
+    names.size && `${[...names].join(", ")} ${ofCommands}`,
+  ].filter(Boolean);
+}
+
+// What has not counted, or may not have. The former is shown until the link is sound again.
+function troubles() {
+  if (link.condition === "live" && performance.now() > refusedUntil) refused = [];
+  const waiting = describe(link.overdue(OVERDUE_MS), "waiting", "waiting");
+  return [...describe(refused, "lost", "dropped"), ...waiting].join(" · ");
 }
 
 function hint() {
-  if (link.condition !== "live") return "";
+  if (link.condition !== "live" || !state.guides) return "";
   if (performance.now() < screenHintUntil) return "Keep the screen on: this page cannot.";
   return host.hint();
 }
 
 function show() {
+  host.show();
   const live = link.condition === "live", working = live && state.answering;
   const [why, advice] = host.situation(), trouble = troubles();
   if (live && !wasLive) keepScreenOn();
@@ -111,11 +122,11 @@ function show() {
   $("#quit").hidden = !(working && why);
   $("#pacing").hidden = Boolean(why) || !state.paced;
   if (state?.guides) showRun(why, working);
-  host.show?.();
 }
 
 function showRun(why, working) {
   write("#doing", why ? "" : state.doing);
+  $("#doing").classList.toggle("long", state.doing.length > LONG_LINE);
   write("#warning", why ? "" : state.warning);
   write("#time", working ? state.time_left : "");
   write("#score", state.score);
@@ -133,7 +144,8 @@ function showRun(why, working) {
   $("#presses").hidden = $("#undo").hidden = !state.teaching;
   $("#explore").hidden = !state.teaching || state.in_study;
   $("#guides").hidden = state.presses_only && !state.shares;
-  guides ??= new Guides($("#guides"), state.guides, state.continuous, hold);
+  guides ??= new Guides($("#guides"), state.guides, capOf, state.continuous, hold);
+  guides.buttons.forEach((button, k) => button.classList.toggle("held", keyGuides.includes(k)));
 }
 
 function write(selector, text) {
@@ -170,6 +182,6 @@ async function keepScreenOn() {
   }
 }
 
-for (const say of PRESSES) onPress($(`#${say}`), event => press(say, event));
-for (const say in COMMANDS) onTap($(`#${say}`), event => command({ say }, event));
+for (const say of [...PRESSES, "stop"]) onPress($(`#${say}`), event => act(say, event));
+for (const say in COMMANDS) onTap($(`#${say}`), event => act(say, event));
 document.oncontextmenu = event => event.preventDefault();

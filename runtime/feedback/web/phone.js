@@ -1,10 +1,13 @@
 // The page as a remote for `dtamer train` and its kin.
 
+const ASK_MS = 500;
+const address = new URL(`link${location.search}`, location);
+let crowded = "";  // the server's words
+
 // A headline and what to do, when the run is not simply going on.
 function situation() {
   const robot = state?.robot ? " Check that the robot has stopped." : "";
-  const resumable = state?.teaching && !state.in_study;
-  const restart = resumable ? "go on with dtamer train --resume" : "start it again";
+  const restart = state?.folder ? `go on with dtamer train --resume ${state.folder}` : "start it again";
   switch (link.condition) {
     case "ended": {
       const { saved, error } = state.ending;
@@ -19,6 +22,7 @@ function situation() {
     case "silent":
       return ["No connection", "Check the Wi-Fi, and that dtamer runs. This page keeps trying."];
     case "closed":
+      if (crowded) return ["Too many pages", crowded];
       return [
         "dtamer cannot be reached",
         `Check the Wi-Fi, and its terminal. If it was killed, ${restart}.${robot}`,
@@ -31,12 +35,20 @@ function situation() {
   return [state.paused ? "Paused" : "", ""];
 }
 
-// After pretraining, teaching is served at the same address.
-const reopen = () => fetch(location).then(answer => answer.ok && location.reload(), () => {});
-setInterval(() => state?.ending && state.touring && reopen(), 2000);
+// A browser does not say why a WebSocket was refused, so the page asks. After pretraining, teaching
+// is served at the same address.
+async function ask() {
+  const get = url => fetch(url).catch(() => null);
+  const answer = !["live", "ended"].includes(link.condition) && await get(address);
+  crowded = answer?.status === 503 ? await answer.text() : "";
+  if (state?.ending && state.touring && (await get(location))?.ok) return location.reload();
+  setTimeout(ask, ASK_MS);
+}
 
-onPress($("#stop"), event => link.say({ say: "stop" }, event, { keeps: true, urgent: true }));
-begin(new URL(`link${location.search}`, location), {
+begin(address, {
   situation,
+  storageKey: `dtamer ${location.search}`,
   hint: () => state.presses_only ? "" : state.leaning || "Hold an action to guide",
+  show: () => state?.ending && link.giveUp(),
 });
+setTimeout(ask, ASK_MS);

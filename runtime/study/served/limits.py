@@ -16,9 +16,3 @@ RESERVED_SECONDS = 15.0  # after a restart, for those who had a slot
 # Of a participant's process, in seconds.
 START_SECONDS, HUNG_SECONDS, SAVE_SECONDS = 120.0, 30.0, 20.0
 MAX_CRASHES, STEADY_SECONDS = 3, 60.0  # in a row, each sooner than that, before they are told
-
-# Of the live view.
-MAX_PICTURES_A_SECOND = 30
-BEAT_SECONDS = 0.1  # from a reply until the page's next beat
-AHEAD_SECONDS = 0.5  # for which pictures are sent after a beat, so a slow link builds no queue
-MAX_PRESS_AGE = 10.0  # seconds of the run's clock

@@ -10,7 +10,7 @@ from aiohttp.typedefs import Handler
 
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.feedback.web.link import Allowance
-from dtamer.runtime.feedback.web.server import check_origin
+from dtamer.runtime.feedback.web.stream import check_origin
 from dtamer.runtime.study.protocol import Protocol
 from dtamer.runtime.study.questions import MAX_ANSWER
 from dtamer.runtime.study.served import limits

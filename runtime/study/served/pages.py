@@ -12,7 +12,7 @@ from urllib.parse import quote, urlencode
 from aiohttp import web
 
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.feedback.web.server import MAX_MESSAGE_BYTES, check_origin
+from dtamer.runtime.feedback.web.stream import Stream, check_origin
 from dtamer.runtime.study.enrolment import MAX_ID, read_id
 from dtamer.runtime.study.participants import PLAY
 from dtamer.runtime.study.parts import CONSENT, LIVE, QUESTIONS, Part, introduce, left_of
@@ -21,9 +21,9 @@ from dtamer.runtime.study.questions import MAX_ANSWER, Value
 from dtamer.runtime.study.schema import DEBRIEF
 from dtamer.runtime.study.served import limits
 from dtamer.runtime.study.served.middleware import limiter, read_form
+from dtamer.runtime.study.served.process import NEXT
 from dtamer.runtime.study.served.registry import Registry, fingerprint, new_code
 from dtamer.runtime.study.served.session import Session
-from dtamer.runtime.study.served.stream import NEXT, Stream
 from dtamer.runtime.study.served.templates import live_page, notice, render
 
 COOKIE, COOKIE_SECONDS = "dtamer", 180 * 86400
@@ -179,7 +179,7 @@ class Pages:
         check_origin(request)
         if session := self._caller(request).session:
             await session.catch_up()
-        stream = await Stream.accept(request, MAX_MESSAGE_BYTES)
+        stream = Stream(request)
         session = self._caller(request).session  # who may have been withdrawn meanwhile
         part = session and session.part
         if self._registry.closing:

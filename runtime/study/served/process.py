@@ -2,37 +2,30 @@
 
 import asyncio
 import os
-from collections.abc import Callable
 from time import perf_counter
 
 from dtamer.runtime.child import Child, Message, Packet
-from dtamer.runtime.feedback.web.remote import HUNG_SECONDS
+from dtamer.runtime.feedback.web.link import Feed
 from dtamer.runtime.study.job import Job
 from dtamer.runtime.study.served import limits
 from dtamer.runtime.study.served.tally import Tally
 
 PROGRAM = "dtamer.runtime.study.served.worker"
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}  # there are many processes
+# Why a page is to stop connecting: to load the next, or to tell its participant.
+NEXT, ELSEWHERE, IDLE, FAILED = "next", "elsewhere", "idle", "failed"
 
 
-class Process:
+class Process(Feed):
     """It can be told things, stopped and killed from before it has started."""
 
     def __init__(self) -> None:
-        self.state: Message = {}  # the newest, for the page
-        self.picture = b""
+        super().__init__()
         self.tally: Tally | None = None
-        self.on_report: Callable[[list[tuple[int, bool]]], None] = lambda answers: None
-        self.began_at = self._reported_at = perf_counter()
-        self.moved_at = self.began_at  # when the picture or the time left last changed
+        self.began_at = self.moved_at = perf_counter()  # when the picture or time left last changed
         self._error: str | None = None
         self._child: Child | None = None
-        self._early: list[Message] = []
-        self._stopped = False
-
-    @property
-    def answering(self) -> bool:
-        return bool(self.state) and perf_counter() - self._reported_at < HUNG_SECONDS
+        self._jpeg, self._stopped = b"", False
 
     async def run(self, job: Job) -> str | None:
         """Until it ends. Return what went wrong, if anything did."""
@@ -46,8 +39,8 @@ class Process:
             ONE_THREAD | os.environ,
         )
         child.send(*job.as_packet())
-        for message in self._early:
-            child.send(message)
+        while not self.told.empty() and (early := self.told.get()):
+            child.send(*early)
         try:
             patience = limits.START_SECONDS
             while report := await asyncio.wait_for(reports.get(), patience):
@@ -63,7 +56,7 @@ class Process:
         if self._child:
             self._child.send(message)
         else:
-            self._early.append(message)
+            super().tell(message)
 
     def stop(self) -> None:
         """Have it save and end."""
@@ -76,13 +69,12 @@ class Process:
         if self._child:
             self._child.kill()
 
-    def _take(self, report: Message, picture: bytes) -> None:
-        self._reported_at, self._error = perf_counter(), report.get("error")
-        before = self.picture, self.state.get("time_left")
-        if picture and picture != self.picture:
-            self.picture = picture
-        if "state" in report:
-            self.state, self.tally = report["state"], Tally(*report["tally"])
-        if before != (self.picture, self.state.get("time_left")):
-            self.moved_at = self._reported_at
-        self.on_report(report.get("answers", []))
+    def _take(self, report: Message, jpeg: bytes) -> None:
+        if error := report.get("error"):
+            self._error = error
+            return
+        new = jpeg not in (b"", self._jpeg)
+        if new or report["state"]["time_left"] != self.state.get("time_left"):
+            self.moved_at = perf_counter()
+        self._jpeg, self.tally = jpeg or self._jpeg, Tally(*report["tally"])
+        self.take(report, (lambda: jpeg) if new else None)

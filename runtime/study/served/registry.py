@@ -17,8 +17,8 @@ from dtamer.runtime.study.protocol import Protocol
 from dtamer.runtime.study.reports import delete_reports_of
 from dtamer.runtime.study.served import limits
 from dtamer.runtime.study.served.capacity import Capacity
+from dtamer.runtime.study.served.process import IDLE
 from dtamer.runtime.study.served.session import Session
-from dtamer.runtime.study.served.stream import IDLE
 
 EXPIRY_SECONDS = 1.0
 

@@ -6,14 +6,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from dtamer.runtime.errors import InputError
+from dtamer.runtime.feedback.web.stream import Stream
 from dtamer.runtime.study.enrolment import withdraw
 from dtamer.runtime.study.participants import Participant
 from dtamer.runtime.study.parts import LIVE, Part, finish, job_of, next_part, parts_ahead
 from dtamer.runtime.study.protocol import Protocol
 from dtamer.runtime.study.questions import Value
 from dtamer.runtime.study.served import limits
-from dtamer.runtime.study.served.process import Process
-from dtamer.runtime.study.served.stream import ELSEWHERE, FAILED, NEXT, Stream
+from dtamer.runtime.study.served.process import ELSEWHERE, FAILED, NEXT, Process
 from dtamer.runtime.study.served.tally import Tally
 
 RETRY_SECONDS = 0.5  # after a crash; a killed server's process may still be saving the run

@@ -1,6 +1,6 @@
 """A participant's own process: one part of theirs, through the one loop.
 
-The server sends a job, and then the messages that source.py describes. When it asks the process to
+The server sends a job, and then what its `Feed` is told. When it asks the process to
 end, or dies, the run is saved. Each report that goes back may have a JPEG with it.
 """
 
@@ -11,21 +11,20 @@ from queue import SimpleQueue
 from dtamer.runtime.activities.teach import Sitting
 from dtamer.runtime.child import Message, Packet, Parent
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.feedback.web.content import jpeg
+from dtamer.runtime.feedback.web.link import Jpeg
 from dtamer.runtime.feedback.web.remote import SOURCE
-from dtamer.runtime.specs import Frame
 from dtamer.runtime.study.job import Job
 from dtamer.runtime.study.served.source import PageSource
 
 
 def main() -> None:
     heard: SimpleQueue[Packet | None] = SimpleQueue()
-    reports: SimpleQueue[tuple[Message, Frame | None] | None] = SimpleQueue()
+    reports: SimpleQueue[tuple[Message, Jpeg | None] | None] = SimpleQueue()
 
     def send_reports() -> None:
         """On a thread of its own, so that the loop waits for neither the JPEG nor the server."""
         for report, picture in iter(reports.get, None):
-            server.send(report, b"" if picture is None else jpeg(picture))
+            server.send(report, picture() if picture else b"")
 
     server = Parent(heard.put)
     if (packet := heard.get()) is None:

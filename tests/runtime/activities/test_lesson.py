@@ -16,7 +16,7 @@ from stable_baselines3.common.evaluation import evaluate_policy
 from dtamer.runtime import InputError, teach
 from dtamer.runtime.activities import defaults
 from dtamer.runtime.feedback import web
-from dtamer.runtime.feedback.web.link import BEAT
+from dtamer.runtime.feedback.web.remote import BEAT
 from dtamer.runtime.storage.runlog import Run
 from dtamer.trainer import first_encoder
 

@@ -26,7 +26,7 @@ from dtamer.runtime.control.events import Inbox, Kind, Watcher
 from dtamer.runtime.control.loop import Loop
 from dtamer.runtime.display.status import GUIDE_KEYS
 from dtamer.runtime.feedback import gamepad, helper, window
-from dtamer.runtime.feedback.web import remote, server
+from dtamer.runtime.feedback.web import link, remote, stream
 from dtamer.runtime.specs import DiscreteActions, TaskSpec, action_spec
 from dtamer.runtime.tasks.interface import Outcome
 
@@ -262,11 +262,12 @@ class WebHand:
         rig.stack.callback(self.vanish)
         # A busy test machine can silence a browser for longer than the real limit.
         self.limit(lost=PATIENCE_SECONDS, stale=PATIENCE_SECONDS, hung=PATIENCE_SECONDS)
+        self.limit(late=math.inf)  # virtual time runs on as a press travels
         self._fingers = {}
 
     def limit(self, **seconds):
         for name, value in seconds.items():
-            for module in (server, remote):
+            for module in (link, remote, stream):
                 if hasattr(module, constant := f"{name.upper()}_SECONDS"):
                     self._rig.monkeypatch.setattr(module, constant, value)
 
@@ -290,6 +291,11 @@ class WebHand:
                 return box
             time.sleep(0.01)
         raise TimeoutError(f"{selector} is not shown")
+
+    def shown_time(self):
+        """The run's, at the picture on show."""
+        self.box("#good")
+        return self.ask("sights.at(-1)?.t ?? state.t")
 
     def middle(self, selector):
         box = self.box(selector)

@@ -24,10 +24,11 @@ def test_each_press_counts_once_is_acknowledged_and_can_be_undone(name, rig, han
         for button, value, word in [("good", 1, "Good"), ("bad", -1, "Bad"), ("good", 1, "Good")]:
             assert not hand.shows(word)
             pressed = rig.inbox.clock.now()
+            shown = hand.shown_time() if name == "web" else pressed
             hand.press(button)
             yield rig.hears(Kind.PRESS, value)
             if name in ("terminal", "web"):  # the others' processes know no virtual clock
-                assert rig.events[-1].t == pytest.approx(pressed, abs=0.051)  # a step
+                assert shown - 0.051 <= rig.events[-1].t <= pressed + 0.051  # a step
             yield lambda word=word: hand.shows(word)
         hand.press("undo")
         yield rig.hears(Kind.UNDO, 1)

@@ -13,11 +13,13 @@ from contextlib import suppress
 from urllib.parse import urlsplit
 
 import pytest
+from selenium.webdriver import ActionChains, Keys
 
 from dtamer.runtime import Axes
 from dtamer.runtime.control.clock import RealClock
 from dtamer.runtime.control.events import Kind
 from dtamer.runtime.control.loop import Loop
+from dtamer.runtime.feedback.web import server
 from dtamer.runtime.storage.runlog import Run
 
 pytestmark = pytest.mark.slow
@@ -122,8 +124,9 @@ class Phone:
     def train(self, *args):
         """Return the process and its address. Its limits are wide, as WebHand's are."""
         code = (
-            "from dtamer.runtime.feedback.web import remote, server; from dtamer.cli.main import "
-            "main; remote.STALE_SECONDS = remote.HUNG_SECONDS = server.LOST_SECONDS = 3; main()"
+            "from dtamer.runtime.feedback.web import link, remote, stream\n"
+            "remote.STALE_SECONDS = link.HUNG_SECONDS = stream.LOST_SECONDS = 3\n"
+            "from dtamer.cli.main import main; main()"
         )
         command = [sys.executable, "-c", code, "train", "--feedback", "web", "--headless", *args]
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "encoding": "utf-8"}
@@ -135,6 +138,7 @@ class Phone:
         self.proxy.target = urlsplit(url).port
         self.browser.get(urlsplit(url)._replace(netloc=f"{host}:{self.proxy.port}").geturl())
         self.box("#stop")
+        until(lambda: self.ask("sights.length"))
 
     def turn(self, size):
         metrics = {"width": size[0], "height": size[1], "deviceScaleFactor": 2, "mobile": True}
@@ -149,6 +153,9 @@ class Phone:
             until(lambda: words in self.text)
         except AssertionError:
             pytest.fail(f"{words!r} is not in {self.text!r}")
+
+    def type(self, *keys):
+        ActionChains(self.browser, 0).send_keys(*keys).perform()
 
     def buttons(self):
         return dict(self.ask(SHOWN_BUTTONS))
@@ -170,6 +177,7 @@ def overlap(a, b):
 
 
 def test_presses_count_once_at_their_own_time_however_the_link_breaks(phone, rig):
+    rig.use(["idle", "left", "right"], robot=True)  # so the page's lag is not allowed for
     phone.start()
     proxy, places = phone.proxy, {1: phone.middle("#good"), -1: phone.middle("#bad")}
     # Someone else releases each stop at once, so that the clock runs and times can be told apart.
@@ -200,23 +208,91 @@ def test_presses_count_once_at_their_own_time_however_the_link_breaks(phone, rig
     assert not re.search("press(es)? lost", phone.text)
 
 
-@pytest.mark.parametrize("fault", ["stalled", "refusing"])
-def test_a_press_too_late_to_use_is_shown_as_lost(fault, phone):
+def test_a_press_too_late_to_use_is_shown_as_lost_for_a_while(phone):
     phone.limit(late=0.3)
     phone.start()
-    good = phone.middle("#good")
-    setattr(phone.proxy, fault, ["up"])
-    if fault == "refusing":
-        phone.proxy.reset()
-        phone.reads("Connecting")
-    phone.tap(good)
-    phone.reads("1 press waiting" if fault == "stalled" else "1 press lost")
-    setattr(phone.proxy, fault, ())
+    phone.proxy.stalled = ["up"]
+    phone.press("good")
+    phone.reads("1 press waiting")
+    phone.proxy.stalled = ()
     phone.reads("1 press lost")
     phone.limit(late=30)
     phone.press("bad")
     phone.reads("Bad 1 Good 0")
     assert "1 press lost" in phone.text and len(phone.heard(Kind.PRESS)) == 1
+    phone.ask("refusedUntil -= REFUSED_MS")
+    until(lambda: "lost" not in phone.text)
+
+
+@pytest.mark.parametrize("way", ["up", "down"])  # the presses are held up, or their answers are
+def test_presses_that_are_waiting_outlast_a_reload_and_count_once(way, phone, rig):
+    phone.start()
+    phone.proxy.stalled = [way]
+    for button in ("good", "bad", "good"):
+        phone.press(button)
+    made_by = rig.inbox.clock.now()
+    phone.reads("3 presses waiting")
+    phone.proxy.refusing = True
+    phone.proxy.reset()
+    phone.proxy.stalled = ()
+    phone.ask("void (window.WebSocket = class { close() {} })")  # this page is cut off for good
+    phone.proxy.refusing = False
+    phone.browser.refresh()
+    phone.reads("Bad 1 Good 2")
+    until(lambda: not phone.ask("localStorage.length"))
+    assert [event.t <= made_by for event in phone.heard(Kind.PRESS)] == [True] * 3
+
+
+def test_a_page_too_many_is_told_so_and_shows_its_press_as_lost(phone, rig, monkeypatch):
+    phone.start()
+    good = phone.middle("#good")
+    monkeypatch.setattr(server, "MAX_PAGES", 0)
+    phone.browser.refresh()
+    phone.tap(good)
+    phone.reads("Too many pages 0 pages are open: close one.")
+    monkeypatch.setattr(server, "MAX_PAGES", 1)
+    phone.reads("Release the stop to go on")
+    assert "1 press lost" in phone.text and not phone.heard(Kind.PRESS)
+
+
+def test_a_slow_phone_draws_only_the_newest_picture(phone, rig):
+    phone.start()
+    slow = "jpeg => new Promise(done => window.finish = () => done(decode(jpeg)))"
+    phone.ask(f"void (window.decode = createImageBitmap, window.createImageBitmap = {slow})")
+    until(lambda: phone.ask("window.finish && state.t > sights.at(-1).t + 0.5"))
+    newest = phone.ask("state.t")
+    for _ in range(2):  # the one that it had begun, and one more
+        drawn = phone.ask("(finish(), sights.at(-1).t)")
+        until(lambda drawn=drawn: phone.ask("sights.at(-1).t") > drawn)
+    assert phone.ask("sights.at(-1).t") >= newest
+
+
+def test_the_keyboard_alone_works_it(phone, rig):
+    rig.use(["idle", "left", "up", "fire", "wave"], robot=True)
+    phone.start()
+    phone.type("r")
+    phone.reads("Doing")
+
+    def tab_to(name):
+        while not phone.ask(f"document.activeElement.innerText.startsWith('{name}')"):
+            phone.type(Keys.TAB)
+
+    phone.type(Keys.LEFT, Keys.ENTER, Keys.UP)
+    ActionChains(phone.browser, 0).key_down(Keys.SHIFT).send_keys(Keys.UP).perform()
+    ActionChains(phone.browser, 0).key_up(Keys.SHIFT).perform()
+    tab_to("wave")
+    phone.type(Keys.ENTER)
+    tab_to("Good")
+    phone.type(Keys.SPACE, Keys.SPACE, Keys.ENTER, "s")
+    phone.reads("Stopped")
+    phone.type("r")
+    phone.reads("Doing")
+    phone.ask("dispatchEvent(new Event('blur'))")
+    phone.reads("Stopped")
+    assert [value for kind, value in rig.said if kind == Kind.GUIDE] == [1, -1, 3, -1, 2, -1, 4, -1]
+    others = [said for said in rig.said[2:] if said[0] != Kind.GUIDE]
+    assert others[:4] == [("press", 1), ("pause", 1), ("pause", 0), ("press", 1)]
+    assert others[4:] == [(Kind.STOP, 1), (Kind.STOP, 0), (Kind.STOP, 1)]
 
 
 def test_undo_and_pause_in_a_stall_are_dropped_and_shown_so(phone):
@@ -329,9 +405,10 @@ def test_a_second_tap_on_release_does_not_end_the_run(phone, rig):
         ["stay", "left", "right"],
         [f"action {k}" for k in range(32)],
         [f"turn the left wrist by {k} degrees" for k in range(18)],
+        ["rest", "raise the left arm as far as it goes, and then open its gripper slowly " * 2],
         Axes({f"joint_{k}": (-1, 1) for k in range(32)}),
     ],
-    ids=["3", "32", "long names", "32 axes"],
+    ids=["3", "32", "long names", "a sentence", "32 axes"],
 )
 def test_every_action_is_in_reach_and_end_has_a_place_of_its_own(actions, phone, rig):
     rig.use(actions)
@@ -345,7 +422,8 @@ def test_every_action_is_in_reach_and_end_has_a_place_of_its_own(actions, phone,
             until(lambda: re.findall(r"More \S+", text)[0] not in phone.text)
             screens.append(phone.buttons())
         clipped = "b => b.scrollHeight > b.clientHeight + 1 || b.scrollWidth > b.clientWidth + 1"
-        assert not phone.ask(f"[...document.querySelectorAll('button')].some({clipped})")
+        assert not phone.ask(f"[...document.querySelectorAll('button, #guides')].some({clipped})")
+        assert len(screens) == 1 or not (len(rig.robot.spec.actions.guides) == 32 and width == 360)
         assert min(map(phone.box("main").get, ("width", "height"))) >= height / 4
         for kind, value, words in [(Kind.PAUSE, 0, "Paused"), (Kind.STOP, 1, "Stopped")]:
             rig.inbox.put(kind, "test", value)
@@ -404,7 +482,7 @@ def test_a_game_waits_for_the_page_is_saved_resumes_with_its_counts_and_is_kille
     phone.press("undo")
     phone.reads("Bad 1 Good 1")
     process.kill()
-    phone.reads("If it was killed, go on with dtamer train --resume.")
+    phone.reads("If it was killed, go on with dtamer train --resume run.")
     assert "saved" not in phone.text
 
 

@@ -1,11 +1,15 @@
+import asyncio
 import http.client
 import io
-import itertools
 import json
+import math
 import socket
+import time
 import tomllib
-from contextlib import closing, redirect_stdout, suppress
+from contextlib import closing, nullcontext, redirect_stdout, suppress
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import cv2
@@ -13,13 +17,15 @@ import ifaddr
 import numpy as np
 import pytest
 import websocket
+from aiohttp.test_utils import make_mocked_request
+from aiohttp.web import HTTPForbidden
 
 from dtamer.runtime import InputError
-from dtamer.runtime.control.events import Event, Kind
+from dtamer.runtime.control.events import Kind
 from dtamer.runtime.display.status import Status
 from dtamer.runtime.feedback import web
 from dtamer.runtime.feedback.web import link as links
-from dtamer.runtime.feedback.web import remote, server
+from dtamer.runtime.feedback.web import remote, server, stream
 
 
 def link(rig, url=None, **options):
@@ -82,8 +88,26 @@ def test_the_page_and_the_link_need_the_token_and_the_link_its_own_origin(rig):
             link(rig, **origin)
 
 
+@pytest.mark.parametrize(
+    ("host", "origin", "same"),
+    [
+        ("lab.test:443", "https://lab.test", True),
+        ("Lab.test:80", "http://lab.test", True),
+        ("[::1]:443", "https://[::1]", True),
+        ("lab.test", "https://lab.test:443", True),
+        ("lab.test:443", "http://lab.test", False),
+        ("lab.test:8443", "https://lab.test", False),
+        ("lab.test", "https://lab.test:8443", False),
+    ],
+)
+def test_a_proxy_may_add_the_usual_port(host, origin, same):
+    request = make_mocked_request("GET", "/link", {"Host": host, "Origin": origin})
+    with nullcontext() if same else pytest.raises(HTTPForbidden):
+        stream.check_origin(request)
+
+
 def test_one_page_too_many_is_refused(rig, monkeypatch):
-    monkeypatch.setattr(server, "GIVE_UP_SECONDS", 60)
+    monkeypatch.setattr(stream, "GIVE_UP_SECONDS", 60)
     rig.open("web")
     for _ in range(server.MAX_PAGES):
         link(rig)
@@ -92,16 +116,17 @@ def test_one_page_too_many_is_refused(rig, monkeypatch):
 
 
 BAD_MESSAGES = [
-    message("good") + " " * server.MAX_MESSAGE_BYTES,
+    message("good") + " " * stream.MAX_MESSAGE_BYTES,
     *("{", "[]", '{"say": "good"}', '{"say": "good", "at": NaN}', '{"say": [], "at": 0}'),
     *(message(say) for say in ("better", 3, 0.5, True)),
     *(f'{{"say": 1, "at": 0, {more}}}' for more in ('"n": "1"', '"from": NaN', '"held": [3]')),
+    *(f'{{"say": "good", "at": 0, "seen": {seen}}}' for seen in ("NaN", "null")),
 ]
 
 
 @pytest.mark.parametrize("text", BAD_MESSAGES, ids=range(len(BAD_MESSAGES)))
 def test_a_bad_message_teaches_nothing_and_stops_the_robot(rig, monkeypatch, text):
-    monkeypatch.setattr(server, "LOST_SECONDS", 60)
+    monkeypatch.setattr(stream, "LOST_SECONDS", 60)
     rig.open("web")
     page = link(rig)
     page.send(message("beat"))
@@ -111,20 +136,20 @@ def test_a_bad_message_teaches_nothing_and_stops_the_robot(rig, monkeypatch, tex
 
 
 def test_a_flood_is_cut_off(rig, monkeypatch):
-    monkeypatch.setattr(server, "LOST_SECONDS", 60)
-    for module in (remote, links):
+    monkeypatch.setattr(stream, "LOST_SECONDS", 60)
+    for module in (remote, links, stream):
         monkeypatch.setattr(module, "perf_counter", lambda: 0.0)
     rig.open("web")
     page = link(rig)
     with suppress(OSError):
-        for _ in range(3 * links.MAX_RATE):
+        for _ in range(3 * stream.MAX_RATE):
             page.send(message("good"))
     rig.run(iter([lambda: (Kind.STOP, 1) in rig.said]))
-    assert rig.said == [("press", 1)] * links.MAX_RATE + [("lost", 1), (Kind.STOP, 1)]
+    assert rig.said == [("press", 1)] * stream.MAX_RATE + [("lost", 1), (Kind.STOP, 1)]
 
 
 def test_a_page_that_falls_silent_stops_the_robot_and_is_still_heard(rig, monkeypatch):
-    monkeypatch.setattr(server, "LOST_SECONDS", 0.05)
+    monkeypatch.setattr(stream, "LOST_SECONDS", 0.05)
     rig.open("web")
     page = link(rig)
 
@@ -140,8 +165,9 @@ def test_a_page_that_falls_silent_stops_the_robot_and_is_still_heard(rig, monkey
 
 
 def test_a_client_of_the_first_release_still_works(rig, monkeypatch):
-    monkeypatch.setattr(server, "LOST_SECONDS", 60)
+    monkeypatch.setattr(stream, "LOST_SECONDS", 60)
     monkeypatch.setattr(remote, "STALE_SECONDS", 60)
+    monkeypatch.setattr(remote, "PULSE_SECONDS", 0)  # or virtual time outruns the state
     rig.open("web")
     page = link(rig)
 
@@ -149,6 +175,7 @@ def test_a_client_of_the_first_release_still_works(rig, monkeypatch):
         for say in ("beat", "good", "good", 2):
             page.send(message(say))
         yield lambda: rig.steps and rig.steps[-1].guided
+        time.sleep(0.05)  # for the report to reach the server's thread
         page.send(message("beat"))
         replies = []
         while sum(isinstance(reply, str) for reply in replies) < 2:
@@ -173,34 +200,37 @@ class Phone:
     """Its clock is 5000 s ahead of the wall's, and its quickest message takes 10 ms."""
 
     def __init__(self, rig):
-        self.wall, self.ahead, self.inbox = 0.0, 5000, rig.inbox
-        for module in (remote, links):
+        self.wall, self.ahead, self.inbox, self.feed = 0.0, 5000, rig.inbox, links.Feed()
+        for module in (remote, links, stream):
             rig.monkeypatch.setattr(module, "perf_counter", lambda: self.wall)
-        self.remote = remote.Remote(self.inbox, Status(self.inbox, rig.robot, rig.agent, 60))
-        self.page, self.serials = links.Page(), itertools.count()
+        status = Status(self.inbox, rig.robot, rig.agent, 60)
+        self.remote = remote.Remote(self.feed.told, self.feed.take, self.inbox, status)
         self.inbox.clock.set_paused(False)
         self.wait(10)
         self.connect()
 
-    def connect(self):
-        self.connection = links.Connection(self.page, next(self.serials))
+    def connect(self, name="mine"):
+        self.stream = stream.Stream(make_mocked_request("GET", f"/link?page={name}"))
+        self.stream.join(self.feed)
         self.say("beat", self.wall - 0.01, **{"from": 1})
 
     def wait(self, seconds):
         for _ in range(round(seconds * 20)):
             self.wall += 0.05
             self.inbox.clock.nap(self.inbox.clock.now() + 0.05, 0.05)
-            self.remote.on_step(None)
+            self.remote.poll()
 
     def say(self, what, made, **more):
-        text = json.dumps({"say": what, "at": 1000 * (made + self.ahead), **more})
-        if heard := self.connection.read(text):
-            self.remote.hear(self.page, heard)
+        self.stream._hear({"say": what, "at": 1000 * (made + self.ahead), **more})
         self.remote.poll()
         events = self.inbox.drain()
         for event in events:
             self.remote.on_event(event)
         return events
+
+    def answers(self, name="mine"):
+        self.remote.poll()
+        return [*self.feed.page(name).answers]
 
 
 def test_a_late_press_keeps_the_time_at_which_it_was_made(rig):
@@ -210,15 +240,26 @@ def test_a_late_press_keeps_the_time_at_which_it_was_made(rig):
     assert phone.say("bad", made=99)[0].t == pytest.approx(13)  # and never one to come
 
 
+def test_a_page_that_says_what_it_showed_is_spared_the_links_delay(rig):
+    phone = Phone(rig)
+    phone.wait(3)
+    assert phone.say("good", 12.5, seen=12.1, age=100)[0].t == pytest.approx(12.2)
+    assert phone.say("good", 12.5, seen=99, age=0)[0].t == pytest.approx(12.51)
+    assert not phone.say("good", 12.5, seen=2.9, age=0)
+    phone.remote._status.robot = True  # which the person watches, and not its picture
+    assert phone.say("good", 12.5, seen=12.1, age=100)[0].t == pytest.approx(12.51)
+
+
 def test_it_keeps_it_when_the_clock_has_been_stopped_since(rig):
     phone = Phone(rig)
     phone.wait(1)
     phone.inbox.clock.set_paused(True)
-    phone.remote.on_event(Event(Kind.STOP, 11, "web", 1))
-    phone.wall += 4
+    phone.wait(4)
     phone.connect()
     assert phone.say("good", made=10.5)[0].t == pytest.approx(10.51)
     assert phone.say("good", made=13)[0].t == pytest.approx(11)
+    phone.wait(600)
+    assert phone.say("good", made=10.5, seen=10.4, age=50)[0].t == pytest.approx(10.45)
 
 
 def test_a_late_message_may_press_stop_or_let_go_and_nothing_else(rig):
@@ -232,14 +273,25 @@ def test_a_late_message_may_press_stop_or_let_go_and_nothing_else(rig):
 def test_a_numbered_press_counts_once_and_is_answered_on_any_connection(rig):
     phone = Phone(rig)
     assert len(phone.say("good", 9.99, n=1)) == 1
-    old = phone.connection
     phone.wait(11)
     phone.connect()
     assert not phone.say("good", 9.99, n=1) and not phone.say("bad", 10.5, n=2)
     assert len(phone.say("bad", 11.5, n=3)) == 1
-    assert phone.connection.reply() == [(1, True), (2, False), (3, True)]
-    with pytest.raises(ValueError, match="connected again"):
-        old.read(message("good"))
+    assert dict(phone.answers()) == {1: True, 2: False, 3: True}
+    phone.connect("reloaded")
+    assert not phone.say("bad", 0, n=3, page="mine", seen=20)
+    assert len(phone.say("bad", 0, n=4, page="mine", seen=20)) == 1
+    assert phone.answers("reloaded") == [(3, True), (4, True)]
+    phone.connect("another")
+    assert len(phone.say("good", phone.wall, n=1)) == 1
+
+
+def test_a_press_is_answered_only_once_it_is_on_disk(rig):
+    phone, written = Phone(rig), []
+    phone.remote.on_logging(Path("run"), lambda: lambda: bool(written))
+    assert phone.say("good", 9.99, n=1) and not phone.answers()
+    written.append(True)
+    assert phone.answers() == [(1, True)]
 
 
 def test_a_phone_whose_clock_stood_still_as_it_slept_is_timed_anew(rig):
@@ -248,8 +300,44 @@ def test_a_phone_whose_clock_stood_still_as_it_slept_is_timed_anew(rig):
     phone.ahead -= 4
     phone.connect()
     assert not phone.say("good", 14.5, n=1)  # made before the sleep, at 10.5
-    assert phone.say("undo", 14.99, n=2)[0].t == pytest.approx(15)
-    assert phone.connection.reply() == [(1, False), (2, True)]
+    assert phone.say("good", 14.99, n=2)[0].t == pytest.approx(15)
+    assert phone.answers() == [(1, False), (2, True)]
+
+
+@pytest.mark.parametrize(
+    ("delay", "seconds_each", "least"), [(0.3, 0.001, 19), (0.02, 0.2, 3), (0.3, 0.1, 6)]
+)
+def test_pictures_fill_a_long_link_and_do_not_clog_a_slow_one(rig, delay, seconds_each, least):
+    """A model of a link, in steps of 10 ms: 20 pictures a second are offered for 30 s."""
+    phone, free_at, beat_at, lags = Phone(rig), 0.0, 0.0, []
+    phone.connect("far&ahead")
+
+    async def send_bytes(made):
+        nonlocal free_at
+        free_at = max(free_at, phone.wall) + seconds_each
+        lags.append(free_at - made)
+
+    async def send_json(news):
+        nonlocal beat_at
+        if "link" in news:
+            beat_at = max(free_at, phone.wall) + delay + stream.BEAT_SECONDS
+
+    async def run():
+        nonlocal beat_at
+        phone.stream._socket = SimpleNamespace(send_bytes=send_bytes, send_json=send_json)
+        speaking = asyncio.create_task(phone.stream._speak())
+        for tick in range(3000):
+            await asyncio.sleep(0)
+            phone.wall += 0.01
+            if tick % 5 == 0:
+                phone.feed.take({"state": {"t": tick}, "answers": []}, partial(float, phone.wall))
+            if phone.wall >= beat_at:
+                beat_at = math.inf
+                phone.stream._hear({"say": "beat", "at": 1000 * (phone.wall + phone.ahead)})
+        speaking.cancel()
+
+    asyncio.run(run())
+    assert len(lags) / 30 >= least and max(lags) < 0.7
 
 
 @pytest.mark.parametrize("place", ["99999", "1:2:3", "1.2", "two words"])

@@ -18,7 +18,8 @@ import websocket
 PATIENCE_SECONDS = 60
 # A busy test machine can silence a page for longer than the real limit.
 PRELUDE = """
-from dtamer.runtime.study.served import limits, registry, session, stream
+from dtamer.runtime.feedback.web import stream
+from dtamer.runtime.study.served import limits, registry, session
 vars(limits).update({!r})
 stream.LOST_SECONDS, stream.GIVE_UP_SECONDS = vars(limits).get("LOST_SECONDS", 60), 60
 registry.EXPIRY_SECONDS = session.RETRY_SECONDS = 0.05

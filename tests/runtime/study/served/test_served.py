@@ -97,9 +97,7 @@ def test_nobody_reads_or_steers_anothers_run_or_sees_a_condition(server):
     with pytest.raises(websocket.WebSocketBadStatusException, match="403"):
         ann.connect(origin="http://127.0.0.1:1")
 
-    barred = [
-        ann.say(say) for say in ("faster", "explore", "places", "stop", "quit", 1, [], "good")
-    ]
+    barred = [ann.say(say) for say in ("faster", "explore", "places", "stop", "release", "quit", 1)]
     ann.press()
     ann.watch(lambda _: len(ann.answers) > len(barred)).play()
     assert [*ann.answers.values()] == [False] * len(barred) + [True] and ann.pictures

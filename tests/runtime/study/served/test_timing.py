@@ -51,27 +51,25 @@ def sit(tmp_path, monkeypatch):
 
 
 def said(n, say="good", **fields):
-    return {"fields": {"say": say, "n": float(n), **fields}, "made": float("inf")}
+    return {"fields": {"say": say, "n": float(n), **fields}, "made": float("inf"), "page": ""}
 
 
 @pytest.mark.slow
-def test_a_press_falls_on_the_picture_that_was_on_show(sit):
+def test_a_press_is_timed_by_the_picture_that_was_on_show(sit):
     def script(clock):
         yield [HERE]
         while clock.now() < 2:
             yield
         yield [
             said(1, seen=0.6, age=200.0),
-            said(2, seen=0.6, age=1500.0),  # the link had stalled
+            said(2, seen=0.6, age=1000.0),  # the link had stalled
             said(3, seen=99.0, age=0.0),
-            said(4, seen=float("nan"), age=0.0),
             said(1, seen=0.6, age=200.0),
         ]
 
     with sit(script) as run:
         times = [number for press in run.presses() for number in (press.t, press.latency)]
-        assert times == pytest.approx([0.8, 1.2, 1, 1, 2, 0], abs=1e-5)
-        assert run.presses()[1].t < 1
+        assert times == pytest.approx([0.8, 1.2, 1.6, 0.4, 2, 0], abs=1e-5)
 
 
 @pytest.mark.slow
