@@ -1,6 +1,5 @@
 """dtamer study"""
 
-from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,8 +11,7 @@ from dtamer.cli.output import say
 if TYPE_CHECKING:
     from dtamer.runtime.study.protocol import Protocol
 
-NEEDS = "chardet", "markdown_it", "pydantic"
-SERVING_NEEDS = "aiohttp", "ifaddr", "jinja2", "PIL"
+NEEDS = "aiohttp", "chardet", "ifaddr", "jinja2", "markdown_it", "PIL", "pydantic"
 
 
 @click.command("study")
@@ -31,7 +29,7 @@ SERVING_NEEDS = "aiohttp", "ifaddr", "jinja2", "PIL"
     multiple=True,
     help="As in train. A simulated trainer makes it a rehearsal. [default: keyboard]",
 )
-@click.option("--headless", is_flag=True, help="Rehearse with no window, at full speed.")
+@click.option("--headless", is_flag=True, help="Open no window. A rehearsal is then at full speed.")
 @click.option(
     "--serve",
     "place",
@@ -46,6 +44,7 @@ SERVING_NEEDS = "aiohttp", "ifaddr", "jinja2", "PIL"
     is_flag=True,
     help="Go on with today's learner, in a study that was begun with another.",
 )
+@click.option("--withdraw", "leaving", metavar="ID", help="Delete all that this participant left.")
 def command(
     path: Path | None,
     typed: str | None,
@@ -53,6 +52,7 @@ def command(
     headless: bool,
     place: str | None,
     accept: bool,
+    leaving: str | None,
 ) -> None:
     """Take participants through a study, at this desk or by a link.
 
@@ -62,30 +62,41 @@ def command(
         path, place = Path(place), ""
     if path is None:
         raise click.UsageError("Missing argument 'STUDY'.")
-    from dtamer.runtime.errors import require
-
-    for module in NEEDS if place is None else NEEDS + SERVING_NEEDS:
-        require(module, "study")
-    if place is None:
-        _at_the_desk(path, typed, feedback or ("keyboard",), headless, accept)
-    elif typed is not None or feedback or headless:
+    if place is not None and (typed is not None or feedback or headless):
         raise click.UsageError(
             "With --serve people come by their link: leave out --participant, --feedback and "
             "--headless."
         )
-    else:
-        _serve(path, place, accept)
+    if leaving is not None and (typed, place) != (None, None):
+        raise click.UsageError("Give --withdraw alone, without --participant or --serve.")
+    from dtamer.runtime.errors import InputError, quote, require
 
-
-def _serve(path: Path, place: str, accept: bool) -> None:
-    from dtamer.runtime.errors import quote
+    for module in NEEDS:
+        require(module, "study")
+    from dtamer.runtime.activities.teach import Sitting
+    from dtamer.runtime.study import desk, enrolment
     from dtamer.runtime.study.participants import results_folder
+    from dtamer.runtime.study.rehearsal import rehearse_all
     from dtamer.runtime.study.served.server import serve
 
-    results = results_folder(path, rehearsal=False)
-    serve(_read(path, results, accept, served=True), results, place, say)
-    say("Stopped, with all saved. To go on, run the same command again.")
-    say(f"Next: dtamer report {quote(path)}")
+    sitting = Sitting(1, feedback or ("keyboard",), headless)
+    results = results_folder(path, rehearsal=sitting.simulated)
+    if leaving is not None:
+        enrolment.remove(results, leaving, say)
+        return
+    if typed is None and place is None and not sitting.simulated:
+        raise InputError(
+            "a study needs to know who is taking part: give --participant ID, or --serve"
+        )
+    protocol = _read(path, results, accept, served=place is not None)
+    if place is not None:
+        serve(protocol, results, place, say)
+    elif typed is None or sitting.simulated:
+        rehearse_all(protocol, results, typed, sitting, say)
+    else:
+        desk.host(protocol, results, typed, sitting, say)
+    if results.exists():
+        say(f"Next: dtamer report {quote(results if sitting.simulated else path)}")
 
 
 def _read(path: Path, results: Path, accept: bool, served: bool) -> "Protocol":
@@ -98,53 +109,3 @@ def _read(path: Path, results: Path, accept: bool, served: bool) -> "Protocol":
     if changes := check_agents(protocol, results, accept):
         say(f"From now on, {changes}. A report keeps the two apart.")
     return protocol
-
-
-def _at_the_desk(
-    path: Path, typed: str | None, feedback: tuple[str, ...], headless: bool, accept: bool
-) -> None:
-    from dtamer.runtime.errors import InputError, quote
-    from dtamer.runtime.feedback.window import open_window, show_page
-    from dtamer.runtime.study.desk import Visit, check_feedback, is_rehearsal, unreadable
-    from dtamer.runtime.study.enrolment import enrol, hold
-    from dtamer.runtime.study.participants import results_folder
-
-    rehearsal = is_rehearsal(feedback)
-    if typed is None and not rehearsal:
-        raise InputError(
-            "a study needs to know who is taking part: give --participant ID, or --serve"
-        )
-    results = results_folder(path, rehearsal)
-    protocol = _read(path, results, accept, served=False)
-    if results.exists() and not rehearsal:
-        hold(results).close()  # only to see that no server has them; several desks may
-    everyone = [f"rehearsal {number + 1}" for number in range(len(protocol.conditions))]
-
-    def announce(title: str, text: str) -> bool:
-        say(f"  {title}")
-        return rehearsal or show_page(title, text)
-
-    with ExitStack() as stack:
-        if not headless:  # one window for all phases, so that it keeps the keyboard's focus
-            otherwise = ", or use --serve, or rehearse with --feedback simulated --headless"
-            stack.enter_context(open_window(protocol.task, otherwise))
-            if letters := unreadable(protocol):
-                say(
-                    f"The window shows boxes for letters such as {' '.join(letters[:5])}, which "
-                    "its font lacks: to show them, use --serve and a browser."
-                )
-        check_feedback(protocol, feedback, headless)
-        for name in everyone if typed is None else [typed]:
-            participant = enrol(protocol, results, name)
-            visit = Visit(protocol, participant, feedback, headless, announce)
-            who = participant.id + " (simulated)" * rehearsal
-            say(f"Participant {who}, in {participant.folder}:")
-            if visit.finished():
-                say("  has finished already.")
-            elif not visit.conduct():
-                if participant.folder.exists():
-                    say("Stopped, with all saved. To go on, run the same command again.")
-                else:
-                    say("They did not agree to take part, and nothing of them is kept.")
-                return
-    say(f"Next: dtamer report {quote(results)}")

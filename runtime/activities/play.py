@@ -1,7 +1,7 @@
 """A person plays the task by hand, and the games are logged as a run with no agent."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -29,11 +29,12 @@ def play(
     rehearsal: bool = False,
     headless: bool = False,
     source: Source | None = None,
+    scores: Sequence[float] = (),
     **settings: Any,
 ) -> None:
     """In a `rehearsal`, random keys stand in for the person. Only that can be `headless`.
 
-    A `source` is a page that takes the window's place.
+    A `source` is a page that takes the window's place. `scores` are of the games that came before.
     """
     refuse_existing(out)
     if task.spec.robot:
@@ -43,7 +44,8 @@ def play(
         RandomActor(spec.actions, seed, spec.pace.rate) if rehearsal else IdleActor(spec.actions)
     )
     settings |= describe_task(task)
-    with Ending(inbox) as ending, _window(inbox, task, games, headless, source) as window:
+    status = Status(inbox, task, IdleActor(spec.actions), math.inf, scores)
+    with Ending(inbox) as ending, _window(inbox, status, games, headless, source) as window:
         recorder = Recorder.create(out, settings | {"seed": seed}, None)
         reason = "error"
         try:
@@ -60,13 +62,12 @@ def play(
 
 @contextmanager
 def _window(
-    inbox: Inbox, task: Task, games: int, headless: bool, source: Source | None
+    inbox: Inbox, status: Status, games: int, headless: bool, source: Source | None
 ) -> Iterator[list[Watcher]]:
-    status = Status(inbox, task, IdleActor(task.spec.actions), math.inf)
     if source is not None:
         yield [status, source(inbox, status)]
     elif headless:
         yield []
     else:
-        with open_window(task.name, "") as helper:
-            yield [status, Window(helper, inbox, status, True, games)]
+        with open_window(status.task, "") as helper:
+            yield [status, Window(helper, inbox, status, True, len(status.scores) + games)]

@@ -54,7 +54,7 @@ class Tour(Watcher):
             self._say(f"{cause}. With --encoder {GENERAL}, you are not asked to show the room.")
             return None
         if window:
-            window.send({"phase": 0, "page": [*WAIT, False]})
+            window.send({"phase": 0, "page": WAIT})
         return folder
 
     def on_step(self, step: Step) -> None:

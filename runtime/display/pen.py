@@ -13,6 +13,7 @@ INK, FAINT = (236, 239, 245), (150, 160, 180)
 GOOD, BAD, BLUE, AMBER = (64, 208, 150), (255, 107, 94), (108, 170, 255), (255, 200, 87)
 
 OVERSAMPLE = 3  # pygame spaces small letters unevenly, so they are drawn large and scaled down
+SMALLEST = 15  # of letters that are shrunk to fit
 
 
 class Pen:
@@ -21,8 +22,11 @@ class Pen:
     def __init__(self, surface: Surface) -> None:
         self.surface = surface
 
-    def text(self, text: str, size: int, ink: Colour = INK, **place: tuple[int, int]) -> Rect:
-        image = _letter(text, size, ink)
+    def text(
+        self, text: str, size: int, ink: Colour = INK, room: int = 0, **place: tuple[int, int]
+    ) -> Rect:
+        """To fit a width of `room`, it takes smaller letters, and then two lines or more."""
+        image = _letter(text, size, ink, room)
         return self.surface.blit(image, image.get_rect(**place))
 
     def box(self, rect: Rect, colour: Colour, radius: int = 8, width: int = 0) -> None:
@@ -57,9 +61,12 @@ def grid(area: Rect, count: int, most_rows: int, tallest: int) -> list[Rect]:
 
 
 @lru_cache(512)
-def _letter(text: str, size: int, ink: Colour) -> Surface:
+def _letter(text: str, size: int, ink: Colour, room: int = 0) -> Surface:
     """No font is kept: bars are drawn in the task's process, where pygame.quit would free it."""
     pygame.font.init()
     plain = "".join(c if c.isprintable() else " " for c in text) or " "
-    large = pygame.Font(None, size * OVERSAMPLE).render(plain, True, ink)
+    font = pygame.Font(None, size * OVERSAMPLE)
+    if room and font.size(plain)[0] > room * OVERSAMPLE and size > SMALLEST:
+        return _letter(text, size - 1, ink, room)
+    large = font.render(plain, True, ink, wraplength=room * OVERSAMPLE)
     return pygame.transform.smoothscale_by(large, 1 / OVERSAMPLE)

@@ -1,7 +1,6 @@
 """The window, as the loop sees it: scenes go down to its process, and keys come back."""
 
 import itertools
-import textwrap
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -15,9 +14,6 @@ from dtamer.runtime.feedback.helper import Helper, Relay
 
 SOURCE, PROGRAM = "keyboard", "dtamer.runtime.feedback.window_process"
 SIGN_SECONDS, NOTICE_SECONDS = 0.3, 1.0  # for a press, and for any other notice
-PAGE_POLL_SECONDS = 0.02
-LINE_LETTERS, SHEET_LINES = 95, 18  # about what a page holds in letters that are easy to read
-DEAF_SECONDS = 1.0  # Enter also bowls, so a player may still be tapping it as a page appears
 WITHOUT_A_WINDOW = (
     ", or add --headless and, to teach, --feedback terminal, web, gamepad or simulated"
 )
@@ -92,46 +88,3 @@ class Window(Relay):
         self._sent = self.sign, scene.time_left
         self._picture = self.status.picture
         self.helper.send({"phase": self._phase, "scene": scene.as_json()}, self._picture)
-
-
-def show_page(title: str, text: str) -> bool:
-    """Show text, a sheet at a time. Return whether the person went on, and did not leave."""
-    sheets = _sheets(text)
-    for number, sheet in enumerate(sheets, 1):
-        heading = title + f", page {number} of {len(sheets)}" * (len(sheets) > 1)
-        if _until_enter(title, {"page": [heading, sheet]}, DEAF_SECONDS) is None:
-            return False
-    return True
-
-
-def ask_in_window(
-    title: str, text: str, options: list[str], optional: bool, limit: int
-) -> str | None:
-    """The index of the option that was picked or, with none, what was typed. None if they left."""
-    entered = _until_enter(title, {"form": [title, text, options, optional, limit]}, 0.0)
-    return None if entered is None else entered["answer"]
-
-
-def _until_enter(title: str, shown: Message, deaf_seconds: float) -> Message | None:
-    with open_window(title) as helper:
-        helper.send({"phase": (phase := next(_phases)), **shown})
-        listen_at = time.perf_counter() + deaf_seconds
-        while True:
-            messages = helper.receive()
-            if any(message.get("kind") == Kind.QUIT for message in messages):
-                return None
-            for message in messages:
-                if message.get("enter", 0) >= listen_at and message["phase"] == phase:
-                    return message
-            time.sleep(PAGE_POLL_SECONDS)
-
-
-def _sheets(text: str) -> list[str]:
-    sheets: list[list[str]] = [[]]
-    for line in text.split("\n"):
-        for piece in textwrap.wrap(line, LINE_LETTERS * SHEET_LINES) or [""]:
-            lines = sum(len(each) // LINE_LETTERS + 1 for each in (*sheets[-1], piece))
-            if lines > SHEET_LINES and piece and any(sheets[-1]):
-                sheets.append([])
-            sheets[-1].append(piece)
-    return ["\n".join(sheet) for sheet in sheets]

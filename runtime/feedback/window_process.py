@@ -1,22 +1,18 @@
 """The window's own process: it draws what it is sent, and sends back the keys."""
 
-import time
 from collections.abc import Callable
-from functools import partial
 
 import pygame
 
 from dtamer.runtime.child import Message
 from dtamer.runtime.control.events import UNFOCUSED, Kind
-from dtamer.runtime.display.window.page import Form, draw_page, draw_question
 from dtamer.runtime.display.window.scene import Scene
 from dtamer.runtime.display.window.screen import Screen
-from dtamer.runtime.display.window.view import button_at, draw_playing, draw_teaching
+from dtamer.runtime.display.window.view import button_at, draw_notice, draw_playing, draw_teaching
 from dtamer.runtime.feedback.helper import Uplink
 from dtamer.runtime.feedback.keyboard import SOURCE, Keyboard, PlayKeys
 from dtamer.runtime.specs import Frame
 
-ENTER = (pygame.K_RETURN, pygame.K_KP_ENTER)
 # After these, the same scene is drawn again.
 EXPOSING = (
     pygame.WINDOWEXPOSED,
@@ -24,7 +20,6 @@ EXPOSING = (
     pygame.WINDOWFOCUSGAINED,
     pygame.WINDOWFOCUSLOST,
 )
-ANSWERING = (pygame.KEYDOWN, pygame.TEXTINPUT, pygame.MOUSEBUTTONDOWN)  # and a form after these
 
 
 class Stage:
@@ -33,20 +28,15 @@ class Stage:
     def __init__(self, uplink: Uplink, screen: Screen) -> None:
         self._uplink, self._screen = uplink, screen
         self._phase = 0
-        self._keys: Keyboard | None = None  # a page has none
-        self.form: Form | None = None
+        self._keys: Keyboard | None = None  # a notice has none
         self._clickable = self._robot = False
         self._draw: Callable[[pygame.Surface], None] = lambda canvas: None
 
     def take(self, message: Message, picture: Frame | None) -> None:
         begins, self._phase = message["phase"] != self._phase, message["phase"]
-        self.form = Form(*message["form"]) if "form" in message else None
         if "scene" not in message:
             self._keys, self._clickable, self._robot = None, False, False
-            if self.form:
-                self._draw = partial(draw_question, form=self.form)
-            else:
-                self._draw = lambda canvas: draw_page(canvas, *message["page"])
+            self._draw = lambda canvas: draw_notice(canvas, *message["page"])
             return
         scene, inbox = Scene.from_json(message["scene"]), self._uplink.inbox
         if begins and scene.games:
@@ -66,18 +56,10 @@ class Stage:
         elif event.type == pygame.MOUSEBUTTONDOWN and event.button == pygame.BUTTON_LEFT:
             if self._clickable and (value := button_at(self._screen.on_canvas(event.pos))):
                 inbox.put(Kind.PRESS, SOURCE, value)
-            elif self.form:
-                self.form.click(self._screen.on_canvas(event.pos))
         elif self._keys is not None:
             self._keys.hear(event)
         elif key == pygame.K_ESCAPE or event.type == pygame.QUIT:
             inbox.put(Kind.QUIT, SOURCE)
-        elif key in ENTER:
-            if not (form := self.form) or form.answer or form.optional:
-                answer = form and form.answer
-                self._uplink.say(enter=time.perf_counter(), phase=self._phase, answer=answer)
-        elif self.form:
-            self.form.hear(event)
         self._uplink.forward(phase=self._phase)
 
     def draw(self) -> None:
@@ -101,8 +83,7 @@ def main() -> None:
         events = pygame.event.get()
         for event in events:
             stage.hear(event)
-        redrawing = EXPOSING + ANSWERING if stage.form else EXPOSING
-        if sent or any(event.type in redrawing for event in events):
+        if sent or any(event.type in EXPOSING for event in events):
             stage.draw()
 
 

@@ -1,144 +1,134 @@
-"""Taking one participant through the parts, at the researcher's own desk."""
+"""One participant at the researcher's own desk.
 
-from collections.abc import Callable, Sequence
-from contextlib import closing
-from dataclasses import dataclass
+Their pages are a served study's, on loopback. The task runs in this process, with the window and
+the sources that were named, and so may be a robot.
+"""
 
-import numpy as np
+import secrets
+import threading
+import time
+import webbrowser
+from contextlib import closing, suppress
+from pathlib import Path
 
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from dtamer.runtime.activities.defaults import Say
 from dtamer.runtime.activities.teach import Sitting
 from dtamer.runtime.agent.actor import IdleActor
 from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.control.events import Inbox
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.feedback import open_sources
-from dtamer.runtime.feedback.window import ask_in_window
-from dtamer.runtime.study import markdown
-from dtamer.runtime.study.enrolment import withdraw
-from dtamer.runtime.study.participants import Participant
-from dtamer.runtime.study.parts import (
-    CONSENT,
-    LIVE,
-    QUESTIONS,
-    Part,
-    finish,
-    introduce,
-    job_of,
-    next_part,
-)
+from dtamer.runtime.feedback.web.address import listen
+from dtamer.runtime.feedback.web.server import running
+from dtamer.runtime.feedback.window import open_window
+from dtamer.runtime.study.enrolment import check_room, find, hold, read_id
+from dtamer.runtime.study.parts import SAVED, perform
 from dtamer.runtime.study.protocol import Protocol
-from dtamer.runtime.study.questions import MAX_ANSWER, Question, Value
+from dtamer.runtime.study.served.callers import Caller, check_token
+from dtamer.runtime.study.served.middleware import application
+from dtamer.runtime.study.served.pages import Pages
+from dtamer.runtime.study.served.registry import Registry
+from dtamer.runtime.study.served.server import POLL_SECONDS
+from dtamer.runtime.study.served.session import Session
+from dtamer.runtime.study.served.templates import notice
 from dtamer.runtime.tasks import open_task
 
-PLAY_KEYS = "The keys are shown beside the game."
-KEYS = "Press Up for good and Down for bad. Backspace takes back a press, and Space pauses."
-GUIDING = " To show it what to do, hold the key that is beside an action."
-AGREEMENT = Question(text="Do you agree to take part?", choices=["I agree", "I do not agree"])
+LINGER_SECONDS = 1.0  # for the last page's pictures
+RUNNING = 200, "The task is running", "This page goes on by itself when this part is done."
 
 
-def is_rehearsal(feedback: Sequence[str]) -> bool:
-    return Sitting(1, feedback).simulated
+class Desk(Pages):
+    """Whoever has the link's token is the participant."""
+
+    def __init__(self, registry: Registry, id: str) -> None:
+        super().__init__(registry)
+        self.id, self.token, self.declined = id, secrets.token_urlsafe(16), False
+
+    def routes(self) -> list[web.RouteDef]:
+        """With no live page, nothing in a browser can move a robot."""
+        return [route for route in super().routes() if route.path != "/link"]
+
+    @web.middleware
+    async def guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        """While the task runs, the record is the main thread's alone."""
+        if not request.match_info:  # else it is a picture
+            check_token(request, self.token)
+        if (session := self._registry.find(self.id)) and session.started:
+            return notice(*RUNNING, follows="running")
+        return await handler(request)
+
+    def _caller(self, request: web.Request) -> Caller:
+        return Caller.of(self._registry, self.id, self.token)
+
+    def _claimed(self, request: web.Request, caller: Caller) -> Session | None:
+        return None if caller.session else self._registry.find(self.id)
+
+    def _namesake(self, id: str) -> str:
+        return ""
+
+    async def _join(self, request: web.Request, caller: Caller) -> None:
+        if find(self._protocol, self._registry.results, self.id):
+            raise web.HTTPConflict(text="This ID has begun at another desk. Tell the researcher.")
+        await super()._join(request, caller)
+
+    def _thank(self, session: Session) -> web.Response:
+        return notice(200, "Thank you", self._protocol.debrief)
+
+    async def _decline(self, request: web.Request) -> web.Response:
+        self.declined = self._caller(request).session is None
+        return await super()._decline(request)
 
 
-def check_feedback(protocol: Protocol, feedback: Sequence[str], headless: bool) -> None:
-    """Refuse now what would be refused only after the games played by hand."""
-    if headless and not Sitting(1, feedback, headless).virtual:
-        raise InputError(
-            "a participant needs the window: drop --headless, or use --feedback simulated"
-        )
+def host(protocol: Protocol, results: Path, typed: str, sitting: Sitting, say: Say) -> None:
+    if results.exists():
+        hold(results).close()  # only to see that no server has them; several desks may
+    if (known := find(protocol, results, typed)) is None:
+        check_room(protocol, results)
+    elif known.is_complete():
+        say(f"Participant {known.id} has finished already.")
+        return
+    _check_sources(protocol, sitting)
+    registry = Registry(protocol, results, [known] if known else [], say)
+    desk = Desk(registry, read_id(typed))
+    (app := application(registry, desk.routes())).middlewares.append(desk.guard)
+    with listen("", "") as listener, running(app, listener):
+        link = "http://{}:{}/?token={}".format(*listener.getsockname(), desk.token)
+        say(f"For participant {desk.id}: {link}")
+        if not sitting.headless:  # some browsers keep the caller until they close
+            threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
+        with suppress(KeyboardInterrupt):
+            _perform_parts(desk, registry, sitting)
+    if (session := registry.find(desk.id)) is None:
+        say("They have not taken part, or have withdrawn, and nothing of them is kept.")
+    elif desk.declined:
+        say(f"They did not agree to go on as {desk.id}, whose record is as it was.")
+    elif session.part:
+        say(SAVED)
+
+
+def _perform_parts(desk: Desk, registry: Registry, sitting: Sitting) -> None:
+    """Each that is started in the browser, until the last page is shown or a part is left."""
+    while not (desk.declined or desk.id in registry.ended):
+        time.sleep(POLL_SECONDS)
+        if (session := registry.find(desk.id)) and session.started and (part := session.part):
+            if not perform(session.protocol, session.participant, part, sitting):
+                return
+            session.started = ""
+    time.sleep(LINGER_SECONDS)
+
+
+def _check_sources(protocol: Protocol, sitting: Sitting) -> None:
+    """Refuse now what would be refused only after consent, or after the games played by hand."""
+    feedback, headless = sitting.feedback, sitting.headless
+    if protocol.games and headless:
+        raise InputError("playing by hand needs the window: drop --headless, or write games = 0")
+    if protocol.games:
+        with open_window(protocol.task, ", or use --serve"):
+            pass
     with closing(open_task(protocol.task, 0, protocol.options)) as task:
         idle, inbox = IdleActor(task.spec.actions), Inbox(VirtualClock())
         with open_sources(feedback, inbox, task, idle, seed=0, until=0, headless=headless):
             pass
-
-
-def unreadable(protocol: Protocol) -> str:
-    """The letters of what a participant is shown that the window's font lacks."""
-    from dtamer.runtime.display.window.page import missing_letters
-
-    texts = [protocol.consent, protocol.instructions, protocol.debrief]
-    texts += [condition.instructions for condition in protocol.conditions.values()]
-    for questionnaire in protocol.questionnaires.values():
-        texts.append(questionnaire.text)
-        for question in questionnaire.questions.values():
-            texts += [question.text, *question.ends, *question.choices]
-    return missing_letters("".join(texts))
-
-
-class Left(Exception):
-    """The participant does not want to go on now."""
-
-
-@dataclass(frozen=True)
-class Visit:
-    """`announce(title, text)` shows a page, and says whether the participant wants to go on."""
-
-    protocol: Protocol
-    participant: Participant
-    feedback: Sequence[str]
-    headless: bool
-    announce: Callable[[str, str], bool]
-
-    def conduct(self) -> bool:
-        """Return whether the last part was finished."""
-        try:
-            while part := next_part(self.protocol, self.participant):
-                if part.kind in LIVE:
-                    self._run(part)
-                else:
-                    finish(self.protocol, self.participant, part, self._present(part))
-        except Left:
-            return False
-        finally:
-            if self.protocol.consent and not self.participant.done:
-                withdraw(self.participant)  # nothing is kept of one who has not agreed
-        self.announce("Thank you", markdown.plain(self.protocol.debrief))
-        return True
-
-    def finished(self) -> bool:
-        return self.participant.is_complete() or not next_part(self.protocol, self.participant)
-
-    def _run(self, part: Part) -> None:
-        job = job_of(self.protocol, self.participant, part)
-        keys = PLAY_KEYS if job.games else KEYS + GUIDING * job.labels["guidance"]
-        self._show(part.title, f"{introduce(part, job.games or job.minutes)}\n\n{keys}")
-        job.perform(Sitting(1, self.feedback, self.headless))
-        if next_part(self.protocol, self.participant) == part:
-            raise Left
-
-    def _present(self, part: Part) -> dict[str, Value]:
-        if part.kind != QUESTIONS:
-            self._show(part.title, markdown.plain(part.text))
-            asks = part.kind == CONSENT and not is_rehearsal(self.feedback)
-            if asks and self._ask(part.title, AGREEMENT) != AGREEMENT.choices[0]:
-                raise Left
-            return {}
-        self._show(part.title, markdown.plain(part.text) or "Please answer some questions.")
-        questions = self.protocol.questionnaires[part.questionnaire].questions
-        if is_rehearsal(self.feedback):
-            rng = np.random.default_rng([self.participant.number, len(self.participant.done)])
-            return {name: _made_up(question, rng) for name, question in questions.items()}
-        return {
-            name: self._ask(f"Question {number} of {len(questions)}", question)
-            for number, (name, question) in enumerate(questions.items(), 1)
-        }
-
-    def _show(self, title: str, text: str) -> None:
-        if not self.announce(title, text):
-            raise Left
-
-    def _ask(self, title: str, question: Question) -> Value:
-        options = [markdown.plain(each, inline=True) for each in question.choices]
-        options = options or [str(point) for point in question.options]
-        for end, meaning in zip((0, -1), question.ends, strict=False):
-            options[end] += f"   {markdown.plain(meaning, inline=True)}"
-        text = markdown.plain(question.text, inline=True)
-        given = ask_in_window(title, text, options, question.optional, MAX_ANSWER)
-        if given is None:
-            raise Left
-        return question.read(given)
-
-
-def _made_up(question: Question, rng: np.random.Generator) -> Value:
-    options = question.options
-    return question.read(str(rng.integers(len(options))) if options else "A rehearsal's answer")

@@ -1,5 +1,6 @@
 """A part in which the task runs, with all that is needed to run it, in any process."""
 
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Any, Self
 
 from dtamer.runtime.activities.defaults import new_agent, open_to_teach
 from dtamer.runtime.activities.play import play
-from dtamer.runtime.activities.teach import Sitting, resume, teach
+from dtamer.runtime.activities.teach import Sitting, has_camera, resume, teach
 from dtamer.runtime.child import Packet
 from dtamer.runtime.control.events import Rules
 from dtamer.runtime.encoders.encoder import Encoder
@@ -24,8 +25,10 @@ class Job:
     options: Options
     seed: int
     labels: dict[str, Any]  # the run's `study` setting
-    games: int = 0  # to play by hand; or else, to teach:
-    minutes: float = 0.0
+    games: int = 0  # to play by hand
+    scores: Sequence[float] = ()  # of those played before
+    minutes: float = 0.0  # or else, to teach
+    keep_frames: bool = False  # even a camera's
     encoder: Encoder | str = ""
     learner: str = ""
     delay: str | None = None
@@ -35,18 +38,19 @@ class Job:
         if self.games:
             with closing(open_task(self.task, self.seed, self.options)) as task:
                 how = sitting.simulated, sitting.virtual, sitting.source
-                play(self.out, task, self.games, self.seed, *how, study=self.labels)
+                play(self.out, task, self.games, self.seed, *how, self.scores, study=self.labels)
             return
         import_learner(self.learner)
         rules = Rules(*(self.labels[key] for key in Rules._fields))
         sitting = replace(sitting, minutes=self.minutes, rules=rules)
         if self.out.exists():
             with Run(self.out) as run:
-                resume(run, sitting)
+                resume(run, sitting, env=self.task, env_args=self.options.env_args)
             return
         with open_to_teach(self.task, self.encoder, self.seed, self.options) as (task, encoder):
             agent = new_agent(task, encoder, self.seed, self.learner, self.delay)
-            teach(self.out, task, agent, sitting, study=self.labels)
+            frames = self.keep_frames or not has_camera(task, agent)
+            teach(self.out, task, agent, sitting, frames=frames, study=self.labels)
 
     def as_packet(self) -> Packet:
         """The encoder goes whole, as its file may be changed while a study is served."""

@@ -1,4 +1,4 @@
-"""A study's text, for a browser and for the window. HTML in it stays text."""
+"""A study's text, which is Markdown. HTML in it stays text."""
 
 import re
 from inspect import cleandoc
@@ -22,32 +22,19 @@ def html(text: str, inline: bool = False) -> str:
     return PARSER.renderer.render(tokens, PARSER.options, {})
 
 
-def plain(text: str, inline: bool = False) -> str:
-    """The words without their marks. Lists keep their bullets, and links show where they lead."""
-    written = ""
-    for token in _parse(text, inline):
-        if token.type == "list_item_open":
-            written += f"{token.info}. " if token.info else "• "
-        elif token.type in ("td_close", "th_close"):
-            written += "   "
-        elif token.type == "tr_close" or (token.type == "paragraph_close" and token.level):
-            written += "\n"
-        else:
-            written += _words(token) if token.type == "inline" else token.content
-        if token.level == 0 and token.nesting != 1:
-            written = written.rstrip() + "\n\n"
-    return written.strip()
+def plain(text: str) -> str:
+    """The words of a question or a choice, without their marks."""
+    return "".join(token.content or " " * token.type.endswith("break") for token in _spans(text))
 
 
-def _words(inline: Token) -> str:
-    words, address = "", ""
-    for token in inline.children or ():
-        if token.type == "link_open":
-            address = str(token.attrs["href"]).removeprefix("mailto:")
-        elif token.type == "link_close" and not words.endswith(address):
-            words += f" ({address})"
-        words += "\n" if token.type.endswith("break") else token.content
-    return words
+def addresses(text: str, inline: bool) -> list[tuple[str, bool]]:
+    """Of its pictures and links, each with whether it is a picture's."""
+    named = (token for token in _spans(text, inline) if token.type in ("image", "link_open"))
+    return [(str(t.attrs.get("src", t.attrs.get("href"))), t.type == "image") for t in named]
+
+
+def _spans(text: str, inline: bool = True) -> list[Token]:
+    return [child for token in _parse(text, inline) for child in token.children or ()]
 
 
 def _parse(text: str, inline: bool) -> list[Token]:

@@ -13,14 +13,14 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel, SkipValidation, TypeAdapter
 
-from dtamer.runtime.errors import InputError
+from dtamer.runtime.errors import InputError, without_secrets
 from dtamer.runtime.storage.files import atomic_write
 from dtamer.runtime.storage.legacy.study import upgrade
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.study.questions import Questionnaire, Value
 
 FORMAT_VERSION = 3
-FILE = "participant.json"
+FOLDERS, FILE = "participant-[0-9][0-9][0-9]", "participant.json"
 MAX_BYTES = 10**8
 WELCOME, PLAY, PRACTICE, TEACHING = "welcome", "play", ".practice", "teaching"
 DONE_SECONDS = 1e-3
@@ -61,7 +61,7 @@ class _Protocol(BaseModel):
 class Participant:
     folder: Path
     id: str
-    number: int  # from 1, in the order of arrival
+    number: int  # from 1, in the order of getting a seat; 0 until then
     conditions: list[str]  # in the order of teaching; just one, between subjects
     protocol: dict[str, Any]  # as it was when they began
     began: str | None = None  # dates are ISO, in UTC; the oldest records have none
@@ -70,7 +70,8 @@ class Participant:
     done: list[str] = field(default_factory=list)  # the parts behind them
     answers: list[Answer] = field(default_factory=list)
     code: str | None = None  # of completion
-    browser: str | None = None  # the hash of its secret, if they came by a link
+    browser: str | None = None  # the hash of its secret
+    link: dict[str, str] = field(default_factory=dict)  # what Prolific put in it, beside the ID
     version: int = FORMAT_VERSION  # of their file, when it was read
 
     def condition(self, order: int) -> str:
@@ -118,7 +119,7 @@ def results_folder(study: Path, rehearsal: bool) -> Path:
 
 def read_participants(results: Path) -> list[Participant]:
     """By their numbers. This writes nothing, and works while the study goes on."""
-    return list(map(read_participant, sorted(results.glob("participant-[0-9][0-9][0-9]"))))
+    return list(map(read_participant, sorted(results.glob(FOLDERS))))
 
 
 def read_participant(folder: Path) -> Participant:
@@ -132,6 +133,7 @@ def read_participant(folder: Path) -> Participant:
             raise ValueError("another kind of file")
         found = _RECORD.validate_python(upgrade(fields, folder) | {"folder": folder})
         _Protocol.model_validate(found.protocol)
+        found.protocol["options"] = without_secrets(found.protocol["options"])  # an old one's
         if not (found.conditions and set(found.conditions) <= found.protocol["conditions"].keys()):
             raise ValueError("an unknown condition")
         if any(answer.order not in range(len(found.conditions) + 1) for answer in found.answers):

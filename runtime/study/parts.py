@@ -2,8 +2,10 @@
 
 import shutil
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
+from dtamer.runtime.activities.teach import Sitting
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.storage.runlog.folder import fresh_name
 from dtamer.runtime.study.job import Job
@@ -19,15 +21,29 @@ from dtamer.runtime.study.participants import (
     nth,
 )
 from dtamer.runtime.study.protocol import Protocol
-from dtamer.runtime.study.questions import AFTER, BEFORE, EACH, Value
+from dtamer.runtime.study.questions import AFTER, BEFORE, EACH, Question, Value
 
 CONSENT, TEXT, QUESTIONS = "consent", "text", "questions"
 LIVE = PLAY, PRACTICE, TEACHING  # the kinds in which the task runs
 SEEDS = 10_000  # of a study; a participant has ten
 NEXT_ORDER = 10**11  # past the seeds of every study
 
+INSTRUCTIONS = (
+    "You are going to teach a computer. It knows nothing about its task, and cannot see any "
+    "score: it learns only from you.\n\n"
+)
+# By the way of teaching. Where conditions differ in that, everyone is told the same.
+HOW = {
+    "actions": "Watch it, and press good when you like what it just did, and bad when you do not. "
+    "Press as soon and as often as you have an opinion.",
+    "outcomes": "Watch it, and wait to see how each try turns out. Then press good if you like the "
+    "outcome, and bad if you do not.",
+    None: "Watch it, and press good when you like what you see, and bad when you do not.",
+}
 PRACTICE_TEXT = "This is not recorded. Try things out."
-TEACHING_TEXT = "This part is recorded. The computer starts it knowing nothing."
+TEACHING_TEXT = "This part is recorded."
+SAVED = "Stopped, with all saved. To go on, run the same command again."
+FRESH, RESUMED = "The computer starts it knowing nothing.", "It goes on from where you were."
 
 
 class Part(NamedTuple):
@@ -39,12 +55,15 @@ class Part(NamedTuple):
     text: str = ""  # Markdown
     order: int = 0  # of the teaching that it belongs to
     questionnaire: str = ""
+    questions: Mapping[str, Question] = {}
 
 
 def parts_of(protocol: Protocol, participant: Participant) -> Iterator[Part]:
     if protocol.consent:
         yield Part(CONSENT, CONSENT, "Consent", protocol.consent)
-    yield Part(TEXT, WELCOME, "Welcome", protocol.instructions)
+    way, *others = {agent.teach_by for agent in protocol.agents.values()}
+    usual = INSTRUCTIONS + HOW[None if others else way]
+    yield Part(TEXT, WELCOME, "Welcome", protocol.instructions or usual)
     yield from _questionnaires(protocol, BEFORE, 0)
     if protocol.games:
         yield Part(PLAY, PLAY, "Play by hand")
@@ -81,11 +100,7 @@ def left_of(protocol: Protocol, participant: Participant, part: Part) -> float:
     if part.kind != PLAY:
         minutes = protocol.minutes if part.kind == TEACHING else protocol.practice_minutes
         return minutes_left(participant.folder / part.name, minutes)
-    left = protocol.games
-    for path in (path for path, order in participant.runs() if not order):
-        with Run(path) as run:
-            left -= len(run.games())
-    return left
+    return protocol.games - len(_scores(participant))
 
 
 def job_of(protocol: Protocol, participant: Participant, part: Part) -> Job:
@@ -100,7 +115,8 @@ def job_of(protocol: Protocol, participant: Participant, part: Part) -> Job:
     }
     if part.kind == PLAY:
         out, games = fresh_name(folder / PLAY), int(left)
-        return Job(out, protocol.task, protocol.options, seed + 2 + games % 8, labels, games)
+        seed += 2 + games % 8
+        return Job(out, protocol.task, protocol.options, seed, labels, games, _scores(participant))
     condition, agent = protocol.conditions[name], protocol.agents[name]
     return Job(
         folder / part.name,
@@ -109,17 +125,37 @@ def job_of(protocol: Protocol, participant: Participant, part: Part) -> Job:
         seed + (part.kind == PRACTICE) + NEXT_ORDER * (part.order - 1),
         labels | condition.rules._asdict(),
         minutes=left,
+        keep_frames=protocol.keep_frames,
         encoder=agent.encoder,
         learner=agent.learner,
         delay=condition.delay or None,
     )
 
 
-def introduce(part: Part, left: float) -> str:
+def introduce(protocol: Protocol, participant: Participant, part: Part) -> str:
     """What to say before a part in which the task runs."""
+    left = left_of(protocol, participant, part)
     if part.kind == PLAY:
-        return f"Play {left} {'game' if left == 1 else 'games'} yourself, as well as you can."
-    return "{}\n\nTime to go: {}:{:02}".format(part.text, *divmod(round(60 * left), 60))
+        games = f"{left}{' more' * (left < protocol.games)} game{'s' * (left > 1)}"
+        return f"Play {games} yourself, as well as you can."
+    start = RESUMED if (participant.folder / part.name).exists() else FRESH
+    return "{} {}\n\nTime to go: {}:{:02}".format(part.text, start, *divmod(round(60 * left), 60))
+
+
+def perform(protocol: Protocol, participant: Participant, part: Part, sitting: Sitting) -> bool:
+    """Run the task in this process. Return whether the part is now done."""
+    job_of(protocol, participant, part).perform(sitting)
+    return next_part(protocol, participant) != part
+
+
+def agreed(protocol: Protocol, participant: Participant) -> Participant:
+    """Their record once they have agreed to the consent text, for the first time or again."""
+    if not protocol.consent:
+        return participant
+    first = {"date": now(), "text": protocol.consent}
+    consent = participant.consent | {"renewed": now()} if participant.consent else first
+    done = dict.fromkeys([CONSENT, *participant.done])
+    return replace(participant, consent=consent, done=list(done))
 
 
 def finish(
@@ -151,4 +187,14 @@ def finish(
 def _questionnaires(protocol: Protocol, when: str, order: int) -> Iterator[Part]:
     for name, each in protocol.questionnaires.items():
         if each.when == when:
-            yield Part(QUESTIONS, f"questions {order} {name}", "Questions", each.text, order, name)
+            own = f"questions {order} {name}"
+            yield Part(QUESTIONS, own, "Questions", each.text, order, name, each.questions)
+
+
+def _scores(participant: Participant) -> list[float]:
+    """Of the games that they have played by hand."""
+    scores = []
+    for path in (path for path, order in participant.runs() if not order):
+        with Run(path) as run:
+            scores += [game.score for game in run.games()]
+    return scores

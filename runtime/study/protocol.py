@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 
 from dtamer.runtime.activities.defaults import new_agent, open_to_teach
 from dtamer.runtime.encoders.encoder import VECTOR, Encoder, packaged_encoders
-from dtamer.runtime.errors import InputError
+from dtamer.runtime.errors import InputError, without_secrets
 from dtamer.runtime.learners.plugin import import_learner
 from dtamer.runtime.storage.legacy.study import ONCE_PACKAGED, SUCCESSORS
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.study import schema, toml
+from dtamer.runtime.study.attachments import attachments
 from dtamer.runtime.study.participants import Participant, read_participants
 from dtamer.runtime.tasks import open_task
 
@@ -24,17 +25,21 @@ class AgentSetup(NamedTuple):
     learner_version: int
     learner_settings: dict[str, Any]
     encoder: Encoder | str
+    teach_by: str | None  # which follows from the learner
 
     def record(self) -> dict[str, Any]:
         """As JSON, with the encoder's checksum."""
         encoder = self.encoder.sha256 if isinstance(self.encoder, Encoder) else self.encoder
-        return json.loads(json.dumps(self._asdict() | {"encoder": encoder}))
+        fields = self._asdict() | {"encoder": encoder}
+        del fields["teach_by"]
+        return json.loads(json.dumps(fields))
 
 
 class Protocol(schema.StudyFile, frozen=True, arbitrary_types_allowed=True):
     path: Path
     warning: str  # about the file's encoding, if that was guessed
     agents: dict[str, AgentSetup]  # by condition
+    files: dict[str, Path]  # that its texts name
 
     def record(self) -> dict[str, Any]:
         """What must be the same for every participant, as each one's record keeps it."""
@@ -46,7 +51,7 @@ class Protocol(schema.StudyFile, frozen=True, arbitrary_types_allowed=True):
             for name, condition in self.conditions.items()
         }
         return self.model_dump(include=keys) | {
-            "options": self.options.given(),
+            "options": without_secrets(self.options.given()),
             "conditions": conditions,
             "questionnaires": {
                 name: each.model_dump(exclude={"text"})
@@ -66,11 +71,12 @@ def read_protocol(path: Path, results: Path | None = None, served: bool = False)
     try:
         text, warning = toml.decode(path)
         file = schema.validate(toml.parse(text))
+        files = attachments(file, path)
         file = file.model_copy(update={"task": _check_task(file, served)})
         agents = _set_up_agents(file, path.parent, everyone)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
-    return Protocol(**dict(file), path=path, warning=warning, agents=agents)
+    return Protocol(**dict(file), path=path, warning=warning, agents=agents, files=files)
 
 
 def may_mean(named: str, encoder: str) -> bool:
@@ -94,7 +100,7 @@ def _set_up_agents(
     file: schema.StudyFile, folder: Path, everyone: list[Participant]
 ) -> dict[str, AgentSetup]:
     # A record of another task is no guide. It is refused later, with the keys that have changed.
-    task = file.task, file.options.given()
+    task = file.task, without_secrets(file.options.given())
     everyone = [
         each for each in everyone if (each.protocol["task"], each.protocol["options"]) == task
     ]
@@ -120,9 +126,9 @@ def _set_up_agents(
             choices = learner or None, condition.delay or None, condition.teach_by or None
             agent = new_agent(paced, encoder, 0, *choices)
         about = agent.describe_learner()
-        agents[name] = AgentSetup(
-            agent.settings["learner"], about["learner_version"], about["learner_settings"], encoder
-        )
+        version, settings = about["learner_version"], about["learner_settings"]
+        learner = agent.settings["learner"]
+        agents[name] = AgentSetup(learner, version, settings, encoder, agent.teach_by)
     return agents
 
 

@@ -15,15 +15,9 @@ from dtamer.runtime.tasks import DEFAULT_TASK
 from dtamer.runtime.tasks.options import Options, check_env_args
 
 FORMAT_VERSION = 2
-MAX_CONDITIONS, MAX_GAMES, MAX_AT_ONCE = 100, 100, 200
+MAX_CONDITIONS, MAX_GAMES, MAX_AT_ONCE, MAX_PARTICIPANTS = 100, 100, 200, 999
 OWN_PARAMETERS = "page", "part", "invitation"
 
-INSTRUCTIONS = (
-    "You are going to teach a computer to play a game. It knows nothing about the game, and "
-    "cannot see the score: it learns only from you.\n\n"
-    "Watch it play, and press good when you like what it just did, and bad when you do not. "
-    "Press as soon and as often as you have an opinion."
-)
 DEBRIEF = "That was the last part."
 
 
@@ -66,8 +60,9 @@ class StudyFile(Paced, frozen=True):
     idle: str | int | float | list[Any] | None = None
     crop: list[Any] | None = None
     env_args: dict[str, Any] = {}
+    keep_frames: bool = False  # of a camera
     consent: str = ""
-    instructions: str = INSTRUCTIONS
+    instructions: str = ""
     debrief: str = DEBRIEF
     games: int = _between(0, MAX_GAMES, default=2)
     practice_minutes: float = _between(0, MAX_MINUTES, default=10.0)
@@ -95,6 +90,7 @@ class StudyFile(Paced, frozen=True):
         description="an address that begins with https://",
     )
     max_participants: int = _between(1, MAX_AT_ONCE, default=8)
+    close_at: int = _between(1, MAX_PARTICIPANTS, default=MAX_PARTICIPANTS)
 
     @property
     def options(self) -> Options:

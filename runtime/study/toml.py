@@ -3,6 +3,7 @@
 import re
 import tomllib
 import unicodedata
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from dtamer.runtime.errors import InputError
 from dtamer.runtime.tasks import DEFAULT_TASK
 
 MAX_BYTES = 100_000
+CLEAR_LEAD = 1.5  # times, by which the likeliest code page must beat any that reads otherwise
 # What a line that TOML refuses looks like, and what is then wrong with it.
 SLIPS = {
     r"^\s*\[[^\]\"']*([^\]\s.\[] +[^\]\s.]|[^\0-\x7f])": "has a name with a space or an accent: "
@@ -23,18 +25,27 @@ SLIPS = {
 
 
 def decode(path: Path) -> tuple[str, str]:
-    """The file's text, and a warning if its encoding is a code page, which can only be guessed."""
+    """The file's text, and a line that shows how it was read if that was by a code page."""
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"it is over {MAX_BYTES // 1000} kB: give the study's TOML file")
     data = path.read_bytes()
-    encoding = chardet.detect(data, encoding_era=chardet.EncodingEra.MODERN_WEB)["encoding"] or ""
-    try:
-        text = data.decode(encoding)
-    except (LookupError, UnicodeError) as error:
-        raise InputError("it is not text: save it as UTF-8") from error
-    if text.isascii() or encoding.lower().startswith("utf"):
-        return text, ""
-    sample = next(line.strip() for line in text.split("\n") if not line.isascii())
+    with suppress(UnicodeError):
+        if b"\0" in data:  # as beside each Latin letter in UTF-16
+            return data.decode(chardet.detect(data)["encoding"] or "utf-16"), ""
+        return data.decode("utf-8-sig"), ""
+    # The keys are English, and would drown the few words that tell one code page from another.
+    words = b" ".join(word for word in re.split(rb'["\n]', data) if not word.isascii())
+    readings: dict[str, tuple[str, float]] = {}
+    for guess in chardet.detect_all(words, True, encoding_era=chardet.EncodingEra.MODERN_WEB):
+        with suppress(UnicodeError, LookupError):
+            name = guess["encoding"] or ""
+            readings.setdefault(data.decode(name), (name, guess["confidence"]))
+    if not readings:
+        raise InputError("it is not text: save it as UTF-8")
+    text, (encoding, best) = next(iter(readings.items()))
+    sample = next((line.strip() for line in text.split("\n") if not line.isascii()), "")
+    if sum(best <= CLEAR_LEAD * each for _, each in readings.values()) > 1:
+        raise InputError(f"its code page is unclear, as in {sample:.100}: save it as UTF-8")
     return text, f"Read as {encoding}. If these letters are wrong, save it as UTF-8: {sample:.200}"
 
 

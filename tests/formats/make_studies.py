@@ -10,12 +10,13 @@ from contextlib import closing
 from pathlib import Path
 
 from dtamer.runtime.activities.play import play
+from dtamer.runtime.activities.teach import Sitting
 from dtamer.runtime.encoders.encoder import Encoder
 from dtamer.runtime.storage.runlog import format as runformat
 from dtamer.runtime.study import participants, schema
-from dtamer.runtime.study.desk import Visit
 from dtamer.runtime.study.enrolment import enrol
 from dtamer.runtime.study.protocol import read_protocol
+from dtamer.runtime.study.rehearsal import rehearse
 from dtamer.runtime.tasks import catch, open_task
 from dtamer.trainer.experiments import sweep
 from dtamer.trainer.experiments.baseline import Baseline
@@ -75,7 +76,9 @@ def make_study(out: Path, text: str = STUDY, leaves_at: str = "Teach") -> None:
     (path := out / "study.toml").write_text(text)
     protocol = read_protocol(path)
     participant = enrol(protocol, participants.results_folder(path, True), "Zoë")
-    Visit(protocol, participant, ["simulated"], True, lambda title, _: title != leaves_at).conduct()
+    for title in rehearse(protocol, participant, Sitting(1, ["simulated"], True)):
+        if title == leaves_at:
+            break
 
 
 def make_sweep(out: Path) -> None:

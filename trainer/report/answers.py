@@ -35,7 +35,7 @@ class Asked:
 
     @property
     def title(self) -> str:
-        text = markdown.plain(self.question.text, inline=True)
+        text = markdown.plain(self.question.text)
         return f"{self.questionnaire} / {self.name}: {text}"
 
     @property

@@ -101,5 +101,5 @@ def _counts(asked: Asked) -> Iterator[tuple[object, ...]]:
 def _meaning(asked: Asked, option: Value) -> str:
     ends = dict(zip(asked.question.scale, asked.question.ends, strict=False))
     if isinstance(option, int) and option in ends:
-        return f"{option} ({markdown.plain(ends[option], inline=True)})"
-    return markdown.plain(str(option), inline=True)
+        return f"{option} ({markdown.plain(ends[option])})"
+    return markdown.plain(str(option))

@@ -29,12 +29,13 @@ def draw_values(pen: Pen, names: Sequence[str], step: Decision, keys: str, bars:
             pen.box(cell, RAISED, 6)
         if keys:
             pen.text(keys[action], size, FAINT, midleft=(cell.left + 4 + 4 * roomy, cell.centery))
-        letters = 13 if roomy else cell.width // 12
-        pen.text(name[:letters], size, ink, midleft=(cell.left + 18 + 10 * roomy, cell.centery))
+        track = Rect(0, 0, 90 if roomy else cell.width // 6, cell.height * 2 // 5)
+        track.midright = cell.right - (52 if roomy else 2), cell.centery
+        left = cell.left + 18 + 10 * roomy
+        room = (track.left if bars else cell.right) - left - 4
+        pen.text(name, size, ink, room, midleft=(left, cell.centery))
         if not bars:
             continue
-        track = Rect(0, 0, 120 if roomy else cell.width // 4, cell.height * 2 // 5)
-        track.midright = cell.right - (64 if roomy else 2), cell.centery
         pen.box(track.move_to(width=round(value * track.width)), BLUE, 0)
         if roomy:
             pen.text(f"{value:.0%}", size, ink, midright=(cell.right - 8, cell.centery))
@@ -46,9 +47,10 @@ def draw_axes(pen: Pen, actions: ContinuousActions, step: Decision | None, keys:
     count, units = len(actions.names), actions.to_unit(point).tolist()
     for axis, (cell, name) in enumerate(zip(_cells(count), actions.names, strict=True)):
         size, roomy = min(22, cell.height + 2), count <= ROWS
-        pen.text(name[: cell.width // 26], size, INK, midleft=(cell.left + 4, cell.centery))
         track = Rect(0, 0, cell.width // (3 if roomy else 4), cell.height * 2 // 5)
         track.midright = cell.right - (80 if roomy else 20), cell.centery
+        room = track.left - cell.left - 26
+        pen.text(name, size, INK, room, midleft=(cell.left + 4, cell.centery))
         pen.box(track, RAISED, 0)
         pen.bar(track, units[axis], BLUE)
         if len(ends := keys[1 + 2 * axis : 3 + 2 * axis]) == 2:
@@ -70,7 +72,7 @@ def draw_play_keys(pen: Pen, scene: Scene) -> None:
         taken, size = step is not None and action == step.applied, min(24, cell.height - 2)
         name = "nothing" if words[action] == "noop" else actions.names[action]
         place = cell.left + (104 if roomy else 50), cell.centery
-        pen.text(name[: cell.width // 13], size, INK if taken else FAINT, midleft=place)
+        pen.text(name, size, INK if taken else FAINT, cell.right - place[0], midleft=place)
         key = "no key" if action == actions.idle else GUIDE_KEYS[action].upper()
         colours = (BLUE, PAGE) if taken else (RAISED, INK)
         cap = CAPS.get(words[action], key)

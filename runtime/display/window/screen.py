@@ -16,6 +16,7 @@ class Screen:
 
     def __init__(self, title: str) -> None:
         os.environ.setdefault("SDL_MOUSE_FOCUS_CLICKTHROUGH", "1")  # a first click is a press too
+        os.environ.setdefault("SDL_HINT_FORCE_RAISEWINDOW", "1")  # or Windows keeps it behind
         # In any other, X11's older title gets an encoding that tools such as xdotool cannot read.
         locale.setlocale(locale.LC_CTYPE, "C")
         pygame.display.init()
@@ -31,6 +32,7 @@ class Screen:
         self.canvas = pygame.Surface(SIZE, depth=32)
         self.canvas.fill(PAGE)
         self.show()  # at which SDL may replace the window, and so lose the keys sent to it
+        self._window.focus()  # a study opens it while the browser is in front
 
     def show(self) -> None:
         surface, area = self._window.get_surface(), self._area()

@@ -16,7 +16,7 @@ GAME = Rect(24, 88, 560, 420)
 BUTTONS = {1.0: Rect(24, 524, 272, 56), -1.0: Rect(312, 524, 272, 56)}  # by their feedback
 MODE = Rect(604, 524, 332, 56)
 ATARI_SHAPES = (210, 160), (420, 320)  # plain and with places; a television showed them at 4:3
-TITLE_LETTERS = 48
+TITLE_WIDTH = 760
 SIGNS = {words.GOOD: GOOD, words.BAD: BAD, words.NOTHING_TO_UNDO: FAINT}  # all others are blue
 
 
@@ -55,6 +55,12 @@ def draw_playing(canvas: Surface, scene: Scene, picture: Frame | None, focused: 
     pen.text(f"Game {game} of {scene.games}", 36, midright=(SCORES.right, 32))
 
 
+def draw_notice(canvas: Surface, title: str, text: str) -> None:
+    canvas.fill(PAGE)
+    Pen(canvas).text(title, 52, midleft=(80, 84))
+    Pen(canvas).text(text, 30, midleft=(80, 150))
+
+
 def button_at(place: tuple[float, float]) -> float:
     """The feedback of the button there, or 0."""
     return next((value for value, rect in BUTTONS.items() if rect.collidepoint(place)), 0.0)
@@ -65,9 +71,7 @@ def _draw_layout(
 ) -> None:
     """All that is round the task, but for the actions and the bottom row of panels."""
     pen.surface.fill(PAGE)
-    task = scene.task
-    name = task if len(task) <= TITLE_LETTERS else f"...{task[3 - TITLE_LETTERS :]}"
-    pen.text(f"{doing} {name}", 36, midleft=(GAME.left, 32))
+    pen.text(f"{doing} {scene.task}", 36, room=TITLE_WIDTH, midleft=(GAME.left, 32))
     pen.text(advice, 24, INK if advice == scene.way else FAINT, midleft=(GAME.left, 64))
     pen.text(scene.time_left, 36, midright=(SCORES.right, 32))
     pen.text(scene.pace, 24, FAINT, midright=(SCORES.right, 64))
@@ -163,7 +167,7 @@ def _draw_buttons(pen: Pen, scene: Scene) -> None:
 def _draw_mode(pen: Pen, scene: Scene) -> None:
     step = scene.step
     if step and step.guided:
-        text, colour, ink = f"You are guiding: {scene.actions.label(step.applied)}"[:36], BLUE, PAGE
+        text, colour, ink = f"You are guiding: {scene.actions.label(step.applied)}", BLUE, PAGE
     elif step and step.waiting:
         text, colour, ink = words.WAITING, AMBER, PAGE
     elif scene.touring:
@@ -175,4 +179,4 @@ def _draw_mode(pen: Pen, scene: Scene) -> None:
     else:
         text, colour, ink = "Exploring is off", PANEL, AMBER
     pen.box(MODE, colour)
-    pen.text(text, 24, ink, center=MODE.center)
+    pen.text(text, 24, ink, MODE.width - 16, center=MODE.center)

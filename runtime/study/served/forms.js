@@ -1,6 +1,6 @@
 // The pages of text and questions. They outlast a reload, and a server that is away for a while.
 
-const CALL_MS = 2000, RETRY_MS = 1000, REDIRECT_MS = 2000;
+const CALL_MS = 2000, DESK_CALL_MS = 300, RETRY_MS = 1000, REDIRECT_MS = 2000;
 const AWAY = [502, 503, 504];  // as a proxy says it
 const $ = selector => document.querySelector(selector);
 const pause = ms => new Promise(done => setTimeout(done, ms));
@@ -41,10 +41,10 @@ async function send(form) {
   location.reload();
 }
 
-// This keeps their slot, or their place in the queue.
+// This keeps their seat, or their place in the queue.
 async function call(part) {
   for (;;) {
-    await pause(CALL_MS);
+    await pause(part === "running" ? DESK_CALL_MS : CALL_MS);
     const address = `${part === "waiting" ? "turn" : "here"}${location.search}`;
     const now = await fetch(address).then(reply => reply.json()).catch(() => null);
     if (now && now.part !== part) return location.reload();
@@ -55,7 +55,13 @@ async function call(part) {
 history.scrollRestoration = "manual";  // each part is at the same address, and begins at its top
 addEventListener("pageshow", event => event.persisted && location.reload());
 addEventListener("DOMContentLoaded", () => {
-  const form = $("form[method=post]"), { part } = document.body.dataset;
+  const form = $("form[method=post]"), { part, whose } = document.body.dataset;
+  // A guest's tab keeps their ID, as the bare link is for the next person too.
+  if (whose) {
+    const query = new URLSearchParams(location.search);
+    new URLSearchParams(whose).forEach((id, name) => query.set(name, id));
+    history.replaceState(null, "", `?${query}`);
+  }
   for (const link of document.querySelectorAll("a[data-own]")) link.search = location.search;
   if (form) {
     keepDraft(form);

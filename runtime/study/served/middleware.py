@@ -2,8 +2,9 @@
 
 import asyncio
 import ipaddress
+import re
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -14,6 +15,7 @@ from dtamer.runtime.feedback.web.stream import check_origin
 from dtamer.runtime.study.protocol import Protocol
 from dtamer.runtime.study.questions import MAX_ANSWER
 from dtamer.runtime.study.served import limits
+from dtamer.runtime.study.served.registry import Registry
 from dtamer.runtime.study.served.templates import notice
 
 HEADERS = {
@@ -22,6 +24,7 @@ HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "X-Robots-Tag": "noindex",
 }
+OTHER_ORIGIN = "Refused a request from another site. A proxy of yours must pass the Host header on."
 BROKEN = (
     500,
     "Something went wrong on our side",
@@ -29,27 +32,37 @@ BROKEN = (
 )
 
 
-def guarded_application(protocol: Protocol, say: Callable[[str], object]) -> web.Application:
+def application(registry: Registry, routes: list[web.RouteDef]) -> web.Application:
     may_ask = limiter(limits.REQUEST_BURST, limits.REQUESTS_A_SECOND)
+    say_once = cache(registry.say)
 
     @web.middleware
     async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
         if not may_ask(request):
             raise web.HTTPTooManyRequests(text="Too many requests. Wait a moment, and try again.")
         try:
+            if request.method == "POST" or "Upgrade" in request.headers:
+                check_origin(request)
+        except web.HTTPForbidden:
+            say_once(OTHER_ORIGIN)
+            raise
+        try:
             return await handler(request)
         except (web.HTTPException, ConnectionError):
             raise
         except Exception as error:  # its words are for the researcher: they may name a condition
             plain = isinstance(error, InputError | OSError)
-            say(f"A page failed: {error if plain else repr(error)!s:.500}")
+            registry.say(f"A page failed: {error if plain else repr(error)!s:.500}")
             return notice(*BROKEN)
 
     async def add_headers(request: web.Request, response: web.StreamResponse) -> None:
         response.headers.update(HEADERS)
 
-    app = web.Application(middlewares=[guard], client_max_size=_largest_form(protocol))
+    app = web.Application(middlewares=[guard], client_max_size=_largest_form(registry.protocol))
     app.on_response_prepare.append(add_headers)
+    app.on_startup.append(lambda app: registry.open())
+    app.on_shutdown.append(lambda app: registry.close())
+    app.add_routes(routes)
     return app
 
 
@@ -60,13 +73,12 @@ def limiter(burst: float, rate: float) -> Callable[[web.Request], bool]:
 
 
 async def read_form(request: web.Request) -> dict[str, str]:
-    check_origin(request)
     if request.content_type != "application/x-www-form-urlencoded":
         raise web.HTTPUnsupportedMediaType()
     try:
         async with asyncio.timeout(limits.FORM_SECONDS):
             return {key: str(value) for key, value in (await request.post()).items()}
-    except (ValueError, LookupError, TimeoutError):
+    except (ValueError, LookupError, TimeoutError, web.RequestPayloadError):
         raise web.HTTPBadRequest(text="That is not a form of this study.") from None
 
 
@@ -82,9 +94,15 @@ def _largest_form(protocol: Protocol) -> int:
 def _address(request: web.Request) -> str:
     """Only a proxy on this computer or its own network is believed. IPv6 goes by its network."""
     try:
-        address = ipaddress.ip_address(request.remote or "")
+        address = _parse(request.remote or "")
         if address.is_private and (chain := request.headers.getall("X-Forwarded-For", None)):
-            address = ipaddress.ip_address(chain[-1].rpartition(",")[2].strip())
+            address = _parse(chain[-1].rpartition(",")[2].strip())
     except ValueError:
         return request.remote or ""
     return str(address if address.version == 4 else int(address) >> 64)
+
+
+def _parse(written: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address:
+    """Proxies may add a port, as in [::1]:80, or write IPv4 as IPv6, as in ::ffff:192.0.2.1."""
+    address = ipaddress.ip_address(re.sub(r"^\[(.*)\].*|^([\d.]+):\d+$", r"\1\2", written))
+    return getattr(address, "ipv4_mapped", None) or address

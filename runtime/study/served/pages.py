@@ -1,52 +1,49 @@
-"""What a participant's browser asks for. Every address is relative, and carries their ID.
-
-An ID says who is meant. Only the cookie of the browser that gave consent makes one that person.
-"""
+"""What a participant's browser asks for. Every address is relative, and carries their ID."""
 
 import asyncio
-import re
-import secrets
-from typing import Any, NamedTuple
+from itertools import count
+from typing import Any
 from urllib.parse import quote, urlencode
 
 from aiohttp import web
 
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.feedback.web.stream import Stream, check_origin
+from dtamer.runtime.feedback.web.stream import Stream
 from dtamer.runtime.study.enrolment import MAX_ID, read_id
 from dtamer.runtime.study.participants import PLAY
-from dtamer.runtime.study.parts import CONSENT, LIVE, QUESTIONS, Part, introduce, left_of
+from dtamer.runtime.study.parts import CONSENT, LIVE, Part, introduce
 from dtamer.runtime.study.protocol import Protocol
 from dtamer.runtime.study.questions import MAX_ANSWER, Value
 from dtamer.runtime.study.schema import DEBRIEF
-from dtamer.runtime.study.served import limits
+from dtamer.runtime.study.served import callers, limits
+from dtamer.runtime.study.served.callers import Caller, secret_of
 from dtamer.runtime.study.served.middleware import limiter, read_form
 from dtamer.runtime.study.served.process import NEXT
-from dtamer.runtime.study.served.registry import Registry, fingerprint, new_code
+from dtamer.runtime.study.served.registry import Registry, new_code
 from dtamer.runtime.study.served.session import Session
 from dtamer.runtime.study.served.templates import live_page, notice, render
 
-COOKIE, COOKIE_SECONDS = "dtamer", 180 * 86400
 USUAL_PARAMETER = "participant"
-WAITING = "waiting"
+PROLIFIC = "STUDY_ID", "SESSION_ID"  # which it adds to a link, and a record keeps
+WAITING, BACK, END = "waiting", "back", "end"  # pages that are no part
 
 # Each notice's status, title and text.
 DECLINED = 200, "You have not taken part", "Nothing has been recorded. You can close this page."
 WITHDRAWN = 200, "You have withdrawn", "All that was recorded of you here has been deleted."
+REMOVED = 200, "The researcher has taken you out of the study", WITHDRAWN[2]
 FULL = 503, "This study is full", "It takes no more participants. Nothing has been recorded."
 TAKEN = (
     403,
     "This ID has begun in another browser",
     "Open your link in the browser in which you began, or ask the researcher for a new link.",
 )
+CLOSED = (
+    403,
+    "This ID has finished the study",
+    "If it is yours, ask the researcher for your code, or to delete what was recorded.",
+)
 NO_COOKIE = "This study needs one cookie, to know you again. Allow it, and reload the page."
 CROWDED = "Too many people are joining just now. Please try again in a few minutes."
-
-
-class Caller(NamedTuple):
-    id: str  # empty if the link lacks one
-    browser: str  # empty if it has no cookie yet
-    session: Session | None  # if this browser is theirs
 
 
 class Pages:
@@ -64,119 +61,124 @@ class Pages:
             web.get("/declined", self._decline),
             web.get("/withdraw", self._offer_withdrawal),
             web.post("/withdraw", self._withdraw),
+            web.get("/{name:.+}", self._send_file),
         ]
 
     async def _show(self, request: web.Request) -> web.Response:
-        id, browser, session = self._caller(request)
-        if session:
-            response = await self._show_part(session)
-        elif browser and browser in self._registry.withdrawn:
-            response = notice(*WITHDRAWN)
-        elif not id and self._protocol.id_parameter:
-            response = render("id.html", name=self._protocol.id_parameter, limit=MAX_ID)
-        elif self._invited(request, id):
-            response = _part_page("Welcome back", "You can go on here, from where you were.")
-        elif self._registry.find(id):
-            response = notice(*TAKEN)
-        elif self._registry.is_full:
-            response = notice(*FULL)
-        else:
-            response = _part_page("Consent", self._protocol.consent, part=CONSENT)
-        if not _secret(request):
-            secure = request.headers.get("X-Forwarded-Proto") == "https"
-            secret = secrets.token_hex(16)
-            response.set_cookie(
-                COOKIE, secret, max_age=COOKIE_SECONDS, secure=secure, httponly=True, samesite="Lax"
-            )
+        caller, registry, secret = self._caller(request), self._registry, secret_of(request)
+        # Someone else is at this browser now, so those who have finished in it are closed to it.
+        for done in [each for each in registry.sessions.values() if not each.part]:
+            theirs = Caller.of(registry, done.participant.id, secret).session
+            if theirs and done is not caller.session:
+                await done.move(None)
+        if not (caller.session or self._protocol.consent or registry.find(caller.id)):
+            await self._join(request, caller)  # at a desk that asks for no consent
+        elif caller.session:
+            await registry.seat(caller.session)
+        response = await self._page(request, self._caller(request))
+        if not secret:
+            callers.give_secret(request, response)
         return response
+
+    async def _page(self, request: web.Request, caller: Caller) -> web.Response:
+        registry, protocol = self._registry, self._protocol
+        if claimed := self._claimed(request, caller):
+            began, other = (claimed.participant.began or "")[:10], self._namesake(caller.id)
+            return render("back.html", text=protocol.consent, began=began, other=other)
+        if caller.session:
+            return await self._show_part(caller.session)
+        if caller.browser and caller.browser in registry.withdrawn:
+            registry.ended.add(caller.id)
+            return self._dismiss(WITHDRAWN if registry.withdrawn[caller.browser] else REMOVED)
+        if not caller.id and protocol.id_parameter:
+            name, link = protocol.id_parameter, _link(request)
+            return render("id.html", name=name, link=link, again=name in request.query)
+        if other_session := registry.find(caller.id):
+            return notice(*(TAKEN if other_session.part else CLOSED), anew=True)
+        if registry.is_full:
+            return self._dismiss(FULL)
+        return render("part.html", title="Consent", text=protocol.consent, part=CONSENT)
 
     async def _show_part(self, session: Session) -> web.Response:
         await session.catch_up()
-        self._registry.note(session)
         place, part, participant = self._registry.claim(session), session.part, session.participant
         if part is None:
+            self._registry.ended.add(participant.id)
             return self._thank(session)
-        if place:
-            return render("waiting.html", part=WAITING, place=place, enrolled=True)
+        if place or not session.dealt:
+            return self._own(session, "waiting.html", WAITING, place=place or 1)
         if session.started == part.name:
             storage = f"dtamer {participant.browser!s:.16} {participant.began} {part.name}"
             return live_page(name=part.name, title=part.title, storage=storage)
-        values: dict[str, Any] = {"part": part.name, "enrolled": True}
-        text = part.text
+        values: dict[str, Any] = part._asdict() | {"part": part.name}
         if part.kind in LIVE:
-            text = introduce(
-                part, await asyncio.to_thread(left_of, self._protocol, participant, part)
-            )
+            values["text"] = await asyncio.to_thread(introduce, self._protocol, participant, part)
             values["controls"] = "play" if part.kind == PLAY else "teach"
-            if part.order:
-                rules = self._protocol.conditions[participant.condition(part.order)].rules
-                values["guidance"] = rules.guidance
-        elif part.kind == QUESTIONS:
-            questions = self._protocol.questionnaires[part.questionnaire].questions
-            values |= {"questions": list(questions.values()), "limit": MAX_ANSWER}
-        return _part_page(part.title, text, **values)
+            condition = self._protocol.conditions.get(participant.condition(part.order))
+            values["guidance"] = condition and condition.guidance
+        return self._own(session, "part.html", part.name, **values)
+
+    def _own(self, session: Session, template: str, follows: str, **values: Any) -> web.Response:
+        """A page that calls until it is no longer the one that it `follows`."""
+        whose = id_parameter(self._protocol), session.participant.id
+        return render(template, follows=follows, whose=whose, **values)
 
     def _thank(self, session: Session) -> web.Response:
-        protocol, participant = self._protocol, session.participant
-        return render(
-            "thanks.html",
+        protocol, id = self._protocol, quote(session.participant.id, safe="")
+        return self._own(
+            *(session, "thanks.html", END),
             text=protocol.debrief,
             code=completion_code(session),
-            redirect=protocol.redirect.replace("{id}", quote(participant.id, safe="")),
+            redirect=protocol.redirect.replace("{id}", id),
             at_once=protocol.debrief == DEBRIEF,  # else there is something to read first
-            enrolled=True,
         )
+
+    def _dismiss(self, page: tuple[int, str, str]) -> web.Response:
+        """Prolific holds a place for them until they give it up there."""
+        named = f"{self._protocol.id_parameter} {self._protocol.redirect}"
+        return notice(*page, prolific="prolific" in named.lower())
 
     async def _go_on(self, request: web.Request) -> web.Response:
         """Whatever comes of it, the page then reloads. So a form that is sent twice counts once."""
-        form, registry = await read_form(request), self._registry
-        id, browser, session = self._caller(request)
-        if not browser:
+        form, caller = await read_form(request), self._caller(request)
+        if not caller.browser:
             raise web.HTTPForbidden(text=NO_COOKIE)
-        if session:
-            await self._take(session, form)
-        elif invited := self._invited(request, id):
-            await invited.move(fingerprint(_secret(request), invited.participant.id), new_code())
-        elif form.get("part") == CONSENT and not (
-            browser in registry.withdrawn or registry.find(id) or registry.is_full
-        ):
-            if registry.is_crowded or not self._may_join(request):
-                raise web.HTTPTooManyRequests(text=CROWDED)
-            await registry.admit(id, browser)
+        if form.get("part") == BACK and (claimed := self._claimed(request, caller)):
+            await claimed.move(caller.browser, new_code())
+            claimed.note()
+        elif caller.session:
+            await self._take(caller.session, form)
+        elif form.get("part") == CONSENT:
+            await self._join(request, caller)
         return web.Response(status=204)
+
+    async def _join(self, request: web.Request, caller: Caller) -> None:
+        registry = self._registry
+        if caller.browser in registry.withdrawn or registry.find(caller.id) or registry.is_full:
+            return
+        if registry.is_crowded or not self._may_join(request):
+            raise web.HTTPTooManyRequests(text=CROWDED)
+        await registry.admit(caller.id, caller.browser, _link(request))
 
     async def _take(self, session: Session, form: dict[str, str]) -> None:
         if (part := session.part) is None or part.name != form.get("part"):
             return
-        self._registry.note(session, moved=True)
+        session.note(moved=True)
         if part.kind in LIVE:
             session.started = part.name
         else:
-            await session.finish(part, self._answers(part, form))
-
-    def _answers(self, part: Part, form: dict[str, str]) -> dict[str, Value]:
-        if part.kind != QUESTIONS:
-            return {}
-        answers, questions = {}, self._protocol.questionnaires[part.questionnaire].questions
-        for number, (name, question) in enumerate(questions.items(), 1):
-            try:
-                answers[name] = question.read(form.get(f"q{number}", ""))
-            except ValueError:
-                length = f", in up to {MAX_ANSWER} letters" * (not question.options)
-                raise web.HTTPBadRequest(text=f"Please answer question {number}{length}.") from None
-        return answers
+            await session.finish(part, _answers(part, form))
 
     async def _answer_call(self, request: web.Request) -> web.Response:
         """An open page says that it is there, and hears whether it is still the right one."""
         if (session := self._caller(request).session) is None:
             return web.json_response({"part": None})
-        self._registry.note(session)
+        session.note()
         if request.path == "/turn" and (place := self._registry.claim(session)):
             return web.json_response({"part": WAITING, "place": place})
-        return web.json_response({"part": session.part and session.part.name})
+        return web.json_response({"part": session.part.name if session.part else END})
 
     async def _stream(self, request: web.Request) -> web.WebSocketResponse:
-        check_origin(request)
         if session := self._caller(request).session:
             await session.catch_up()
         stream = Stream(request)
@@ -195,9 +197,9 @@ class Pages:
         return await stream.converse()
 
     async def _decline(self, request: web.Request) -> web.Response:
-        if self._caller(request).session:  # they have agreed since, in another tab
-            return await self._offer_withdrawal(request)
-        return notice(*DECLINED)
+        if (caller := self._caller(request)).session and not self._claimed(request, caller):
+            return await self._offer_withdrawal(request)  # they have agreed since, in another tab
+        return self._dismiss(DECLINED)
 
     async def _offer_withdrawal(self, request: web.Request) -> web.Response:
         if self._caller(request).session is None:
@@ -207,31 +209,43 @@ class Pages:
     async def _withdraw(self, request: web.Request) -> web.Response:
         await read_form(request)
         if session := self._caller(request).session:
-            await self._registry.withdraw(session)
+            await self._registry.withdraw(session, chosen=True)
         return web.Response(status=204)
 
+    async def _send_file(self, request: web.Request) -> web.FileResponse:
+        if (path := self._protocol.files.get(request.match_info["name"])) is None:
+            raise web.HTTPNotFound()
+        return web.FileResponse(path, headers={"Content-Security-Policy": "script-src 'none'"})
+
     def _caller(self, request: web.Request) -> Caller:
-        secret, typed = _secret(request), request.query.get(id_parameter(self._protocol), "")
+        secret, typed = secret_of(request), request.query.get(id_parameter(self._protocol), "")
         if not (typed or self._protocol.id_parameter) and secret:
-            typed = f"guest-{fingerprint(secret, ''):.10}"
+            typed = callers.guest_id(self._registry, secret)
         try:
             id = read_id("" if "{{" in typed else typed)  # Prolific's placeholder, left as it was
         except InputError:
             if typed and not self._protocol.id_parameter:
                 raise web.HTTPBadRequest(text="The ID in this link cannot be used.") from None
             return Caller("", "", None)
-        known = self._registry.find(id)
-        browser = secret and fingerprint(secret, known.participant.id if known else id)
-        theirs = (
-            known and browser and secrets.compare_digest(browser, str(known.participant.browser))
-        )
-        return Caller(id, browser, known if theirs else None)
+        return Caller.of(self._registry, id, secret)
 
-    def _invited(self, request: web.Request, id: str) -> Session | None:
-        session, given = self._registry.find(id), request.query.get("invitation", "")
-        if session and session.invitation and given.isascii():
-            return session if secrets.compare_digest(given, session.invitation) else None
-        return None
+    def _claimed(self, request: web.Request, caller: Caller) -> Session | None:
+        """The record in which they may go on, once they say that it is theirs and agree.
+
+        It is that of the researcher's new link, or of a guest who has left this browser.
+        """
+        if session := caller.session:
+            named = request.query.get(id_parameter(self._protocol))
+            return None if named or session.present else session
+        known = self._registry.find(caller.id)
+        invited = known and callers.has_token(request, "invitation", known.invitation)
+        return known if invited else None
+
+    def _namesake(self, id: str) -> str:
+        """The link for one whose ID is on a record that is not theirs."""
+        ids = (f"{id:.{MAX_ID - 6}} ({number})" for number in count(2))
+        free = next(each for each in ids if not self._registry.find(each))
+        return f"./?{urlencode({id_parameter(self._protocol): free})}"
 
 
 def id_parameter(protocol: Protocol) -> str:
@@ -244,10 +258,16 @@ def completion_code(session: Session) -> str:
     return session.protocol.completion_code or own or ""
 
 
-def _part_page(title: str, text: str, **values: Any) -> web.Response:
-    return render("part.html", title=title, text=text, **values)
+def _answers(part: Part, form: dict[str, str]) -> dict[str, Value]:
+    answers = {}
+    for number, (name, question) in enumerate(part.questions.items(), 1):
+        try:
+            answers[name] = question.read(form.get(f"q{number}", ""))
+        except ValueError:
+            length = f", in up to {MAX_ANSWER} letters" * (not question.options)
+            raise web.HTTPBadRequest(text=f"Please answer question {number}{length}.") from None
+    return answers
 
 
-def _secret(request: web.Request) -> str:
-    secret = request.cookies.get(COOKIE, "")
-    return secret if re.fullmatch("[0-9a-f]{32}", secret) else ""
+def _link(request: web.Request) -> dict[str, str]:
+    return {key: request.query[key][:MAX_ID] for key in PROLIFIC if key in request.query}

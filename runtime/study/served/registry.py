@@ -1,22 +1,18 @@
-"""A served study's sessions, from admission to withdrawal, within its capacity."""
+"""A served study's sessions, from admission to withdrawal, with their seats and their queue."""
 
 import asyncio
-import hashlib
 import secrets
-import shutil
-from collections.abc import Callable
 from pathlib import Path
 from time import perf_counter
 
+from dtamer.runtime.activities.defaults import Say
 from dtamer.runtime.storage.runlog.format import LOG
 from dtamer.runtime.study import enrolment
-from dtamer.runtime.study.changes import enrolled
-from dtamer.runtime.study.participants import FILE, now
-from dtamer.runtime.study.parts import CONSENT
+from dtamer.runtime.study.participants import FILE, Participant
+from dtamer.runtime.study.parts import agreed
 from dtamer.runtime.study.protocol import Protocol
 from dtamer.runtime.study.reports import delete_reports_of
 from dtamer.runtime.study.served import limits
-from dtamer.runtime.study.served.capacity import Capacity
 from dtamer.runtime.study.served.process import IDLE
 from dtamer.runtime.study.served.session import Session
 
@@ -24,115 +20,114 @@ EXPIRY_SECONDS = 1.0
 
 
 class Registry:
-    def __init__(self, protocol: Protocol, results: Path, say: Callable[[str], object]) -> None:
+    def __init__(
+        self, protocol: Protocol, results: Path, people: list[Participant], say: Say
+    ) -> None:
         self.protocol, self.results, self.say = protocol, results, say
-        self.capacity: Capacity[Session] = Capacity(protocol.max_participants)
-        self.withdrawn: set[str] = set()  # browsers; nothing of them is on disk
+        self.line: list[Session] = []  # the first `max_participants` have seats, and the rest wait
+        self.sessions = {each.id.casefold(): Session(protocol, each, say) for each in people}
+        self.withdrawn: dict[str, bool] = {}  # by browser, whether they chose it; not on disk
+        self.ended = {each.id for each in people if each.finished}  # who have had their last page
         self.closing = False
-        everyone = enrolled(protocol, results)
-        self.sessions = {each.id.casefold(): Session(protocol, each, say) for each in everyone}
         self._enrolling = asyncio.Lock()
-        for leftover in results.glob(".participant-*.partial"):  # a crash cut a withdrawal short
-            shutil.rmtree(leftover)
-        begun = (
-            session
-            for session in self.sessions.values()
-            if session.needs_slot and _has_begun(session)
-        )
-        for session in sorted(begun, key=_last_written, reverse=True):
-            self.capacity.reserve(session)
+        begun = [each for each in self.sessions.values() if each.needs_seat and each.has_begun]
+        for session in sorted(begun, key=_last_written)[-protocol.max_participants :]:
+            self.claim(session)  # which is kept for them only a short while
+            session.seen_at -= limits.ABSENT_SECONDS - limits.RESERVED_SECONDS
 
     def find(self, id: str) -> Session | None:
         return self.sessions.get(id.casefold())
 
     @property
     def is_full(self) -> bool:
-        return len(self.sessions) >= enrolment.MAX_PARTICIPANTS
+        return sum(each.dealt for each in self.sessions.values()) >= self.protocol.close_at
 
     @property
     def is_crowded(self) -> bool:
-        return len(self.capacity.waiting) >= limits.MAX_WAITING
+        return len(self.line) >= self.protocol.max_participants + limits.MAX_WAITING
 
-    async def admit(self, id: str, browser: str) -> None:
-        """One who has just agreed to take part. Until then nothing of them is kept."""
+    async def admit(self, id: str, browser: str, link: dict[str, str]) -> None:
+        """One who has just agreed to take part. Nothing of them is kept until they have a seat."""
+        new = agreed(self.protocol, enrolment.newcomer(self.protocol, self.results, id))
+        new.browser, new.link, new.code = browser, link, new_code()
+        session = Session(self.protocol, new, self.say)
+        await self.seat(self.sessions.setdefault(id.casefold(), session))
+
+    async def seat(self, session: Session) -> None:
+        """Deal a newcomer their conditions, if it is their turn. The last closes the study."""
+        if session.dealt or self.claim(session):
+            return
         async with self._enrolling:
-            if self.find(id):
+            if session.dealt or self.find((new := session.participant).id) is not session:
                 return
-            participant = await asyncio.to_thread(
-                enrolment.admit,
-                *(self.protocol, self.results, id),
-                consent={"date": now(), "text": self.protocol.consent},
-                done=[CONSENT],
-                code=new_code(),
-                browser=browser,
-            )
-            self.sessions[id.casefold()] = session = Session(self.protocol, participant, self.say)
-            self.claim(session)
+            session.participant = await asyncio.to_thread(enrolment.deal, self.protocol, new)
             session.say("has joined")
+            if self.is_full:
+                for late in [each for each in self.sessions.values() if not each.dealt]:
+                    self._forget(late)
 
     def claim(self, session: Session) -> int:
         """0 if they may go on, and else their place in the queue. Who has begun goes first."""
-        if not session.needs_slot:
-            self.capacity.release(session)
-            return 0
-        return self.capacity.claim(session, first=_has_begun(session))
+        joins = session.needs_seat and session not in self.line
+        if joins:
+            place = self.protocol.max_participants if session.has_begun else len(self.line)
+            self.line.insert(place, session)
+        session.note(moved=joins)
+        return self.place(session)
 
-    def note(self, session: Session, moved: bool = False) -> None:
-        session.seen_at = perf_counter()
-        self.capacity.note(session, session.seen_at, session.seen_at * moved)
+    def place(self, session: Session) -> int:
+        waiting = self.line[self.protocol.max_participants :]
+        return waiting.index(session) + 1 if session in waiting else 0
 
-    async def withdraw(self, session: Session) -> None:
+    async def withdraw(self, session: Session, chosen: bool) -> None:
         participant = session.participant
         async with self._enrolling:
             if self.find(participant.id) is not session:
                 return
-            del self.sessions[participant.id.casefold()]
-            self.withdrawn.add(participant.browser or "")
-            self.capacity.release(session)
+            self._forget(session)
+            self.withdrawn[participant.browser or ""] = chosen
             try:
                 await session.withdraw()
             finally:
                 if participant.folder.exists():  # the disk has refused, so they are still in
-                    self.withdrawn.discard(participant.browser or "")
+                    del self.withdrawn[participant.browser or ""]
                     session = Session(self.protocol, participant, self.say)
                     self.sessions[participant.id.casefold()] = session
-            session.say("has been withdrawn, and their data deleted")
-            await asyncio.to_thread(delete_reports_of, participant, self.say)
+            if session.dealt:
+                session.say("has been withdrawn, and their data deleted")
+                await asyncio.to_thread(delete_reports_of, participant, self.say)
 
-    async def expire(self) -> None:
-        """Free the slots of those who have left, or who no longer need one."""
+    async def _expire(self) -> None:
+        """Free the seats and places of those who have left, or who no longer need one."""
         async with asyncio.TaskGroup() as suspending:
             while await asyncio.sleep(EXPIRY_SECONDS, True):
-                for session in self.sessions.values():
-                    if session.stream and session.process:
-                        self.capacity.note(
-                            session, session.stream.heard_at, session.process.moved_at
-                        )
-                    if session in self.capacity and not session.needs_slot:
-                        self.capacity.release(session)
-                for session in self.capacity.overdue():
-                    self.capacity.release(session)
-                    suspending.create_task(session.suspend(IDLE))
+                for session in self.line[self.protocol.max_participants :]:
+                    session.moved_at = perf_counter()  # waiting is not idling
+                for session in [each for each in self.line if each.overdue or not each.needs_seat]:
+                    self.line.remove(session)
+                    if session.process:
+                        suspending.create_task(session.suspend(IDLE))
+                    elif not (session.dealt or self._enrolling.locked()):
+                        self._forget(session)
+
+    async def open(self) -> None:
+        self._expiring = asyncio.create_task(self._expire())
 
     async def close(self) -> None:
         """Their pages keep trying, and go on when the server is back."""
         self.closing = True
+        self._expiring.cancel()
         await asyncio.gather(*(session.suspend() for session in self.sessions.values()))
         async with self._enrolling:
             pass
 
-
-def fingerprint(secret: str, id: str) -> str:
-    """What a record keeps of the browser that it belongs to, from which that cannot be forged."""
-    return hashlib.sha256(f"{secret} {id}".encode()).hexdigest()
+    def _forget(self, session: Session) -> None:
+        del self.sessions[session.participant.id.casefold()]
+        self.line = [each for each in self.line if each is not session]
 
 
 def new_code() -> str:
     return secrets.token_hex(4).upper()
-
-
-def _has_begun(session: Session) -> bool:
-    return any(name != CONSENT for name in session.participant.done)
 
 
 def _last_written(session: Session) -> float:

@@ -65,6 +65,7 @@ async function act(fields) {
 function openDialog(selector, id) {
   $(`${selector} bdi`).textContent = id;
   Object.assign($(selector), { returnValue: "" }).showModal();
+  deafen();
 }
 
 function withdraw(id) {
@@ -92,7 +93,5 @@ async function refresh() {
 
 addEventListener("DOMContentLoaded", () => {
   $("#summary").after($("#trouble"));
-  // It may open under the finger, and a double tap is not a confirmation.
-  $("#withdrawal .grave").onclick = event => event.detail < 2;
   refresh();
 });

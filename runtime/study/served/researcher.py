@@ -1,21 +1,18 @@
 """The researcher's page: who is where, and what can be done about them."""
 
-import math
 import secrets
-from time import perf_counter
 from typing import Any
 from urllib.parse import urlencode
 
 from aiohttp import web
 
 from dtamer.runtime.study.participants import TEACHING
+from dtamer.runtime.study.served.callers import check_token
 from dtamer.runtime.study.served.middleware import read_form
 from dtamer.runtime.study.served.pages import completion_code, id_parameter
 from dtamer.runtime.study.served.registry import Registry
 from dtamer.runtime.study.served.session import Session
 from dtamer.runtime.study.served.templates import render
-
-PRESENT_SECONDS = 6.0  # a page calls every two
 
 
 class Researcher:
@@ -30,26 +27,27 @@ class Researcher:
         ]
 
     async def _show(self, request: web.Request) -> web.Response:
-        self._check_token(request)
+        check_token(request, self.token)
         name = self._registry.results.name.rpartition("-")[0]
         return render("researcher.html", title=name)
 
     async def _list(self, request: web.Request) -> web.Response:
-        self._check_token(request)
+        check_token(request, self.token)
         registry = self._registry
-        rows = sorted(map(self._row, registry.sessions.values()), key=lambda row: row["number"])
-        taken, capacity = len(registry.capacity), registry.protocol.max_participants
+        rows = list(map(self._row, registry.sessions.values()))
+        rows.sort(key=lambda row: (not row["number"], row["number"]))
+        taken = min(len(registry.line), capacity := registry.protocol.max_participants)
         return web.json_response({"participants": rows, "taken": taken, "capacity": capacity})
 
     async def _act(self, request: web.Request) -> web.Response:
         """By ID, as a number goes to the next to arrive."""
-        self._check_token(request)
+        check_token(request, self.token)
         form = await read_form(request)
         if (session := self._registry.find(form.get("id", ""))) is None:
             raise web.HTTPNotFound(text="There is no such participant any more.")
         match form.get("do"):
             case "withdraw":
-                await self._registry.withdraw(session)
+                await self._registry.withdraw(session, chosen=False)
                 return web.json_response({})
             case "invite":
                 session.invitation = secrets.token_urlsafe(16)
@@ -58,11 +56,6 @@ class Researcher:
                 return web.json_response({"link": link})
         raise web.HTTPBadRequest(text="The researcher can withdraw or invite.")
 
-    def _check_token(self, request: web.Request) -> None:
-        given = request.query.get("token", "").encode(errors="replace")
-        if not secrets.compare_digest(given, self.token.encode()):
-            raise web.HTTPForbidden(text="Open the researcher's link that dtamer last printed.")
-
     def _row(self, session: Session) -> dict[str, Any]:
         participant, part = session.participant, session.part
         process, stream = session.process, session.stream
@@ -70,9 +63,8 @@ class Researcher:
         if live and part:  # a practice's presses are shown while it lasts
             tallies = tallies | {part.order: live} if part.kind == TEACHING else {0: live}
         latest = tallies[max(tallies)] if tallies else None
-        heard = stream is not None and perf_counter() - stream.heard_at < PRESENT_SECONDS
         return {
-            "number": participant.number,
+            "number": participant.number or "",
             "id": participant.id,
             "conditions": participant.conditions,
             "part": part and " ".join(filter(None, [part.title, part.questionnaire])),
@@ -82,17 +74,16 @@ class Researcher:
             "bad": sum(tally.bad for tally in tallies.values()),
             "latency": latest and latest.median,
             "worst_latency": latest and latest.worst,
-            "round_trip": stream.round_trip if stream and heard else None,
+            "round_trip": stream.round_trip if stream and session.present else None,
             "code": "" if part else completion_code(session),
             "error": session.error,
         }
 
     def _status(self, session: Session) -> str:
-        seen_at = max(session.seen_at, session.stream.heard_at if session.stream else -math.inf)
         if session.part is None:
             return "finished"
-        if session in self._registry.capacity.waiting:
+        if self._registry.place(session):
             return "waiting"
-        if perf_counter() - seen_at > PRESENT_SECONDS:
+        if not session.present:
             return "away"
         return "paused" if session.process and session.process.state.get("paused") else "here"

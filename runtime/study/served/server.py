@@ -1,24 +1,26 @@
-"""Serving a study until a signal comes."""
+"""The study's server."""
 
-import asyncio
+import shutil
 import socket
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from aiohttp import web
-
 from dtamer.runtime import signals
 from dtamer.runtime.feedback.web.address import LOOPBACK, listen, reachable
-from dtamer.runtime.feedback.web.server import QUIET
+from dtamer.runtime.feedback.web.server import running
+from dtamer.runtime.study.changes import enrolled
 from dtamer.runtime.study.enrolment import hold
+from dtamer.runtime.study.parts import SAVED
 from dtamer.runtime.study.protocol import Protocol
-from dtamer.runtime.study.served.middleware import guarded_application
+from dtamer.runtime.study.served.middleware import application
 from dtamer.runtime.study.served.pages import Pages
 from dtamer.runtime.study.served.registry import Registry
 from dtamer.runtime.study.served.researcher import Researcher
 
 USUAL_PORT = 8000  # a fixed one, so that open pages find the server again after a restart
+POLL_SECONDS = 0.05
 
 CONSENT = """\
 In this study you teach a computer to play a game.
@@ -29,7 +31,7 @@ In this study you teach a computer to play a game.
 
 
 def serve(protocol: Protocol, results: Path, place: str, say: Callable[[str], object]) -> None:
-    """`place` is nothing, PORT, HOST or HOST:PORT."""
+    """Until a signal comes. `place` is nothing, PORT, HOST or HOST:PORT."""
 
     def tell(news: str) -> None:
         with suppress(OSError):  # the study goes on if nobody reads its output any more
@@ -37,27 +39,17 @@ def serve(protocol: Protocol, results: Path, place: str, say: Callable[[str], ob
 
     protocol = protocol.model_copy(update={"consent": protocol.consent or CONSENT})
     with hold(results := results.absolute()), listen(place, "--serve ", USUAL_PORT) as listener:
-        asyncio.run(_run(Registry(protocol, results, tell), listener))
-
-
-async def _run(registry: Registry, listener: socket.socket) -> None:
-    researcher = Researcher(registry)
-    app = guarded_application(registry.protocol, registry.say)
-    app.add_routes([*Pages(registry).routes(), *researcher.routes()])
-    runner = web.AppRunner(app, access_log=None, logger=QUIET, shutdown_timeout=1)
-    await runner.setup()
-    loop, ending = asyncio.get_running_loop(), asyncio.Event()
-    # A second signal does not interrupt the saving.
-    with signals.handled(lambda number: loop.call_soon_threadsafe(ending.set)):
-        expiring = asyncio.create_task(registry.expire())
-        try:
-            await web.SockSite(runner, listener).start()
+        for leftover in results.glob(".participant-*.partial"):  # a crash cut a withdrawal short
+            shutil.rmtree(leftover)
+        registry = Registry(protocol, results, enrolled(protocol, results), tell)
+        researcher, heard = Researcher(registry), list[object]()
+        app = application(registry, [*researcher.routes(), *Pages(registry).routes()])
+        # A second signal does not interrupt the saving.
+        with signals.handled(heard.append), running(app, listener):
             _announce(registry, listener, researcher.token)
-            await ending.wait()
-        finally:
-            expiring.cancel()
-            await registry.close()
-            await runner.cleanup()
+            while not heard:
+                time.sleep(POLL_SECONDS)
+    tell(SAVED)
 
 
 def _announce(registry: Registry, listener: socket.socket, token: str) -> None:

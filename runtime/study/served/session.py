@@ -4,12 +4,13 @@ import asyncio
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from time import perf_counter
 
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.feedback.web.stream import Stream
 from dtamer.runtime.study.enrolment import withdraw
-from dtamer.runtime.study.participants import Participant
-from dtamer.runtime.study.parts import LIVE, Part, finish, job_of, next_part, parts_ahead
+from dtamer.runtime.study.participants import WELCOME, Participant
+from dtamer.runtime.study.parts import LIVE, Part, agreed, finish, job_of, next_part, parts_ahead
 from dtamer.runtime.study.protocol import Protocol
 from dtamer.runtime.study.questions import Value
 from dtamer.runtime.study.served import limits
@@ -26,7 +27,7 @@ class Session:
         self, protocol: Protocol, participant: Participant, say: Callable[[str], object]
     ) -> None:
         self.protocol, self.participant = protocol, participant
-        self.seen_at = -math.inf
+        self.seen_at = self.moved_at = -math.inf  # when a page last called, and they last went on
         self.started = ""  # the part whose introduction they have passed
         self.invitation = ""  # with which another browser may take over
         self.error = ""  # the last, for the researcher: it may name the condition
@@ -51,8 +52,38 @@ class Session:
         return next(iter(self.ahead), None)
 
     @property
-    def needs_slot(self) -> bool:
-        return any(part.kind in LIVE for part in self.ahead)
+    def dealt(self) -> bool:
+        """Whether they have had a seat, and so have conditions and a folder."""
+        return bool(self.participant.number)
+
+    @property
+    def has_begun(self) -> bool:
+        return WELCOME in self.participant.done
+
+    @property
+    def needs_seat(self) -> bool:
+        """Until their last teaching ends."""
+        return not self.dealt or any(part.kind in LIVE for part in self.ahead)
+
+    @property
+    def silence(self) -> float:
+        """The seconds since their page was heard."""
+        heard_at = self.stream.heard_at if self.stream else self.seen_at
+        return perf_counter() - max(self.seen_at, heard_at)
+
+    @property
+    def present(self) -> bool:
+        return self.silence < limits.PRESENT_SECONDS
+
+    @property
+    def overdue(self) -> bool:
+        """Whether they have been away, or idle, for too long to keep their seat or place."""
+        idle = perf_counter() - max(self.moved_at, (self.process or self).moved_at)
+        return self.silence > limits.ABSENT_SECONDS or idle > limits.IDLE_SECONDS
+
+    def note(self, moved: bool = False) -> None:
+        self.seen_at = perf_counter()
+        self.moved_at = self.seen_at if moved else self.moved_at
 
     def say(self, news: str) -> None:
         """By number: a terminal's log would keep an ID after a withdrawal."""
@@ -70,19 +101,19 @@ class Session:
 
     async def finish(self, part: Part, answers: Mapping[str, Value]) -> None:
         async with self._lock:
-            if self.part == part:  # else it was sent twice
+            if self.part == part and self.dealt:  # else it was sent twice
                 await asyncio.to_thread(finish, self.protocol, self.participant, part, answers)
                 self._tell_if_finished()
 
-    async def move(self, browser: str, code: str) -> None:
-        """Let that browser go on in place of the last."""
+    async def move(self, browser: str | None, code: str = "") -> None:
+        """Let that browser, in which they have just agreed, go on in place of the last. Or none."""
         async with self._lock:
-            if self.participant.folder.exists():
-                moved = replace(self.participant, browser=browser)
-                moved.code = moved.code or code
+            moved = agreed(self.protocol, self.participant) if browser else self.participant
+            moved = replace(moved, browser=browser, code=moved.code or code)
+            if moved.folder.exists():
                 await asyncio.to_thread(moved.save)
-                self.participant, self.invitation = moved, ""
-                self._disconnect(ELSEWHERE)
+            self.participant, self.invitation = moved, ""
+            self._disconnect(ELSEWHERE)
 
     def watch(self, stream: Stream, part: Part) -> None:
         """Join a page to this part's process, which is started if need be."""
@@ -134,7 +165,7 @@ class Session:
         elif ending:
             self._crashes = 0
             self._tell_if_finished()
-        self.process = None
+        self.process, self.moved_at = None, max(self.moved_at, process.moved_at)
         self._disconnect(ending)
 
     def _disconnect(self, ending: str) -> None:

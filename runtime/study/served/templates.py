@@ -11,15 +11,20 @@ from markupsafe import Markup
 
 from dtamer.runtime.feedback.web.content import teaching_page
 from dtamer.runtime.study import markdown
+from dtamer.runtime.study.enrolment import MAX_ID
+from dtamer.runtime.study.questions import MAX_ANSWER
+from dtamer.runtime.study.served import limits
 
 CONTENT_SECURITY = (
-    "default-src 'none'; script-src 'sha256-{}'; style-src 'unsafe-inline'; img-src data: https:; "
-    "connect-src 'self' ws: wss:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    "default-src 'none'; script-src 'sha256-{}'; style-src 'unsafe-inline'; base-uri 'none'; "
+    "img-src 'self' data: https:; connect-src 'self' ws: wss:; form-action 'self'; "
+    "frame-ancestors 'none'"
 )
 
 _templates = jinja2.Environment(
     loader=jinja2.PackageLoader(__name__, "."), autoescape=True, trim_blocks=True, auto_reload=False
 )
+_templates.globals |= {"limits": limits, "MAX_ID": MAX_ID, "MAX_ANSWER": MAX_ANSWER}
 _templates.filters["markdown"] = lambda *text: Markup(markdown.html(*text))
 
 
@@ -27,8 +32,8 @@ def render(template: str, status: int = 200, **values: Any) -> web.Response:
     return _respond(_templates.get_template(template).render(values), status)
 
 
-def notice(status: int, title: str, text: str) -> web.Response:
-    return render("base.html", status, title=title, text=text)
+def notice(status: int, title: str, text: str, **values: Any) -> web.Response:
+    return render("base.html", status, title=title, text=text, **values)
 
 
 def live_page(**part: str) -> web.Response:

@@ -1,6 +1,4 @@
-import time
 from dataclasses import replace
-from types import SimpleNamespace
 
 import pygame
 import pytest
@@ -9,7 +7,6 @@ from dtamer.runtime.agent.actor import IdleActor
 from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.control.events import Inbox, Kind, Watcher
 from dtamer.runtime.control.loop import Loop
-from dtamer.runtime.feedback import window
 from dtamer.runtime.feedback.keyboard import PlayKeys
 from dtamer.runtime.specs import Axes, action_spec
 from dtamer.runtime.storage.runlog import Run
@@ -61,18 +58,6 @@ def test_with_no_idle_action_the_game_waits_for_a_key(monkeypatch):
     monkeypatch.setattr(VirtualClock, "nap", lambda self, *_: setattr(self, "_now", self._now + 1))
     steps = [], [], [UP, -UP], [], [], [LEFT, -LEFT], []
     assert played(["left", "right", "forward"], *steps, idle=None) == ["forward", "left"]
-
-
-def test_a_player_still_bowling_does_not_skip_the_next_page(monkeypatch):
-    def answer(seconds):
-        said = [[{"enter": time.perf_counter() + seconds, "phase": 1}], [{"kind": "quit"}]]
-        monkeypatch.setattr(window, "_phases", iter([1]))
-        helper = SimpleNamespace(send=lambda message: None, receive=iter(said).__next__)
-        monkeypatch.setattr(window, "_open", [helper])
-        return window.show_page("Teach", "Read this.")
-
-    assert not answer(0.3)
-    assert answer(60)
 
 
 @pytest.mark.slow

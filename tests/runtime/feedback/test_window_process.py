@@ -260,19 +260,6 @@ def test_the_window_does_not_outlive_its_parent(hung, started):
     assert has_ended(it.child)
 
 
-def test_a_study_keeps_its_window_when_a_task_quits_pygame(started, xvfb, tmp_path):
-    (tmp_path / "study.toml").write_text(
-        'task = "greedy.py"\ngames = 1\npractice_minutes = 0.002\nminutes = 0.002\n[conditions.a]\n'
-    )
-    prelude = "from dtamer.runtime.feedback import window; window.DEAF_SECONDS = 0\n"
-    with started("study study.toml --participant P1", prelude) as it:
-        while not (tmp_path / "study-results/participant-001/teaching").exists():
-            it.xdotool(f"getwindowname {it.window} key Return sleep 0.1")
-        assert not has_ended(it.child)
-        it.xdotool("key Escape")
-    assert it.process.returncode == 0
-
-
 @pytest.mark.parametrize("before", ["", "import pygame; pygame.init(); "])
 def test_a_tasks_pygame_does_not_swallow_sigterm(before, tmp_path):
     (tmp_path / "greedy.py").write_text(GREEDY)

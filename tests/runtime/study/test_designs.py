@@ -2,16 +2,17 @@
 
 import textwrap
 from collections import Counter
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
-from unittest.mock import Mock
 
 import pygame
 import pytest
 
+from dtamer.runtime.activities.teach import Sitting
 from dtamer.runtime.agent.actor import IdleActor
 from dtamer.runtime.control.clock import VirtualClock
-from dtamer.runtime.control.events import Inbox, Rules, Step
+from dtamer.runtime.control.events import Inbox, Rules, Step, Watcher
 from dtamer.runtime.display.status import Status
 from dtamer.runtime.display.window.scene import scene_of
 from dtamer.runtime.display.window.screen import SIZE
@@ -22,9 +23,9 @@ from dtamer.runtime.formats import checksum
 from dtamer.runtime.learners.interface import Choice
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.study import markdown, toml
-from dtamer.runtime.study.desk import Visit, unreadable
 from dtamer.runtime.study.enrolment import assign, enrol
 from dtamer.runtime.study.participants import read_participants
+from dtamer.runtime.study.parts import introduce, job_of, parts_of
 from dtamer.runtime.study.protocol import read_protocol
 from dtamer.runtime.study.questions import MAX_ANSWER, Question
 from dtamer.runtime.tasks import open_task
@@ -110,25 +111,67 @@ def test_kept_results_are_listed_and_left_as_they_are(version, kept):
     assert before == {path: path.read_bytes() for path in results.rglob("*") if path.is_file()}
 
 
-def test_nothing_is_kept_of_one_who_does_not_agree(kept):
-    protocol = read_protocol((folder := kept("within-v2")) / "study.toml")
-    for leaves_at, stays in [("Consent", False), ("Welcome", True)]:
-        person = enrol(protocol, folder / "results", "P2")
-        visit = Visit(protocol, person, ["simulated"], True, lambda t, _, at=leaves_at: t != at)
-        assert not visit.conduct() and person.folder.exists() == stays
-    person = enrol(protocol, folder / "results", "P3")
-    with pytest.raises(KeyboardInterrupt):
-        Visit(protocol, person, ["simulated"], True, Mock(side_effect=KeyboardInterrupt)).conduct()
-    assert not person.folder.exists()
+def begin(folder, text):
+    (path := folder / "study.toml").write_text(text)
+    protocol = read_protocol(path)
+    person = enrol(protocol, folder / "study-rehearsal", "P1")
+    return protocol, person, {part.name: part for part in parts_of(protocol, person)}
 
 
-def test_letters_that_the_window_cannot_show_are_found(tmp_path):
-    (path := tmp_path / "study.toml").write_text(
-        'task = "dtamer/Catch-v0"\nconsent = "Zoë Ж Ω 同"\n[conditions."隠"]\n'
-        '[questionnaires.q]\nquestions.a = {text = "?", choices = ["א", "同 ế"]}',
-        "utf-8",
+@pytest.mark.parametrize(
+    ("ways", "words"),
+    [
+        (["actions"], "as soon and as often"),
+        (["outcomes"] * 2, "wait to see"),
+        (["actions", "outcomes"], "like what you see"),
+    ],
+)
+def test_the_usual_instructions_fit_the_way_of_teaching(ways, words, tmp_path):
+    lines = [f'conditions.c{number}.teach_by = "{way}"' for number, way in enumerate(ways)]
+    *_, parts = begin(tmp_path, "\n".join(['task = "dtamer/Catch-v0"', *lines]))
+    assert words in parts["welcome"].text
+
+
+@pytest.mark.slow
+def test_a_part_that_goes_on_says_so(tmp_path, short_games):
+    protocol, person, parts = begin(tmp_path, 'task = "dtamer/Catch-v0"')
+    assert "knowing nothing" in introduce(protocol, person, parts["teaching"])
+    for name, less in [("play", {"games": 1}), ("teaching", {"minutes": 0.01})]:
+        job = replace(job_of(protocol, person, parts[name]), **less)
+        job.perform(Sitting(1, ["simulated"], True))
+    assert "from where you were" in introduce(protocol, person, parts["teaching"])
+    assert "Play 1 more game " in introduce(protocol, person, parts["play"])
+    seen = []
+    job_of(protocol, person, parts["play"]).perform(
+        Sitting(1, ["simulated"], True, source=lambda _, s: seen.append([*s.scores]) or Watcher())
     )
-    assert unreadable(read_protocol(path)) == "同אế"
+    assert [len(scores) for scores in seen] == [1]  # so it is game 2
+
+
+FILMED = """
+import numpy as np
+class make:
+    actions = ["idle", "go"]
+    def __init__(self, url): assert "hunter2" in url
+    def camera(self): return np.random.randint(0, 255, (64, 64, 3), np.uint8)
+    def apply(self, action): pass
+    def stop(self): pass
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("line", "kept"), [("", False), ("keep_frames = true", True)])
+def test_a_study_keeps_no_password_and_frames_only_if_it_asks(line, kept, dtamer, tmp_path):
+    Path("filmed.py").write_text(FILMED)
+    text = f'task = "filmed.py:make"\nencoder = "general"\ngames = 0\n{line}\n'
+    text += 'env_args.url = "rtsp://me:hunter2@cam"'
+    for _ in range(2):  # the second goes on
+        protocol, person, parts = begin(tmp_path, text)
+        job = replace(job_of(protocol, person, parts["teaching"]), minutes=0.002)
+        job.perform(Sitting(1, [], True, unattended=True))
+    with Run(job.out) as run:
+        assert bool(run.settings.get("frames")) == kept and len(run.sittings()) == 2
+    assert not [p for p in person.folder.rglob("*.*") if b"hunter2" in p.read_bytes()]
 
 
 @pytest.mark.slow
@@ -185,10 +228,9 @@ def test_only_what_was_offered_is_an_answer():
             question.read(given)
 
 
-def test_markdown_for_the_window_and_for_a_browser():
+def test_markdown_for_a_report_and_for_a_browser():
     text = "# Hi\n\n- **a** <b>\n- [ask](https://lab.example)\n\n1. x\n2. [y](javascript:z)"
-    listed = "Hi\n\n• a <b>\n• ask (https://lab.example)\n\n1. x\n2. [y](javascript:z)"
-    assert markdown.plain(text) == listed
+    assert markdown.plain("**a** <b> [ask](https://lab.example)") == "a <b> ask"
     page = markdown.html(text)
     assert '<h1 dir="auto">' in page and "<strong>a</strong> &lt;b&gt;" in page
     assert page.count("href") == 1 and 'target="_blank"' in page
@@ -203,7 +245,7 @@ def test_markdown_as_people_type_it():
     assert markdown.html("- a\n  - b").count("<ul") == 2
     assert "<pre" not in markdown.html("One.\n\n    Two.")
     for choice in ("> 65", "- none", "# 4", "*", "18."):
-        assert markdown.plain(choice, inline=True) == choice
+        assert markdown.plain(choice) == choice
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,9 @@ import pytest
 from dtamer.runtime import InputError
 from dtamer.runtime.activities import teach
 from dtamer.runtime.storage.runlog import Run
-from dtamer.runtime.study.desk import Visit
 from dtamer.runtime.study.enrolment import enrol
 from dtamer.runtime.study.protocol import read_protocol
+from dtamer.runtime.study.rehearsal import rehearse
 
 CATCH = 'task = "dtamer/Catch-v0"\n'
 SHORT = CATCH + "practice_minutes = 0.05\nminutes = 0.1\n"
@@ -76,8 +76,7 @@ def test_a_rehearsal_takes_each_condition_through_every_phase(study, dtamer, sho
 def test_one_who_leaves_at_a_page_comes_back_to_it(left_at, study, dtamer, short_games):
     protocol = read_protocol(study(SHORT))
     participant = enrol(protocol, FIRST.parent, "P1")
-    visit = Visit(protocol, participant, ["simulated"], True, lambda title, _: title != left_at)
-    assert not visit.conduct()
+    assert left_at in rehearse(protocol, participant, teach.Sitting(1, ["simulated"], True))
     again = pages(dtamer(*REHEARSE, "--participant", "P1"))
     assert again == PAGES[PAGES.index(left_at) :]
 
@@ -148,7 +147,8 @@ def test_the_file_as_notepad_saves_it(encoding, study):
         ("cp1252", "Pulse «bien» cuando le guste lo que hace. ¿Está listo? Así enseñará."),
         ("cp1253", "Πατήστε καλό"),
         ("cp1254", "Robot yaklaştığında iyi tuşuna basın."),  # noqa: RUF001
-        ("cp1250", "Dzień dobry"),
+        ("cp1251", "Привет"),
+        ("cp1250", "Děkujeme"),
         ("cp932", "良いと思ったら押してください"),
     ],
 )
@@ -158,10 +158,10 @@ def test_a_code_page_is_read_as_typed_and_named(encoding, words, study, dtamer):
     assert f'save it as UTF-8: instructions = "{words}"\n' in said
 
 
-@pytest.mark.slow
-def test_a_word_too_short_to_tell_its_code_page_is_shown_as_it_was_read(study, dtamer):
-    path = study(f'{SHORT}games = 0\ndebrief = "Привет"\n', "cp1251")
-    assert f'save it as UTF-8: debrief = "{read_protocol(path).debrief}"\n' in dtamer(*REHEARSE)
+@pytest.mark.parametrize(("encoding", "words"), [("cp1252", "très bien"), ("cp1251", "Да")])
+def test_words_too_few_to_tell_their_code_page_are_refused(encoding, words, study, refused):
+    study(f'{SHORT}debrief = "{words}"\n', encoding)
+    assert "code page is unclear" in refused(*REHEARSE)
 
 
 @pytest.mark.parametrize(
@@ -212,6 +212,12 @@ def test_a_word_too_short_to_tell_its_code_page_is_shown_as_it_was_read(study, d
         ("[questionnaires.q]\nquestions.''.text = '?'", "is no name: use 1 to 60 letters"),
         ("idle = true", "idle is True: write text in quotes"),
         ("id_parameter = 'part'", "none of page, part"),
+        ("close_at = 0", "write 1 to 999"),
+        ("consent = '![a](gone.png)'", "gone.png, which is no file in the study's folder"),
+        ("debrief = '[us](www.example.org)'", "begins with https://"),
+        ("debrief = '![a](http://example.org/a.png)'", "cannot show"),
+        ("debrief = '[a](study.toml)'", "must not see"),
+        (ASKED + "text = '[a](study-results/accepted.json)'", "must not see"),
         ("[conditions]", "1 to 100 conditions"),
         ("[conditions.a]\n[conditions.b]\nlearner = 'papr'", "no learner 'papr'"),
         ("[conditions.a]\n[conditions.b]\ndelay = 'soon'", "delay 'soon'"),

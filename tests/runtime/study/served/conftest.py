@@ -23,6 +23,8 @@ from dtamer.runtime.study.served import limits, registry, session
 vars(limits).update({!r})
 stream.LOST_SECONDS, stream.GIVE_UP_SECONDS = vars(limits).get("LOST_SECONDS", 60), 60
 registry.EXPIRY_SECONDS = session.RETRY_SECONDS = 0.05
+import pathlib, webbrowser
+webbrowser.open = pathlib.Path("opened").write_text
 from dtamer.cli.main import main
 main()
 """
@@ -40,28 +42,40 @@ class Server:
     until = staticmethod(until)
 
     def __init__(self, stack):
-        self.stack, self.port, self.limits = stack, 0, {}
+        self.stack, self.port, self.limits = stack, 0, {"DEAF_SECONDS": 0}
 
     def start(self, study=None, flags=(), **limits):
         """With no `study`, it starts again as it was."""
-        if study is not None:
-            Path("study.toml").write_text(study, "utf-8")
         self.limits |= limits
-        command = [sys.executable, "-c", PRELUDE.format(self.limits), "study", "study.toml"]
-        options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "encoding": "utf-8"}
-        self.process = subprocess.Popen([*command, *flags, "--serve", str(self.port)], **options)
-        self.stack.enter_context(self.process)
-        self.stack.callback(self.process.kill)
-        printed = ""
-        while "researcher?" not in printed and (line := self.process.stdout.readline()):
-            printed += line
+        printed = self._launch(study, [*flags, "--serve", str(self.port)])
         self.url, self.researchers_url = re.findall(r"http://\S+", printed)
         self.port, self.token = urlsplit(self.url).port, self.researchers_url.partition("=")[2]
         return self
 
-    def stop(self, signal):
-        """Return all else that it printed."""
-        self.process.send_signal(signal)
+    def desk(self, id, study, *flags):
+        """Start `study --participant`, and return the person who has its link."""
+        self.url = self._launch(study, ["--participant", id, *flags], "For participant").split()[-1]
+        self.port = urlsplit(self.url).port
+        return self.person(token=self.url.partition("=")[2])
+
+    def _launch(self, study, flags, last="researcher?"):
+        if study is not None:
+            Path("study.toml").write_text(study, "utf-8")
+        command = [sys.executable, "-c", PRELUDE.format(self.limits), "study", "study.toml"]
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "encoding": "utf-8"}
+        self.process = subprocess.Popen([*command, *flags], **options)
+        self.stack.enter_context(self.process)
+        self.stack.callback(self.process.kill)
+        printed = ""
+        while last not in printed and (line := self.process.stdout.readline()):
+            printed += line
+        assert last in printed, printed
+        return printed
+
+    def stop(self, signal=None):
+        """With no signal it must end by itself. Return all else that it printed."""
+        if signal:
+            self.process.send_signal(signal)
         said = self.process.communicate(timeout=PATIENCE_SECONDS)[0]
         assert self.process.returncode == 0 and "Traceback" not in said, said
         return said

@@ -13,6 +13,7 @@ from dtamer.runtime.study.participants import read_participants
 
 STUDY = """
 task = "dtamer/Catch-v0"
+encoder = "catch"
 id_parameter = "PROLIFIC_PID"
 redirect = "http://127.0.0.1:PORT/declined?done={id}"
 debrief = "ありがとう"
@@ -148,8 +149,6 @@ def test_two_participants_go_all_the_way_through_a_reload_and_a_restart(server, 
     laptop.get(server.researchers_url)
     ann.reads(f"{ODD} default finished 2 2")
     ann.click(f"tbody tr:nth-child({people['ann'].number}) button:last-child")
-    second_tap = "new MouseEvent('click', {detail: 2, cancelable: true})"
-    assert ann.ask(f"!$('.grave').dispatchEvent({second_tap}) && $('#withdrawal').open")
     ann.click("#withdrawal .grave")
     ann.reads("1 joined")
     bob.click("footer a")
@@ -160,3 +159,38 @@ def test_two_participants_go_all_the_way_through_a_reload_and_a_restart(server, 
     for chrome in (laptop, browser):
         errors = [entry for entry in chrome.get_log("browser") if entry["source"] != "network"]
         assert not errors
+
+
+def test_a_new_page_takes_nothing_that_was_meant_for_the_last(server, browser):
+    study = 'task = "dtamer/Catch-v0"\ngames = 0\n[questionnaires.q]\nwhen = "before"\n'
+    server.start(study + 'questions.a = {text = "?", scale = [1, 3]}', DEAF_SECONDS=3600)
+    server.stack.callback(browser.get, "about:blank")
+    tab = Tab(browser, server.until)
+
+    def opens(title):
+        server.until(lambda: tab.ask("document.title") == title)
+
+    def in_vain(selector):
+        """Taps and keys that come too soon. Then the wait is ended, and the same tap counts."""
+        tab.ask("addEventListener('click', e => window.took ||= e.target.closest('form, a'))")
+        tab.touch(selector)
+        tab.ask(f"$('{selector}').focus()")
+        tab.keys(Keys.ENTER, Keys.SPACE, Keys.UP)
+        assert not tab.ask("window.took") and tab.ask("root.className") == "deaf"
+        tab.ask("deafen(-Infinity)")
+        server.until(lambda: tab.ask("root.className") == "")
+        tab.touch(selector)
+
+    browser.get(server.url)
+    for title, selector in [
+        ("Consent", "#next"),
+        ("Welcome", "#next"),
+        ("Questions", "[name=q1]"),
+    ]:
+        opens(title)
+        in_vain(selector)
+    assert "participant=guest-" in browser.current_url
+    tab.touch("footer a")
+    opens("Withdraw from the study?")
+    in_vain("#withdraw")
+    opens("You have withdrawn")

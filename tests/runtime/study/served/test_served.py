@@ -119,7 +119,7 @@ def test_nobody_reads_or_steers_anothers_run_or_sees_a_condition(server):
     report = Path("report")
     Listing(report, {}, listed(read_participants(RESULTS), report)).write(report)
     assert server.order(do="withdraw", id="../ann")[0] == 200 and not server.workers()
-    assert new.watch(lambda state: "ending" in state).title == "You have withdrawn"
+    assert new.watch(lambda state: "ending" in state).title.startswith("The researcher has")
     eve.query["participant"] = "eve"
     assert eve.ask("withdraw", {})[0] == 204 and eve.title == "You have withdrawn"
     assert not list(RESULTS.iterdir()) and not server.roster() and not report.exists()
@@ -169,7 +169,7 @@ def test_one_who_crashes_harms_no_other_and_the_rest_wait_their_turn(server, my_
     with Run(FIRST / "teaching") as run:
         assert run.sittings()[-1]["reason"] == "quit by server" and len(run.presses()) == 1
     server.start(RESERVED_SECONDS=60, LOST_SECONDS=0.3)
-    assert [each.title for each in (dan, cat, ann)] == ["Welcome", "Please wait", "Teach"]
+    assert [each.title for each in (dan, cat, ann)] == ["Consent", "Welcome", "Teach"]
 
     # A page that falls silent stops the clock, though its socket is open.
     silent_from = ann.connect().play().state["t"]
@@ -183,7 +183,7 @@ def test_one_who_crashes_harms_no_other_and_the_rest_wait_their_turn(server, my_
     ann.play()
 
 
-def test_a_version_1_study_is_served_and_an_idle_slot_is_freed(
+def test_a_version_1_study_is_served_and_an_idle_seat_is_freed(
     server, dtamer, refused, kept, monkeypatch
 ):
     monkeypatch.chdir(kept("study-v1"))
@@ -205,6 +205,7 @@ def test_a_version_1_study_is_served_and_an_idle_slot_is_freed(
     server.start(IDLE_SECONDS=0.2)
     thanks, record = zoe.ask()[1], read_participants(RESULTS)[0]
     assert record.is_complete() and record.consent and record.code in thanks
+    nameless.reach("Play by hand")
     assert nameless.connect("play").watch(lambda s: "ending" in s).state["ending"] == "idle"
 
 
@@ -262,10 +263,10 @@ def test_the_manuals_https_proxy(server, documented, tmp_path):
     [recipe] = documented("studies.md", "caddyfile")
     recipe = recipe.replace("study.example.org", f"localhost:{port}")
     local = "admin off", "skip_install_trust", "local_certs", "default_bind 127.0.0.1"
-    lines = "{", *local, "auto_https disable_redirects", "}"
-    Path("Caddyfile").write_text("\n".join([*lines, recipe.replace(":8000", f":{server.port}")]))
+    recipe = recipe.replace("{", "\n".join(["{", *local, "auto_https disable_redirects"]), 1)
+    Path("Caddyfile").write_text(recipe.replace(":8000", f":{server.port}"))
     home = dict.fromkeys(["HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME"], str(tmp_path))
-    caddy = subprocess.Popen([shutil.which("caddy"), "run"], env=home, stderr=subprocess.DEVNULL)
+    caddy = subprocess.Popen([shutil.which("caddy"), "run"], env=home, stderr=subprocess.PIPE)
     server.stack.enter_context(caddy)
     server.stack.callback(caddy.kill)
 
@@ -282,3 +283,11 @@ def test_the_manuals_https_proxy(server, documented, tmp_path):
     assert ann.watch(lambda _: ann.answers).state["good"] == 1 and ann.pictures
     forged = {"X-Forwarded-For": "192.0.2.1"}
     assert visit("bob").ask("", {"part": "consent"}, **forged)[0] == 429
+
+    server.stop(signal.SIGTERM)
+    ann.query = {"participant": "ann@example.org", "token": server.token}
+    assert ann.ask()[0] == ann.ask("roster")[0] == 502
+    caddy.terminate()
+    log = caddy.communicate()[1].decode()
+    assert "certificate obtained" in log
+    assert not [word for word in ("participant=", server.token, "remote_ip") if word in log]
