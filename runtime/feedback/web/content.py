@@ -2,7 +2,6 @@
 
 import io
 import re
-from collections.abc import Mapping
 from importlib.resources import files
 
 from PIL import Image
@@ -12,17 +11,18 @@ from dtamer.runtime.specs import Frame
 VIEW_SIDE = 480
 
 
-def teaching_page(script: str, style: str = "") -> str:
-    """The live view with its buttons. `script` must call `begin`, which page.js describes."""
-    return assemble(__package__, "page.html", {"host.js": script, "host.css": style})
+def teaching_page(script: str = "", style: str = "") -> str:
+    """The live view and its buttons, as one file. A study gives its own `script` and `style`."""
+    given = {"host.js": script or _read("phone.js"), "host.css": style}
+
+    def include(found: re.Match[str]) -> str:
+        return given[found[1]] if found[1] in given else _read(found[1])
+
+    return re.sub(r"/\* include (\S+) \*/", include, _read("page.html"))
 
 
-def assemble(package: str, name: str, given: Mapping[str, str] = {}) -> str:
-    """A file with each `/* include FILE */` filled in, so that a page is one request."""
-    if name in given:
-        return given[name]
-    text = files(package).joinpath(name).read_text("utf-8")
-    return re.sub(r"/\* include (\S+) \*/", lambda found: assemble(package, found[1], given), text)
+def _read(name: str) -> str:
+    return files(__package__).joinpath(name).read_text("utf-8")
 
 
 def jpeg(picture: Frame) -> bytes:

@@ -70,7 +70,7 @@ addEventListener("keyup", event => {
 addEventListener("blur", event => {
   keysDown.clear();
   if (keyGuides.length) steer(event);
-  if (state?.robot && !state.stopped) act("stop", event);
+  if (link.condition === "live" && state.robot && !state.stopped) act("stop", event);
 });
 // A clicked button that kept the focus would take Enter.
 addEventListener("mousedown", event => event.target.closest("button") && event.preventDefault());

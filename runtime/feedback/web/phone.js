@@ -7,7 +7,8 @@ let crowded = "";  // the server's words
 // A headline and what to do, when the run is not simply going on.
 function situation() {
   const robot = state?.robot ? " Check that the robot has stopped." : "";
-  const restart = state?.folder ? `go on with dtamer train --resume ${state.folder}` : "start it again";
+  const folder = state?.folder;
+  const restart = folder ? `go on with dtamer train --resume ${folder}` : "start it again";
   switch (link.condition) {
     case "ended": {
       const { saved, error } = state.ending;

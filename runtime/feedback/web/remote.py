@@ -53,7 +53,7 @@ _tickets = count()
 def is_sayable(fields: Message, guides: int) -> bool:
     """`say` is a beat, a button, a guide's index or −1. `held` may list all the guides held."""
     match fields["say"], fields.get("held", []):
-        case str(say), []:
+        case str(say), _:
             return say == BEAT or say in BUTTONS
         case float(say), list(held):
             return say in range(-1, guides) and all(guide in range(guides) for guide in held)
@@ -156,7 +156,7 @@ class Remote(Watcher):
             timely = (t := self._time_of(fields, made)) is not None
         else:
             timely = perf_counter() - made < STALE_SECONDS or (kind, value) in NEVER_LATE
-        if fields.get("held") and isinstance(actions, ContinuousActions):
+        if kind == Kind.GUIDE and fields.get("held") and isinstance(actions, ContinuousActions):
             point = actions.guide([int(guide) for guide in fields["held"]])
         if timely and self._allows(kind):
             self._inbox.put(kind, SOURCE, value, t, point, ticket, detail)

@@ -14,7 +14,7 @@ from dtamer.runtime.child import Message
 from dtamer.runtime.control.events import Inbox
 from dtamer.runtime.display.status import Status
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.feedback.web.content import assemble, teaching_page
+from dtamer.runtime.feedback.web.content import teaching_page
 from dtamer.runtime.feedback.web.link import Feed
 from dtamer.runtime.feedback.web.remote import Remote
 from dtamer.runtime.feedback.web.stream import Stream, check_origin
@@ -74,8 +74,7 @@ class Site:
 
     async def _serve_page(self, request: web.Request) -> web.Response:
         self._check_token(request)
-        html = teaching_page(assemble(__package__, "phone.js"))
-        return web.Response(text=html, content_type="text/html", headers=HEADERS)
+        return web.Response(text=teaching_page(), content_type="text/html", headers=HEADERS)
 
     async def _serve_link(self, request: web.Request) -> web.WebSocketResponse:
         self._check_token(request)

@@ -1,10 +1,10 @@
 """A participant's own process: one part of theirs, through the one loop.
 
-The server sends a job, and then what its `Feed` is told. When it asks the process to
-end, or dies, the run is saved. Each report that goes back may have a JPEG with it.
+The server sends a job, and then what its `Feed` is told. When it asks the process to end, or dies,
+the run is saved. Each report that goes back may have a JPEG with it.
 """
 
-import threading
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from queue import SimpleQueue
 
@@ -19,26 +19,20 @@ from dtamer.runtime.study.served.source import PageSource
 
 def main() -> None:
     heard: SimpleQueue[Packet | None] = SimpleQueue()
-    reports: SimpleQueue[tuple[Message, Jpeg | None] | None] = SimpleQueue()
+    server, sender = Parent(heard.put), ThreadPoolExecutor(1)
 
-    def send_reports() -> None:
-        """On a thread of its own, so that the loop waits for neither the JPEG nor the server."""
-        for report, picture in iter(reports.get, None):
-            server.send(report, picture() if picture else b"")
+    def report(news: Message, picture: Jpeg | None) -> None:
+        """On another thread, so that the loop waits for neither the JPEG nor the server."""
+        sender.submit(lambda: server.send(news, picture() if picture else b""))
 
-    server = Parent(heard.put)
     if (packet := heard.get()) is None:
         return
-    (sender := threading.Thread(target=send_reports, daemon=True)).start()
     try:
         job = Job.from_packet(packet)
-        source = partial(PageSource, job, heard, lambda *report: reports.put(report))
+        source = partial(PageSource, job, heard, report)
         job.perform(Sitting(1, [SOURCE], headless=True, source=source))
     except (InputError, OSError) as error:
-        reports.put(({"error": str(error)[:1000]}, None))
-    finally:
-        reports.put(None)
-        sender.join(1)
+        report({"error": str(error)[:1000]}, None)
 
 
 if __name__ == "__main__":

@@ -272,6 +272,7 @@ def test_the_keyboard_alone_works_it(phone, rig):
     phone.start()
     phone.type("r")
     phone.reads("Doing")
+    rig.events.clear()
 
     def tab_to(name):
         while not phone.ask(f"document.activeElement.innerText.startsWith('{name}')"):
@@ -290,7 +291,7 @@ def test_the_keyboard_alone_works_it(phone, rig):
     phone.ask("dispatchEvent(new Event('blur'))")
     phone.reads("Stopped")
     assert [value for kind, value in rig.said if kind == Kind.GUIDE] == [1, -1, 3, -1, 2, -1, 4, -1]
-    others = [said for said in rig.said[2:] if said[0] != Kind.GUIDE]
+    others = [said for said in rig.said if said[0] != Kind.GUIDE]
     assert others[:4] == [("press", 1), ("pause", 1), ("pause", 0), ("press", 1)]
     assert others[4:] == [(Kind.STOP, 1), (Kind.STOP, 0), (Kind.STOP, 1)]
 
