@@ -17,8 +17,8 @@ from dtamer.runtime.feedback.simulated.bowling import AIMING, PIN_ROWS, RETURNIN
 
 NOOP, BOWL, UP, DOWN = range(4)
 ALL = tuple(range(10))
-HAND_OVER = 107  # the ball's column from which the emulator takes it
-TIMERS = 8  # how the pins fall also depends on a timer that does not show
+HAND_OVER = 105  # the ball's column from which the emulator takes it
+TIMERS, TICK = 5, 4  # how the pins fall also depends on a timer, which moves every TICK steps
 BODY = 6.3  # rows from where the bowler lets go of the ball to their middle
 WIND_UP = {1: (20, 7), 2: (14, 2), 3: (18, 2), 4: (32, 0), 5: (33, 0)}  # the ball's x and rise
 POSES = (0.07, -0.8), (-0.18, -0.56), (0.62, -0.29), (0.62, 0), *[(-0.05, 0.31)] * 3  # size, x
@@ -47,7 +47,7 @@ def approach(pins: tuple[int, ...], timer: int) -> object:
         console().reset_game()
     else:
         console().restoreState(_RACKS[pins])
-    for _ in range(2 * timer):
+    for _ in range(TICK * timer):
         press(NOOP)
     while (lane := press(BOWL)).phase != ROLLING or lane.ball_x < HAND_OVER:
         pass
@@ -72,7 +72,7 @@ class Alley:
 
     def __init__(self, seed: float) -> None:
         self.rolls: list[int] = []
-        self.pins, self._tick = ALL, random.Random(seed).randrange(2 * TIMERS)
+        self.pins, self._tick = ALL, random.Random(seed).randrange(TICK * TIMERS)
         self._step_up()
         self._before = self._places()
 
@@ -102,7 +102,8 @@ class Alley:
         return np.float32([*POSES[self.phase], *absolute, *moves, *np.multiply(offsets, 2), beside])
 
     def step(self, action: int) -> None:
-        self._before, self._tick, self._age = self._places(), self._tick + 1, self._age + 1
+        self._before, self._tick = self._places(), self._tick + 1
+        winds_up = 0 < self.phase < ROLLING and self._tick % TICK == 0
         if self.phase == AIMING:
             self.row = min(max(self.row + (self._held == UP) - (self._held == DOWN), 1), 28)
             self.y, self._held = self.row + 11, action
@@ -114,25 +115,25 @@ class Alley:
                 self.rolls.append(len(self._rack) - len(self.pins))
                 self.pins = self.pins if self._rack == ALL and self.pins else ALL
                 self._step_up()
-        if (self.phase == AIMING and action == BOWL) or (0 < self.phase < 5 and self._age == 4):
-            self.phase, self._age = self.phase + 1, 0
+        if (self.phase == AIMING and action == BOWL) or winds_up:
+            self.phase += 1
             self.x, self.y = WIND_UP[self.phase][0], self.row + WIND_UP[self.phase][1]
 
     def _step_up(self) -> None:
         self.phase, self.row, self.x, self.y, self._rack = AIMING, 1, 15, 12, self.pins
-        self._held = self._curve = self._curved_at = self._age = NOOP
+        self._held = self._curve = self._curved_at = NOOP
 
     def _roll(self, action: int) -> None:
+        """The game reads the stick, and moves a curving ball, at every other step."""
         self.x += 2
-        if self._curve and (self.x - self._curved_at) % 4 == 0:
+        if self._curve and self.x % 4 == 1:
             self.y = min(max(self.y + (1 if self._curve == UP else -1), 1), 28)
-        elif not self._curve and action in (UP, DOWN):
-            self._curve, self._curved_at = action, self.x
+        elif not self._curve and action in (UP, DOWN) and self.x % 4 == 3:
+            self._curve, self._curved_at = action, self.x - 2
         if self.x == HAND_OVER:
             self._entry = self.y
         elif self.x == 121:
-            timer = self._tick // 2 % TIMERS * (self.pins == ALL)
-            wait = max(self._curved_at - HAND_OVER, 0) // 4 * 4
+            timer, wait = self._tick // TICK % TIMERS, max(self._curved_at - HAND_OVER, 0)
             self.pins = left_standing(self.pins, timer, self._entry, self._curve, wait)
         elif self.x > 139:
             self.phase, self.x = RETURNING, 140
