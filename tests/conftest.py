@@ -4,6 +4,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,8 @@ from dtamer.runtime.tasks import catch
 
 ROOT = Path(__file__).parents[1]
 collect_ignore = ["runtime/feedback/test_terminal.py"] * (os.name == "nt")  # it has no pty
+
+os.environ["XDG_STATE_HOME"] = tempfile.mkdtemp(prefix="dtamer-state-")  # and not the real home
 
 # A shell's background job ignores Ctrl-C, and dtamer then leaves it so.
 signal.signal(signal.SIGINT, signal.default_int_handler)
