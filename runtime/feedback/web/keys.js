@@ -66,11 +66,12 @@ addEventListener("keyup", event => {
   const code = codeOf(event);
   if (keysDown.delete(code) || (code === "Enter" && keysDown.delete("focus"))) steer(event);
 });
-// The keys that are down can no longer be let go, and the stop key is dead.
+// The keys that are down can no longer be let go, and the stop key is dead. The stop is sent even to
+// a stopped robot, as a release may be on its way.
 addEventListener("blur", event => {
   keysDown.clear();
   if (keyGuides.length) steer(event);
-  if (link.condition === "live" && state.robot && !state.stopped) act("stop", event);
+  if (link.condition === "live" && state.robot) act("stop", event);
 });
 // A clicked button that kept the focus would take Enter.
 addEventListener("mousedown", event => event.target.closest("button") && event.preventDefault());
