@@ -1,5 +1,6 @@
-"""A participant's loop and the study's capacity, in virtual time."""
+"""A participant's loop, in virtual time."""
 
+from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
 
@@ -10,10 +11,11 @@ from dtamer.runtime.child import Packet
 from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.study.enrolment import enrol
+from dtamer.runtime.study.job import Job
 from dtamer.runtime.study.parts import job_of, parts_of
 from dtamer.runtime.study.protocol import read_protocol
-from dtamer.runtime.study.served import capacity, limits
 from dtamer.runtime.study.served.source import PageSource
+from dtamer.runtime.tasks.options import Options
 
 HERE, GONE = ({"present": present, "closed": False} for present in (True, False))
 
@@ -91,19 +93,10 @@ def test_the_clock_waits_for_the_page_and_the_end_for_its_last_press(sit):
         assert [row.guided for _, row in run.steps()] == [0, 0, 0, 1, 1, 1]
 
 
-def test_slots_go_in_turn_and_are_lost_by_absence_or_idling(monkeypatch):
-    now = [0.0]
-    monkeypatch.setattr(capacity, "perf_counter", lambda: now[0])
-    room = capacity.Capacity(2)
-    assert [room.claim(who) for who in "abcd"] == [0, 0, 1, 2]
-    assert (room.claim("back", first=True), room.claim("d")) == (1, 3)
-    now[0] = limits.ABSENT_SECONDS + 1
-    room.note("a", now[0])
-    assert (room.claim("d"), room.overdue()) == (3, ["b", "c", "back"])
-    for who in room.overdue():
-        room.release(who)
-    assert (room.claim("e"), room.claim("d")) == (1, 0)
-    now[0] = limits.IDLE_SECONDS + 1
-    for who in "ade":
-        room.claim(who)
-    assert room.overdue() == ["a"]
+def test_games_by_hand_are_counted_on_from_those_played_before(tmp_path):
+    job = Job(tmp_path / "play", "dtamer/Catch-v0", Options(), 0, {}, games=1, scores=[3.0])
+    heard, shown = SimpleQueue(), []
+    heard.put(None)
+    source = partial(PageSource, job, heard, lambda news, _: shown.append(news["state"]["doing"]))
+    job.perform(teach.Sitting(1, ["web"], True, source=source))
+    assert shown == ["Game 2 of 2"]
