@@ -47,13 +47,8 @@ class Footage:
 
     def describe(self, size: tuple[int, int] | None) -> dict[str, Any]:
         """What an encoder's metadata says of its frames, with their appearance at any `size`."""
-        info: dict[str, Any] = {
-            "task": self.task,
-            "frame_shape": self.frame_shape,
-            "crop": self.crop,
-            "options": self.options or {},
-            "teach_by": self.teach_by,
-        }
+        info = {name: getattr(self, name) for name in Origin._fields}
+        info["options"] = self.options or {}
         if size:
             spread = self.frames[:: math.ceil(len(self.frames) / DESCRIBED)]
             info["appearance"] = describe_appearance(sample(frame, size) for frame in spread)
