@@ -42,7 +42,7 @@ def command(
     baseline(out)
     with Run(out) as run:
         games, steps = run.games(), run.sittings()[-1]["steps"]
-    last_game = f", the last scoring {games[-1].score:g}" if games else ""
+    last_game = f", the last scoring {games[-1].score:.12g}" if games else ""
     say(
         f"Wrote {out}: {run.seconds / 60:.1f} minutes, {steps} steps; "
         f"games finished: {len(games)}{last_game}.\nNext: dtamer report {quote(out)}"

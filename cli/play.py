@@ -12,6 +12,8 @@ from dtamer.cli.output import say
 if TYPE_CHECKING:
     from dtamer.runtime.tasks.options import Options
 
+CUT = " (cut by the step limit)"
+
 
 @click.command("play")
 @click.option("--env", metavar="ID", help="A Gymnasium task. [default: Bowling]")
@@ -33,6 +35,6 @@ def command(options: "Options", env: str | None, games: int, out: Path | None) -
     with closing(open_task(env or DEFAULT_TASK, seed, options)) as task:
         play(out, task, games, seed)
     with Run(out) as run:
-        scores = " ".join(f"{game.score:g}" for game in run.games())
+        scores = " ".join(f"{game.score:.12g}" + CUT * game.cut for game in run.games())
     say(f"Wrote {out}. {f'Scores: {scores}' if scores else 'No game was finished.'}")
     say(f"Next: dtamer report {quote(out)}")

@@ -37,7 +37,8 @@ def replay(
         check_not_behind(run, saved)
     run.check_not_empty()
     run.check_sums()
-    settings: dict[str, Any] = run.settings | {"replay_of": run.path.resolve().name}
+    whose = {"replay_of": run.path.resolve().name, "replayed_steps": run.end.steps}
+    settings: dict[str, Any] = run.settings | whose
     if (learner, delay, seed, encoder) == (None,) * 4:
         agent = first_agent(run)
     else:

@@ -40,6 +40,6 @@ class Video(Watcher):
 
     def write(self, file: IO[bytes]) -> None:
         first, *rest = self._images
-        seconds = np.diff([*self._times, self._times[-1] + self._period])
-        duration = (1000 * seconds).round().tolist()
+        times = np.array([*self._times, self._times[-1] + self._period])
+        duration = (10 * np.diff((100 * times).round())).tolist()  # a GIF counts hundredths
         first.save(file, "GIF", save_all=True, append_images=rest, duration=duration, loop=0)

@@ -18,16 +18,7 @@ const more = story.actions.length > 4 ? ", …" : "";
 const label = action =>
   axes ? action.slice(0, 4).map((x, k) => `${story.actions[k]} = ${x}`).join(", ") + more
     : story.actions[action];
-
-function stepAt(ms) {
-  let low = 0, high = count - 1;
-  while (low < high) {
-    const middle = (low + high + 1) >> 1;
-    if (steps.ms[middle] <= ms) low = middle;
-    else high = middle - 1;
-  }
-  return low;
-}
+const stepAt = ms => Math.max(steps.applied.findLastIndex((_, k) => steps.ms[k] <= ms), 0);
 
 function go(to) {
   stop();
@@ -36,14 +27,15 @@ function go(to) {
   show();
 }
 
-// Go to the step that the press most credited.
+// Go to the middle of the press's credit: the step by which half of it has been given.
 function choose(index) {
   $("#presses [aria-current]")?.removeAttribute("aria-current");
-  const button = $("#presses").children[index], { credit, t } = (chosen = presses[index]);
+  const list = $("#presses"), button = list.children[index], { credit, t } = (chosen = presses[index]);
   button.ariaCurrent = true;
-  $("#presses").scrollTop += button.offsetTop - $("#presses").offsetTop - $("#presses").scrollTop - 80;
-  const shares = credit?.shares ?? [];
-  go(shares.length ? credit.first + shares.indexOf(Math.max(...shares)) : stepAt(1000 * t));
+  list.scrollTop = button.offsetTop - list.offsetTop - 80;
+  let given = 0;
+  const middle = credit?.shares.findIndex(share => (given += share) >= 0.5);
+  go(middle >= 0 ? credit.first + middle : stepAt(1000 * t));
 }
 
 function stop() {
@@ -66,14 +58,19 @@ function play() {
   })();
 }
 
-function row(name, cells, taken) {
+function row(name, cells) {
   const line = make("tr");
-  line.append(make("th", { textContent: name, className: taken ? "taken" : "" }));
-  for (const [text, share] of cells) {
-    line.appendChild(make(share === undefined ? "th" : "td", { textContent: text }))
+  line.append(make("th", { textContent: name }));
+  for (const [text, share, className = ""] of cells) {
+    line.appendChild(make(share === undefined ? "th" : "td", { textContent: text, className }))
       .style.setProperty("--share", `${share}%`);
   }
   return line;
+}
+
+function choiceCell(choice, k) {
+  if (axes) return [choice[k], 100 * along(choice[k], k)];
+  return choice.at(-1) === k ? [`${choice[k]}% ◀ chosen`, choice[k], "chosen"] : [`${choice[k]}%`, choice[k]];
 }
 
 function describeCredit() {
@@ -93,8 +90,10 @@ function describeCredit() {
 }
 
 function show() {
-  const how = { g: "Guided", e: "Exploring" }[steps.how[step]] ?? "Doing";
-  const score = steps.score[step] ? `, score ${steps.score[step]}` : "";
+  const borrowed = step < story.replayed, cut = games.some(game => game.cut && game.step === step + 1);
+  const how = borrowed ? "The first run did" : { g: "Guided", e: "Exploring" }[steps.how[step]] ?? "Doing";
+  const whose = borrowed ? "the first run's " : "", limit = cut ? ", cut by the step limit" : "";
+  const score = steps.score[step] || cut ? `, ${whose}score ${steps.score[step]}${limit}` : "";
   $("#when").textContent = `${clock(steps.ms[step])}, step ${step + 1} of ${count}${score}`;
   const lost = story.lost.some(([from, to]) => from <= steps.ms[step] && steps.ms[step] < to);
   $("#doing").textContent = `${how}: ${label(steps.applied[step])}`;
@@ -104,9 +103,7 @@ function show() {
   $("#state").replaceChildren(...numbers);
   if (steps.then) {
     const columns = [["It thought then", steps.then], ["It would now", steps.now]].filter(([, each]) => each);
-    const cell = (x, k) => (axes ? [x, 100 * along(x, k)] : [`${x}%`, x]);
-    const rows = story.actions.map((name, k) =>
-      row(name, columns.map(([, each]) => cell(each[step][k], k)), steps.applied[step] === k));
+    const rows = story.actions.map((name, k) => row(name, columns.map(([, each]) => choiceCell(each[step], k))));
     $("#choice").replaceChildren(row("", columns.map(([title]) => [title])), ...rows);
   }
   drawNear();
@@ -155,7 +152,7 @@ function drawNear() {
     const [left, width] = span(first + k);
     box("dim", left, foot, width, (-foot * share) / most);
   });
-  for (let k = stepAt(from); k <= stepAt(to); k++) {
+  for (let k = stepAt(from), last = stepAt(to); k <= last; k++) {
     const [left, width] = span(k), action = steps.applied[k];
     const levels = axes ? action.map((value, j) => j + 0.9 - 0.8 * along(value, j)) : [action + 0.5];
     for (const level of levels) box(steps.how[k] ? "amber" : "ink", left, level * lane - 2, width, 4);
@@ -174,8 +171,9 @@ function drawWhole() {
   const high = scored.reduce((most, game) => Math.max(most, game.score), -Infinity);
   const y = score => (high > low ? foot - 8 - ((score - low) / (high - low)) * (foot - 16) : foot / 2);
   pen.strokeStyle = colour("blue");
-  for (const { t, score } of scored) {
+  for (const { t, score, cut } of scored) {
     pen.lineTo(x(1000 * t), y(score));
+    if (cut) write("cut", x(1000 * t) - 4, y(score) + 4, "right");
     box("blue", x(1000 * t) - 2, y(score) - 2, 4, 4);
   }
   pen.stroke();
@@ -185,11 +183,13 @@ function drawWhole() {
 }
 
 document.title = $("h1").textContent = `${story.name}: ${story.task}`;
+const cuts = games.filter(game => game.cut).length;
 $("#about").textContent = [
   story.date.slice(0, 10), story.learner && `learner ${story.learner}`,
-  `${presses.length} presses`, `${games.length} games finished`,
+  `${presses.length} presses`, `${games.length - cuts} games finished`, cuts && `${cuts} cut by the step limit`,
   story.lost.length && `times lost: ${story.lost.length}, in brown on the timelines`,
 ].filter(Boolean).join(" · ");
+for (const mark of document.querySelectorAll(".replayed")) mark.hidden = !story.replayed;
 $("#notes").textContent = story.notes.join(" ");
 presses.forEach((press, index) => $("#presses").append(make("button", {
   textContent: `${clock(1000 * press.t)} ${word(press)}`,
@@ -206,8 +206,7 @@ document.onkeydown = ({ key, target }) => {
 };
 window.onresize = show;
 if (story.film) {
-  const text = atob(story.film), bytes = new Uint8Array(text.length);
-  for (let k = 0; k < text.length; k++) bytes[k] = text.charCodeAt(k);
+  const text = atob(story.film), bytes = new Uint8Array(text.length).map((_, k) => text.charCodeAt(k));
   video.src = URL.createObjectURL(new Blob([bytes], { type: "video/webm" }));
   video.hidden = false;
 }

@@ -19,6 +19,7 @@ from dtamer.runtime.storage.runlog.format import NUMBER
 
 MAX_STEPS = 200_000
 MAX_SENSORS = 12  # that are shown
+EXACT = 12  # figures: all of a score's, but for the noise of adding it up
 
 
 def tell(run: Run, tick: Callable[[], object] = lambda: None) -> dict[str, Any]:
@@ -28,7 +29,14 @@ def tell(run: Run, tick: Callable[[], object] = lambda: None) -> dict[str, Any]:
             "use the tables of dtamer inspect --csv"
         )
     run.check_sums()
-    described, steps, notes = run.settings["agent"], _steps(run), []
+    replayed = run.settings.get("replayed_steps", run.end.steps * ("replay_of" in run.settings))
+    described, steps, notes = run.settings["agent"], _steps(run, replayed), []
+    if replayed:
+        notes.append(
+            f"This is a replay. Up to step {replayed}, the film, actions, scores and presses are "
+            f"those of the first run, {run.settings['replay_of']}. Only what it thought and would "
+            "do is this learner's: dtamer evaluate scores it."
+        )
     if not run.has_frames:
         notes.append(f"There is no film, as {run.why_no_frames()}.")
     if described is not None:
@@ -46,10 +54,11 @@ def tell(run: Run, tick: Callable[[], object] = lambda: None) -> dict[str, Any]:
         "learner": ", then ".join(run.learners()),
         "date": run.settings.get("date", ""),
         "notes": notes,
+        "replayed": replayed,
         **run.actions.describe(),
         "sensors": run.sensors[:MAX_SENSORS] if described else [],
         "steps": steps,
-        "games": [{"t": game.t, "score": _round(game.score)} for game in run.games()],
+        "games": [game._asdict() | {"score": _round(game.score, EXACT)} for game in run.games()],
         "lost": [[round(1000 * t) for t in spell] for spell in run.lost()],
         "presses": [
             press._asdict() | {"credit": credit}
@@ -58,15 +67,16 @@ def tell(run: Run, tick: Callable[[], object] = lambda: None) -> dict[str, Any]:
     }
 
 
-def _steps(run: Run) -> dict[str, list[Any]]:
+def _steps(run: Run, replayed: int) -> dict[str, list[Any]]:
     """Columns. `ms` has each step's start, always later than the last, and then the end."""
     columns: dict[str, list[Any]] = defaultdict(list)
     features, last = (run.settings["agent"] or {}).get("features", 0), -1
-    for _, row in run.steps():
+    for number, row in run.steps():
+        explored = row.exploring and number > replayed  # a replay's learner chose nothing applied
         columns["ms"].append(last := max(round(1000 * row.t), last + 1))
         columns["applied"].append(_round(row.applied))
-        columns["how"].append("g" if row.guided else "e" if row.exploring else "")
-        columns["score"].append(_round(row.score))
+        columns["how"].append("g" if row.guided else "e" if explored else "")
+        columns["score"].append(_round(row.score, EXACT))
         columns["state"].append(_round(row.inputs(features)[1][:MAX_SENSORS]))
         if run.settings["agent"]:
             columns["then"].append(_choice(run, row.chosen, np.frombuffer(row.predicted, NUMBER)))
@@ -80,7 +90,10 @@ def _now(run: Run, tick: Callable[[], object]) -> list[Any]:
     if player.sees_pixels and not run.has_frames:
         raise InputError("its learner sees pixels")
     frames = run.frames() if player.sees_pixels else None
-    for _, row in run.steps():
+    starts = game_starts(run)
+    for number, row in run.steps():
+        if number - 1 in starts:
+            player.new_episode()
         features, sensors = row.inputs(len(player.features))
         if frames:
             player.act(next(frames).observation(sensors), row.t)
@@ -88,17 +101,23 @@ def _now(run: Run, tick: Callable[[], object]) -> list[Any]:
             player.act_on_features(features, sensors, row.t)
         now.append(_choice(run, *player.choice[:2]))
         tick()
-        if row.done:
-            player.new_episode()
     return now
 
 
+def game_starts(run: Run) -> set[int]:
+    """How many steps came before each game."""
+    return {game.step for game in run.games()} | {each["after_step"] for each in run.sittings()}
+
+
 def _choice(run: Run, action: Any, values: Array) -> list[float]:
-    """Each named action's share in hundredths, or the point. With no values, one has it all."""
+    """The point chosen; or each named action's share in hundredths, and then the one chosen.
+
+    That need not have the largest share. With no values, it has it all.
+    """
     if run.actions.continuous:
         return _round(action)
     found = shares(values) if len(values) else np.arange(len(run.actions.names)) == action
-    return (100 * np.nan_to_num(found)).round().astype(int).tolist()
+    return [*(100 * found).round().astype(int).tolist(), int(action)]
 
 
 def _credits(run: Run) -> Iterator[dict[str, Any] | None]:
@@ -113,10 +132,10 @@ def _credits(run: Run) -> Iterator[dict[str, Any] | None]:
         yield None if logged is None else credit
 
 
-def _round(value: Any) -> Any:
-    """To four figures. JSON has no NaN."""
+def _round(value: Any, figures: int = 4) -> Any:
+    """Never past the units. JSON has no NaN."""
     if isinstance(value, np.ndarray):
         return [_round(each) for each in value.tolist()]
-    if isinstance(value, float):
-        return float(f"{value:.4g}") if math.isfinite(value) else None
-    return value
+    if not math.isfinite(math.nan if value is None else value):
+        return None
+    return round(value) if abs(value) >= 10**figures else type(value)(f"{value:.{figures}g}")

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from selenium.webdriver import Keys
 from selenium.webdriver.support.wait import WebDriverWait
 
 from dtamer.runtime import Agent
@@ -38,7 +40,12 @@ class make(gymnasium.Env):
     def step(self, action):
         self.age += 1
         seen, self.last = self.reset()[0], int(action)
-        return seen, -1.0, self.age % 25 == 0, False, {}
+        return seen, 123881.25 * (self.age % 25 == 1), self.age % 25 == 0, False, {}
+"""
+CONTRARY = """
+class Contrary(Simple):
+    def act(self, *arguments, **named):
+        return 1, np.array([1.0, 0.0])
 """
 HOSTILE = "<b>&<!--<script>"
 SNAPSHOT = """const video = document.querySelector('video');
@@ -48,12 +55,22 @@ canvas.getContext('2d').drawImage(video, 0, 0, 300, 150);
 return canvas.toDataURL();"""
 
 
-@pytest.fixture
-def clock(dtamer):
+def teach_clock(dtamer, *flags):
     Path("clock.py").write_text(CLOCK)
     encoder = Path(__file__).parents[2] / "formats/encoder-v2.onnx"
-    task = ["--env", "clock.py", "--rate", 2, "--actions", "left=0,right=1", "--encoder", encoder]
-    dtamer("train", *task, "--feedback", "simulated", "--headless", "--minutes", 1, "--out", "run")
+    task = ["--env", "clock.py", "--actions", "left=0,right=1", "--encoder", encoder]
+    dtamer("train", *task, "--feedback", "simulated", "--headless", *flags, "--out", "run")
+
+
+@pytest.fixture
+def clock(dtamer):
+    teach_clock(dtamer, "--rate", 2, "--minutes", 1)
+
+
+def brightness(browser):
+    shot = WebDriverWait(browser, 30, 0.02).until(lambda _: browser.execute_script(SNAPSHOT))
+    picture = np.array(Image.open(io.BytesIO(base64.b64decode(shot.partition(",")[2]))))
+    return picture[..., :3].mean()
 
 
 def visit(browser, page):
@@ -76,13 +93,11 @@ def test_a_press_is_found_in_two_clicks_with_its_own_frame(clock, dtamer, browse
     for index in shown[3], shown[-1], shown[len(shown) // 2]:
         buttons[index].click()
         credit = presses[index]["credit"]
-        step = credit["first"] + np.argmax(credit["shares"])
+        step = credit["first"] + np.searchsorted(np.cumsum(credit["shares"]), 0.5)
         assert 0.2 < presses[index]["t"] - step / 2 < 1.2
         assert f"step {step + 1} of 120" in find("#when").text
         assert f"was credited to steps {credit['first'] + 1} to" in find("#credit").text
-        shot = WebDriverWait(browser, 30).until(lambda _: browser.execute_script(SNAPSHOT))
-        picture = np.array(Image.open(io.BytesIO(base64.b64decode(shot.partition(",")[2]))))
-        assert picture[..., :3].mean() == pytest.approx(step % 10 * 25, abs=8)
+        assert brightness(browser) == pytest.approx(step % 10 * 25, abs=8)
     before = find("#when").text
     find("#play").click()
     WebDriverWait(browser, 30).until(lambda _: find("#when").text != before)
@@ -91,18 +106,53 @@ def test_a_press_is_found_in_two_clicks_with_its_own_frame(clock, dtamer, browse
     assert not browser.get_log("browser")
 
 
+def test_a_fast_runs_frames_its_scores_and_a_uniform_credit_are_shown_truly(dtamer, browser):
+    teach_clock(dtamer, "--rate", 100, "--minutes", 0.05, "--delay", "uniform:0.2,1")
+    dtamer("review", "run")
+    with Run("run") as run:
+        pressed = run.presses()[-1].t
+    find = visit(browser, "run.html")
+    browser.find_elements("css selector", "#presses button")[-1].send_keys(Keys.ENTER)
+    first = int(re.search(r"step (\d+)", find("#when").text)[1]) - 1
+    assert pressed - first / 100 == pytest.approx(0.6, abs=0.02)
+    for step in range(first, first + 7):
+        assert find("#when").text.endswith(f"step {step + 1} of 300, score 123881.25")
+        assert brightness(browser) == pytest.approx(step % 10 * 25, abs=8)
+        find("body").send_keys(Keys.ARROW_RIGHT)
+
+
+def test_a_replay_says_what_is_the_first_runs_until_it_is_taught_on(clock, dtamer, browser):
+    dtamer("replay", "run", "--learner", "paper", "--out", "again")
+    dtamer("train", "--resume", "again", "--minutes", 0.1)
+    dtamer("review", "again")
+    find = visit(browser, "again.html")
+    assert "The whole first run" in find("body").text and "This is a replay" in find("#notes").text
+    for step, borrowed in (119, True), (120, False):
+        browser.execute_script(f"go({step})")
+        assert ("first run" in find("#doing").text) == borrowed
+        assert ("the first run's score" in find("#when").text) == borrowed
+
+
+def test_the_action_that_it_would_take_is_marked_though_another_has_more_share(
+    dtamer, my_learner, browser
+):
+    my_learner(CONTRARY)
+    teach_clock(dtamer, "--rate", 2, "--minutes", 0.2, "--learner", "my_learner:Contrary")
+    dtamer("review", "run")
+    visit(browser, "run.html")
+    rows = [row.text for row in browser.find_elements("css selector", "#choice tr")]
+    assert rows[1:] == ["left 98% 98%", "right 2% ◀ chosen 2% ◀ chosen"]
+
+
 @pytest.mark.slow
 def test_then_is_the_agent_as_it_was_and_now_as_it_is(clock):
     with Run("run") as run:
         steps, rows = tell(run)["steps"], [row for _, row in run.steps()]
-    assert steps["then"][0] == [50, 50]
-    for row, then in zip(rows, steps["then"], strict=True):
-        assert row.exploring or then[row.chosen] == max(then)
+    assert steps["then"][0][:2] == [50, 50]
     player = Agent.load("run").player()
-    now = [player.act_on_features(*row.inputs(24), row.t) for row in rows]
-    assert [shares[action] > 50 for shares, action in zip(steps["now"], now, strict=True)] == [
-        1
-    ] * 120
+    for row, then, now in zip(rows, steps["then"], steps["now"], strict=True):
+        assert then[-1] == row.chosen and (row.exploring or then[row.chosen] == max(then))
+        assert now[-1] == player.act_on_features(*row.inputs(24), row.t) and now[now[-1]] > 50
 
 
 @pytest.mark.slow
