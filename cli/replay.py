@@ -43,6 +43,8 @@ def command(
         taught = replay(run, out, learner, delay, seed, open_encoder(encoder) if encoder else None)
         if "from" in run.settings and (learner, delay, seed, encoder) != (None,) * 4:
             say(f"What {run.settings['from']!r} had been taught before is left out.")
+        if (encoder or taught.sees_pixels) and (missing := run.missing_frames()):
+            say(f"{missing} steps have no frame, and are left out with their presses.")
     say(
         f"Replayed {path} to learner {taught.settings['learner']}; "
         "the scores logged are that run's."

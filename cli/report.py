@@ -23,14 +23,15 @@ def command(paths: tuple[Path, ...], out: Path | None) -> None:
     """Turn runs, studies and sweeps into one HTML page.
 
     Each PATH is a run, a study's TOML file, or a folder with runs anywhere under it. A study's
-    steps, presses, games and answers are also written, as one CSV each, in data/. Its earlier
-    reports are deleted if they hold someone who has withdrawn.
+    steps, presses, games and answers are also written, as one CSV each, in data/. Its
+    participants go by pseudonyms. Conditions are ranked at equal teaching time, by games that
+    their agents play with learning off.
     """
     from dtamer.runtime.errors import require
 
-    for module in ("jinja2", "matplotlib", "natsort", "pandas", "pydantic", "scipy"):
+    for module in ("jinja2", "matplotlib", "natsort", "pandas", "pydantic", "scipy", "tqdm"):
         require(module, "study")
-    from dtamer.runtime.study.reports import delete_stale_reports
+    from dtamer.runtime.study.reports import outdated
     from dtamer.trainer.report import write_report
     from dtamer.trainer.report.folder import is_report
     from dtamer.trainer.report.records import people_in, read_records
@@ -38,12 +39,12 @@ def command(paths: tuple[Path, ...], out: Path | None) -> None:
     records, notes = read_records(paths)
     for line in [f"Read {len(records)} runs.", *notes]:
         say(line)
-    for results in sorted({each.folder.parent for each in people_in(records)}):
-        delete_stale_reports(results, out, say)
     with destination(out, DEFAULT) as folder:
         page = write_report(records, notes, folder, say)
     say(f"Wrote {page}, with each figure as PNG and SVG and each table as CSV beside it.")
-    if any(record.study for record in records):
-        say("It links to each study's steps, presses, games and answers, as one CSV each.")
+    for results in sorted({each.folder.parent for each in people_in(records)}):
+        say(f"The key to its pseudonyms is each participant.json in {results}.")
+        for other in set(outdated(results)) - {folder}:
+            say(f"{other} holds someone who is no longer there: if they withdrew, delete it.")
     if not out and folder != DEFAULT and is_report(DEFAULT):
         say(f"The earlier report in {DEFAULT} is kept: replace it with --out {DEFAULT}.")

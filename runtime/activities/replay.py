@@ -37,8 +37,7 @@ def replay(
         check_not_behind(run, saved)
     run.check_not_empty()
     run.check_sums()
-    whose = {"replay_of": run.path.resolve().name, "replayed_steps": run.end.steps}
-    settings: dict[str, Any] = run.settings | whose
+    settings: dict[str, Any] = run.settings | {"replay_of": run.path.resolve().name}
     if (learner, delay, seed, encoder) == (None,) * 4:
         agent = first_agent(run)
     else:
@@ -50,9 +49,11 @@ def replay(
         _check_encoder(run, agent.encoder)
         options = settings["options"].items()
         settings["options"] = {key: value for key, value in options if key != "crop"}
+    anew = bool(encoder) or agent.sees_pixels
+    settings["replayed_steps"] = run.end.steps - (run.missing_frames() if anew else 0)
     with atomic_folder(out) as partial:
         recorder = Recorder.create(partial, settings, agent)
-        _teach(run, agent, recorder, out, anew=bool(encoder) or agent.sees_pixels)
+        _teach(run, agent, recorder, out, anew)
     return agent
 
 

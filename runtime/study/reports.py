@@ -1,5 +1,6 @@
 """A report is a copy of its participants' data, so a withdrawal must reach it too."""
 
+import hashlib
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -12,9 +13,14 @@ from dtamer.runtime.study.participants import FILE, Participant, read_participan
 NEARBY = LIST, f"[!.]*/{LIST}", f"[!.]*/[!.]*/{LIST}"
 
 
+def folder_name(participant: Participant) -> str:
+    """The one that the study gave them, which is also their pseudonym."""
+    return f"participant-{participant.number:03}"
+
+
 def listed(people: Iterable[Participant], report: Path) -> dict[str, str | None]:
-    """As a report's list has them. The paths are relative, so a project can be moved."""
-    return {_way(each.folder.resolve(), report.resolve()): each.began for each in people}
+    """As a report's list has them."""
+    return {f"{_ways(x.folder.parent, report)[0]}/{folder_name(x)}": x.began for x in people}
 
 
 def has_left(folder: Path, began: str | None) -> bool:
@@ -23,49 +29,43 @@ def has_left(folder: Path, began: str | None) -> bool:
 
 
 def delete_reports_of(participant: Participant, say: Callable[[str], object]) -> None:
-    folder = participant.folder.resolve()
-    for report, held in _nearby(folder.parent):
-        if folder in held and held[folder] == participant.began:
-            _delete(report, say)
+    for report, held in _nearby(participant.folder.parent):
+        if (participant.folder, participant.began) in held:
+            what = f"the report in {report.folder}, which held someone who has withdrawn"
+            try:
+                kept = report.delete()
+            except OSError as error:
+                say(f"Could not delete {what} ({error.strerror}): delete it yourself.")
+            else:
+                say(f"Deleted {what}." + f"\n{tell_of_kept(kept)}" * bool(kept))
 
 
-def delete_stale_reports(results: Path, out: Path | None, say: Callable[[str], object]) -> None:
-    """Those that hold someone whose folder is gone, but for `out`, which is about to be replaced.
-
-    If all of a report's people are gone, it is of other results, which were moved to start anew.
-    """
-    for report, held in _nearby(results.resolve()):
-        replaced = out is not None and out.resolve() == report.folder.resolve()
-        if not replaced and {has_left(*each) for each in held.items()} == {True, False}:
-            _delete(report, say)
+def outdated(results: Path) -> list[Path]:
+    """The reports that hold someone whose folder was moved or deleted by hand."""
+    return [report.folder for report, held in _nearby(results) if any(has_left(*x) for x in held)]
 
 
-def _delete(report: Listing, say: Callable[[str], object]) -> None:
-    what = f"the report in {report.folder}, which held someone who has withdrawn"
-    try:
-        kept = report.delete()
-    except OSError as error:
-        say(f"Could not delete {what} ({error.strerror}): delete it yourself.")
-        return
-    say(f"Deleted {what}.")
-    if kept:
-        say(tell_of_kept(kept))
-
-
-def _nearby(results: Path) -> Iterator[tuple[Listing, dict[Path, str | None]]]:
+def _nearby(results: Path) -> Iterator[tuple[Listing, list[tuple[Path, str | None]]]]:
     """Each report under the current folder or the study's, and whom it holds of these results."""
     found: dict[Path, Path] = {}
     for path in (p for top in (Path(), results.parent) for n in NEARBY for p in top.glob(n)):
         found.setdefault(path.parent.resolve(), path.parent)
-    for real, folder in found.items():
+    for folder in found.values():
         with suppress(InputError, OSError, ValueError):  # it may be anyone's
-            report = Listing.read(folder)
-            people = {(real / way).resolve(): began for way, began in report.people.items()}
-            yield report, {path: began for path, began in people.items() if path.parent == results}
+            report, ways = Listing.read(folder), _ways(results, folder)
+            people = [(way.rpartition("/"), began) for way, began in report.people.items()]
+            yield (
+                report,
+                [(results / name, began) for (way, _, name), began in people if way in ways],
+            )
 
 
-def _way(folder: Path, start: Path) -> str:
-    try:
-        return Path(os.path.relpath(folder, start)).as_posix()
-    except ValueError:  # it is on another of Windows's drives
-        return folder.as_posix()
+def _ways(results: Path, report: Path) -> tuple[str, str]:
+    """From the report to the results, so that a project can be moved.
+
+    It is hashed, as a folder may be named after someone, and plain, as older reports have it.
+    """
+    way = results.resolve()
+    with suppress(ValueError):  # it is on another of Windows's drives
+        way = Path(os.path.relpath(way, report.resolve()))
+    return hashlib.sha256(os.fsencode(way.as_posix())).hexdigest()[:16], way.as_posix()

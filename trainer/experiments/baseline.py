@@ -20,13 +20,14 @@ from dtamer.runtime.activities.teach import Sitting
 from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.control.ending import Ending
 from dtamer.runtime.control.events import Inbox
-from dtamer.runtime.errors import InputError
+from dtamer.runtime.errors import InputError, without_secrets
 from dtamer.runtime.storage.runlog import Recorder
 from dtamer.runtime.storage.runlog.folder import refuse_existing
 from dtamer.runtime.storage.runlog.format import StepRow, describe_task
 from dtamer.runtime.tasks import open_task
 from dtamer.runtime.tasks.interface import Task
 from dtamer.runtime.tasks.options import Options
+from dtamer.trainer.experiments import scoring
 from dtamer.trainer.experiments.double_dqn import DoubleDQN
 from dtamer.trainer.experiments.taskenv import TaskEnv
 
@@ -76,7 +77,7 @@ class Baseline:
         return f"{self.algorithm.upper()} ({made_by})"
 
     def recipe(self) -> dict[str, Any]:
-        return asdict(self)
+        return without_secrets(asdict(self))
 
     def __call__(self, out: Path) -> None:
         """Train, and log the step that ends each game: there are too many to log them all."""
@@ -105,6 +106,21 @@ class Baseline:
                     spent = {"steps": model.num_timesteps, "cpu_seconds": process_time() - cpu}
                     recorder.stop(min(log.now(), until), reason, **spent)
                     recorder.close(save=False)
+        if reason == "finished":  # now, as the network is not kept
+            scoring.score(out, play=lambda *_: self._play(model))
+
+    def _play(self, model: Any) -> list[float]:
+        """With no exploring, from the starts that a taught agent gets."""
+        scores: list[float] = []
+        with closing(TaskEnv(self.open(0))) as env:
+            steps = 0
+            while len(scores) < scoring.GAMES and steps < scoring.STEPS:
+                (seen, info), done = env.reset(), False
+                while not done:
+                    seen, *_, info = env.step(model.predict(seen, deterministic=True)[0])
+                    steps, done = steps + 1, info["outcome"].done
+                scores.append(info["score"])
+        return scores
 
 
 class _Log(BaseCallback):

@@ -3,22 +3,15 @@
 import logging
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from itertools import islice
 from pathlib import Path
+from typing import Any, Protocol
 
 import dask
-from distributed import (
-    Client,
-    Future,
-    KilledWorker,
-    LocalCluster,
-    UploadFile,
-    as_completed,
-    get_worker,
-)
+from distributed import Client, KilledWorker, LocalCluster, UploadFile, as_completed, get_worker
 from distributed.client import ClosedClientError
 from distributed.comm import CommClosedError
 from distributed.utils import silence_logging_cmgr
@@ -27,10 +20,11 @@ from tqdm import tqdm
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.storage.files import atomic_folder, atomic_write
 from dtamer.runtime.storage.runlog.format import AGENT, LOG
+from dtamer.trainer.experiments.scoring import SCORES
 
-Job = Callable[[Path], None]  # writes a run at the path that it is given
 Result = dict[str, bytes] | str  # a run's files, or why there are none
 
+FILES = {LOG, AGENT, SCORES}
 CONNECT_SECONDS = 10
 WAITING = 32  # each job holds an encoder, so a scheduler is given only a few at a time
 AGAIN = "run this again, which skips the finished runs"
@@ -47,6 +41,13 @@ LOCAL_SETTINGS = {
     # Its default makes glibc fetch fresh pages for every frame.
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
 }
+
+
+class Job(Protocol):
+    def recipe(self) -> dict[str, Any]:
+        """All that the user chose. It is logged, so that a finished run can be recognised."""
+
+    def __call__(self, out: Path) -> None: ...
 
 
 @contextmanager
@@ -112,7 +113,7 @@ def make_runs(client: Client, jobs: Mapping[Path, Job]) -> None:
 
 def _results(client: Client, jobs: Mapping[Path, Job]) -> Iterator[tuple[Path, Result]]:
     unsent, finished = enumerate(jobs.items()), as_completed(loop=client.loop)
-    paths: dict[Future, Path] = {}
+    paths: dict[object, Path] = {}
     while True:
         room = WAITING + sum(client.nthreads().values()) - len(paths)
         for order, (path, job) in islice(unsent, max(room, 0)):
@@ -135,12 +136,12 @@ def _perform(job: Job) -> Result:
             job(run := Path(scratch, "run"))
         except Exception as error:  # as text, because not every exception can be sent
             return str(error) if isinstance(error, InputError) else repr(error)
-        return {name: (run / name).read_bytes() for name in (LOG, AGENT) if (run / name).exists()}
+        return {name: (run / name).read_bytes() for name in FILES if (run / name).exists()}
 
 
 def _store(path: Path, files: dict[str, bytes]) -> None:
     """The run is whole or absent, so one that exists is finished."""
     with atomic_folder(path) as partial:
-        for name in files.keys() & {LOG, AGENT}:
+        for name in files.keys() & FILES:
             with atomic_write(partial / name) as file:
                 file.write(files[name])

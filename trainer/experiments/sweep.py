@@ -4,33 +4,29 @@ import hashlib
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any
 
-from dtamer.runtime import InputError
 from dtamer.runtime.activities.defaults import new_agent, open_to_teach
 from dtamer.runtime.activities.teach import Sitting, teach
 from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.control.events import Inbox
 from dtamer.runtime.encoders.encoder import VECTOR, Encoder
+from dtamer.runtime.errors import InputError, without_secrets
 from dtamer.runtime.feedback.simulated import Simulated, styles_of, way_of
 from dtamer.runtime.learners.plugin import import_learner
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.storage.runlog.format import LOG
 from dtamer.runtime.tasks.interface import Task
 from dtamer.runtime.tasks.options import Options
+from dtamer.trainer.experiments.cluster import Job
+from dtamer.trainer.experiments.scoring import play_taught, score
 
 MAX_RUNS = 10_000
-
-
-class Planned(Protocol):
-    def recipe(self) -> dict[str, Any]:
-        """All that the user chose. It is logged, so that a finished run can be recognised."""
-
-
-P = TypeVar("P", bound=Planned)
 
 
 @dataclass(frozen=True)
@@ -54,7 +50,7 @@ class Trial:
         return "_".join(re.sub(r"[^\w.]+", "-", part) for part in parts if part)
 
     def recipe(self) -> dict[str, Any]:
-        recipe = asdict(self)
+        recipe = without_secrets(asdict(self))
         del recipe["variant"]
         return recipe | {"encoder": hashlib.sha256(recipe.pop("encoder_data")).hexdigest()}
 
@@ -72,6 +68,8 @@ class Trial:
         with Run(out) as run:
             if (reason := run.sittings()[-1]["reason"]) != "finished":
                 raise InputError(f"it ended early: {reason}")
+        with suppress(InputError):  # here, where its task and learner have been named
+            score(out, play=partial(play_taught, env=self.task))
 
 
 def plan(
@@ -109,7 +107,7 @@ def plan(
     return sorted(trials, key=lambda trial: (trial.seed, trainers.index(trial.trainer)))
 
 
-def unfinished(jobs: Mapping[Path, P]) -> dict[Path, P]:
+def unfinished(jobs: Mapping[Path, Job]) -> dict[Path, Job]:
     """The jobs that have no run yet. A run from other settings is never taken for finished."""
     for path in filter(Path.exists, jobs):
         with Run(path) as run:

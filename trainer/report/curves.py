@@ -26,8 +26,10 @@ def scores(record: Record) -> pd.Series:
     return pd.Series((totals[stop] - totals[first]) / (stop - first), ends)
 
 
-def final_score(record: Record) -> float:
-    return scores(record).iloc[-1] if len(record.games) else math.nan
+def score_at(record: Record, minute: float = math.inf) -> float:
+    """NaN before its first game has ended."""
+    known = scores(record).loc[:minute]
+    return known.iloc[-1] if len(known) else math.nan
 
 
 def minutes_to_pass(values: pd.Series, mark: float) -> float:

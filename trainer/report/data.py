@@ -7,32 +7,29 @@ from dtamer.runtime.storage.runlog import Run, tables
 from dtamer.trainer.report.answers import Asked, condition_at
 from dtamer.trainer.report.records import Record
 from dtamer.trainer.report.results import natural
-from dtamer.trainer.report.studies import Study
 
 Row = Sequence[object]
 
 FOLDER = "data"
 FILES = "steps.csv", "presses.csv", "games.csv", "answers.csv"
 WHOSE = "study", "participant", "condition", "order", "simulated"
-ANSWERS = "questionnaire", "question", "kind", "answer"
+ANSWERS = "questionnaire", "question", "kind", "answer", "skipped"
 
 
-def write_data(
-    study: Study, records: Sequence[Record], questions: Sequence[Asked], folder: Path
-) -> None:
+def write_data(records: Sequence[Record], questions: Sequence[Asked], folder: Path) -> None:
     """The rows of `dtamer inspect --csv`, streamed from one run after another."""
     records = sorted(records, key=lambda r: (natural(r.participant), r.order, natural(r.path.name)))
-    sequences = {each.id: condition_at(0, each.conditions) for each in study.participants}
+    sequences = {each.id: condition_at(0, each.conditions) for each in records[0].people}
+    more = list(dict.fromkeys(name for record in records for name in record.columns))
 
     def rows(read: Callable[[Run], Iterable[Row]]) -> Iterator[Row]:
         for each in records:
             condition = each.condition or sequences.get(each.participant, "")
-            whose = study.name, each.participant, condition, each.order, each.simulated
-            name = each.path.resolve().name
+            whose = each.study, each.participant, condition, each.order, each.simulated
+            name = each.hide(each.path.resolve().name)
             with Run(each.path) as run:
                 yield from ((*whose, name, *row) for row in read(run))
 
-    more = _more_columns(records)
     for name, columns, read in [
         ("steps.csv", [*tables.STEPS, *more], lambda run: _steps(run, more)),
         ("presses.csv", tables.PRESSES, lambda run: _numbered(run.presses())),
@@ -42,22 +39,14 @@ def write_data(
     simulated = all(record.simulated for record in records)
     answers = [
         (
-            *(study.name, who.id, condition_at(order, who.conditions), order, simulated),
-            *(asked.questionnaire, asked.name, asked.kind, value),
+            *(records[0].study, who.id, condition_at(order, who.conditions), order, simulated),
+            *(asked.questionnaire, asked.name, asked.kind, value, value is None),
         )
         for asked in questions
         for who, order, value, _ in asked.replies
     ]
     answers.sort(key=lambda row: (natural(row[1]), row[3]))
     tables.write_csv(folder / "answers.csv", [*WHOSE, *ANSWERS], answers)
-
-
-def _more_columns(records: Sequence[Record]) -> list[str]:
-    names: dict[str, None] = {}
-    for record in records:
-        with Run(record.path) as run:
-            names |= dict.fromkeys(tables.more_columns(run))
-    return list(names)
 
 
 def _steps(run: Run, more: Sequence[str]) -> Iterator[Row]:

@@ -29,6 +29,8 @@ WIDEST = 1.25  # ems, allowed for a letter that a browser will take from a font 
 MAX_LETTERS = 400
 JOINERS = "\u200c\u200d"  # part of the spelling in Persian and the Indic scripts
 STYLE: dict[str, Any] = {
+    "axes.formatter.limits": (-5, 12),
+    "axes.formatter.useoffset": False,  # so that a tick reads as the score itself
     "axes.grid": True,
     "axes.spines.right": False,
     "axes.spines.top": False,

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -12,47 +13,51 @@ from matplotlib.figure import Figure
 
 from dtamer.trainer.report import drawing
 from dtamer.trainer.report.curves import scores
-from dtamer.trainer.report.drawing import NARROW, WIDE, Picture, add_legend, height, width, wrap
+from dtamer.trainer.report.drawing import NARROW, Picture, add_legend, height, wrap
 from dtamer.trainer.report.intervals import HIGH, LOW
 from dtamer.trainer.report.ranking import Ranking
+from dtamer.trainer.report.records import Record
 from dtamer.trainer.report.results import RANDOM_KEYS, Condition, Results
+from dtamer.trainer.report.standings import Standing
 
-MAX_PANELS = 120
+PANELS, MAX_PANELS = 12, 120  # in a figure, which then fits on a sheet of paper, and in all
 # Okabe and Ito's, which the colour-blind can tell apart. In grey, the markers and dashes do.
 COLOURS = "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#000000"
 MARKERS, DASHES = "os^Dv", ("-", "--", "-.", ":")
 BY_HAND = "#d55e00"
 MINUTES = "Minutes of training"
+GAMES = "A mark is a finished game."
 DOTS = "A dot is a run. Below the dots is their mean, with its 95% t interval."
 BAND = (
-    "Lines are means over runs. Bands are 95% t intervals for each moment by itself, cut off "
-    "where they leave the plot."
+    "Lines are means over runs, during training. Bands are 95% t intervals for each moment by "
+    "itself, cut off where they leave the plot."
 )
 
 
-def score_figures(results: Results, rankings: Sequence[Ranking]) -> Iterator[Picture]:
-    for index, ranking in enumerate(rankings):
-        title = "Each run's last score" + f": {ranking.title}" * (len(rankings) > 1)
-        draw = partial(draw_ranking, ranking, "Last score", None)
+def score_figures(results: Results, standings: Sequence[Standing]) -> Iterator[Picture]:
+    contests = [(each.ranking, each.measure) for each in standings if each.ranking]
+    for index, (ranking, measure) in enumerate(contests):
+        title = f"Each run's {measure}" + f": {ranking.title}" * (len(standings) > 1)
+        draw = partial(draw_ranking, ranking, measure.capitalize(), None)
         yield drawing.picture(numbered("ranking", index), title, DOTS, draw)
-    yield drawing.picture("scores", "Score against training time", BAND, partial(_scores, results))
+    own = [(f"{name}: {x:.1f}", x, BY_HAND) for name, x in results.mean_own_play().items()]
+    quoted = [(f"{name}: {x:g} (quoted)", x, "0.4") for name, x in results.published.items()]
+    draw = partial(_scores, results, results.conditions, own + quoted)
+    yield drawing.picture("scores", "Score against training time", BAND, draw)
     people = list(results.participants)
-    columns = _columns(people, WIDE)
-    tall = any(wrap(who, _room(WIDE, columns)).count("\n") > 2 for who in people)
-    panels = columns * (2 if tall else 4)  # so that a figure fits on a sheet of paper
-    for start in range(0, min(len(people), MAX_PANELS), panels):
-        page = people[start : start + panels]
-        yield drawing.picture(
-            numbered("participants", start // panels),
-            f"Each participant ({start + 1} to {start + len(page)} of {len(people)})",
-            "A mark is a finished game.",
-            partial(_participants, results, page),
-        )
-    if compared := _with_both_delays(results):
-        draw = partial(_credit, results, compared)
+    for index, start in enumerate(range(0, min(len(people), MAX_PANELS), PANELS)):
+        page = people[start : start + PANELS]
+        title = f"Each participant ({start + 1} to {start + len(page)} of {len(people)})"
+        draw = partial(_participants, results, page)
+        yield drawing.picture(numbered("participants", index), title, GAMES, draw)
+    delays = {(run.method, run.delay[:1]) for run in results.records}
+    both = {method for method, _ in delays if {(method, "U"), (method, "G")} <= delays}
+    compared = [x for x in results.taught if x.records[0].delay and x.records[0].method in both]
+    if compared:
+        draw = partial(_scores, results, compared, [])
         yield drawing.picture("credit", "Uniform against Gamma credit", BAND, draw)
-    if taught := [condition for condition in results.conditions if condition.taught]:
-        draw = partial(_presses, results, taught)
+    if results.taught:
+        draw = partial(_presses, results)
         yield drawing.picture("presses", "Press rate and share of praise", BAND, draw)
 
 
@@ -87,28 +92,35 @@ def draw_ranking(
     return figure
 
 
-def _scores(results: Results, inches: float) -> Figure:
+def _scores(
+    results: Results,
+    conditions: Sequence[Condition],
+    marks: Sequence[tuple[str, float, str]],
+    inches: float,
+) -> Figure:
+    """Each mark is a level line, with its label, score and colour."""
     figure = Figure((inches, 1.8 + inches / 4))
-    axes, marks = figure.subplots(), []
-    for (name, score), dashes in zip(results.mean_own_play().items(), ("--", "-."), strict=False):
-        marks.append((score, BY_HAND, dashes, f"{name}: {score:.1f}"))
-    for quoted, dashes in zip(results.published, ("--", ":"), strict=False):
-        marks.append((quoted.score, "0.4", dashes, f"{quoted.name}: {quoted.score:g} (quoted)"))
-    _draw_scores(axes, results, results.conditions, [score for score, *_ in marks])
-    for score, colour, dashes, label in marks:
+    axes, records = figure.subplots(), [run for each in conditions for run in each.records]
+    for condition in conditions:
+        scored = sum(len(run.games) > 0 for run in condition.records)
+        label = f"{condition.label}, {f'n = {scored}' if scored else 'no finished game'}"
+        _draw_curve(axes, condition.score, label, _style(results, condition.label))
+    for (label, score, colour), dashes in zip(marks, cycle(DASHES[1:])):
         axes.axhline(score, color=colour, linestyle=dashes, linewidth=1, label=label)
+    # The plot spans the runs' scores: the interval of two runs would flatten every line.
+    span = _padded(np.hstack([[score for _, score, _ in marks], *map(scores, records)]))
+    axes.set(xlabel=MINUTES, ylabel="Score", xlim=_minutes(records), ylim=span)
+    _say_if_empty(axes, records)
     return add_legend(figure, [axes])
 
 
 def _participants(results: Results, people: Sequence[str], inches: float) -> Figure:
-    columns = min(len(people), _columns(list(results.participants), inches))
-    names = [wrap(who, _room(inches, columns)) for who in people]
-    rows = [names[start : start + columns] for start in range(0, len(names), columns)]
-    titles = sum(max(map(height, row)) for row in rows)
-    figure = Figure((inches, 0.5 + titles + len(rows) * (1.5 if len(rows) < 3 else 1.25)))
-    panels = figure.subplots(len(rows), columns, sharex=True, sharey=True, squeeze=False).flatten()
-    for axes, who, name in zip(panels, people, names, strict=False):
-        axes.set_title(name, loc="left")
+    columns = min(len(people), 3 if inches > NARROW else 2)
+    names = [wrap(who, (inches - 0.75) / columns - 0.15) for who in people]
+    rows = math.ceil(len(people) / columns)
+    figure = Figure((inches, 0.5 + rows * (max(map(height, names)) + (1.5 if rows < 3 else 1.25))))
+    panels = figure.subplots(rows, columns, sharex=True, sharey=True, squeeze=False).flatten()
+    for place, (axes, who) in enumerate(zip(panels, people, strict=False)):
         records = results.participants[who]
         for record in records:
             style = _style(results, label := results.labels[record])
@@ -116,79 +128,30 @@ def _participants(results: Results, people: Sequence[str], inches: float) -> Fig
         if not math.isnan(own := results.own_play(records[0])):
             label = RANDOM_KEYS if records[0].simulated else "Own play"
             axes.axhline(own, color=BY_HAND, linestyle="--", linewidth=1, label=label)
-        if not any(len(record.games) for record in records):
-            _say_empty(axes)
-    for place in range(len(people), len(panels)):
-        panels[place].set_visible(False)
-        panels[place - columns].tick_params(labelbottom=True)
-    for axes in panels[::columns]:
-        axes.set_ylabel("Score")
-    for axes in panels[len(people) - columns : len(people)]:
-        axes.set_xlabel(MINUTES)
-    _span(panels[0], [each.minutes for who in people for each in results.participants[who]])
+        _say_if_empty(axes, records)
+        is_lowest = place + columns >= len(people)
+        axes.set(xlabel=MINUTES * is_lowest, ylabel="Score" * (not place % columns))
+        axes.set_title(names[place], loc="left")
+        axes.tick_params(labelbottom=is_lowest)
+    for spare in panels[len(people) :]:
+        spare.set_visible(False)
+    panels[0].set_xlim(_minutes(run for who in people for run in results.participants[who]))
     return add_legend(figure, panels)
 
 
-def _columns(people: Sequence[str], inches: float) -> int:
-    """One fewer, if an ID would be broken across lines."""
-    most = 3 if inches > NARROW else 2
-    widest = max((width(word) for who in people for word in who.split()), default=0)
-    return most - (widest > _room(inches, most))
-
-
-def _room(inches: float, columns: int) -> float:
-    """For a panel's title."""
-    return (inches - 0.75) / columns - 0.15
-
-
-def _with_both_delays(results: Results) -> list[Condition]:
-    families: dict[str, set[str]] = {}
-    for record in results.records:
-        families.setdefault(record.method, set()).add(record.delay[:1])
-    return [
-        condition
-        for condition in results.conditions
-        if condition.records[0].delay and families[condition.records[0].method] >= {"U", "G"}
-    ]
-
-
-def _credit(results: Results, conditions: Sequence[Condition], inches: float) -> Figure:
-    figure = Figure((inches, 1.8 + inches / 4))
-    _draw_scores(axes := figure.subplots(), results, conditions, [])
-    return add_legend(figure, [axes])
-
-
-def _presses(results: Results, conditions: Sequence[Condition], inches: float) -> Figure:
+def _presses(results: Results, inches: float) -> Figure:
     rows, columns = (1, 2) if inches > NARROW else (2, 1)
     figure = Figure((inches, 0.5 + 2 * rows))
     rate, praise = figure.subplots(rows, columns)
-    for condition in conditions:
+    for condition in results.taught:
         _draw_curve(rate, condition.press_rate, condition.label, _style(results, condition.label))
         _draw_curve(praise, condition.praise, condition.label, _style(results, condition.label))
-    means = [mean for each in conditions for mean in each.press_rate["Mean"].dropna()]
+    means = [mean for each in results.taught for mean in each.press_rate["Mean"].dropna()]
     top = 1.5 * max(means, default=0) or 1
-    rate.set(xlabel=MINUTES, ylabel="Presses a minute", ylim=(0, top))
-    praise.set(xlabel=MINUTES, ylabel="Praise (% of presses)", ylim=(-2, 102))
-    for axes in rate, praise:
-        _span(axes, [record.minutes for condition in conditions for record in condition.records])
+    span = _minutes(run for each in results.taught for run in each.records)
+    rate.set(xlabel=MINUTES, ylabel="Presses a minute", xlim=span, ylim=(0, top))
+    praise.set(xlabel=MINUTES, ylabel="Praise (% of presses)", xlim=span, ylim=(-2, 102))
     return add_legend(figure, [rate])
-
-
-def _draw_scores(
-    axes: Axes, results: Results, conditions: Sequence[Condition], marks: Sequence[float]
-) -> None:
-    """The plot spans the runs' scores: the interval of two runs would flatten every line."""
-    for condition in conditions:
-        scored = len(condition.scored)
-        label = f"{condition.label}, {f'n = {scored}' if scored else 'no finished game'}"
-        _draw_curve(axes, condition.score, label, _style(results, condition.label))
-    records = [record for condition in conditions for record in condition.records]
-    if not any(len(record.games) for record in records):
-        _say_empty(axes)
-    axes.set(
-        xlabel=MINUTES, ylabel="Score", ylim=_padded(np.hstack([marks, *map(scores, records)]))
-    )
-    _span(axes, [record.minutes for record in records])
 
 
 def _draw_curve(axes: Axes, curve: pd.DataFrame, label: str, style: dict[str, Any]) -> None:
@@ -216,9 +179,10 @@ def _padded(values: Iterable[float]) -> tuple[float, float]:
     return min(known) - margin, max(known) + margin
 
 
-def _span(axes: Axes, minutes: Iterable[float]) -> None:
-    axes.set_xlim(0, 1.02 * max(minutes, default=0) or 1)
+def _minutes(records: Iterable[Record]) -> tuple[float, float]:
+    return 0, 1.02 * max((record.minutes for record in records), default=0) or 1
 
 
-def _say_empty(axes: Axes) -> None:
-    axes.text(0.5, 0.55, "No finished game", color="0.4", ha="center", transform=axes.transAxes)
+def _say_if_empty(axes: Axes, records: Iterable[Record]) -> None:
+    if not any(len(record.games) for record in records):
+        axes.text(0.5, 0.55, "No finished game", color="0.4", ha="center", transform=axes.transAxes)

@@ -3,71 +3,39 @@
 import base64
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import NamedTuple
 
 import jinja2
 
+from dtamer.runtime.storage.runlog.tables import write_csv
 from dtamer.trainer.report import data, questionnaires
-from dtamer.trainer.report.answers import Asked, read_answers
+from dtamer.trainer.report.answers import read_answers
 from dtamer.trainer.report.drawing import Picture
 from dtamer.trainer.report.figures import score_figures
-from dtamer.trainer.report.ranking import Standing, standings
-from dtamer.trainer.report.records import Record, Role, people_in
-from dtamer.trainer.report.results import Results, in_order
-from dtamer.trainer.report.studies import Study
+from dtamer.trainer.report.folder import PAGE
+from dtamer.trainer.report.records import Record, Role
+from dtamer.trainer.report.results import SOURCES, Results, in_order
+from dtamer.trainer.report.standings import Standing, standings
 from dtamer.trainer.report.tables import Table, ranking_tables, score_tables
 
 
-@dataclass(frozen=True)
-class Section:
+class Section(NamedTuple):
+    """Of a task, or of a study."""
+
     title: str
     folder: str  # of its files, within the report's: empty, or ending in /
     blocks: list[Picture | Table]
-
-
-@dataclass(frozen=True)
-class TaskSection(Section):
-    results: Results
-    standings: list[Standing]
-
-
-@dataclass(frozen=True)
-class StudySection(Section):
-    study: Study
-    records: list[Record]
-    questions: list[Asked]
     warnings: list[str]
+    standings: Sequence[Standing] = ()
 
 
-def task_sections(records: Sequence[Record]) -> Iterator[TaskSection]:
-    for task, folder in _folders({record.task for record in records}, ""):
-        results = Results([record for record in records if record.task == task])
-        found = list(standings(results))
-        rankings = [each.ranking for each in found if each.ranking and each.is_contest]
-        blocks: list[Picture | Table] = [*ranking_tables(rankings, "", "Among", "Runs")]
-        blocks += [*score_figures(results, rankings), *score_tables(results)]
-        yield TaskSection(task, folder, _filled(blocks), results, found)
-
-
-def study_sections(records: Sequence[Record]) -> Iterator[StudySection]:
-    studies = {record.study: record.source for record in records if record.source}
-    for name, folder in _folders(studies, "study-"):
-        own = [record for record in records if record.study == name]
-        questions = read_answers(studies[name], own)
-        blocks, warnings = questionnaires.summarise(questions)
-        if questions and all(record.simulated for record in own):
-            warnings.insert(0, "This is a rehearsal: its answers were drawn at random.")
-        yield StudySection(name, folder, _filled(blocks), studies[name], own, questions, warnings)
-
-
-def render(
-    records: Sequence[Record],
-    notes: Sequence[str],
-    tasks: Sequence[TaskSection],
-    studies: Sequence[StudySection],
-) -> bytes:
+def write_page(records: Sequence[Record], notes: Sequence[str], out: Path) -> None:
+    """With its figures and tables beside it."""
+    studies, tasks = list(_studies(records, out)), list(_tasks(records))
+    for section in *tasks, *studies:
+        _write(section, out / section.folder)
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -87,7 +55,52 @@ def render(
         today=datetime.now(UTC).date(),
         data=data,
     )
-    return page.encode(errors="backslashreplace")
+    (out / PAGE).write_bytes(page.encode(errors="backslashreplace"))
+
+
+def _write(section: Section, folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    for block in section.blocks:
+        if isinstance(block, Picture):
+            (folder / f"{block.name}.svg").write_bytes(block.svg)
+            (folder / f"{block.name}.png").write_bytes(block.png)
+        elif block.rows:
+            write_csv(folder / f"{block.name}.csv", block.frame, map(dict.values, block.rows))
+
+
+def _tasks(records: Sequence[Record]) -> Iterator[Section]:
+    for task, folder in _folders({record.task for record in records}, ""):
+        results = Results([record for record in records if record.task == task])
+        found = list(standings(results))
+        off = {run: score for each in found for run, score in each.learning_off.items()}
+        blocks: list[Picture | Table] = [
+            *ranking_tables([each.ranking for each in found if each.ranking], "", "Among", "Runs"),
+            *score_figures(results, found),
+            *score_tables(results, off),
+        ]
+        yield Section(task, folder, blocks, list(_provenance(results)), found)
+
+
+def _provenance(results: Results) -> Iterator[str]:
+    simulated = [run.simulated for run in results.records if run.role == Role.TAUGHT]
+    if any(simulated):
+        people = f"By people: {simulated.count(False)}. The two are never pooled."
+        rest = "No people taught." if all(simulated) else people
+        yield f"Runs taught by simulated trainers: {sum(simulated)}. {rest}"
+    if quoted := [f"{name}, {x} ({SOURCES[name]})." for name, x in results.published.items()]:
+        yield f"Quoted, not measured here: {' '.join(quoted)}"
+
+
+def _studies(records: Sequence[Record], out: Path) -> Iterator[Section]:
+    """Each one's tables of data are written meanwhile."""
+    for name, folder in _folders({record.study for record in records} - {""}, "study-"):
+        own = [record for record in records if record.study == name]
+        questions = read_answers(own)
+        data.write_data(own, questions, out / folder / data.FOLDER)
+        blocks, warnings = questionnaires.summarise(questions)
+        if all(record.simulated for record in own):
+            warnings.insert(0, "This is a rehearsal: its answers were drawn at random.")
+        yield Section(name, folder, blocks, warnings)
 
 
 def _folders(names: Iterable[str], prefix: str) -> Iterator[tuple[str, str]]:
@@ -97,13 +110,9 @@ def _folders(names: Iterable[str], prefix: str) -> Iterator[tuple[str, str]]:
         yield name, f"{slug}/" if len(ordered) > 1 else ""
 
 
-def _filled(blocks: Iterable[Picture | Table]) -> list[Picture | Table]:
-    return [block for block in blocks if isinstance(block, Picture) or block.rows]
-
-
 def _source(records: Sequence[Record]) -> dict[str, object]:
     """What the page says of a study, or with no name, of the runs outside any."""
-    people = people_in(records)
+    people = records[0].people
     return {
         "name": records[0].study,
         "dates": _dates(records),

@@ -2,8 +2,7 @@
 
 import math
 import os
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from pathlib import Path
@@ -17,13 +16,14 @@ from dtamer.runtime.learners.credit import Floats, parse_delay
 from dtamer.runtime.storage.legacy import kernel, learners
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.storage.runlog.format import LOG, MAX_MINUTES
+from dtamer.runtime.storage.runlog.tables import more_columns
 from dtamer.runtime.study.participants import FILE, Participant, results_folder
 from dtamer.trainer.report import studies
-from dtamer.trainer.report.studies import Study
 
 MAX_RUNS = 10_000
 # For a run that names no delay. A learner that is not here learns the person's.
-DEFAULT_DELAYS = {
+DEFAULT_DELAYS: dict[object, str] = {
+    ("episodic", 1): learners.EPISODIC_DELAY,
     "episodic": episodic.DELAY,
     "kernel": kernel.DELAY,
     "paper": "uniform",
@@ -53,7 +53,7 @@ class Record:
     encoder_name: str = ""
     setup: tuple[str, ...] = ()  # what it observed, its actions and its pace, each in words
     study: str = ""  # a name that no other in the report has
-    source: Study | None = None
+    people: Sequence[Participant] = ()  # all in that study, with pseudonyms as their IDs
     condition: str = ""  # the study's name for it
     order: int = 1  # of that condition among the participant's, or 0 for games by hand
     participant: str = ""
@@ -62,66 +62,47 @@ class Record:
     days: tuple[str, ...] = ()  # on which it was run, in UTC
     version: int = 1  # of its last learner
     settings: dict[str, Any] = field(default_factory=dict)  # of that learner
+    began_from: str = ""  # the name of the agent, taught before, that it began with
+    unpressed: bool = False  # it has an agent, and no press
+    cut: int = 0  # games by hand that the step limit cut, and that are not among the finished
+    columns: tuple[str, ...] = ()  # of its table of steps, past the usual ones
+    identity: str = ""  # the same for its copies
+    is_replay: bool = False
+    hide: Callable[[str], str] = str  # takes the participants' IDs out of a text
+
+    @property
+    def name(self) -> str:
+        return self.hide(str(self.path))
 
 
 def read_records(paths: Sequence[Path]) -> tuple[list[Record], list[str]]:
     """The runs in or under these paths, and a note on each that was left out."""
     found: dict[Path, Path] = {}
     people: set[Path] = set()
-    for path in paths:
-        for folder in _find(path, people):
-            found.setdefault(folder.resolve(), folder)
-            if len(found) > MAX_RUNS:
-                raise InputError(f"a report takes {MAX_RUNS:,} runs: give it fewer")
-    records: dict[str, Record] = {}
-    identities: dict[Record, str] = {}
-    notes = []
-    for folder in found.values():
-        with Run(folder) as run:
-            if "replay_of" in run.settings:
-                notes.append(f"{folder} is left out: it is a replay, with another run's scores.")
-                continue
-            run.check_sums()
-            try:
-                record = _read(run)
-            except InputError:
-                raise
-            except (LookupError, TypeError, ValueError) as error:
-                raise InputError(f"{folder} has damaged settings: leave it out") from error
-        identities[record] = run.identity
-        if (twin := records.get(run.identity)) is not None:
-            record, copy = (record, twin) if record.minutes > twin.minutes else (twin, record)
-            fork = ", which was taught for longer" * (record.minutes != copy.minutes)
-            notes.append(f"{copy.path} is left out: it is a copy of {record.path}{fork}.")
-        records[run.identity] = record
-    if not records:
+    for folder in (folder for path in paths for folder in _find(path, people)):
+        found.setdefault(folder.resolve(), folder)
+        if len(found) > MAX_RUNS:
+            raise InputError(f"a report takes {MAX_RUNS:,} runs: give it fewer")
+    runs, notes = studies.gather(list(map(_read, found.values())), people), []
+    longest = {run.identity: run for run in sorted(runs[::-1], key=lambda run: run.minutes)}
+    for run in runs:
+        if run.is_replay:
+            notes.append(f"{run.name} is left out: it is a replay, with another run's scores.")
+        elif (twin := longest[run.identity]) is not run:
+            fork = ", which was taught for longer" * (twin.minutes > run.minutes)
+            notes.append(f"{run.name} is left out: it is a copy of {twin.name}{fork}.")
+    if not (records := [run for run in runs if longest[run.identity] is run and not run.is_replay]):
         raise InputError("a replay's scores are another run's: score it with dtamer evaluate")
-    return _with_studies(records.values(), identities, people), notes
+    return records, notes
 
 
 def people_in(records: Iterable[Record]) -> list[Participant]:
-    sources = dict.fromkeys(record.source for record in records)
-    return [each for study in sources if study for each in study.participants]
+    return [each for people in {r.study: r.people for r in records}.values() for each in people]
 
 
-def _with_studies(
-    records: Iterable[Record], identities: dict[Record, str], people: set[Path]
-) -> list[Record]:
-    """`identities` has the copies that were left out too."""
-    homes = {each: studies.home_of(each.path, each.study) for each in identities if each.study}
-    runs: dict[Path, dict[str, float]] = defaultdict(dict)
-    for record, home in homes.items():
-        runs[home][identities[record]] = record.minutes
-    owners = {record.path.resolve().parent for record in homes}
-    people = people | {folder for folder in owners if (folder / FILE).is_file()}
-    found = studies.gather({home: record.study for record, home in homes.items()}, runs, people)
-    sources = {record: found[home] for record, home in homes.items()}
-    return [replace(r, source=sources[r], study=sources[r].name) if r.study else r for r in records]
-
-
-def _find(path: Path, people: set[Path]) -> Iterator[Path]:
+def _find(path: Path, people: set[Path]) -> list[Path]:
     """Each run. The folders of the participants met on the way are added to `people`."""
-    top, empty = path, True
+    top, runs = path, []
     if not path.exists():
         raise InputError(f"{path} does not exist: give runs, studies or sweeps")
     if path.is_file():
@@ -132,61 +113,70 @@ def _find(path: Path, people: set[Path]) -> Iterator[Path]:
         if FILE in names:
             people.add(Path(folder).resolve())
         if LOG in names:
-            empty = False
-            yield Path(folder)
-    if empty:
+            runs.append(Path(folder))
+    if not runs:
         raise InputError(f"{path} holds no runs: give a run, a sweep, or a study that has begun")
+    return runs
 
 
-def _read(run: Run) -> Record:
-    settings, minutes, sittings = run.settings, run.seconds / 60, run.sittings()
-    if minutes > MAX_MINUTES + 1:
-        raise InputError(f"{run.path} is longer than a run can be: leave it out")
-    games = [(game.t / 60, game.score) for game in run.games() if math.isfinite(game.score)]
-    presses = [(press.t / 60, press.value) for press in run.presses() if not press.undone]
-    record = Record(
-        run.path,
-        _task(settings),
-        Role.PLAYED,
-        minutes,
-        np.reshape(games, (-1, 2)),
-        np.reshape(presses, (-1, 2)),
-        run.end.steps,
-        setup=_setup(run),
-        days=tuple(str(each["date"])[:10] for each in (settings, *sittings) if "date" in each),
-    )
-    if "baseline" in settings:
-        steps = next((float(each["steps"]) for each in sittings if "steps" in each), math.nan)
-        label = str(settings["baseline"]["label"])
-        return replace(record, role=Role.BASELINE, steps=steps, method=label)
-    if agent := settings["agent"]:
-        method = " then ".join(run.learners())
-        usual = DEFAULT_DELAYS.get(method)
-        if (method, agent["learner_version"]) == ("episodic", 1):
-            usual = learners.EPISODIC_DELAY
-        record = replace(
+def _read(path: Path) -> Record:
+    with Run(path) as run, run.reading():
+        run.check_sums()
+        if run.seconds / 60 > MAX_MINUTES + 1:
+            raise InputError(f"{path} is longer than a run can be: leave it out")
+        record, baseline = _as_played(run), run.settings.get("baseline")
+        if baseline:
+            steps = next((float(x["steps"]) for x in run.sittings() if "steps" in x), math.nan)
+            return replace(record, role=Role.BASELINE, steps=steps, method=str(baseline["label"]))
+        if not (agent := run.settings["agent"]):
+            cut = [game.t / 60 for game in run.games() if game.cut]
+            finished = record.games[~np.isin(record.games[:, 0], cut)]
+            return replace(record, games=finished, cut=len(cut))
+        method, version = " then ".join(run.learners()), agent["learner_version"]
+        usual = DEFAULT_DELAYS.get((method, version)) or DEFAULT_DELAYS.get(method)
+        return replace(
             record,
             role=Role.TAUGHT,
             method=method,
-            version=agent["learner_version"],
+            version=version,
             settings=dict(agent["learner_settings"]),
             delay=_delay(agent["delay"] or usual),
             encoder=(agent["encoder_sha256"] or "")[:6],
             encoder_name=agent["encoder"],
+            began_from=str(run.settings.get("from", "")),
+            unpressed=not len(record.presses),
         )
+
+
+def _as_played(run: Run) -> Record:
+    """What every run has, with an agent or not."""
+    settings, sittings = run.settings, run.sittings()
+    agent, study = settings["agent"], settings.get("study") or {}
+    games = [(game.t / 60, game.score) for game in run.games() if math.isfinite(game.score)]
+    presses = [(press.t / 60, press.value) for press in run.presses() if not press.undone]
     sources = [str(name) for sitting in sittings for name in sitting.get("feedback", ())]
     trainers = sorted({name for name in sources if name.partition(":")[0] == "simulated"})
     trainer = " and ".join(name.partition(":")[2] or "novice" for name in trainers)
-    study = settings.get("study") or dict.fromkeys(("name", "condition", "participant"), "")
     stand_in = f"{trainer}, seed {agent['seed']}" if agent and trainer else OUTSIDE_A_STUDY
-    return replace(
-        record,
-        study=str(study["name"]),
-        condition=str(study["condition"]),
+    return Record(
+        run.path,
+        _task(settings),
+        Role.PLAYED,
+        run.seconds / 60,
+        np.reshape(games, (-1, 2)),
+        np.reshape(presses, (-1, 2)),
+        run.end.steps,
+        setup=_setup(run),
+        study=str(study.get("name", "")),
+        condition=str(study.get("condition", "")),
         order=int(study.get("order", bool(agent))),
-        participant=str(study["participant"]) or stand_in,
+        participant=str(study.get("participant", stand_in)),
         trainer=trainer,
         simulated=bool(trainer),
+        days=tuple(str(each["date"])[:10] for each in (settings, *sittings) if "date" in each),
+        columns=tuple(more_columns(run)),
+        identity=run.identity,
+        is_replay="replay_of" in settings,
     )
 
 

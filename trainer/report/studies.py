@@ -1,48 +1,76 @@
-"""Telling studies apart. A study is its folder of results, whatever its file is called."""
+"""Telling studies apart, and hiding who took part. A study is its folder of results.
 
-from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+A participant goes by the name of their folder there, in which their record is the only key.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import chain, count
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from dtamer.runtime.study.participants import FILE, Participant, read_participant
+from dtamer.runtime.study.reports import folder_name
 
-USUAL_NAME = "study"
+if TYPE_CHECKING:
+    from dtamer.trainer.report.records import Record
+
+USUAL_NAME, HIDDEN = "study", "[ID]"
+K = TypeVar("K")
 
 
-@dataclass(frozen=True, eq=False)
-class Study:
-    name: str  # which no other in the report has
-    participants: list[Participant]  # those that the report was given, with a run or not
+def gather(runs: Sequence["Record"], folders: set[Path]) -> list["Record"]:
+    """The runs, with their studies and pseudonyms. `folders` may hold more participants."""
+    homes = _homes([run for run in runs if run.study and not run.is_replay])
+    original = {_home(run): home for run, home in homes.items()}
+    folders = folders | {run.path.resolve().parent for run in homes}
+    found = [read_participant(f) for f in folders if f.parent in original and (f / FILE).is_file()]
+    found.sort(key=lambda each: (len(each.done), each.folder))  # of copies, the last is kept
+    hide = _hider({each.id for each in found} | {run.participant for run in runs if run.study})
+    names = _distinct({home: run.study for run, home in homes.items()})
+    changes: dict[Record, dict[str, Any]] = defaultdict(dict)
+    for home, name in _numbered({home: hide(name) for home, name in names.items()}).items():
+        members = [each for each in found if original[each.folder.parent] == home]
+        own = [run for run in homes if homes[run] == home]
+        alias = _pseudonyms(members, own)
+        people = list({each.id: replace(each, id=alias[each.id]) for each in members}.values())
+        for run in own:
+            changes[run] = {"study": name, "people": people, "participant": alias[run.participant]}
+    return [replace(run, hide=hide, **changes[run]) for run in runs]
 
 
-def home_of(run: Path, study: str) -> Path:
+def _homes(runs: Sequence["Record"]) -> dict["Record", Path]:
+    """A folder of results whose runs are all in another is an earlier copy, and gives way to it."""
+    held: dict[Path, dict[str, float]] = defaultdict(dict)
+    for run in runs:
+        held[_home(run)][run.identity] = run.minutes
+    fullest = sorted(held, key=lambda home: (-len(held[home]), -sum(held[home].values())))
+    original = {a: next(b for b in fullest if held[a].keys() <= held[b].keys()) for a in held}
+    return {run: original[_home(run)] for run in runs}
+
+
+def _home(run: "Record") -> Path:
     """The folder of results that a study's run lies in, or a name for those taken out with it."""
-    folder = run.resolve().parent
+    folder = run.path.resolve().parent
     is_participants = (folder / FILE).is_file() or folder.name.startswith("participant-")
-    return folder.parent if is_participants else folder / study
+    return folder.parent if is_participants else folder / run.study
 
 
-def gather(
-    names: Mapping[Path, str], runs: Mapping[Path, Mapping[str, float]], people: Iterable[Path]
-) -> dict[Path, Study]:
-    """The study in each home, given what its runs call it, and their minutes by identity.
+def _pseudonyms(people: Sequence[Participant], runs: Sequence["Record"]) -> dict[str, str]:
+    """By ID. If a moved folder's number was given to another, that one has the plain name."""
+    in_place = {x.id: x.folder.name for x in people if x.folder.name == folder_name(x)}
+    unknown = {run.participant: "participant-unknown" for run in runs}
+    return _numbered(in_place | unknown | {each.id: folder_name(each) for each in people})
 
-    A home whose runs are all in another is an earlier copy of that. `people` are participants'
-    folders.
-    """
-    fullest = sorted(names, key=lambda home: (-len(runs[home]), -sum(runs[home].values())))
-    original = {
-        home: next(other for other in fullest if runs[home].keys() <= runs[other].keys())
-        for home in names
-    }
-    members: dict[Path, dict[str, Participant]] = {home: {} for home in original.values()}
-    found = [read_participant(folder) for folder in sorted(people) if folder.parent in names]
-    for each in sorted(found, key=lambda each: len(each.done)):  # of copies, the furthest on
-        members[original[each.folder.parent]][each.id] = each
-    distinct = _distinct({home: names[home] for home in members})
-    studies = {home: Study(distinct[home], list(members[home].values())) for home in members}
-    return {home: studies[original[home]] for home in names}
+
+def _hider(ids: Collection[str]) -> Callable[[str], str]:
+    """An ID as short as A or 25 names no one, and in a text is more likely a word or a number."""
+    telling = (id for id in ids if len(id.encode(errors="replace")) > (4 if id.isdigit() else 2))
+    either = "|".join(map(re.escape, sorted(telling, key=len, reverse=True))) or "(?!)"
+    return partial(re.compile(f"(?i)(?<![a-z0-9])(?:{either})(?![a-z0-9])").sub, HIDDEN)
 
 
 def _distinct(names: Mapping[Path, str]) -> dict[Path, str]:
@@ -50,8 +78,14 @@ def _distinct(names: Mapping[Path, str]) -> dict[Path, str]:
     found, depth = {}, 0
     for home, name in names.items():  # the usual one says nothing without its folder's
         found[home] = Path(home.parent.name, name).as_posix() if name == USUAL_NAME else name
-    while clashes := {name for name, count in Counter(found.values()).items() if count > 1}:
+    while clashes := {name for name, uses in Counter(found.values()).items() if uses > 1}:
         depth += 1
         for home in (home for home in names if found[home] in clashes):
             found[home] = Path(*home.parts[-depth:]).as_posix()
     return found
+
+
+def _numbered(names: Mapping[K, str]) -> dict[K, str]:
+    """The second of one name has (2) after it."""
+    suffixes = {name: chain([""], map(" ({})".format, count(2))) for name in names.values()}
+    return {key: name + next(suffixes[name]) for key, name in names.items()}

@@ -1,19 +1,28 @@
 """The tables of scores, as their CSVs hold them and as the page lays them out."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from statistics import fmean
+from typing import Any
 
 import pandas as pd
 
-from dtamer.trainer.report.curves import final_score, minutes_to_pass, scores
+from dtamer.trainer.report.curves import minutes_to_pass, score_at, scores
 from dtamer.trainer.report.intervals import estimates
 from dtamer.trainer.report.ranking import Ranking
 from dtamer.trainer.report.records import Record
-from dtamer.trainer.report.results import Results, in_order
+from dtamer.trainer.report.results import EXPERT, Results
 
 P_VALUES = "p", "p (Holm)"
+TRAINER = "Simulated trainer"
+# What is to be passed, and the columns of its score and of the minutes that it took.
+MARKS = [
+    ("Trainer's own play", "Own play", "Minutes to pass trainer"),
+    ("Expert (quoted)", "Expert", "Minutes to pass expert"),
+]
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +45,9 @@ class Table:
 
 def ranking_tables(rankings: Sequence[Ranking], prefix: str, title: str, unit: str) -> list[Table]:
     """`title` and `unit` name the columns for each ranking's title, and for a count of values."""
-    names = {"Title": title, "Runs": unit, "Runs against": f"{unit} against"}
-    ranks = _stack([(each.title, each.ranks.reset_index()) for each in rankings], "Title")
-    differences = _stack([(each.title, each.differences) for each in rankings], "Title")
+    names = {"Runs": unit, "Runs against": f"{unit} against"}
+    ranks = _stack({each.title: each.ranks.reset_index() for each in rankings}, title)
+    differences = _stack({each.title: each.differences for each in rankings}, title)
     return [
         Table(
             f"{prefix}ranking",
@@ -58,79 +67,77 @@ def ranking_tables(rankings: Sequence[Ranking], prefix: str, title: str, unit: s
     ]
 
 
-def score_tables(results: Results) -> Iterator[Table]:
+def score_tables(results: Results, learning_off: Mapping[Record, float]) -> Iterator[Table]:
     """Some may be empty."""
-    runs = pd.DataFrame(_run(results, run) for each in results.conditions for run in each.records)
-    if not runs.empty:
-        yield from _summaries(results, runs)
-    play = [
-        {"Participant": who, "Games": len(x), "Mean": fmean(x), "Worst": min(x), "Best": max(x)}
-        for (who, _), x in results.hand_games.items()
-    ]
-    caption = "In a rehearsal, random keys stand in for the player."
-    yield Table("play", "Games played by hand", caption, pd.DataFrame(play))
-    shown = runs.drop(columns=["Steps", "Simulated trainer", "Expert"], errors="ignore")
-    yield Table("runs", "Each run", "", shown, ["Condition", "Participant"], folded=True)
-    curves = _stack([(each.label, _points(each.score)) for each in results.conditions], "Condition")
+    records = [run for condition in results.conditions for run in condition.records]
+    runs = pd.DataFrame(_run(results, run, learning_off.get(run)) for run in records)
+    if records:
+        unlisted = {"Steps": [x.steps for x in records], TRAINER: [x.trainer for x in records]}
+        yield from _summaries(runs.assign(**unlisted))
+    yield Table(
+        "passing",
+        "Minutes to pass the trainer and the expert",
+        "When a score in training is first above the mark, whether or not it stays there. The "
+        "median is of the runs that passed. Only a trainer who also played by hand can be passed.",
+        pd.DataFrame(_passing(results, runs)),
+        ["Condition"],
+    )
+    play = pd.DataFrame(_play(who, own) for (who, _), own in results.players.items())
+    caption = "A game that the step limit cut is not among the finished ones, or in their mean."
+    yield Table("play", "Games played by hand", caption, play)
+    yield Table("runs", "Each run", "", runs, ["Condition", "Participant"], folded=True)
+    curves = _stack({each.label: _points(each.score) for each in results.conditions}, "Condition")
     yield Table("scores", "The score curves", "", curves, ["Condition"], folded=True)
-    presses = [
-        (each.label, _stack([(measure, _points(curve))], "Measure"))
-        for each in results.conditions
+    presses = {
+        (each.label, measure): _points(curve)
+        for each in results.taught
         for measure, curve in [("Presses a minute", each.press_rate), ("Praise (%)", each.praise)]
-        if each.taught
-    ]
-    curves = _stack(presses, "Condition")
-    yield Table("presses", "The press curves", "", curves, ["Condition", "Measure"], folded=True)
+    }
+    headings = "Condition", "Measure"
+    yield Table("presses", "The press curves", "", _stack(presses, *headings), headings, True)
 
 
-def _run(results: Results, record: Record) -> dict[str, object]:
+def _run(results: Results, record: Record, learning_off: float | None) -> dict[str, object]:
     own, curve, values = results.own_play(record), scores(record), pd.Series(record.presses[:, 1])
     return {
-        "Run": str(record.path),
+        "Run": record.name,
         "Condition": results.labels[record],
         "Participant": results.who(record),
         "Minutes": record.minutes,
         "Games": len(record.games),
-        "Last score": final_score(record),
+        "Last score": score_at(record),
+        "Learning off, as ranked": learning_off,
         "Own play": own,
         "Minutes to pass trainer": minutes_to_pass(curve, own),
-        "Minutes to pass expert": minutes_to_pass(curve, results.expert),
+        "Minutes to pass expert": minutes_to_pass(curve, results.published.get(EXPERT, math.nan)),
         "Presses": len(values),
         "Praise (%)": 100 * (values > 0).mean(),
-        # These are only for the summaries.
-        "Steps": record.steps,
-        "Simulated trainer": record.trainer,
-        "Expert": results.expert,
     }
 
 
-def _summaries(results: Results, runs: pd.DataFrame) -> Iterator[Table]:
-    groups = runs.groupby("Condition", sort=False)
-    steps = groups["Steps"].agg(fmean).round().astype("Int64")
-    conditions = _last_scores(runs, ["Condition"])
+def _play(who: str, runs: Sequence[Record]) -> dict[str, object]:
+    games = pd.Series([score for run in runs for score in run.games[:, 1]], dtype=float)
+    summary = {"Mean": games.mean(), "Worst": games.min(), "Best": games.max()}
+    return {"Participant": who, "Games": len(games), **summary, "Cut": sum(x.cut for x in runs)}
+
+
+def _summaries(runs: pd.DataFrame) -> Iterator[Table]:
+    groups, conditions = runs.groupby("Condition", sort=False), _last_scores(runs, "Condition")
     conditions.insert(1, "Mean minutes", groups["Minutes"].mean())
-    conditions.insert(2, "Mean steps", steps)
+    conditions.insert(2, "Mean steps", groups["Steps"].agg(fmean).round().astype("Int64"))
     conditions[["Worst", "Best"]] = groups["Last score"].agg(["min", "max"])
-    caption = "Of each run's last score. A run with no finished game has none."
-    yield Table("conditions", "Score at the end", caption, conditions.reset_index())
-    yield Table(
-        "passing",
-        "Minutes to pass the trainer and the expert",
-        "When a score is first above the mark, whether or not it stays there. The median is "
-        "of the runs that passed. Only a trainer who also played by hand can be passed.",
-        pd.DataFrame(_passing(results, runs)),
-        ["Condition"],
-    )
-    trainers = [
-        (label, _last_scores(own, ["Simulated trainer"]).loc[in_order(names)].reset_index())
+    caption = "Each run's last, exploring included, however long it was taught. It is no ranking."
+    yield Table("conditions", "Score at the end of training", caption, conditions.reset_index())
+    trainers = {
+        label: _last_scores(own, TRAINER).sort_index().reset_index()
         for label, own in groups
-        if len(names := set(own["Simulated trainer"])) > 1
-    ]
-    title = "Score at the end, by simulated trainer"
+        if own[TRAINER].nunique() > 1
+    }
+    title = "Score at the end of training, by simulated trainer"
     yield Table("trainers", title, "", _stack(trainers, "Condition"), ["Condition"])
 
 
-def _last_scores(runs: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+def _last_scores(runs: pd.DataFrame, by: str) -> pd.DataFrame:
     last = runs.groupby(by, sort=False)["Last score"]
     summary = estimates(last).rename(columns={"Runs": "Scored"})
     summary.insert(0, "Runs", last.size())
@@ -138,34 +145,29 @@ def _last_scores(runs: pd.DataFrame, by: list[str]) -> pd.DataFrame:
 
 
 def _passing(results: Results, runs: pd.DataFrame) -> Iterator[dict[str, object]]:
-    for condition in results.conditions:
-        for name, mark, minutes in [
-            ("Trainer's own play", "Own play", "Minutes to pass trainer"),
-            ("Expert (quoted)", "Expert", "Minutes to pass expert"),
-        ]:
-            own = runs[(runs["Condition"] == condition.label) & runs[mark].notna()]
-            if not own.empty:
-                passed, score = own[minutes].dropna(), fmean(own[mark])
-                yield {
-                    "Condition": condition.label,
-                    "Mark": name,
-                    "Score to pass": score,
-                    "Runs": len(own),
-                    "Runs that passed": len(passed),
-                    "Median minutes": passed.median(),
-                    "Runs above at the end": (own["Last score"] > own[mark]).sum(),
-                    "Minutes for the mean curve": minutes_to_pass(condition.score["Mean"], score),
-                }
+    runs = runs.assign(Expert=results.published.get(EXPERT))
+    for condition, (name, mark, minutes) in product(results.conditions, MARKS):
+        if len(own := runs[(runs["Condition"] == condition.label) & runs[mark].notna()]):
+            yield {
+                "Condition": condition.label,
+                "Mark": name,
+                "Score to pass": (score := fmean(own[mark])),
+                "Runs": len(own),
+                "Runs that passed": own[minutes].count(),
+                "Median minutes": own[minutes].dropna().median(),
+                "Runs above at the end": (own["Last score"] > own[mark]).sum(),
+                "Minutes for the mean curve": minutes_to_pass(condition.score["Mean"], score),
+            }
 
 
 def _points(curve: pd.DataFrame) -> pd.DataFrame:
     return curve[curve["Runs"] > 0].reset_index()
 
 
-def _stack(parts: Sequence[tuple[str, pd.DataFrame]], column: str) -> pd.DataFrame:
-    """One below another, with each part's name in a first column."""
-    named = [part.assign(**{column: name})[[column, *part]] for name, part in parts if len(part)]
-    return pd.concat(named or [pd.DataFrame()])
+def _stack(parts: Mapping[Any, pd.DataFrame], *columns: str) -> pd.DataFrame:
+    """One below another, with each part's key in the first columns."""
+    filled = {key: part for key, part in parts.items() if len(part)}
+    return pd.concat(filled, names=columns).reset_index(list(columns)) if filled else pd.DataFrame()
 
 
 def _rounded(cell: object, column: str) -> object:

@@ -39,6 +39,8 @@ def tell(run: Run, tick: Callable[[], object] = lambda: None) -> dict[str, Any]:
         )
     if not run.has_frames:
         notes.append(f"There is no film, as {run.why_no_frames()}.")
+    elif missing := run.missing_frames():
+        notes.append(f"The film is grey for {missing} steps, whose frames are damaged or not kept.")
     if described is not None:
         _, first = next(run.steps())  # an earlier release's steps come before any others
         if not (run.actions.continuous or first.predicted):

@@ -1,5 +1,6 @@
 import itertools
 import signal
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ from stable_baselines3.common.type_aliases import ReplayBufferSamples
 
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.tasks import open_task
-from dtamer.trainer.experiments import baseline
+from dtamer.trainer.experiments import baseline, scoring
 from dtamer.trainer.experiments.double_dqn import DoubleDQN
 from dtamer.trainer.experiments.taskenv import TaskEnv
 
@@ -30,17 +31,22 @@ def test_it_trains_until_the_clock_says(name, copies, dtamer, short_games, monke
     with Run("run") as run:
         assert run.seconds == 36 and run.sittings()[0]["steps"] == 36 * copies
         assert [game.t for game in run.games()] == [30] * copies
+    assert 0 <= scoring.score(Path("run"), play=pytest.fail) <= 10
 
 
-def test_double_dqn_picks_with_one_network_and_values_with_the_other():
+def test_double_dqn_picks_with_one_network_and_values_with_the_other(monkeypatch):
     model = DoubleDQN("MlpPolicy", "CartPole-v1", gamma=0.5, buffer_size=10)
-    model.q_net = lambda states: torch.tensor([[1.0, 0.0], [1.0, 0.0]])
-    model.q_net_target = lambda states: torch.tensor([[4.0, 100.0], [4.0, 100.0]])
-    ended, rewards = torch.tensor([[0.0], [1.0]]), torch.ones(2, 1)
-    assert model.target(ReplayBufferSamples(None, None, None, ended, rewards)).tolist() == [
-        [3],
-        [1],
-    ]
+    model.learn(2)
+    model.q_net.forward = lambda states: torch.tensor([[1.0, 0.0], [1.0, 0.0]], requires_grad=True)
+    model.q_net_target.forward = lambda states: torch.tensor([[4.0, 100.0], [4.0, 100.0]])
+    ended, rewards, targets = torch.tensor([[0.0], [1.0]]), torch.ones(2, 1), []
+    batch = ReplayBufferSamples(None, torch.zeros(2, 1), None, ended, rewards)
+    model.replay_buffer.sample = lambda *_, **__: batch
+    monkeypatch.setattr(
+        torch.nn.functional, "smooth_l1_loss", lambda q, to: targets.append(to.tolist()) or q.sum()
+    )
+    model.train(1)
+    assert targets == [[[3], [1]]]
 
 
 def test_ctrl_c_keeps_the_games_so_far(dtamer, short_games, monkeypatch):

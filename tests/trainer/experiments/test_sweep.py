@@ -18,7 +18,7 @@ from distributed import LocalCluster
 from dtamer.cli.main import main
 from dtamer.runtime import Agent
 from dtamer.runtime.storage.runlog import Run
-from dtamer.trainer.experiments import cluster
+from dtamer.trainer.experiments import cluster, scoring
 from dtamer.trainer.report.records import read_records
 from dtamer.trainer.report.results import Results
 
@@ -27,6 +27,8 @@ SWEEP = "sweep", "--env", "dtamer/Catch-v0", "--minutes", "0.1"
 LOOPBACK = "127.0.0.1:0"
 MORE = """
 import os, signal
+from dtamer.trainer.experiments import scoring
+scoring.STEPS = 100  # on the workers too
 class Mortal(Simple):
     def feedback(self, value, t):
         if "DOOMED" in os.environ:
@@ -79,7 +81,12 @@ def numbers(folder):
         with Run(path) as run:
             state = Agent.load(path).learner.state()
             head = {name: array.tobytes() for name, array in state.items()}
-            found[path.name] = list(run.steps()), run.presses(), head
+            found[path.name] = (
+                list(run.steps()),
+                run.presses(),
+                head,
+                scoring.score(path, play=pytest.fail),
+            )
     return found
 
 
@@ -91,6 +98,7 @@ def test_a_scheduler_that_loses_a_worker_gives_the_numbers_of_a_local_sweep(
     monkeypatch.setattr(cluster, "WAITING", 1)
     grid = *SWEEP, "--learner", "my_learner:Mortal", "--learner", "paper"
     grid += "--delay", "uniform", "--delay", "gamma"
+    grid += "--encoder", "catch", "--env-arg", "max_episode_steps=130"
     doomed = start_worker(DOOMED="1")
 
     def replace():
@@ -151,15 +159,15 @@ def test_a_scheduler_that_goes_or_is_not_there(scheduler, refused, monkeypatch):
     ],
 )
 def test_a_mistake_is_refused_before_any_run(options, cause, refused):
-    assert cause in refused(*SWEEP, *options.split())
+    assert cause in refused(*SWEEP[:3], *options.split())
     assert not Path("sweep").exists()
 
 
 def test_a_kept_sweep_is_finished_unless_the_settings_differ(kept, dtamer, refused):
-    same = *SWEEP, "--encoder", ROOT / "tests/formats/encoder-v1.onnx", "--learner", "paper"
+    same = *SWEEP[:3], "--encoder", ROOT / "tests/formats/encoder-v1.onnx", "--learner", "paper"
     same += "--seeds", 1, "--out", kept("sweep-v1")
     assert "1 runs of 0.05 min, 1 finished already" in dtamer(*same, "--minutes", 0.05)
-    assert "other settings (minutes)" in refused(*same)
+    assert "other settings (minutes)" in refused(*same, "--minutes", 0.1)
 
 
 @pytest.mark.slow

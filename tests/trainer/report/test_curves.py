@@ -19,7 +19,7 @@ def record(minutes, games=(), presses=(), role=Role.TAUGHT, **labels):
 
 
 def tables(*records):
-    found = score_tables(Results(records))
+    found = score_tables(Results(records), {})
     return {table.name: [list(row.values()) for row in table.rows] for table in found}
 
 

@@ -5,6 +5,7 @@ import json
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from dtamer.runtime.storage.runlog.tables import write_csv
@@ -13,12 +14,12 @@ from dtamer.runtime.tasks import catch
 from dtamer.trainer.report import data
 from dtamer.trainer.report.answers import read_answers
 from dtamer.trainer.report.questionnaires import summarise
-from dtamer.trainer.report.records import read_records
-from dtamer.trainer.report.studies import Study
+from dtamer.trainer.report.records import Record, Role, read_records
 from dtamer.trainer.report.tables import Table
 
 REHEARSE = "study", "study.toml", "--feedback", "simulated", "--headless", "--participant"
 FIRST = Path("study-rehearsal/participant-001")
+ONE, TWO = "participant-001", "participant-002"
 TYPED = '=HYPERLINK("x")\n<script>alert(1)</script>, 李'
 
 
@@ -35,7 +36,7 @@ def edit(folder, change):
 
 def write_data(*paths):
     records, _ = read_records(list(map(Path, paths)))
-    data.write_data(study := records[0].source, records, read_answers(study, records), Path("data"))
+    data.write_data(records, read_answers(records), Path("data"))
     return {name.removesuffix(".csv"): table(f"data/{name}") for name in data.FILES}
 
 
@@ -52,12 +53,12 @@ def test_a_whole_study_and_then_a_withdrawal(kept, dtamer, monkeypatch, no_figur
     dtamer("report", "study.toml", "--out", "report")
 
     runs = [
-        ("P2", "slow, then plain", "0", "002/play-1"),
-        ("P2", "slow", "1", "002/teaching"),
-        ("P2", "plain", "2", "002/teaching-2"),
-        ("Zoë", "plain, then slow", "0", "001/play-1"),
-        ("Zoë", "plain", "1", "001/teaching"),
-        ("Zoë", "slow", "2", "001/teaching-2"),
+        (ONE, "plain, then slow", "0", "001/play-1"),
+        (ONE, "plain", "1", "001/teaching"),
+        (ONE, "slow", "2", "001/teaching-2"),
+        (TWO, "slow, then plain", "0", "002/play-1"),
+        (TWO, "slow", "1", "002/teaching"),
+        (TWO, "plain", "2", "002/teaching-2"),
     ]
     expected = {"steps.csv": [], "presses.csv": [], "games.csv": []}
     for *whose, run in runs:
@@ -69,11 +70,11 @@ def test_a_whole_study_and_then_a_withdrawal(kept, dtamer, monkeypatch, no_figur
     for name, rows in expected.items():
         assert rows and table(f"report/data/{name}") == rows
     answers = [list(row.values())[1:] for row in table("report/data/answers.csv")]
-    assert answers[4:] == [
-        ["Zoë", "plain, then slow", "0", "1", "last", "best", "choice", "The second"],
-        ["Zoë", "plain, then slow", "0", "1", "last", "why", "text", f"'{TYPED}"],
-        ["Zoë", "plain", "1", "1", "effort", "hard", "scale", "5"],
-        ["Zoë", "slow", "2", "1", "effort", "hard", "scale", "6"],
+    assert answers[:4] == [
+        [ONE, "plain, then slow", "0", "1", "last", "best", "choice", "The second", "0"],
+        [ONE, "plain, then slow", "0", "1", "last", "why", "text", f"'{TYPED}", "0"],
+        [ONE, "plain", "1", "1", "effort", "hard", "scale", "5", "0"],
+        [ONE, "slow", "2", "1", "effort", "hard", "scale", "6", "0"],
     ]
     for name in "differences", "answers-differences":
         assert [row["Test"] for row in table(f"report/{name}.csv")] == ["paired"]
@@ -85,13 +86,13 @@ def test_a_whole_study_and_then_a_withdrawal(kept, dtamer, monkeypatch, no_figur
     no_figures()
     dtamer("report", "study.toml", "--out", "report")
     for path in filter(Path.is_file, Path("report").rglob("*")):
-        assert not any(text.encode() in path.read_bytes() for text in ("Zoë", "HYPERLINK"))
+        assert not any(text.encode() in path.read_bytes() for text in (ONE, "HYPERLINK"))
 
 
 def test_a_version_1_study_has_its_one_condition_in_every_row(kept, dtamer):
     found = write_data(kept("study-v1") / "study.toml")
     whose = {tuple(row.values())[:4] for row in found["steps"] + found["games"]}
-    assert whose == {("study-v1/study", "Zoë", "early", "0")} and found["answers"] == []
+    assert whose == {("study-v1/study", ONE, "early", "0")} and found["answers"] == []
 
 
 def test_answers_are_of_those_given_whether_or_not_they_have_a_run(kept, dtamer, monkeypatch):
@@ -99,8 +100,8 @@ def test_answers_are_of_those_given_whether_or_not_they_have_a_run(kept, dtamer,
     shutil.copytree(FIRST, f"{FIRST} - Copy")
     (quitter := FIRST.with_name("participant-002")).mkdir()
     shutil.copy(FIRST / "participant.json", quitter)
-    edit(quitter, lambda fields: fields.update(id="Q", answers=fields["answers"][:1]))
-    for paths, people in [(["study.toml"], ["Q", *["Zoë"] * 4]), ([FIRST], ["Zoë"] * 4)]:
+    edit(quitter, lambda fields: fields.update(id="Q", number=2, answers=fields["answers"][:1]))
+    for paths, people in [(["study.toml"], [*[ONE] * 4, TWO]), ([FIRST], [ONE] * 4)]:
         assert [row["participant"] for row in write_data(*paths)["answers"]] == people
 
 
@@ -111,7 +112,16 @@ def test_a_game_by_hand_leaves_the_states_columns_empty(dtamer):
     dtamer(*REHEARSE, "007")
     steps = write_data("study.toml")["steps"]
     kinds = {(row["participant"], row["run"], row["state 1"] == "") for row in steps}
-    assert kinds == {("'007", "play-1", True), ("'007", "teaching", False)}
+    assert kinds == {(ONE, "play-1", True), (ONE, "teaching", False)}
+
+
+def test_an_answer_of_none_is_told_from_a_skipped_one(kept, dtamer):
+    study = kept("within-v2")
+    for value, skipped in ("None", 0), ("NA", 0), (None, 1):
+        edit(study / FIRST, lambda fields, value=value: fields["answers"][-1].update(value=value))
+        write_data(study / "study.toml")
+        [row] = pd.read_csv("data/answers.csv").query("kind == 'text'").itertuples()
+        assert pd.isna(row.answer) and row.skipped == skipped
 
 
 def test_a_long_id_is_written_as_it_is_unless_it_could_be_misread(tmp_path):
@@ -139,7 +149,8 @@ def summary(when, *people):
         answers = [Answer("q", "hard", order, value) for order, value in enumerate(values, first)]
         who = Participant(Path(), f"P{number}", number, list(conditions), protocol, answers=answers)
         participants.append(who)
-    blocks, _ = summarise(read_answers(Study("s", participants), []))
+    played = Record(Path(), "task", Role.PLAYED, 1, [], [], 1, people=participants)
+    blocks, _ = summarise(read_answers([played]))
     tables = [block for block in blocks if isinstance(block, Table) and block.rows]
     return {table.name: [list(row.values()) for row in table.rows] for table in tables}
 

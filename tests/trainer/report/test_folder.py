@@ -110,7 +110,9 @@ def people(kept, dtamer, monkeypatch):
     """Zoë, who has a run, and Bob, who has only a record, in the current folder."""
     monkeypatch.chdir(kept("study-v1"))
     [zoe] = read_participants(Path("study-rehearsal"))
-    bob = replace(zoe, folder=zoe.folder.with_name("participant-002"), id="Bob", began="today")
+    bob = replace(
+        zoe, folder=zoe.folder.with_name("participant-002"), id="Bob", number=2, began="today"
+    )
     bob.save()
     return zoe, bob
 
@@ -126,19 +128,31 @@ def test_a_withdrawal_deletes_the_reports_that_hold_them(people):
     delete_reports_of(bob, (said := []).append)
     assert not Path("monday").exists() and not Path("paper/figures").exists()
     assert held(Path("zoe")) == {"b.csv"} and held(Path("edited")) == {"b.csv", "notes.txt"}
-    assert len(said) == 4 and f"Kept {Path('edited/b.csv')}," in " ".join(said)
+    assert len(said) == 3 and f"Kept {Path('edited/b.csv')}," in " ".join(said)
 
 
-@pytest.mark.slow
-def test_the_next_report_deletes_those_that_hold_a_deleted_folder(people, dtamer, no_figures):
+def test_a_withdrawal_reaches_a_report_of_an_earlier_release(people):
     _, bob = people
-    dtamer("report", "study.toml")
-    publish(Path("pilot"), people=[bob])  # none of whom will be left
-    assert "Deleted" not in dtamer("report", "study.toml") and Path("report-2").exists()
-    replace(bob, id="Cat", began="tomorrow").save()  # who has taken his place
+    publish(Path("report"))
+    fields = json.loads(Path("report", LIST).read_text())
+    put(Path("report"), LIST, text=json.dumps(fields | {"people": {f"../{bob.folder}": "today"}}))
+    delete_reports_of(replace(bob, began="tomorrow"), print)  # who has taken his place
+    assert Path("report/index.html").exists()
+    delete_reports_of(bob, print)
+    assert not Path("report").exists()
+
+
+def test_moving_a_folder_deletes_no_report(people, dtamer, no_figures):
+    _, bob = people
+    assert "no longer" not in dtamer("report", "study.toml")
+    before = {path: path.read_bytes() for path in Path("report").rglob("*.*")}
+    bob.folder.rename("set-aside")
     said = dtamer("report", "study.toml")
-    assert said.count("Deleted") == 2 and f"Wrote {Path('report/index.html')}" in said
-    assert not Path("report-2").exists() and Path("pilot/index.html").exists()
+    assert "report holds someone who is no longer there" in said and "report-2 holds" not in said
+    assert before == {path: path.read_bytes() for path in Path("report").rglob("*.*")}
+    Path("set-aside").rename(bob.folder)
+    delete_reports_of(bob, print)
+    assert not Path("report").exists() and Path("report-2/index.html").exists()
 
 
 def test_a_report_is_dropped_if_someone_withdraws_meanwhile(people, out):

@@ -2,13 +2,14 @@
 
 import re
 from pathlib import Path
+from unittest.mock import patch
 
 import matplotlib
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
-from dtamer.trainer.report import drawing, write_report
+from dtamer.trainer.report import data, drawing, write_report
 from dtamer.trainer.report.records import Record, Role
 
 NAMES = ["W" * 100, "延迟按伽马分布建模的条件" * 6, "الشرط الثالث مع تأخير منتظم " * 3]
@@ -60,7 +61,8 @@ def page(tmp_path_factory):
         for condition in NAMES
         for who in NAMES[:2]
     ]
-    return write_report(records, [], tmp_path_factory.mktemp("report"))
+    with patch.object(data, "write_data"):  # which would read the runs
+        return write_report(records, [], tmp_path_factory.mktemp("report"))
 
 
 @pytest.mark.parametrize(("media", "width"), [("screen", 360), ("screen", 1280), ("print", 680)])

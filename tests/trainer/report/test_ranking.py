@@ -1,16 +1,15 @@
 """Who won, against values worked by hand."""
 
+from dataclasses import replace
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from dtamer.trainer.report.page import render, task_sections
-from dtamer.trainer.report.ranking import standings
+from dtamer.trainer.report.page import write_page
 from dtamer.trainer.report.records import OUTSIDE_A_STUDY, Record, Role
 from dtamer.trainer.report.results import Results
-from dtamer.trainer.report.studies import Study
+from dtamer.trainer.report.standings import standings
 from dtamer.trainer.report.tables import ranking_tables
 
 STUDY = {"study": "s"}
@@ -47,15 +46,33 @@ def test_a_small_steady_gain_is_clear_within_subjects_and_not_between():
 
 
 def test_enough_whole_runs_get_no_warning():
-    assert judge(runs("a", range(10)) + runs("b", range(5, 15)))[-1] == ""
+    warnings = judge(runs("a", range(10)) + runs("b", range(5, 15)))[-1]
+    assert warnings.startswith("These are games of training") and warnings.count(". ") == 0
 
 
-def test_runs_are_told_of_when_all_were_cut_short_or_none_has_a_score():
-    source = Study("s", [SimpleNamespace(protocol={"minutes": 15})])
-    [standing] = standings(Results(runs("a", [1, 2], source=source, **STUDY)))
-    assert "cut short: 2." in standing.warnings[-1]
+def test_runs_with_no_score_are_named():
     [standing] = standings(Results(runs("a", [None]) + runs("b", [None])))
-    assert standing.warnings == ["Runs left out, as they have no finished game: 2."]
+    assert standing.warnings[1:] == ["Not ranked, with no finished game: a0, b0."]
+
+
+def longer(records, minutes, score):
+    return [
+        replace(r, minutes=minutes, games=np.vstack([r.games, [minutes, score]])) for r in records
+    ]
+
+
+def test_the_one_taught_for_longer_counts_as_it_was_at_equal_time():
+    ranks, _, warnings = judge(longer(runs("a", [1, 2, 3]), 4, 100) + runs("b", [7, 8, 9]))
+    assert [row[1:5] for row in ranks] == [["b", 1, 3, 8], ["a", 2, 3, 2]]
+    assert "as they were at minute 1." in warnings
+
+
+def test_neither_dropouts_nor_a_brief_baseline_cut_a_study_short():
+    a, b = runs("a", [1, 2, 3], **STUDY), runs("b", [7], **STUDY)
+    baseline = runs("DQN", [0], "", Role.BASELINE)
+    ranks, _, warnings = judge(longer(a[:1], 4, 100) + a[1:] + longer(b, 4, 50) + baseline)
+    assert [row[1:5] for row in ranks] == [["a", 1, 1, 100], ["b", 2, 1, 50]]
+    assert "Cut short, and so not ranked: a1, a2, DQN0." in warnings
 
 
 def test_dropouts_and_a_lopsided_order_are_told_of():
@@ -64,7 +81,7 @@ def test_dropouts_and_a_lopsided_order_are_told_of():
     quitter = runs("b", [0], "Q", minutes=0.5, order=1, **STUDY)
     _, [row], warnings = judge(first + second + quitter)
     assert row[1:4] == ["a", "b", -2.33] and row[6:9] == ["paired", 3, 3]
-    for expected in "only one of its two", "not balanced", "cut short: 1.", "finished game: 1.":
+    for expected in "only one of its two", "not balanced", "not ranked: b0.", "finished game: b3.":
         assert expected in warnings
 
 
@@ -102,12 +119,16 @@ def test_the_order_of_the_runs_does_not_matter_and_a_clear_interval_excludes_0(s
 @pytest.mark.parametrize(
     ("means", "said"),
     [
-        ([90, 0, 1], "A clear winner.</b> The highest mean last score is that of <b><bdi>c0<"),
-        ([0, 90, 90.1], "It is clearly above 1 condition, but not above <bdi>c1</bdi>."),
+        (
+            [90, 0, 1],
+            "A clear winner.</b> The highest mean score in training at minute 1 is that of <b>",
+        ),
+        ([0, 90, 90.1], "It is clearly above 1 of the other 2, but not above <bdi>c1</bdi>."),
         ([0, 0], "in a tie. It is not clearly above the other condition."),
     ],
 )
-def test_the_page_says_who_won(means, said, no_figures):
+def test_the_page_says_who_won(means, said, no_figures, tmp_path):
     records = [run for k, mean in enumerate(means) for run in runs(f"c{k}", mean + np.arange(3.0))]
-    page = " ".join(render(records, [], list(task_sections(records)), []).decode().split())
+    write_page(records, [], tmp_path)
+    page = " ".join((tmp_path / "index.html").read_text("utf-8").split())
     assert said in page and "Too few runs" in page

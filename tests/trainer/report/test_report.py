@@ -56,12 +56,11 @@ def test_a_study_a_sweep_and_a_baseline_make_one_page(kept, dtamer, short_games,
         assert figure.with_suffix(".png").read_bytes().startswith(b"\x89PNG")
     assert "No people taught" in "".join(page.text)
     assert "DQN (Stable-Baselines3 2.9.2)" in words("report/scores.svg")
-    assert "early: paper, Gamma(2, 0.28) (simulated)" in words("report/credit.svg")
+    assert "early: paper, Gamma(2, 0.28), no presses (simulated)" in words("report/credit.svg")
     assert table("report/conditions.csv")[-1]["Mean steps"] == "335"
 
-    assert "script" not in page.tags and f"{NAME} (simulated)" in page.text
-    assert NAME in words("report/participants.svg")
-    assert f"'{NAME} (simulated)" in [row["Participant"] for row in table("report/runs.csv")]
+    assert "script" not in page.tags and NAME not in "".join(page.text)
+    assert "participant-002" in words("report/participants.svg")
 
 
 @pytest.mark.slow
@@ -73,7 +72,7 @@ def test_no_finished_game_no_teaching_and_two_tasks(kept, dtamer):
         assert expected in scores
     [row] = table("report/1-ALE-Bowling-v5/conditions.csv")
     assert (row["Runs"], row["Scored"], row["Mean"]) == ("1", "0", "")
-    assert "they have no finished game: 1." in Path("report/index.html").read_text("utf-8")
+    assert "with no finished game: run." in Path("report/index.html").read_text("utf-8")
     assert "quoted" not in words("report/2-dtamer-Catch-v0/scores.svg")
     assert table("report/2-dtamer-Catch-v0/play.csv")[0]["Mean"] == "4.5"
     files = [path.relative_to("report").as_posix() for path in Path("report").glob("*/*")]
@@ -93,19 +92,21 @@ def test_two_studies_of_one_name_are_kept_apart_and_a_copy_is_not(kept, dtamer, 
     rehearse = "--feedback", "simulated", "--headless", "--participant"
     for folder in "pilot", "main":
         shutil.copytree(study, folder)
-        dtamer("study", f"{folder}/study.toml", *rehearse, folder)
+        dtamer("study", f"{folder}/study.toml", *rehearse, f"in{folder}")
     shutil.copytree("main", "backup")
     dtamer("study", "main/study.toml", *rehearse, "later")
     records, _ = read_records([Path(name, "study.toml") for name in ("pilot", "backup", "main")])
     assert {(record.study, record.participant) for record in records} == {
-        ("pilot/study", "pilot"),
-        ("main/study", "main"),
-        ("main/study", "later"),
+        ("pilot/study", "participant-001"),
+        ("main/study", "participant-001"),
+        ("main/study", "participant-002"),
     }
     assert [len(condition.records) for condition in Results(records).conditions] == [1, 1, 1]
     dtamer("study", "backup/study.toml", *rehearse, "other")  # it has now gone its own way
     records, _ = read_records([Path("main"), Path("backup")])
-    assert {each.participant for each in records if each.study == "backup/study"} == {"other"}
+    assert [each.participant for each in records if each.study == "backup/study"] == [
+        "participant-002"
+    ] * 2
 
 
 @pytest.mark.parametrize(("name", "date"), [("study-v1", "2026-12-26"), ("study-v2", "2026-12-29")])
@@ -136,7 +137,7 @@ def test_refusals(kept, refused, tmp_path):
 def test_runs_of_other_setups_are_kept_apart(kept, dtamer):
     teach = "train", "--env", "MountainCar-v0", "--feedback", "simulated", "--headless"
     for rate in (5, 5, 10):
-        dtamer(*teach, "--rate", rate, "--minutes", 0.01)
+        dtamer(*teach, "--rate", rate, "--minutes", 0.2)
     dtamer(*teach, "--env-arg", "goal_velocity=0.1", "--minutes", 0.01)
     others = [kept(name) for name in ("run-v2-paper", "sweep-v2", "baseline-v2", "play-v2")]
     records, _ = read_records([Path("runs"), *others])
