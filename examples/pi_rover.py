@@ -10,7 +10,7 @@ WHEELS = {"stop": (0, 0), "forward": (1, 1), "left": (-1, 1), "right": (1, -1)}
 
 
 class Rover:
-    actions = tuple(WHEELS)  # the idle one first
+    actions = tuple(WHEELS)  # "stop" is the idle one, by its name
     camera = 0  # an OpenCV source, or any callable that returns an RGB frame
 
     def __init__(self) -> None:
