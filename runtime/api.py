@@ -88,7 +88,6 @@ def teach(
     """Do what `dtamer train` does, and return the agent. See docs/api.md."""
     from dtamer.runtime.activities import teach as teaching  # which loads the sources' libraries
     from dtamer.runtime.activities.lesson import open_lesson
-    from dtamer.runtime.display.introduction import introduction
 
     if not (isinstance(minutes, int | float) and isinstance(seed, int) and seed >= 0):
         raise InputError("pass minutes as a number, and the seed as a whole number, 0 or more")
@@ -105,8 +104,8 @@ def teach(
     with open_lesson(env, _task_options(options), *choices) as (task, agent, settings):
         run = defaults.default_run(task.name) if out is None else Path(out)
         read = f"Read encoder {agent.encoder.name}.\n" if agent.encoder else ""
-        print(f"{read}{introduction(task, choice=False)}\nTeaching {task.name} into {run}.")
-        teaching.teach(run, task, agent, sitting, (), frames, **settings)
+        opening = read + teaching.announce(task, agent, sitting, run, choice=False)
+        teaching.teach(run, task, agent, sitting, (), frames, opening, **settings)
     return Agent.load(run)
 
 

@@ -1,7 +1,7 @@
 """What the loop asks of whoever chooses the actions: an Agent, or something that does not learn."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from dtamer.runtime.specs import (
     ActionSpec,
     Crop,
     Observation,
+    Pace,
     Vector,
     action_spec,
 )
@@ -29,51 +30,30 @@ class Sight(NamedTuple):
     attention: Vector  # rows by columns over the crop, or empty
 
 
-class Actor(Protocol):
-    """Each part means what it does in Agent."""
+class Actor:
+    """Each part means what it does in Agent. This one keeps to the idle action."""
 
-    rate: float
-    learning: bool
-    explore: bool
-    ignored_presses: int
-    features: Features
-    sensors: Vector
-    choice: Choice
-
-    @property
-    def sight(self) -> Sight | None: ...
-
-    @property
-    def lost(self) -> bool: ...
-
-    @property
-    def teach_by(self) -> str | None: ...
-
-    def act(self, frame: Observation, t: float) -> Any: ...
-
-    def override(self, action: Action, guided: bool) -> None: ...
-
-    def feedback(self, value: float, t: float) -> None: ...
-
-    def undo(self) -> bool: ...
-
-    def new_episode(self) -> None: ...
-
-
-class IdleActor:
-    """Takes the idle action, and learns nothing."""
-
-    sight: Sight | None = None
-    teach_by: str | None = None
-    lost = False
-
-    def __init__(self, actions: Sequence[str] | ActionSpec) -> None:
-        self.spec = action_spec(actions)
-        self.actions, self.rate = self.spec.names, USUAL_RATE
-        self.learning, self.explore, self.ignored_presses = False, False, 0
+    def __init__(self, actions: Sequence[str] | ActionSpec, rate: float = USUAL_RATE) -> None:
+        self.spec, self.rate = action_spec(actions), float(Pace(rate).rate)
+        self.actions: Any = getattr(self.spec, "axes", list(self.spec.names))
+        self.learning = self.explore = False
+        self.ignored_presses = 0  # those past the limit on their rate
+        # These three are of the last step.
         self.features: Features = np.zeros(0, np.float16)
         self.sensors = NO_SENSORS
         self.choice = Choice(self.spec.rest, np.zeros(len(self.actions)))
+
+    @property
+    def sight(self) -> Sight | None:
+        return None
+
+    @property
+    def lost(self) -> bool:
+        return False
+
+    @property
+    def teach_by(self) -> str | None:
+        return None
 
     def act(self, frame: Observation, t: float) -> Any:
         return self.choice.action
@@ -91,7 +71,10 @@ class IdleActor:
         pass
 
 
-class StillActor(IdleActor):
+IdleActor = Actor  # the name for one that is used as it is
+
+
+class StillActor(Actor):
     """Takes no action at all, so a robot moves only as a person carries or guides it."""
 
     def __init__(self, actions: ActionSpec, advice: str) -> None:
@@ -102,7 +85,7 @@ class StillActor(IdleActor):
         pass
 
 
-class RandomActor(IdleActor):
+class RandomActor(Actor):
     """Holds each random action for a random time."""
 
     def __init__(

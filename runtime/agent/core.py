@@ -8,14 +8,14 @@ from typing import Any, Self
 import numpy as np
 
 from dtamer.runtime.agent import checks
-from dtamer.runtime.agent.actor import Sight
+from dtamer.runtime.agent.actor import Actor, Sight
 from dtamer.runtime.agent.snapshot import ORIGIN, Retired, Snapshot
 from dtamer.runtime.agent.timing import Timing
 from dtamer.runtime.encoders.encoder import VECTOR, Encoder, Features
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.learners import FOR_WAY, LEARNERS, find_learner
 from dtamer.runtime.learners.credit import parse_delay
-from dtamer.runtime.learners.interface import Array, Choice, Setup, prefixed, under
+from dtamer.runtime.learners.interface import Array, Setup, prefixed, under
 from dtamer.runtime.learners.scaler import Scaler
 from dtamer.runtime.specs import (
     MAX_SENSORS,
@@ -32,7 +32,7 @@ from dtamer.runtime.specs import (
 MAX_PRESS = 100.0  # a stronger press counts as this
 
 
-class Agent:
+class Agent(Actor):
     """Joins an encoder to a learner. docs/api.md lists what is public; the rest serves the loop.
 
     `saved` has the `learner_version` and `learner_settings` of an agent file or a run.
@@ -50,23 +50,17 @@ class Agent:
         saved: Mapping[str, Any] | None = None,
         retired: Retired | None = None,
     ) -> None:
-        self.spec = spec = checks.check_actions(actions, idle)
+        super().__init__(spec := checks.check_actions(actions, idle), rate)
         self._axes = axes = spec if isinstance(spec, ContinuousActions) else None
-        self.actions = axes.axes if axes else list(spec.names)
         self.settings: dict[str, Any] = {"seed": checks.check_seed(seed)}
         self.settings |= {"learner": learner, "delay": delay}
-        self.rate = float(Pace(rate).rate)
         self.encoder, self._stream = encoder, encoder.bind() if encoder else None
         self.origin: dict[str, Any] = {}  # saved with it, and never shown to the learner
         self.learning = self.explore = True
-        self.ignored_presses = 0  # those past the limit on their rate
         self.timing, self.retired = Timing(), retired
         self.games: tuple[Any, ...] = ()  # the copies of it with which `predict` is playing
-        # These five are of the last step.
-        self.features: Features = np.zeros(encoder.info["features"] if encoder else 0, np.float16)
-        self.sensors = self._state = checks.NO_SENSORS
-        self.choice = Choice(spec.rest, np.zeros(len(spec.names)))
-        self._step_was_learned = False
+        self.features = np.zeros(encoder.info["features"] if encoder else 0, np.float16)
+        self._state, self._step_was_learned = checks.NO_SENSORS, False  # of the last step
 
         kind = None if retired else find_learner(learner, spec.continuous)
         version = kind.version if kind else 0

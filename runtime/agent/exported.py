@@ -4,19 +4,19 @@ import copy
 import io
 import json
 import os
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from dtamer.runtime.agent.actor import IdleActor
+from dtamer.runtime.agent.actor import Actor
+from dtamer.runtime.agent.checks import split_observation
 from dtamer.runtime.encoders.encoder import MAX_BYTES as MAX_ENCODER_BYTES
 from dtamer.runtime.encoders.encoder import MEMORY, METADATA_KEY, NEXT_MEMORY, NOVEL, open_session
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.formats.checksum import MISMATCH, is_damaged
 from dtamer.runtime.learners.interface import Array, Choice
-from dtamer.runtime.specs import Observation, Pace, check_frame, check_vector, read_actions
+from dtamer.runtime.specs import Observation, check_frame, read_actions
 
 FORMAT_VERSION = 2
 OBSERVATION, SENSORS, ACTION = "observation", "sensors", "action"
@@ -24,7 +24,7 @@ MAX_BYTES = MAX_ENCODER_BYTES + 8 * 10**6  # and the largest head, `linear`'s
 REMEDY = "make one with dtamer export RUN"
 
 
-class Exported(IdleActor):
+class Exported(Actor):
     """Acts as the agent did with learning off. `info` is the file's metadata."""
 
     def __init__(self, data: bytes, name: str) -> None:
@@ -55,28 +55,28 @@ class Exported(IdleActor):
             )
         return cls(Path(path).read_bytes(), os.fspath(path))
 
+    @property
+    def lost(self) -> bool:
+        index = self.info.get("novelty_at")
+        return index is not None and bool(self.memory[index] > NOVEL)
+
     def inputs(self, observation: Observation) -> dict[str, Array]:
         """What the file is fed for an observation as `Agent.act` takes it."""
-        count, shape = self.info["sensors"], self.info["frame_shape"]
-        if self.info["observe"] == "state":
-            vector = check_vector(observation, "the state vector", count)
-            return {OBSERVATION: vector, MEMORY: self.memory}
-        parts = observation if isinstance(observation, Mapping) else {"image": observation}
-        frame = check_frame(parts["image"])
+        count, has_picture = self.info["sensors"], self.info["observe"] != "state"
+        image, sensors = split_observation(observation, has_picture, count)
+        if not has_picture:
+            return {OBSERVATION: sensors, MEMORY: self.memory}
+        frame, shape = check_frame(image), self.info["frame_shape"]
         if shape and list(frame.shape[:2]) != shape:
             raise InputError(
                 f"the frame has shape {frame.shape}, but {self.name} takes {shape[0]}×{shape[1]}: "
                 "give it the task or the camera that it was taught"
             )
         inputs: dict[str, Array] = {OBSERVATION: np.atleast_3d(frame), MEMORY: self.memory}
-        if count:
-            inputs[SENSORS] = check_vector(parts.get("sensors"), "the state vector", count)
-        return inputs
+        return inputs | {SENSORS: sensors} if count else inputs
 
     def act(self, frame: Observation, t: float) -> Any:
         output, self.memory = self._session.run([ACTION, NEXT_MEMORY], self.inputs(frame))
-        if (index := self.info.get("novelty_at")) is not None:
-            self.lost = bool(self.memory[index] > NOVEL)
         try:
             action = self.spec.check(output[()])
         except InputError as error:
@@ -92,14 +92,13 @@ class Exported(IdleActor):
         return player
 
     def new_episode(self) -> None:
-        self.memory, self.lost = np.zeros_like(self.memory), False
+        self.memory = np.zeros_like(self.memory)
 
     def _read_info(self) -> None:
         """Raise ValueError unless it describes the graph, which a trial step shows."""
         info = self.info
         try:
-            super().__init__(read_actions(info))
-            self.rate = float(Pace(info["rate"]).rate)
+            super().__init__(read_actions(info), info["rate"])
             [shape] = [each.shape for each in self._session.get_inputs() if each.name == MEMORY]
             self.memory = np.zeros(shape, np.float32)
             sensors = np.zeros(info["sensors"], np.float32)
@@ -108,5 +107,7 @@ class Exported(IdleActor):
             trials["both"] = {"image": frame, "sensors": sensors}
             self.act(trials[info["observe"]], 0.0)
             self.new_episode()
+            if self.lost:
+                raise ValueError("it is lost before it has seen anything")
         except InputError as error:
             raise ValueError("impossible metadata") from error

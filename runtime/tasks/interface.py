@@ -1,7 +1,8 @@
 """What the loop asks of a game or a robot."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.specs import Action, Frame, Observation, TaskSpec, Vector
@@ -21,7 +22,9 @@ class Outcome(NamedTuple):
     timed_out: bool = False  # done, but only because a limit was reached
 
 
-class Task(Protocol):
+class Task:
+    """A part that is not overridden does nothing, as a robot has no games and a game no motors."""
+
     name: str  # canonical, so that it can be compared with an encoder's task
     spec: TaskSpec
     options: Options  # which open it in the same way again
@@ -29,13 +32,23 @@ class Task(Protocol):
     offers: tuple[str, ...]  # "image", "state", or the two
     has_vector: bool  # whether that state is more than the pixels of a small picture
     notes: list[str]  # how its observations and actions were read, where there was a choice
+    remedies: dict[str, str]  # how this kind of task would come by an image, and by a state
 
     @property
     def stale(self) -> bool:
         """Whether the last observation is too old to act on."""
+        return False
 
     def select(self, observe: str, picture: str | None = None) -> None:
         """Before the first step, choose what the agent observes. See Options."""
+        for part, noun in (("image", "picture"), ("state", "state vector")):
+            if observe in (part, "both") and part not in self.offers:
+                other = "".join(f", or teach it with --observe {other}" for other in self.offers)
+                raise InputError(f"{self.name} has no {noun}: {self.remedies[part]}{other}")
+        sensors = self._choose_sensors(observe != "image")
+        observation = replace(self.spec.observation, image=observe != "state", sensors=sensors)
+        self.spec = replace(self.spec, observation=observation)
+        self.options = replace(self.options, observe=observe)
 
     def reset(self) -> None:
         """Start a game."""
@@ -43,28 +56,29 @@ class Task(Protocol):
     def reseed(self, seed: int) -> None:
         """Let the next game be the first of that seed."""
 
-    def observe(self) -> Observation: ...
+    def observe(self) -> Observation:
+        raise NotImplementedError
 
-    def show(self) -> View: ...
+    def show(self) -> View:
+        raise NotImplementedError
 
     def apply(self, action: Any, film: bool = False) -> Outcome:
         """Carry out one decision."""
+        raise NotImplementedError
 
     def hold(self) -> bool:
         """Between decisions, keep a robot going. False if it needs a new decision now."""
+        return True
 
     def stop(self) -> None:
         """Go idle until the next `apply`."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Let go of all that it holds."""
 
-
-def check_offered(task: Task, observe: str, remedies: dict[str, str]) -> None:
-    """`remedies` say how this kind of task would come by an image, and by a state."""
-    for part, noun in (("image", "picture"), ("state", "state vector")):
-        if observe in (part, "both") and part not in task.offers:
-            other = "".join(f", or teach it with --observe {other}" for other in task.offers)
-            raise InputError(f"{task.name} has no {noun}: {remedies[part]}{other}")
+    def _choose_sensors(self, wanted: bool) -> tuple[str, ...]:
+        """Begin or cease to give the state vector, and return its numbers' names."""
+        raise NotImplementedError
 
 
 def join(image: Frame | None, sensors: Vector | None) -> Observation:

@@ -63,9 +63,10 @@ def adopt_gym(
 ) -> GymTask:
     """An environment that the user has made."""
     env, notes = _check_env(name, env)
-    env = _Borrowed(env) if borrowed else env
     steps = own(layers(env), "_max_episode_steps") or GAME_STEPS
     limited = gymnasium.wrappers.TimeLimit(env, steps)
+    if borrowed:  # its owner may go on with it
+        vars(limited)["close"] = lambda: None
     return GymTask(limited, name, seed, options, {"game_steps": steps}, notes=notes)
 
 
@@ -165,11 +166,6 @@ class _Compatibility(gymnasium.Wrapper):
 
     def render(self) -> Any:
         return self.env.render(**self._mode)
-
-
-class _Borrowed(gymnasium.Wrapper):
-    def close(self) -> None:
-        """That is for its owner, who may go on with it."""
 
 
 def _matches(typed: str) -> list[EnvSpec]:

@@ -24,7 +24,7 @@ from dtamer.runtime.tasks.gym.observations import ObservationReader
 from dtamer.runtime.tasks.gym.pictures import read_rendering
 from dtamer.runtime.tasks.gym.spaces import describe_space
 from dtamer.runtime.tasks.gym.wrappers import layers, own, stacks_frames, switch_off_statistics
-from dtamer.runtime.tasks.interface import Outcome, View, check_offered, join
+from dtamer.runtime.tasks.interface import Outcome, Task, View, join
 from dtamer.runtime.tasks.options import Options
 from dtamer.runtime.userscode import users_code
 
@@ -38,13 +38,11 @@ class NoPicture(InputError):
     """What `render` returned is not one."""
 
 
-class GymTask:
+class GymTask(Task):
     """The agent's picture is the observation's if that has one, and the rendering if not.
 
     The person's is the other way about.
     """
-
-    stale = False
 
     def __init__(
         self,
@@ -58,6 +56,7 @@ class GymTask:
         notes: Sequence[str] = (),
     ) -> None:
         self.env, self.name, self.options = env, name, options
+        self.remedies = {"image": NO_PICTURE, "state": NO_STATE}
         self._seed: int | None = seed
         self._rendering: Frame | None = None  # of the present state, once it has been asked for
         self._lasting_notes = list(notes)
@@ -92,20 +91,17 @@ class GymTask:
             on_error.pop_all()
 
     def select(self, observe: str, picture: str | None = None) -> None:
-        check_offered(self, observe, {"image": NO_PICTURE, "state": NO_STATE})
+        super().select(observe)
         reader, image = self._reader, observe != "state"
         wanted = picture == "rendering" and self._renders
         self._rendered = all(wanted and not part.plain for part in reader.pictures)
         picture = ("rendering" if self._rendered else "observation") if image else None
-        sensors = () if observe == "image" else reader.names()
-        observation = replace(self.spec.observation, image=image, sensors=sensors)
-        self.spec = replace(self.spec, observation=observation)
-        self.options = replace(self.options, observe=observe, picture=picture)
+        self.options = replace(self.options, picture=picture)
         self.settings["picture"] = picture
         self.notes = [*self._lasting_notes]
         if picture == "observation":
             self.notes += reader.picture_notes()
-        for part in reader.left_out if sensors else ():
+        for part in reader.left_out if observe != "image" else ():
             self.notes.append(f"Its {part.name} is left out, being a {part.kind}.")
 
     def reseed(self, seed: int) -> None:
@@ -151,15 +147,12 @@ class GymTask:
                 break
         return Outcome(action, total, done, views=views, timed_out=done and not ended)
 
-    def hold(self) -> bool:
-        return True
-
-    def stop(self) -> None:
-        """A game stands still between steps."""
-
     def close(self) -> None:
         with users_code(self.name):
             self.env.close()
+
+    def _choose_sensors(self, wanted: bool) -> tuple[str, ...]:
+        return self._reader.names() if wanted else ()
 
     def _render(self) -> Frame | None:
         if self._rendering is None and self._renders:

@@ -4,10 +4,10 @@ import atexit
 import inspect
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import Any
 
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.signals import like_ctrl_c
@@ -22,15 +22,8 @@ from dtamer.runtime.specs import (
     check_vector,
     check_way,
 )
-from dtamer.runtime.tasks.controls import (
-    UNSAID,
-    Controls,
-    among,
-    idle_point,
-    pick_actions,
-    pick_axes,
-)
-from dtamer.runtime.tasks.interface import HOLD_RATE, Outcome, View, check_offered, join
+from dtamer.runtime.tasks.controls import UNSAID, Controls, idle_point, pick_actions, pick_axes
+from dtamer.runtime.tasks.interface import HOLD_RATE, Outcome, Task, View, join
 from dtamer.runtime.tasks.options import Options
 from dtamer.runtime.tasks.robot.brake import Brake
 from dtamer.runtime.tasks.robot.camera import Camera
@@ -44,35 +37,18 @@ GIVE_UP_SECONDS = 10.0  # of staleness in a row
 STALE_CAMERA = "the camera's picture has not changed for 10 s: check its cable and its lens"
 STALE_SENSORS = "sensors() has returned None for 10 s: check their cables"
 CLOSE_TIMES = 6  # as long as another call: an arm may have to park
-REMEDIES = {"image": "give it a camera", "state": "give it a method sensors()"}
 
 
-class Robot(Protocol):
-    """What a user writes. It also has a `camera`, a method `sensors()`, or both.
+class RobotTask(Task):
+    """One endless game with no score, which goes on in real time whether it is stepped or not.
 
-    It may have `close()`, `teach_rate`, `teach_idle` and `teach_by`.
+    `robot` is what a user writes, as docs/robots.md has it.
     """
 
-    @property
-    def actions(self) -> Sequence[str] | Axes:
-        """Unless `teach_idle` says, a name such as stop, or the point nearest zero, is idle."""
-
-    def apply(self, action: Any) -> Any:
-        """Start an action, a name or a point, and return at once: another if that was taken."""
-
-    def stop(self) -> None:
-        """Cut the motors. Any thread may call this, at any time."""
-
-
-class RobotTask:
-    """One endless game with no score, which goes on in real time whether it is stepped or not."""
-
-    spec: TaskSpec
-
-    def __init__(self, name: str, robot: Robot, options: Options | None = None) -> None:
+    def __init__(self, name: str, robot: Any, options: Options | None = None) -> None:
         self.name, self.robot, self.options = name, robot, options or Options()
-        self.settings: dict[str, Any] = {"robot": True}
-        self.notes: list[str] = []
+        self.settings, self.notes = {"robot": True}, []
+        self.remedies = {"image": "give it a camera", "state": "give it a method sensors()"}
         self._stale_checks = 0
         self._held: tuple[Action, Action] | None = None  # what was asked for, and what was taken
         self._camera: Camera | None = None
@@ -89,7 +65,7 @@ class RobotTask:
             undo.callback(self._watchdog.close)
             self.stop()
             if "image" in self.offers:
-                self._camera = Camera(robot.camera)  # type: ignore[attr-defined]
+                self._camera = Camera(robot.camera)
                 undo.callback(self._camera.close)
                 self._shot = self._camera.newest()
             self.select(self.options.observe or self.offers[0])
@@ -101,22 +77,6 @@ class RobotTask:
     def stale(self) -> bool:
         """The camera counts even if only the person looks through it."""
         return any(time.perf_counter() - taken > STALE_SECONDS for taken in self._ages().values())
-
-    def select(self, observe: str, picture: str | None = None) -> None:
-        check_offered(self, observe, REMEDIES)
-        with users_code(self.name):
-            read = None if observe == "image" else self._read_sensors
-            self._sensors = read and (self._sensors or Sensors(self.name, read))
-        names = self._sensors.names if self._sensors else ()
-        observation = ObservationSpec(observe != "state", names, self.options.crop)
-        self.spec = replace(self.spec, observation=observation)
-        self.options = replace(self.options, observe=observe)
-
-    def reset(self) -> None:
-        """Only a person can put a robot back."""
-
-    def reseed(self, seed: int) -> None:
-        """The world has no seed."""
 
     def observe(self) -> Observation:
         with users_code(self.name):
@@ -184,9 +144,15 @@ class RobotTask:
         with self._deadline.limit("close", 1 if self._unstopped else CLOSE_TIMES):
             getattr(self.robot, "close", lambda: None)()
 
+    def _choose_sensors(self, wanted: bool) -> tuple[str, ...]:
+        with users_code(self.name):
+            read = self._read_sensors if wanted else None
+            self._sensors = read and (self._sensors or Sensors(self.name, read))
+        return self._sensors.names if self._sensors else ()
+
     def _read_sensors(self) -> Any:
         with self._deadline.limit("sensors"):
-            return self.robot.sensors()  # type: ignore[attr-defined]
+            return self.robot.sensors()
 
     def _describe(self) -> None:
         robot = self.robot
@@ -215,8 +181,9 @@ class RobotTask:
                 f"{self.name} is a robot, which has no steps to repeat: "
                 "give --repeat 1, and a lower --rate to hold each action for longer"
             )
+        seen = ObservationSpec(crop=self.options.crop)
         way = check_way(getattr(robot, "teach_by", None))
-        self.spec = TaskSpec(self._controls.spec, pace=pace, robot=True, teach_by=way)
+        self.spec = TaskSpec(self._controls.spec, seen, pace, robot=True, teach_by=way)
 
     def _ages(self) -> dict[str, float]:
         """When each input was last fresh, by what to say if it stays stale."""
@@ -255,7 +222,7 @@ class RobotTask:
         return codes.index(answer)
 
 
-def _read_controls(name: str, robot: Robot, options: Options) -> Controls:
+def _read_controls(name: str, robot: Any, options: Options) -> Controls:
     idle = getattr(robot, "teach_idle", UNSAID)
     if isinstance(robot.actions, Axes):
         controls = pick_axes(name, robot.actions, options, idle)
@@ -272,8 +239,5 @@ def _read_controls(name: str, robot: Robot, options: Options) -> Controls:
             f"list up to {MAX_ACTIONS} different names, or give Axes"
         )
 
-    def by_number(text: str) -> str | None:
-        number = among(range(len(names)))(text)
-        return None if number is None else names[number]
-
-    return pick_actions(name, {each: each for each in names}, options, idle, by_number)
+    by_number = {str(number): each for number, each in enumerate(names)}
+    return pick_actions(name, {each: each for each in names}, options, idle, by_number.get)
