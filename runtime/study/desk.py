@@ -36,8 +36,9 @@ from dtamer.runtime.study.served.session import Session
 from dtamer.runtime.study.served.templates import notice
 from dtamer.runtime.tasks import open_task
 
-LINGER_SECONDS = 1.0  # for the last page's pictures
+LINGER_SECONDS = 1.0  # for the last page, and its pictures
 RUNNING = 200, "The task is running", "This page goes on by itself when this part is done."
+STOPPED = 200, "The study has stopped", "What you have done is saved. Please tell the researcher."
 
 
 class Desk(Pages):
@@ -45,7 +46,8 @@ class Desk(Pages):
 
     def __init__(self, registry: Registry, id: str) -> None:
         super().__init__(registry)
-        self.id, self.token, self.declined = id, secrets.token_urlsafe(16), False
+        self.id, self.token = id, secrets.token_urlsafe(16)
+        self.declined = self.stopped = False
 
     def routes(self) -> list[web.RouteDef]:
         """With no live page, nothing in a browser can move a robot."""
@@ -58,7 +60,7 @@ class Desk(Pages):
             check_token(request, self.token)
         if (session := self._registry.find(self.id)) and session.started:
             return notice(*RUNNING, follows="running")
-        return await handler(request)
+        return notice(*STOPPED) if self.stopped and request.path == "/" else await handler(request)
 
     def _caller(self, request: web.Request) -> Caller:
         return Caller.of(self._registry, self.id, self.token)
@@ -111,11 +113,10 @@ def host(protocol: Protocol, results: Path, typed: str, sitting: Sitting, say: S
 
 def _perform_parts(desk: Desk, registry: Registry, sitting: Sitting) -> None:
     """Each that is started in the browser, until the last page is shown or a part is left."""
-    while not (desk.declined or desk.id in registry.ended):
+    while not (desk.declined or desk.stopped or desk.id in registry.ended):
         time.sleep(POLL_SECONDS)
         if (session := registry.find(desk.id)) and session.started and (part := session.part):
-            if not perform(session.protocol, session.participant, part, sitting):
-                return
+            desk.stopped = not perform(session.protocol, session.participant, part, sitting)
             session.started = ""
     time.sleep(LINGER_SECONDS)
 

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import closing
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ from dtamer.runtime.study import schema, toml
 from dtamer.runtime.study.attachments import attachments
 from dtamer.runtime.study.participants import Participant, read_participants
 from dtamer.runtime.tasks import open_task
+from dtamer.runtime.tasks.options import Options
 
 
 class AgentSetup(NamedTuple):
@@ -38,8 +40,13 @@ class AgentSetup(NamedTuple):
 class Protocol(schema.StudyFile, frozen=True, arbitrary_types_allowed=True):
     path: Path
     warning: str  # about the file's encoding, if that was guessed
-    agents: dict[str, AgentSetup]  # by condition
     files: dict[str, Path]  # that its texts name
+    reading: int | None  # as in `Options`, and as it was when the study was begun
+    agents: dict[str, AgentSetup]  # by condition
+
+    @property
+    def options(self) -> Options:
+        return replace(super().options, reading=self.reading)
 
     def record(self) -> dict[str, Any]:
         """What must be the same for every participant, as each one's record keeps it."""
@@ -71,12 +78,13 @@ def read_protocol(path: Path, results: Path | None = None, served: bool = False)
     try:
         text, warning = toml.decode(path)
         file = schema.validate(toml.parse(text))
-        files = attachments(file, path)
-        file = file.model_copy(update={"task": _check_task(file, served)})
-        agents = _set_up_agents(file, path.parent, everyone)
+        reading = everyone[0].protocol["options"].get("reading") if everyone else None
+        more: dict[str, Any] = {"path": path, "warning": warning, "files": attachments(file, path)}
+        new = Protocol(**dict(file), **more, reading=reading, agents={})
+        new = new.model_copy(update={"task": _check_task(new, served)})
+        return new.model_copy(update={"agents": _set_up_agents(new, everyone)})
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
-    return Protocol(**dict(file), path=path, warning=warning, agents=agents, files=files)
 
 
 def may_mean(named: str, encoder: str) -> bool:
@@ -84,7 +92,7 @@ def may_mean(named: str, encoder: str) -> bool:
     return not named or ONCE_PACKAGED.get(named) == encoder
 
 
-def _check_task(file: schema.StudyFile, served: bool) -> str:
+def _check_task(file: Protocol, served: bool) -> str:
     """Return its full name."""
     with closing(open_task(file.task, 0, file.options)) as task:
         if served and task.spec.robot:
@@ -96,9 +104,7 @@ def _check_task(file: schema.StudyFile, served: bool) -> str:
         return task.name
 
 
-def _set_up_agents(
-    file: schema.StudyFile, folder: Path, everyone: list[Participant]
-) -> dict[str, AgentSetup]:
+def _set_up_agents(file: Protocol, everyone: list[Participant]) -> dict[str, AgentSetup]:
     # A record of another task is no guide. It is refused later, with the keys that have changed.
     task = file.task, without_secrets(file.options.given())
     everyone = [
@@ -109,7 +115,7 @@ def _set_up_agents(
     def usual_encoder() -> Encoder | str:
         named: str | Path = file.encoder
         if named not in ("", VECTOR, *packaged_encoders()):
-            named = "" if everyone and named in ONCE_PACKAGED else folder / named
+            named = "" if everyone and named in ONCE_PACKAGED else file.path.parent / named
         with open_to_teach(file.task, named or None, 0, file.options) as (_, encoder):
             return encoder
 

@@ -34,6 +34,7 @@ def upgrade(record: dict[str, Any], folder: Path) -> dict[str, Any]:
     protocol = record["protocol"]
     for key, default in {"design": "between", "options": {}, "questionnaires": {}}.items():
         protocol[key] = protocol.get(key) or default
+    protocol["options"] |= {"reading": 1}  # its task is read as it was then, for newcomers too
     left_out = Rules()._asdict() | {"encoder": protocol.pop("encoder")}
     left_out |= dict.fromkeys(["learner_version", "learner_settings"])
     left_out |= dict.fromkeys(["rate", "repeat", "between_games"])

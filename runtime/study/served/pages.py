@@ -232,11 +232,12 @@ class Pages:
     def _claimed(self, request: web.Request, caller: Caller) -> Session | None:
         """The record in which they may go on, once they say that it is theirs and agree.
 
-        It is that of the researcher's new link, or of a guest who has left this browser.
+        It is that of the researcher's new link, or one that was left in this browser. A link of
+        their own shows whose that is, but not an ID that was typed, or a link with none.
         """
         if session := caller.session:
-            named = request.query.get(id_parameter(self._protocol))
-            return None if named or session.present else session
+            own = request.query.get(id_parameter(self._protocol)) and "page" not in request.query
+            return None if own or session.present else session
         known = self._registry.find(caller.id)
         invited = known and callers.has_token(request, "invitation", known.invitation)
         return known if invited else None

@@ -13,7 +13,7 @@ from dtamer.runtime.control.events import Event, Inbox, Kind, Step
 from dtamer.runtime.display.pen import AMBER, BAD, BLUE, GOOD, PAGE
 from dtamer.runtime.display.picture import Picture
 from dtamer.runtime.display.status import Status
-from dtamer.runtime.display.window.panels import PLOT
+from dtamer.runtime.display.window.panels import LIST, PLOT
 from dtamer.runtime.display.window.scene import Scene
 from dtamer.runtime.display.window.screen import SIZE
 from dtamer.runtime.display.window.view import GAME, MODE, draw_teaching
@@ -118,6 +118,20 @@ def test_it_draws_any_frame_and_score(screen, window, frame, score):
     window.poll()
     assert screen.get_at(GAME.center)[:3] == pytest.approx((200, 200, 200), abs=4)
     assert len(window.status.scores) == 2
+
+
+@pytest.mark.parametrize("count", [3, 32])
+def test_long_labels_are_drawn_to_their_ends(count, screen, window):
+    def drawn(end):
+        names = [f"swing the left arm forward {number}{end}" for number in range(count)]
+        window.status.actions = DiscreteActions(names)
+        step = Step(0.0, None, None, None, Choice(1, np.zeros(count)), 1, True, 0.0, 0.0, False)
+        for watcher in (window.status, window):
+            watcher.on_step(step)
+        window.poll()
+        return [pygame.image.tobytes(screen.subsurface(area), "RGB") for area in (LIST, MODE)]
+
+    assert all(one != other for one, other in zip(drawn("a"), drawn("b"), strict=True))
 
 
 def test_a_worse_negative_score_hangs_lower(screen, window):

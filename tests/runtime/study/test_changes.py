@@ -15,6 +15,7 @@ from dtamer.runtime.encoders.encoder import Encoder
 from dtamer.runtime.storage.legacy.study import ONCE_PACKAGED
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.study.participants import read_participants
+from dtamer.runtime.study.protocol import read_protocol
 
 REHEARSE = "study", "study.toml", "--feedback", "simulated", "--headless", "--participant"
 ACCEPT = "--accept-change"
@@ -154,6 +155,16 @@ def test_an_older_study_whose_learners_are_the_same_goes_on_unasked(dtamer):
     record |= {"conditions": ["a"], "answers": []}
     (folder / "participant.json").write_text(json.dumps(record))
     assert "Thank you" in dtamer(*REHEARSE, "P1")
+
+
+@pytest.mark.slow
+def test_newcomers_to_an_older_study_get_its_task_as_it_was_read(enter, dtamer):
+    enter("study-v2")
+    for id in ("Zoë", "new"):  # the first's record is then of today's version
+        dtamer(*REHEARSE, id, ACCEPT)
+    assert (
+        read_protocol(STUDY, RESULTS).options.literal and not read_protocol(STUDY).options.literal
+    )
 
 
 def test_todays_kept_study_goes_on_unasked(enter, dtamer):

@@ -44,6 +44,8 @@ def test_the_next_person_at_a_browser_cannot_reach_the_lasts_record(server):
     assert browser.title == "Welcome back" and "May we?" in browser.ask()[1]
     assert "Nothing has been recorded" in browser.ask("declined")[1]
     assert follow(browser, "other").title == "Consent"
+    browser.query = {"participant": read_participants(RESULTS)[1].id, "page": "typed"}
+    assert browser.title == "Welcome back"
     browser.query = {}
     assert browser.go_on()[0] == 204 and browser.title == "Teach"
     browser.ask("withdraw", {})
