@@ -105,7 +105,7 @@ class Registry:
                     session.moved_at = perf_counter()  # waiting is not idling
                 for session in [each for each in self.line if each.overdue or not each.needs_seat]:
                     self.line.remove(session)
-                    if session.process:
+                    if session.process and session.needs_seat:  # else it is just ending
                         suspending.create_task(session.suspend(IDLE))
                     elif not (session.dealt or self._enrolling.locked()):
                         self._forget(session)

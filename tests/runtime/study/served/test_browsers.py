@@ -46,7 +46,12 @@ class Tab:
             )
 
     def reads(self, words):
-        self.until(lambda: words in " ".join((self.ask("document.body.innerText") or "").split()))
+        def text():
+            return " ".join((self.ask("document.body.innerText") or "").split())
+
+        with suppress(AssertionError):
+            return self.until(lambda: words in text())
+        raise AssertionError(f"{self.chrome.current_url} says {text()!r}")
 
     def click(self, selector):
         self.chrome.find_element("css selector", selector).click()
