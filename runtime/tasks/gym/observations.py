@@ -15,6 +15,7 @@ from dtamer.runtime.tasks.gym.pictures import layout_of, side_by_side, to_bytes,
 
 MIN_SIDE, MIN_GREY_SIDE = 8, 16  # a smaller array is a table or a board, not a picture
 MAX_GRID_SIDE = 32  # up to here, what looks like a picture may yet be a grid of codes
+NOISE = 0.75  # of a picture's range: how far beyond that a pixel may be, and is clipped
 
 
 class Part:
@@ -77,8 +78,8 @@ class Part:
         else:
             pixels = upright(self._shaped(array), self.layout)
         if pixels.dtype != np.uint8 or white == 1:
-            least, most, spare = pixels.min(), pixels.max(), white - black  # for added noise
-            dim = self._bytes and white == 255 and pixels.dtype.kind == "f" and 0 < most <= 1
+            least, most, spare = pixels.min(), pixels.max(), NOISE * (white - black)
+            dim = white == 255 and pixels.dtype.kind == "f" and 0 < most <= 1
             if dim or not black - spare <= least <= most <= white + spare:
                 raise self._misfit(f"runs from {least:g} to {most:g}, not {black:g} to {white:g}")
         return to_bytes(pixels, black, white).copy()  # a task may draw the next in the same array

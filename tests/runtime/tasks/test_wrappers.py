@@ -183,6 +183,8 @@ def test_a_grid_of_codes_is_taken_for_numbers_or_its_reading_is_named(side, high
         (Box(0, 1, (20, 30, 3)), np.full((20, 30, 3), 255.0), "runs from 255 to 255, not 0 to 1"),
         (Box(0, 255, (3, 20, 30), np.uint8), np.full((3, 20, 30), 0.5), "not 0 to 255"),
         (Box(0, 255, (3, 20, 30), np.uint8), np.zeros((20, 30, 3), np.uint8), "has shape"),
+        (Box(0, 255, (20, 30, 3)), np.full((20, 30, 3), 0.5), "not 0 to 255"),
+        (Box(0, 1, (20, 30, 3)), np.full((20, 30, 3), -1.0), "not 0 to 1"),
         (Box(0, 1, (20, 30)), np.full((20, 30), np.nan), "runs from nan"),
         (Discrete(3, start=1), 0, "is 0, which its Discrete does not have"),
         (Dict(gear=MultiDiscrete([2, 2])), {"gear": [2, 0]}, r"gear in .* is \[2 0\]"),
