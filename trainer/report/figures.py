@@ -37,9 +37,8 @@ BAND = (
 def score_figures(results: Results, standings: Sequence[Standing]) -> Iterator[Picture]:
     contests = [(each.ranking, each.measure) for each in standings if each.ranking]
     for index, (ranking, measure) in enumerate(contests):
-        title = f"Each run's {measure}" + f": {ranking.title}" * (len(standings) > 1)
         draw = partial(draw_ranking, ranking, measure.capitalize(), None)
-        yield drawing.picture(numbered("ranking", index), title, DOTS, draw)
+        yield drawing.picture(numbered("ranking", index), ranking.title, DOTS, draw)
     own = [(f"{name}: {x:.1f}", x, BY_HAND) for name, x in results.mean_own_play().items()]
     quoted = [(f"{name}: {x:g} (quoted)", x, "0.4") for name, x in results.published.items()]
     draw = partial(_scores, results, results.conditions, own + quoted)

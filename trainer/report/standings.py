@@ -66,7 +66,8 @@ def _standing(title: str, conditions: Sequence[Condition], length: float) -> Sta
         if not math.isnan(values[run]):
             order = run.order if run.study else math.nan
             measurements.append(Measurement(label, str(subject), values[run], order))
-    rankings = rank([(title, measurements)])
+    measure = f"score {'with learning off' if off else 'in training'} at minute {minute:.3g}"
+    rankings = rank([(f"{title}: {measure}", measurements)])
     for what, named in [
         ("Cut short, and so not ranked", [run for run in runs if run not in whole]),
         ("Not ranked, with no finished game", [run for run in whole if math.isnan(values[run])]),
@@ -77,7 +78,6 @@ def _standing(title: str, conditions: Sequence[Condition], length: float) -> Sta
             warnings.append(f"{what}: {', '.join(run.name for run in named)}.")
     if min(until.values()) < math.inf:
         warnings.append(f"Runs that went on for longer count as they were at minute {minute:.3g}.")
-    measure = f"score {'with learning off' if off else 'in training'} at minute {minute:.3g}"
     contest = next((each for each in rankings if len(each.ranks) > 1), None)
     return Standing(title, contest, measure, off, [*warnings, *cautions(rankings, "runs")])
 

@@ -70,7 +70,7 @@ function row(name, cells) {
 
 function choiceCell(choice, k) {
   if (axes) return [choice[k], 100 * along(choice[k], k)];
-  return choice.at(-1) === k ? [`${choice[k]}% ◀ chosen`, choice[k], "chosen"] : [`${choice[k]}%`, choice[k]];
+  return choice.at(-1) === k ? [`${choice[k]}% chosen`, choice[k], "chosen"] : [`${choice[k]}%`, choice[k]];
 }
 
 function describeCredit() {

@@ -12,7 +12,7 @@ from dtamer.trainer.report.records import read_records
 ANN, BOB = "ann.lee@example.org", "5f8d0c1e2a3b4c5d6e7f8a9b"
 STUDY = """
 task = "MountainCar-v0"
-games = 1
+games = 0
 practice_minutes = 0
 minutes = 0.2
 conditions = { a = { learner = "paper" }, b = { learner = "linear" } }

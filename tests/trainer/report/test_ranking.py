@@ -39,7 +39,8 @@ def test_a_small_steady_gain_is_clear_within_subjects_and_not_between():
     a, b = [10, 50, 90], [12, 53, 92.5]
     ranks, [row], warnings = judge(runs("a", a, "P{n}", **STUDY) + runs("b", b, "P{n}", **STUDY))
     assert [row[1:5] for row in ranks] == [["b", 1, 3, 52.5], ["a", 2, 3, 50]]
-    assert row == ["s", "b", "a", 2.5, 1.26, 3.74, "paired", 3, 3, 0.0131, 0.0131, "yes"]
+    assert row[0] == "s: score in training at minute 1"
+    assert row[1:] == ["b", "a", 2.5, 1.26, 3.74, "paired", 3, 3, 0.0131, 0.0131, "yes"]
     assert "Too few runs: as few as 3" in warnings
     _, [row], _ = judge(runs("a", a, **STUDY) + runs("b", b, **STUDY))
     assert row[3:7] == [2.5, -88.47, 93.47, "unpaired"] and row[-1] == "no"
@@ -98,7 +99,7 @@ def test_a_study_is_set_against_the_baselines_and_no_other():
     others = runs("b", [1, 2], study="t") + runs("c", [1, 2], simulated=True)
     baseline = runs("DQN", [0, 1], "", Role.BASELINE)
     _, rows, _ = judge(runs("a", [1, 2], **STUDY) + others + baseline)
-    assert [(row[0], row[2]) for row in rows] == [
+    assert [(row[0].partition(":")[0], row[2]) for row in rows] == [
         ("Simulated trainers", "DQN"),
         ("s", "DQN"),
         ("t", "DQN"),

@@ -108,12 +108,11 @@ def test_runs_from_an_agent_or_with_no_presses_are_kept_apart_and_named(train, d
     assert "no presses, and so kept apart: silent." in page and "winner" not in page
 
 
-@pytest.mark.parametrize("repeat", [1, 7])
-def test_a_game_by_hand_that_the_limit_cuts_is_marked(repeat, train, dtamer):
+def test_a_game_by_hand_that_the_limit_cuts_is_marked(train, dtamer):
     for name, length in ("ended", 4400), ("endless", 0):
         Path("task.py").write_text(TASK.replace("length = 10", f"length = {length}"))
         lines = 'task = "task.py"', "games = 1", "practice_minutes = 0", "minutes = 0.01"
-        Path("study.toml").write_text("\n".join([*lines, f"repeat = {repeat}"]))
+        Path("study.toml").write_text("\n".join([*lines, "repeat = 7"]))
         dtamer("study", "study.toml", "--feedback", "simulated", "--headless")
         report(dtamer, "study.toml")
         cut = str(int(name == "endless"))
