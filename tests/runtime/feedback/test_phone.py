@@ -216,11 +216,12 @@ def test_a_press_too_late_to_use_is_shown_as_lost_for_a_while(phone):
     phone.reads("1 press waiting")
     phone.proxy.stalled = ()
     phone.reads("1 press lost")
+    phone.ask("refusedUntil += 1e6")  # the test's clock, however slow this machine is
     phone.limit(late=30)
     phone.press("bad")
     phone.reads("Bad 1 Good 0")
     assert "1 press lost" in phone.text and len(phone.heard(Kind.PRESS)) == 1
-    phone.ask("refusedUntil -= REFUSED_MS")
+    phone.ask("refusedUntil -= 1e6 + REFUSED_MS")
     until(lambda: "lost" not in phone.text)
 
 
@@ -250,9 +251,10 @@ def test_a_page_too_many_is_told_so_and_shows_its_press_as_lost(phone, rig, monk
     phone.browser.refresh()
     phone.tap(good)
     phone.reads("Too many pages 0 pages are open: close one.")
+    phone.reads("1 press lost")
     monkeypatch.setattr(server, "MAX_PAGES", 1)
     phone.reads("Release the stop to go on")
-    assert "1 press lost" in phone.text and not phone.heard(Kind.PRESS)
+    assert not phone.heard(Kind.PRESS)
 
 
 def test_a_slow_phone_draws_only_the_newest_picture(phone, rig):
