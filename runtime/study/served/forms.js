@@ -57,7 +57,7 @@ addEventListener("pageshow", event => event.persisted && location.reload());
 addEventListener("DOMContentLoaded", () => {
   const form = $("form[method=post]"), { part, whose } = document.body.dataset;
   // A guest's tab keeps their ID, as the bare link is for the next person too.
-  if (whose) {
+  if (whose.includes("=guest-")) {
     const query = new URLSearchParams(location.search);
     new URLSearchParams(whose).forEach((id, name) => query.set(name, id));
     history.replaceState(null, "", `?${query}`);
