@@ -78,7 +78,9 @@ def command(
     **fixed: Any,
 ) -> None:
     """Teach an agent by pressing good and bad."""
-    from dtamer.cli.teaching import print_outcome
+    from dtamer.cli.teaching import Progress, print_outcome
+    from dtamer.runtime.activities.lesson import give_lesson
+    from dtamer.runtime.activities.teach import Sitting
 
     changes: dict[str, Any] = {"unattended": unattended}
     if minutes is not None:
@@ -88,35 +90,11 @@ def command(
     if feedback:
         changes["feedback"] = feedback
     given = {name: value for name, value in fixed.items() if value is not None}
-    if resume is None:
-        print_outcome(*_start(changes, options, **given))
-    else:
-        print_outcome(resume, _resume(resume, changes, options, **given))
-
-
-def _start(
-    changes: dict[str, Any],
-    options: "Options",
-    env: str | None = None,
-    out: Path | None = None,
-    no_frames: bool = False,
-    **choices: Any,
-) -> tuple[Path, "Meter"]:
-    from dtamer.cli.teaching import Progress
-    from dtamer.runtime.activities.defaults import default_run
-    from dtamer.runtime.activities.lesson import open_lesson
-    from dtamer.runtime.activities.teach import Sitting, announce, teach
-    from dtamer.runtime.storage.runlog.folder import refuse_existing
-
-    sitting, taught = Sitting(**changes), choices.get("start_from")
-    if out:
-        refuse_existing(out)
-    with open_lesson(env, options, sitting, say, **choices) as (task, agent, settings):
-        out = out or default_run(task.name)
-        read = taught or (agent.encoder and f"encoder {agent.encoder.name}")
-        opening = f"Read {read}.\n" * bool(read) + announce(task, agent, sitting, out, not taught)
-        watchers = [Progress(sitting.virtual)]
-        return out, teach(out, task, agent, sitting, watchers, not no_frames, opening, **settings)
+    if resume is not None:
+        return print_outcome(resume, _resume(resume, changes, options, **given))
+    sitting, env, frames = Sitting(**changes), given.pop("env", None), not given.pop("no_frames", 0)
+    given |= {"frames": frames, "watchers": [Progress(sitting.virtual)], "by_flags": True}
+    print_outcome(*give_lesson(env, options, sitting, say, **given))
 
 
 def _resume(path: Path, changes: dict[str, Any], options: "Options", **given: Any) -> "Meter":

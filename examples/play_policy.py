@@ -77,9 +77,26 @@ def make(task: str, typed: list[str], about: dict[str, Any]) -> gymnasium.Env:
     if about["options"].get("picture") == "rendering":
         arguments["render_mode"] = "rgb_array"
     env = gymnasium.make(task, **arguments, disable_env_checker=True)
-    if about.get("reading", 1) > 1 and env.has_wrapper_attr("update_running_mean"):
-        env.set_wrapper_attr("update_running_mean", False)  # the policy standardises by itself
+    if about.get("reading", 1) > 1:
+        switch_off_statistics(env)
     return env
+
+
+def switch_off_statistics(env: Any) -> None:
+    """As in teaching, with any clipping of what they give. The policy standardises by itself."""
+    clips = []
+    while isinstance(env, gymnasium.Wrapper):
+        running = getattr(env, "update_running_mean", True)
+        if isinstance(env, gymnasium.wrappers.NormalizeReward) and running:
+            vars(env)["step"] = env.env.step
+        if isinstance(env, gymnasium.ObservationWrapper):
+            ready_made = type(env).__module__.startswith("gymnasium.")
+            if hasattr(env, "obs_rms") and running:
+                for each in [*clips, env]:
+                    vars(each)["observation"] = np.float32
+            elif not ready_made or type(env) is gymnasium.wrappers.TransformObservation:
+                clips.append(env)
+        env = env.env
 
 
 def literal(text: str) -> Any:

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any, Self
 
 from dtamer.runtime.activities import defaults
-from dtamer.runtime.activities.rebuild import load_taught
+from dtamer.runtime.activities.rebuild import last_agent
 from dtamer.runtime.agent import core
 from dtamer.runtime.encoders.encoder import Encoder
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.specs import USUAL_RATE, ActionSpec, Axes
-from dtamer.runtime.storage.agentfile import save_snapshot
-from dtamer.runtime.storage.runlog.folder import refuse_existing
+from dtamer.runtime.storage.agentfile import load_agent, save_snapshot
+from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.tasks.options import Options, check_env_args
 
 LEFT_OUT: Any = object()
@@ -46,7 +46,10 @@ class Agent(core.Agent):
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Read an agent file or a run. Its clock may go on from the saved one, or start again."""
-        return load_taught(Path(path), cls)
+        if not Path(path).is_dir():
+            return load_agent(path, cls)
+        with Run(path) as run:
+            return last_agent(run, cls)
 
     def predict(
         self,
@@ -86,8 +89,8 @@ def teach(
     **options: Any,
 ) -> Agent:
     """Do what `dtamer train` does, and return the agent. See docs/api.md."""
-    from dtamer.runtime.activities import teach as teaching  # which loads the sources' libraries
-    from dtamer.runtime.activities.lesson import open_lesson
+    from dtamer.runtime.activities.lesson import give_lesson  # which loads the sources' libraries
+    from dtamer.runtime.activities.teach import Sitting
 
     if not (isinstance(minutes, int | float) and isinstance(seed, int) and seed >= 0):
         raise InputError("pass minutes as a number, and the seed as a whole number, 0 or more")
@@ -97,15 +100,11 @@ def teach(
     if not all(isinstance(path, str | os.PathLike | None) for path in (out, start_from)):
         raise InputError("pass out and start_from as paths")
     headless = "keyboard" not in sources if headless is None else headless
-    sitting = teaching.Sitting(minutes, sources, headless, unattended=unattended is True)
-    if out is not None:
-        refuse_existing(Path(out))
-    choices = sitting, print, seed, encoder, learner, delay, teach_by, start_from
-    with open_lesson(env, _task_options(options), *choices) as (task, agent, settings):
-        run = defaults.default_run(task.name) if out is None else Path(out)
-        read = f"Read encoder {agent.encoder.name}.\n" if agent.encoder else ""
-        opening = read + teaching.announce(task, agent, sitting, run, choice=False)
-        teaching.teach(run, task, agent, sitting, (), frames, opening, **settings)
+    sitting = Sitting(minutes, sources, headless, unattended=unattended is True)
+    choices: dict[str, Any] = {"seed": seed, "encoder": encoder, "learner": learner, "delay": delay}
+    choices |= {"teach_by": teach_by, "start_from": start_from, "frames": frames}
+    folder = None if out is None else Path(out)
+    run, _ = give_lesson(env, _task_options(options), sitting, print, folder, **choices)
     return Agent.load(run)
 
 

@@ -16,9 +16,13 @@ _NO_MEMORY = re.compile(r"bad.alloc|(can't|failed to) allocate|(not enough|out o
 HIDDEN = "<hidden>"  # in place of a secret
 # People type passwords with @, / or spaces in them, and some cameras take theirs as a parameter.
 _PASSWORD = re.compile(r"(\w\w:/+[^/:\s]*:)(?:(?:(?!://)\S)*|(?!\d+\W)[^@/\n]*)(?=@)")
+_LOGIN = re.compile(r"(^[\w.-]+:(?=[^/\s]+@[\w-]+[.:/])|://(?=[\w-]{16,}@))[^/\s]+(?=@)")
 _URL = re.compile(r"\w:/\S+")
-_PARAMETER = re.compile(r"((?:pass\w{0,6}|pas|pwd?|token|secret|key|auth)=)[^&'\"]+", re.I)
-_SECRET_NAME = re.compile(r"(\w*_)?(passw(or)?d|pwd|api_?key|(access|api|auth)_token)", re.I)
+_PARAMETER = re.compile(r"((?:pass\w{0,6}|pas|pwd?|token|secret|key|auth|sig\w*)=)[^&'\"]+", re.I)
+_SETTING = re.compile(r"((?:passw(?:or)?d|pwd|-pw)=[\"']?)[^\s&;'\"]+", re.I)  # as GStreamer has
+_SECRET_NAME = re.compile(r"(?i).*(pass(w(or)?d|phrase|code)|pwd|api.?key|(access|api|auth).token)")
+# A game may call a number or a letter so. Only longer text is taken for a secret.
+_SECRET_TEXT = re.compile(r"(?i)(.*[_-])?(pass|token|secret(.key)?|auth(orization)?|credentials)")
 
 
 class InputError(ValueError):
@@ -40,15 +44,22 @@ def without_secrets(value: Any) -> Any:
     """Text, or anything that JSON can hold, as it may be stored or shown."""
     if isinstance(value, dict):
         return {
-            key: HIDDEN if item and _SECRET_NAME.fullmatch(str(key)) else without_secrets(item)
+            without_secrets(key): HIDDEN if _is_secret(str(key), item) else without_secrets(item)
             for key, item in value.items()
         }
     if type(value) in (list, tuple):
         return type(value)(map(without_secrets, value))
     if not isinstance(value, str):
         return value
-    text = _PASSWORD.sub(rf"\1{HIDDEN}", value)
-    return _URL.sub(lambda url: _PARAMETER.sub(rf"\1{HIDDEN}", url[0]), text)
+    for pattern in (_PASSWORD, _LOGIN, _SETTING):
+        value = pattern.sub(rf"\1{HIDDEN}", value)
+    return _URL.sub(lambda url: _PARAMETER.sub(rf"\1{HIDDEN}", url[0]), value)
+
+
+def _is_secret(name: str, value: Any) -> bool:
+    if _SECRET_TEXT.fullmatch(name) and any(len(text) > 3 for text in texts_in(value)):
+        return True
+    return bool(_SECRET_NAME.fullmatch(name) and value)
 
 
 def texts_in(value: Any) -> Iterator[str]:

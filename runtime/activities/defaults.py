@@ -214,7 +214,7 @@ def _default_encoder(
 
 
 def _is_made_for(encoder: Encoder, task: Task) -> bool:
-    own, given = map(without_secrets, [encoder.info["options"], task.options.given()])
+    own, given = encoder.info["options"], without_secrets(task.options.given())
     same_arguments = own.get("env_args", {}) == given.get("env_args", {})
     return same_arguments and identity(encoder.info["task"]) == identity(task.name)
 

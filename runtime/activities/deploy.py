@@ -6,8 +6,6 @@ import sys
 from collections.abc import Sequence
 
 from dtamer.runtime.agent.actor import Actor, StillActor
-from dtamer.runtime.agent.core import Agent
-from dtamer.runtime.agent.exported import Exported
 from dtamer.runtime.control.clock import RealClock, VirtualClock
 from dtamer.runtime.control.ending import Ending
 from dtamer.runtime.control.events import Inbox, Watcher
@@ -20,33 +18,21 @@ from dtamer.runtime.tasks.interface import Task
 
 
 def deploy(
-    agent: Agent | Exported,
+    actor: Actor,
     task: Task,
     feedback: Sequence[str],
     minutes: float = math.inf,
     watchers: Sequence[Watcher] = (),
     unattended: bool = False,
     opening: str = "",
-) -> Meter:
-    """Let the agent act in real time with learning off. The sources can pause, stop and quit."""
-    if not minutes > 0:
-        raise InputError(f"cannot run for {minutes:g} minutes: give over 0")
-    agent.learning = False
-    agent.new_episode()
-    return drive(agent, task, feedback, minutes, watchers, unattended, opening)
-
-
-def drive(
-    actor: Actor,
-    task: Task,
-    feedback: Sequence[str],
-    minutes: float,
-    watchers: Sequence[Watcher],
-    unattended: bool,
-    opening: str,
     virtual: bool = False,
 ) -> Meter:
-    """With no `feedback`, a robot's stop key is in the terminal. A service has none."""
+    """Let it act with learning off. The sources can pause, stop and quit.
+
+    With no `feedback`, a robot's stop key is in the terminal. A service has none.
+    """
+    if not minutes > 0:
+        raise InputError(f"cannot run for {minutes:g} minutes: give over 0")
     if any(name.startswith("simulated") for name in feedback):
         raise InputError("nothing is taught here: leave out --feedback simulated")
     if task.spec.robot and not (feedback or unattended):
@@ -54,6 +40,8 @@ def drive(
             os.name == "posix" and sys.stdin.isatty() and sys.stdout.isatty()
         )
         unattended = isinstance(actor, StillActor) and not feedback  # as nothing can then move it
+    actor.learning = False
+    actor.new_episode()
     clock = VirtualClock() if virtual else RealClock()
     inbox, meter, until = Inbox(clock), Meter(clock), 60 * minutes
     headless = "keyboard" not in feedback

@@ -1,28 +1,48 @@
-"""The task and the agent with which a new run begins, for `dtamer train` and for `teach`."""
+"""A new run, and the task and the agent with which it begins, for `dtamer train` and `teach`."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+from dtamer.runtime.activities import defaults
 from dtamer.runtime.activities.defaults import Say, new_agent, open_to_teach, refuse_changes
 from dtamer.runtime.activities.rebuild import load_player, move_on
 from dtamer.runtime.activities.taught import describe_taught, open_taught
-from dtamer.runtime.activities.teach import Sitting
+from dtamer.runtime.activities.teach import Sitting, announce, teach
 from dtamer.runtime.activities.tour import Tour
 from dtamer.runtime.agent.core import Agent
+from dtamer.runtime.control.events import Watcher
+from dtamer.runtime.control.meter import Meter
 from dtamer.runtime.encoders.encoder import VECTOR, Encoder
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.feedback.simulated import way_of
+from dtamer.runtime.storage.runlog.folder import refuse_existing
 from dtamer.runtime.tasks.interface import Task
 from dtamer.runtime.tasks.options import Options
 
 
-class Lesson(NamedTuple):
-    task: Task
-    agent: Agent
-    settings: dict[str, Any]  # for the run's log
+def give_lesson(
+    env: object,
+    options: Options,
+    sitting: Sitting,
+    say: Say,
+    out: Path | None = None,
+    frames: bool = True,
+    watchers: Sequence[Watcher] = (),
+    by_flags: bool = False,
+    **choices: Any,
+) -> tuple[Path, Meter]:
+    """`choices` are for `open_lesson`. If `by_flags`, it tells of the flags that change things."""
+    if out:
+        refuse_existing(out)
+    with open_lesson(env, options, sitting, say, **choices) as (task, agent, settings):
+        out, taught = out or defaults.default_run(task.name), choices.get("start_from")
+        read = taught or (agent.encoder and f"encoder {agent.encoder.name}")
+        opening = f"Read {read}.\n" * bool(read)
+        opening += announce(task, agent, sitting, out, by_flags and not taught)
+        return out, teach(out, task, agent, sitting, watchers, frames, opening, **settings)
 
 
 @contextmanager
@@ -37,8 +57,8 @@ def open_lesson(
     delay: str | None = None,
     teach_by: str | None = None,
     start_from: str | os.PathLike[str] | None = None,
-) -> Iterator[Lesson]:
-    """`env` is a task's name, an environment or robot that has been made, or None."""
+) -> Iterator[tuple[Task, Agent, dict[str, Any]]]:
+    """With settings for the log. `env` is a name, an environment or robot, or None."""
     if start_from is None:
 
         def begin(task: Task, found: Encoder | str = VECTOR) -> Agent:
@@ -49,7 +69,7 @@ def open_lesson(
             tour = Tour(sitting, say, stack)
             opening = open_to_teach(env, encoder, seed, options, say, begin, tour)
             task, found = stack.enter_context(opening)
-            yield Lesson(task, begin(task, found), {})
+            yield task, begin(task, found), {}
         return
     if not isinstance(agent := load_player(Path(start_from)), Agent):
         raise InputError(
@@ -65,4 +85,4 @@ def open_lesson(
         agent.expect(len(task.spec.observation.sensors))
         agent.rate = task.spec.pace.rate
         agent.begin_again()
-        yield Lesson(task, agent, {"from": Path(start_from).resolve().name})
+        yield task, agent, {"from": Path(start_from).resolve().name}

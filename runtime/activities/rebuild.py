@@ -25,16 +25,8 @@ from dtamer.runtime.storage.runlog.frames import Kept
 A = TypeVar("A", bound=Agent)
 
 
-def load_taught(path: Path, kind: type[A]) -> A:
-    """A run's agent, or an agent file."""
-    if not path.is_dir():
-        return load_agent(path, kind)
-    with Run(path) as run:
-        return last_agent(run, kind)
-
-
 def load_player(path: Path, warn: Say = lambda line: None) -> Agent | Exported:
-    """The same, or an exported policy."""
+    """A run's agent, an agent file or an exported policy."""
     if kind_of(path) in (FileKind.POLICY, FileKind.ENCODER):
         return Exported.open(path)
     if not path.is_dir():
@@ -60,8 +52,9 @@ def last_agent(run: Run, kind: type[A], warn: Say = lambda line: None) -> A:
         raise InputError(f"{cause}: rebuild it from the log with dtamer replay") from error
     saved = check_not_behind(run, snapshot)
     with run.reading():
+        encoder = run.encoder()
         if not (
-            (agent.encoder and agent.encoder.sha256) == described["encoder_sha256"]
+            (agent.encoder and agent.encoder.data) == (encoder and encoder.data)
             and all(described[key] == agent.settings[key] for key in ("seed", "delay"))
             and agent.settings["learner"] in run.learners()
             and min(saved) >= 0

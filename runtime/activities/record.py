@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from contextlib import closing, suppress
+from types import SimpleNamespace
 
-from dtamer.runtime.activities.deploy import drive
+from dtamer.runtime.activities.deploy import deploy
 from dtamer.runtime.agent.actor import RandomActor, StillActor
 from dtamer.runtime.control.events import Watcher
 from dtamer.runtime.errors import InputError
@@ -18,23 +19,10 @@ MAX_RECORDING_MINUTES = 600
 BY_HAND = "Carry or drive it round the room."
 
 
-class _Tripod:
-    """A robot that is only a camera."""
-
-    actions = ("watch",)
-
-    def __init__(self, camera: Source) -> None:
-        self.camera = camera
-
-    def apply(self, action: str) -> None:
-        pass
-
-    def stop(self) -> None:
-        pass
-
-
 def open_camera(source: Source, options: Options) -> Task:
-    return RobotTask("the camera", _Tripod(source), options)
+    """As a robot that has nothing else."""
+    tripod = SimpleNamespace(actions=["watch"], camera=source, apply=lambda _: 0, stop=lambda: 0)
+    return RobotTask("the camera", tripod, options)
 
 
 def record(
@@ -64,7 +52,7 @@ def record(
     try:
         with closing(recording), suppress(VideoEnded):
             watchers = [recording, *watchers]
-            drive(actor, task, feedback, minutes, watchers, unattended, opening, virtual)
+            deploy(actor, task, feedback, minutes, watchers, unattended, opening, virtual)
     except (OSError, InputError) as error:
         folder, cause = recording.folder, str(error)
         if isinstance(error, OSError):

@@ -32,7 +32,7 @@ from dtamer.runtime.tasks.options import Options
 DEFAULT_MINUTES = 15.0
 KEEPS_FRAMES = (
     "The run keeps the camera's frames, which may show people, at up to 77 kB a step. "
-    "dtamer drop-frames {} deletes them, and --no-frames keeps none."
+    "dtamer drop-frames {} deletes them, and a run begun with --no-frames keeps none."
 )
 
 

@@ -232,13 +232,12 @@ class Agent(Actor):
             "step_was_learned": self._step_was_learned,
             **self.timing.describe(),
         }
+        arrays = {"encoder": np.frombuffer(self.encoder.data, np.uint8)} if self.encoder else {}
         if self.retired:  # which has learned nothing since
-            return Snapshot(header, self._stored.arrays, retired=self.retired)
-        arrays = prefixed("learner.", self.learner.state())
+            return Snapshot(header, self._stored.arrays | arrays, retired=self.retired)
+        arrays |= prefixed("learner.", self.learner.state())
         if self.sensor_count:
             arrays |= prefixed("scaler.", self.scaler.state())
-        if self.encoder:
-            arrays["encoder"] = np.frombuffer(self.encoder.data, np.uint8)
         if self._stream and self._stream.previous is not None:
             arrays["previous"] = self._stream.previous
         return Snapshot(header, arrays)

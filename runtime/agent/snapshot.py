@@ -1,7 +1,7 @@
 """An agent as plain values, which storage/ can write."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from dtamer.runtime.learners.interface import Array, Learner, Setup
@@ -28,6 +28,13 @@ class Snapshot:
     arrays: dict[str, Array]
     version: int = FORMAT_VERSION  # of the file that it came from
     retired: Retired | None = None
+
+    def without_views(self) -> "Snapshot":
+        """An encoder remembers the last frame, and `linear` those that a press may yet be for."""
+        arrays = {name: array for name, array in self.arrays.items() if name != "previous"}
+        if self.header["settings"]["learner"] == "linear" and "encoder" in arrays:
+            arrays["learner.frames"] = arrays["learner.frames"].ravel()[:0]
+        return replace(self, arrays=arrays)
 
     def at(self, position: tuple[int, int]) -> "Snapshot":
         """With the count of a log's steps and events that the agent has taken in."""

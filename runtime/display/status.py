@@ -156,12 +156,11 @@ class Status(Watcher):
     @property
     def score(self) -> str:
         """Empty for a task that has never scored, as a robot does not."""
-        now = self.step.score if self.step else 0.0
         if not self.show_score:
             return ""
-        if not self.scores:
-            return f"score {now:.4g}" if now else ""
-        return f"score {now:.4g}, last {self.scores[-1]:.4g}"
+        scores = [self.step.score if self.step else 0.0, *self.scores[-1:]]
+        now, *last = (f"{score:.4g}" if abs(score) < 1000 else f"{score:.0f}" for score in scores)
+        return f"score {now}, last {last[0]}" if last else f"score {now}" * (now != "0")
 
     @property
     def leaning(self) -> str:

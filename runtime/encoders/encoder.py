@@ -22,8 +22,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dtamer.runtime.encoders.preprocess import GREY, SIZE, STACK, preprocess, sample
-from dtamer.runtime.errors import InputError, quote, raise_unless_damage
-from dtamer.runtime.formats.checksum import MISMATCH, is_damaged
+from dtamer.runtime.errors import InputError, quote, raise_unless_damage, without_secrets
+from dtamer.runtime.formats.checksum import MISMATCH, is_damaged, replace_in
 from dtamer.runtime.formats.kinds import FileKind, kind_of, refuse_other_kind
 from dtamer.runtime.specs import MAX_SIDE, WAYS, Crop, Frame, check_frame
 
@@ -85,6 +85,7 @@ class Encoder:
                 raise InputError(f"{name} was written by a newer dtamer: upgrade dtamer")
             self.grey: bool = self.info["version"] == GREY_VERSION
             self._check()
+            self._hide_secrets(metadata[METADATA_KEY].encode())
         except Exception as error:  # onnxruntime's exceptions share no narrower base
             raise_unless_damage(error, name)
             raise InputError(
@@ -137,6 +138,14 @@ class Encoder:
 
     def bind(self) -> "Stream":
         return Stream(self, self._session)
+
+    def _hide_secrets(self, entry: bytes) -> None:
+        """An earlier release kept passwords. Text of the same length leaves the file valid."""
+        if (info := without_secrets(self.info)) != self.info:
+            text = json.dumps(info, separators=(",", ":")).encode().ljust(len(entry))
+            if len(text) == len(entry):
+                self.data = replace_in(self.data, entry, text)
+            self.info = info
 
     def _check(self) -> None:
         """Raise unless the metadata describes our preprocessing and the network's real output."""

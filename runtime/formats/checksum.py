@@ -5,6 +5,7 @@ its array. So other programs open these files as they would any.
 """
 
 import hashlib
+import io
 import os
 import re
 from typing import IO
@@ -32,6 +33,12 @@ def is_damaged(file: IO[bytes]) -> bool:
     matches = bool(re.fullmatch(b"[0-9a-f]{64}", digest)) and digest == _digest(file, length)
     file.seek(0)
     return matches != (mark == MARK)
+
+
+def replace_in(data: bytes, old: bytes, new: bytes) -> bytes:
+    """The file with `new` for `old`, and any checksum made again."""
+    body, summed = data.replace(old, new), data[-SIZE:].startswith(MARK)
+    return body[:-64] + _digest(io.BytesIO(body), len(body) - SIZE) if summed else body
 
 
 def _digest(file: IO[bytes], length: int) -> bytes:

@@ -8,7 +8,6 @@ cropped and reduced.
 import hashlib
 import json
 import math
-import os
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -53,8 +52,6 @@ class Recording(Watcher):
     """
 
     def __init__(self, folder: Path, task: Task, named: bool = True) -> None:
-        if os.path.lexists(folder):
-            raise InputError(f"{folder} exists already: choose another --out")
         self.folder = folder.absolute()  # as a task may change the working folder
         self.saved = 0  # the frames on disk
         self._crop = task.spec.observation.crop

@@ -22,9 +22,16 @@ from dtamer.runtime.tasks.options import Options
 
 LISTED = 12  # names, in a message
 UNSAID: Any = object()  # in place of a `teach_idle` that a task does not have
-IDLE_NAMES = re.compile(
-    r"no[ _-]?(op|action|move)|nop|none|(do[ _-]?)?nothing|idle|neutral|off|coast|halt|hold|pause"
-    r"|rest|still|stop|wait|(stay|stand)([ _-]?still)?",
+_IDLE = (
+    r"no ?(op|action|move)|nop|none|(do ?)?nothing|idle|neutral|off|coast|halt|hold|pause|rest"
+    r"|still|stop|wait|(stay|stand)( ?still)?"
+)
+_MOTORS = r"(all|full|motors?|wheels?|position)"
+IDLE_NAMES = re.compile(_IDLE.replace(" ", "[ _-]"), re.IGNORECASE)
+# In a game these may be moves like any other.
+ROBOT_IDLE_NAMES = re.compile(
+    rf"({_MOTORS} ?)?({_IDLE}|brakes?|park|freeze|hover|stand ?by|sleep|relax)(p?e?d)?"
+    rf"( ?{_MOTORS})?".replace(" ", "[ _-]"),
     re.IGNORECASE,
 )
 
@@ -49,6 +56,7 @@ def pick_actions(
     options: Options,
     own_idle: object,
     read_code: Callable[[str], Any],
+    robot: bool = False,
 ) -> Controls:
     """`offered` maps names to codes, and `read_code` reads a typed code or gives None."""
     picked = dict(_pick(task, options.actions, offered, read_code))
@@ -63,8 +71,9 @@ def pick_actions(
         return Controls(DiscreteActions(names, _named(typed, names) or index), codes)
     if own_idle is UNSAID:
         listed = [*offered.items(), *picked.items()]
-        named = (code for name, code in listed if IDLE_NAMES.fullmatch(name) and code in codes)
-        idle = listed[0][1] if options.literal else next(named, None)
+        patterns = [IDLE_NAMES] + [ROBOT_IDLE_NAMES] * robot
+        named = (code for each in patterns for name, code in listed if each.fullmatch(name))
+        idle = listed[0][1] if options.literal else next((c for c in named if c in codes), None)
     elif not isinstance(own_idle, int | np.integer) or (idle := read_code(f"{own_idle:d}")) is None:
         meant = _named(own_idle, offered) if isinstance(own_idle, str) else None
         own = DiscreteActions(list(offered) or names, meant or own_idle).idle

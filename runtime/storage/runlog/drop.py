@@ -34,15 +34,6 @@ def drop_frames(path: Path) -> None:
             for leftover in path.glob(f".{file.name}.*.partial"):
                 leftover.unlink()
             with suppress(InputError):  # there is none, or it is damaged
-                _forget_last_frames(file)
-
-
-def _forget_last_frames(file: Path) -> None:
-    """An encoder remembers the last one, and `linear` those that a press may yet be for."""
-    snapshot = load_snapshot(file)
-    arrays = snapshot.arrays
-    remembered = arrays.pop("previous", None) is not None
-    if pixels := snapshot.header["settings"]["learner"] == "linear" and "encoder" in arrays:
-        arrays["learner.frames"] = arrays["learner.frames"].ravel()[:0]
-    if remembered or pixels:
-        save_snapshot(snapshot, file)
+                snapshot = load_snapshot(file)
+                if "previous" in snapshot.arrays or "learner.frames" in snapshot.arrays:
+                    save_snapshot(snapshot.without_views(), file)

@@ -1,5 +1,6 @@
 """Reading a run: finished, crashed, or being taught."""
 
+import hashlib
 import heapq
 import json
 import math
@@ -10,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -61,7 +62,7 @@ class Press(NamedTuple):
     latency: float | None = None  # seconds until the agent took it in; only a study logs this
 
 
-class Run:
+class Run(AbstractContextManager["Run"]):
     """A run as it stood when it was opened. Close it, or use it in a `with`.
 
     `settings` has at least `task`, `actions`, and `agent`, which is None if the run has none.
@@ -83,9 +84,6 @@ class Run:
             except BaseException:
                 self.close()
                 raise
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
@@ -239,7 +237,7 @@ class Run:
         with self.reading():
             (data,) = self._database.execute("SELECT encoder FROM run").fetchone()
             found = Encoder(data, f"the encoder in {self._log}")
-            if found.sha256 != described["encoder_sha256"]:
+            if hashlib.sha256(data).hexdigest() != self._first_agent["encoder_sha256"]:
                 raise ValueError("its encoder has changed")
         found.name = described["encoder"]
         return older_encoder.upgrade(found)
@@ -263,11 +261,6 @@ class Run:
         deque(self.rows(), 0)
         if self.settings["agent"] is not None:
             self.encoder()
-
-    @property
-    def identity(self) -> str:
-        """The same for every copy."""
-        return str(self.settings["id"])
 
     def time_of(self, step: int) -> float | None:
         return self._value("SELECT t FROM steps WHERE step = ?", step)
@@ -314,6 +307,7 @@ class Run:
         self.settings: dict[str, Any] = without_secrets(settings)  # which an older run has
         if not self._value("SELECT rootpage FROM sqlite_master WHERE name = 'frames'"):
             self.settings.pop("frames", None)  # they have been dropped
+        self.identity = str(self.settings["id"])  # the same for every copy
         self._first_agent = self.settings["agent"]
         self.refresh()
         try:

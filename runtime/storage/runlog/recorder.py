@@ -129,7 +129,7 @@ class Recorder(Watcher):
                     copy.write((self.path / AGENT).read_bytes())
         self.add(EventRow(t, START, "dtamer", 0.0, json.dumps(detail | _circumstances())))
         if agent and "agent" in detail:
-            self._writer.save(agent.snapshot())
+            self._save(agent)
 
     def stop(self, t: float, reason: str, **detail: Any) -> None:
         detail = without_secrets({"reason": reason} | detail)
@@ -153,14 +153,14 @@ class Recorder(Watcher):
             and not writer.saving
         ):
             self._saved_step = steps
-            writer.save(self.agent.snapshot())
+            self._save(self.agent)
 
     def poll(self) -> None:
         if self.error is not None:
             raise self._failure(self.error) from self.error
-        if self.frames and self._writer.out_of_room:
+        if self.frames and self._writer.no_frames:
             self.frames = None
-            tell("The disk is nearly full, so the run keeps no more frames. It keeps every press.")
+            tell(f"{self._writer.no_frames}, so the run keeps no more frames, but every press.")
         if self._writer.moved:
             rescued = self._writer.rescued or self.path  # which is known once it is closed
             raise InputError(
@@ -198,7 +198,7 @@ class Recorder(Watcher):
         """
         try:
             if self.agent is not None and (save or self.agent.sees_pixels):
-                self._writer.save(self.agent.snapshot())
+                self._save(self.agent)
         finally:
             self.release()
         self.poll()
@@ -212,6 +212,10 @@ class Recorder(Watcher):
         """Delete a run that `create` made and that is not worth keeping."""
         self.release()
         shutil.rmtree(self._writer.rescued or self.path)
+
+    def _save(self, agent: Agent) -> None:
+        snapshot = agent.snapshot()
+        self._writer.save(snapshot if self.settings.get("frames") else snapshot.without_views())
 
     def _annotate(self, row: Row, agent: Agent) -> Row:
         """A step gains the learner's values. A press gains each of the last steps' credit."""

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -14,8 +13,6 @@ from dtamer.runtime.storage.runlog.reader import Run
 STEPS = "step", "t", "game", "chosen", "applied", "guided", "exploring", "reward", "score", "done"
 PRESSES = "press", "after_step", "t", "value", "source", "undone", "latency"
 GAMES = "game", "step", "t", "score", "cut"
-# An ID such as Prolific's, or a UUID: too long for a date, and with a letter that no number has.
-LONG_ID = re.compile(r"(?=.*[a-df-z])[0-9][0-9a-z-]{19,}", re.IGNORECASE | re.ASCII)
 
 
 def write_tables(run: Run, folder: Path) -> list[Path]:
@@ -42,8 +39,7 @@ def write_csv(path: Path, columns: Iterable[str], rows: Iterable[Iterable[object
 def _cell(value: object) -> object:
     if isinstance(value, str):
         # Spreadsheets read 007 as 7, 1-2 as a date and =A1 as a formula, but '007 as text.
-        is_safe = not value or value[0].isalpha() or LONG_ID.fullmatch(value)
-        return value if is_safe else f"'{value}"
+        return value if not value or value[0].isalpha() else f"'{value}"
     if isinstance(value, bool):
         return int(value)
     return round(value, 9) if isinstance(value, float) else value

@@ -37,7 +37,7 @@ class Writer:
 
     def __init__(self, folder: Path, position: Position, agent: Snapshot | None) -> None:
         self.moved = False
-        self.out_of_room = False  # for frames, of which it then keeps no more
+        self.no_frames = ""  # why it keeps no more of them
         self.rescued: Path | None = None
         self._identity, self._latest = (folder / LOG).stat(), agent and agent.at(position)
         self.error: Exception | None = None
@@ -132,7 +132,13 @@ class Writer:
             frames, self._frames = self._frames, []
             self._rows, self._has_event, self._busy_since = [], False, time.perf_counter()
             self._changed.notify_all()
-        self._commit(database, rows, self._pack(frames))
+        try:
+            self._commit(database, rows, self._pack(frames))
+        except sqlite3.DatabaseError as error:
+            if "malformed" not in str(error):
+                raise
+            self._commit(database, rows, [])
+            self.no_frames = "The earlier frames are damaged"
         self._has_moved()
         if snapshot is not None:
             with self._changed:
@@ -142,10 +148,10 @@ class Writer:
         return not last
 
     def _pack(self, frames: list[tuple[int, Kept]]) -> list[Any]:
-        if frames:
-            with suppress(FileNotFoundError):  # it has been moved
-                self.out_of_room |= shutil.disk_usage(self._folder).free < SPARE_BYTES
-        return [] if self.out_of_room else [self._packer.row(*frame) for frame in frames]
+        with suppress(FileNotFoundError):  # it has been moved
+            if frames and shutil.disk_usage(self._folder).free < SPARE_BYTES:
+                self.no_frames = "The disk is nearly full"
+        return [] if self.no_frames else [self._packer.row(*frame) for frame in frames]
 
     def _commit(self, database: sqlite3.Connection, rows: list[Row], frames: list[Any]) -> None:
         step, event = self.committed

@@ -37,10 +37,12 @@ class Part:
         layout = layout_of(self.shape, stacked)
         self.side = min((self.shape[layout.index(axis)] for axis in "hw" if layout), default=0)
         large = self.side >= (MIN_GREY_SIDE if layout == "hw" else MIN_SIDE)
+        large &= not (stacked and layout == "hw")  # that is a stack of vectors
         lit = self._bytes or bounds in ((0, 1), (0, 255)) or (bounds == (-1, 1) and "c" in layout)
         self.layout = layout if self.plain or (large and lit) else ""
         self.range = (0, 255) if self.plain or (self._bytes and bounds[1] != 1) else bounds
-        self.is_grid = self._bytes and (not large or bounds[1] != self.range[1])
+        codes = self.side <= MAX_GRID_SIDE and not space.get("dtype", "").startswith("float")
+        self.is_grid = (not large or bounds[1] != self.range[1]) if self._bytes else codes
 
     def of(self, observation: Any) -> Any:
         """Its array, or a batch of them. A key such as an enum is known by its text."""
@@ -93,7 +95,7 @@ class Part:
             return "a colour picture with its channels first, not as three frames"
         if self.layout == "hwc" and self.shape[2] == 4:
             return "RGB, less its fourth channel"
-        if self.layout == "hw" or self.is_grid or (self._bytes and self.side <= MAX_GRID_SIDE):
+        if self.layout == "hw" or self.is_grid or self.side <= MAX_GRID_SIDE:
             return f"a {'colour' if 'c' in self.layout else 'grey'} picture"
         return ""
 

@@ -66,10 +66,12 @@ def switch_off_statistics(task: str, env: Env) -> list[str]:
         if isinstance(layer, wrappers.NormalizeReward) and layer.update_running_mean:
             vars(layer)["step"] = layer.env.step
             notes.append("Its NormalizeReward is switched off, so that scores can be compared.")
-        if isinstance(layer, wrappers.NormalizeObservation) and layer.update_running_mean:
+        # Users copy Gymnasium's, and their copies keep its names.
+        normalises = isinstance(layer, ObservationWrapper) and "obs_rms" in vars(layer)
+        if normalises and own([layer], "update_running_mean", True):
             for each in [*(out for out in every[:depth] if _clips(task, out, layer)), layer]:
                 vars(each)["observation"] = np.float32
-            notes.append("Its NormalizeObservation is switched off: the agent standardises.")
+            notes.append(f"Its {type(layer).__name__} is switched off: the agent standardises.")
     return notes
 
 

@@ -240,4 +240,4 @@ def _read_controls(name: str, robot: Any, options: Options) -> Controls:
         )
 
     by_number = {str(number): each for number, each in enumerate(names)}
-    return pick_actions(name, {each: each for each in names}, options, idle, by_number.get)
+    return pick_actions(name, {each: each for each in names}, options, idle, by_number.get, True)

@@ -13,13 +13,16 @@ import onnx
 import pytest
 
 from dtamer.runtime import InputError, teach
+from dtamer.runtime.encoders.encoder import Encoder
 from dtamer.runtime.errors import without_secrets
+from dtamer.runtime.formats.checksum import append_checksum
 from dtamer.runtime.storage import agentfile
 from dtamer.runtime.storage.runlog import folder
 from dtamer.trainer.encoders.checkpoint import load_checkpoint
 
 FORMATS = Path(__file__).parents[2] / "formats"
 BRIEFLY = ["--feedback", "simulated", "--headless", "--minutes", 0.01]
+SENT = "encoders/sent.onnx"
 URL = "rtsp://user:s3cr3t@cam/stream"
 GAME = """
 import gymnasium
@@ -160,6 +163,13 @@ def test_naming_an_installed_module_does_not_search_the_current_folder(dtamer):
             {"cams": ["ws://a:b@c"], "password": 7},
             {"cams": ["ws://a:<hidden>@c"], "password": "<hidden>"},
         ),
+        ("admin:1234@10.0.0.5/live", "admin:<hidden>@10.0.0.5/live"),
+        ("https://0123456789abcdefgh@host", "https://<hidden>@host"),
+        ("rtspsrc user-id=a user-pw=b ! x", "rtspsrc user-id=a user-pw=<hidden> ! x"),
+        ({"ws://a:b@c": 1, "camPassword": 7}, {"ws://a:<hidden>@c": 1, "camPassword": "<hidden>"}),
+        *(({name: "abcd"}, {name: "<hidden>"}) for name in ("token", "client_secret", "X-Api-Key")),
+        ({"auth": ["ann", "abcd"]}, {"auth": "<hidden>"}),
+        ({"token": "X", "secret": 42, "compass": "north", "url": "rtsp://admin@cam"}, None),
         ("http://cam:80/ and http://cam:81, or me@home.org", None),
         ({"key": "a", "map": ["***", "a:b@c"], "crop": (1, 2)}, None),
     ],
@@ -208,6 +218,26 @@ def test_a_password_that_an_earlier_release_kept_goes_no_further(dtamer, monkeyp
         "export", "run"
     )
     assert {path.parent.name for path in holders("s3cr3t")} == {"run"}
+
+
+@pytest.mark.slow
+def test_nor_does_one_in_an_earlier_releases_encoder(dtamer, monkeypatch):
+    put_encoder({"env_args": {"url": URL}})
+    assert b"s3cr3t" not in Encoder.open(SENT).data  # of the oldest kind, with no checksum
+    with open(SENT, "r+b") as file:
+        append_checksum(file)
+    with monkeypatch.context() as earlier:
+        earlier.setattr("dtamer.runtime.encoders.encoder.without_secrets", lambda value: value)
+        dtamer("train", "--env", "their_game.py", "--encoder", SENT, *BRIEFLY, "--out", "old")
+    assert len(holders("s3cr3t")) == 3
+    dtamer("train", "--env", "their_game.py", "--encoder", SENT, *BRIEFLY, "--out", "new")
+    dtamer("train", "--from", "old", *BRIEFLY, "--out", "from")
+    dtamer("train", "--resume", "old", "--minutes", 0.01)
+    dtamer("replay", "old", "--out", "again")
+    for run in ("old", "new", "from", "again"):
+        dtamer("inspect", run)
+    dtamer("export", "old")
+    assert sorted(holders("s3cr3t")) == [Path(SENT), Path("old/log.sqlite")]
 
 
 def test_no_message_has_a_password(refused, monkeypatch):

@@ -134,6 +134,11 @@ def test_long_labels_are_drawn_to_their_ends(count, screen, window):
     assert all(one != other for one, other in zip(drawn("a"), drawn("b"), strict=True))
 
 
+def test_a_large_score_is_shown_in_full(screen, window):
+    show(window, score=123881.0, done=True)
+    assert window.status.score == "score 123881, last 123881"
+
+
 def test_a_worse_negative_score_hangs_lower(screen, window):
     for score in (-50.0, -200.0):
         show(window, score=score, done=True)

@@ -119,6 +119,25 @@ def test_a_damaged_frame_costs_no_press(harm, dtamer):
     assert inspected(dtamer)["steps"] == 132
 
 
+def test_teaching_goes_on_when_damage_leaves_no_place_for_new_frames(dtamer):
+    dtamer(*CATCH, "--minutes", 0.02, "--out", "run")
+    with closing(sqlite3.connect(log := Path("run/log.sqlite"))) as database:
+        [(page,)] = database.execute("SELECT rootpage FROM sqlite_master WHERE name = 'frames'")
+    data = bytearray(log.read_bytes())
+    data[4096 * (page - 1)] ^= 64
+    log.write_bytes(data)
+    before = inspected(dtamer)["presses"]
+    assert "frames are damaged" in dtamer("train", "--resume", "run", "--minutes", 0.2)
+    assert inspected(dtamer)["steps"] == 264 and inspected(dtamer)["presses"] > before
+
+
+@pytest.mark.parametrize("learner", ["judged", "linear"])
+def test_with_no_frames_the_agent_keeps_no_view(learner, dtamer):
+    dtamer(*CATCH, "--learner", learner, "--minutes", 0.01, "--out", "run", "--no-frames")
+    saved = np.load("run/agent.npz")
+    assert "previous" not in saved and not np.size(saved.get("learner.frames", ()))
+
+
 def test_frames_stop_before_the_disk_fills_and_teaching_goes_on(dtamer, monkeypatch):
     room = iter([writer.SPARE_BYTES])
     with monkeypatch.context() as full:

@@ -2,7 +2,9 @@
 
 import json
 import runpy
+from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import gymnasium
 import numpy as np
@@ -140,6 +142,24 @@ def test_only_an_action_that_is_named_as_idle_is(env, options, idle):
     assert actions.idle == (idle and actions.names.index(idle))
 
 
+@pytest.mark.parametrize(
+    ("names", "idle"),
+    [
+        (["brake", "go"], 0),
+        (["go", "Motors_Off"], 1),
+        (["go", "parked"], 1),
+        (["brake", "go", "wait"], 2),
+        (["left", "lamp off", "hold cup"], None),
+    ],
+)
+def test_a_robot_has_more_names_for_it_than_a_game(names, idle):
+    robot = SimpleNamespace(actions=names, sensors=lambda: [0], apply=print, stop=list)
+    with closing(open_task(robot, 0)) as task:
+        assert task.spec.actions.idle == idle
+    game = zoo(actions=Discrete(len(names)), get_action_meanings=lambda: names)
+    assert opened(game).spec.actions.idle == (2 if "wait" in names else None)
+
+
 @pytest.mark.parametrize("bound", [np.inf, MOST, 1e20, 2**31])
 def test_bounds_that_stand_for_none_are_refused(bound):
     with pytest.raises(InputError, match="bounds of axis 'axis 0'"):
@@ -177,6 +197,16 @@ def test_a_grid_of_codes_is_taken_for_numbers_or_its_reading_is_named(side, high
     assert task.has_vector == numbers and "is read as a colour picture" in task.notes[0]
 
 
+@pytest.mark.parametrize(("dtype", "numbers"), [(bool, 1), (np.int64, 1), (np.float32, 0)])
+def test_so_is_a_grid_of_another_type(dtype, numbers):
+    task = opened(zoo(Box(0, 1, (10, 10, 3), dtype)))
+    assert task.has_vector == numbers and "is read as a colour picture" in task.notes[0]
+
+
+def test_a_stack_of_vectors_is_no_picture():
+    assert opened(wrappers.FrameStackObservation(zoo(Box(0, 1, (20,))), 16)).offers == ("state",)
+
+
 @pytest.mark.parametrize(
     ("space", "seen", "cause"),
     [
@@ -209,6 +239,24 @@ def test_running_statistics_are_as_if_they_were_not_there():
     assert len(wrapped.notes) == 2
     with pytest.raises(InputError, match=r"TransformObservation .* NormalizeObservation"):
         opened(normalised(zoo(), np.tanh))
+
+
+class Copied(gymnasium.ObservationWrapper):
+    def __init__(self, env):
+        super().__init__(env)
+        self.obs_rms = wrappers.utils.RunningMeanStd(shape=(2,))
+
+    def observation(self, seen):
+        self.obs_rms.update(seen[None])
+        return seen - self.obs_rms.mean
+
+
+@pytest.mark.parametrize("wrap", [normalised, Copied])
+def test_teaching_and_the_example_switch_off_the_same_statistics(wrap):
+    example = runpy.run_path(str(ZOO.parents[2] / "examples/play_policy.py"))
+    for switch_off in (opened, example["switch_off_statistics"]):
+        switch_off(env := wrap(zoo(Box(100, 300, (2,)))))
+        assert env.reset()[0].min() >= 100 and env.step(1)[1] == 1
 
 
 def test_statistics_that_were_frozen_are_kept():

@@ -8,7 +8,6 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from dtamer.runtime.storage.runlog.tables import write_csv
 from dtamer.runtime.study.participants import Answer, Participant
 from dtamer.runtime.tasks import catch
 from dtamer.trainer.report import data
@@ -122,13 +121,6 @@ def test_an_answer_of_none_is_told_from_a_skipped_one(kept, dtamer):
         write_data(study / "study.toml")
         [row] = pd.read_csv("data/answers.csv").query("kind == 'text'").itertuples()
         assert pd.isna(row.answer) and row.skipped == skipped
-
-
-def test_a_long_id_is_written_as_it_is_unless_it_could_be_misread(tmp_path):
-    safe = ["5f8d0c1e2a3b4c5d6e7f8a9b", "123e4567-e89b-12d3-a456-426614174000"]
-    unsafe = ["5" * 24, "5" * 21 + "e10", "1mar", "=" + safe[0], "-" + safe[0], safe[0] + "+A1"]
-    write_csv(tmp_path / "ids.csv", ["id"], zip(safe + unsafe))
-    assert [row["id"] for row in table(tmp_path / "ids.csv")] == safe + [f"'{id}" for id in unsafe]
 
 
 @pytest.mark.parametrize("damage", [{"value": 8}, {"value": []}, {"question": "other"}])
