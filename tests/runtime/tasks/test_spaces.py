@@ -55,8 +55,7 @@ def test_every_layout_of_a_picture_gives_the_same_frame(seen, high, expected):
     task = opened(Box(0, high, seen.shape, seen.dtype), seen=seen)
     np.testing.assert_array_equal(task.observe(), expected, strict=True)
     np.testing.assert_array_equal(task.show(), expected)
-    plain = seen.dtype != np.uint8 and seen.shape in (RGB.shape, (1, *GREY.shape))
-    assert bool(task.notes) != plain
+    assert task.notes  # as so small an array might be a grid
 
 
 def test_nested_spaces_give_a_picture_and_named_numbers():
