@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
@@ -19,8 +20,10 @@ from dtamer.runtime.encoders.encoder import VECTOR, Encoder
 from dtamer.runtime.errors import InputError, without_secrets
 from dtamer.runtime.feedback.simulated import Simulated, styles_of, way_of
 from dtamer.runtime.learners.plugin import import_learner
+from dtamer.runtime.storage.listing import digest
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.storage.runlog.format import LOG
+from dtamer.runtime.tasks.factory import is_factory, split
 from dtamer.runtime.tasks.interface import Task
 from dtamer.runtime.tasks.options import Options
 from dtamer.trainer.experiments.cluster import Job
@@ -43,6 +46,7 @@ class Trial:
     minutes: float
     options: dict[str, Any] | None  # as they were typed
     variant: str  # the learner's version and settings, which a release may change
+    code: dict[str, str] = field(default_factory=dict)  # checksums of the user's own files
 
     @property
     def name(self) -> str:
@@ -51,7 +55,7 @@ class Trial:
 
     def recipe(self) -> dict[str, Any]:
         recipe = without_secrets(asdict(self))
-        del recipe["variant"]
+        del recipe["variant"], recipe["code"]
         return recipe | {"encoder": hashlib.sha256(recipe.pop("encoder_data")).hexdigest()}
 
     def __call__(self, out: Path) -> None:
@@ -62,7 +66,7 @@ class Trial:
         with open_to_teach(self.task, named, self.seed, options) as (task, encoder):
             agent = new_agent(task, encoder, self.seed, self.learner, self.delay)
             try:
-                teach(out, task, agent, sitting, frames=False, recipe=self.recipe())
+                teach(out, task, agent, sitting, frames=False, recipe=self.recipe(), code=self.code)
             except InputError as error:  # which tells how to resume a run that will not be kept
                 raise error.__cause__ or error from None
         with Run(out) as run:
@@ -99,8 +103,9 @@ def plan(
         agent = new_agent(task, encoder, 0, learner, delay, way)
         data, variant = agent.encoder.data if agent.encoder else b"", agent.describe_learner()
         taught = task.name, agent.encoder_name, data, agent.settings["learner"], delay
+        code = _code(task.name, agent.settings["learner"])
         trials += [
-            Trial(*taught, trainer, seed, minutes, typed, _variant(variant))
+            Trial(*taught, trainer, seed, minutes, typed, _variant(variant), code)
             for seed, trainer in product(seeds, trainers)
         ]
     # In this order, an interruption leaves the conditions level.
@@ -121,12 +126,22 @@ def unfinished(jobs: Mapping[Path, Job]) -> dict[Path, Job]:
 
 
 def remarks(out: Path, planned: Mapping[Path, Trial]) -> Iterator[str]:
-    """On the runs in a sweep's folder that this command would not have made."""
+    """On the runs in a sweep's folder that this command would not have made.
+
+    Those from before an edit are refused, as a report could not tell them from new ones.
+    """
     changed = []
     for path in filter(Path.exists, planned):
         with Run(path) as run:
             if _variant(run.described_agent()) != planned[path].variant:
                 changed.append(path)
+                continue
+            for what, checksum in planned[path].code.items():
+                if run.settings.get("code", {}).get(what, checksum) != checksum:
+                    raise InputError(
+                        f"{path} was made before its {what}'s file was edited: "
+                        "choose another --out, or delete the runs from before that"
+                    )
     if changed:
         yield (
             f"{len(changed)} of the finished runs, such as {changed[0].name}, had another version "
@@ -142,3 +157,13 @@ def remarks(out: Path, planned: Mapping[Path, Trial]) -> Iterator[str]:
 
 def _variant(agent: Mapping[str, Any]) -> str:
     return json.dumps([agent["learner_version"], agent["learner_settings"]], sort_keys=True)
+
+
+def _code(task: str, learner: str) -> dict[str, str]:
+    found = {}
+    for what, name in ("task", task), ("learner", learner):
+        module = sys.modules.get(name.rpartition(":")[0])
+        if file := split(name)[0] if is_factory(name) else getattr(module, "__file__", None):
+            with suppress(OSError):  # a module may be in an archive
+                found[what] = digest(Path(file))
+    return found

@@ -10,7 +10,7 @@ from dtamer.runtime.errors import InputError
 from dtamer.runtime.storage.files import partial_name
 from dtamer.runtime.storage.listing import DRAFT, LIST, Listing, clear_drafts, digest, tell_of_kept
 from dtamer.runtime.study.participants import Participant
-from dtamer.runtime.study.reports import has_left, listed
+from dtamer.runtime.study.reports import has_left, listed, note_place
 
 PAGE = "index.html"
 
@@ -36,6 +36,7 @@ def publishing(
         finally:  # which is also the cause, if their runs could not be read
             if any(has_left(each.folder, each.began) for each in people):
                 raise InputError("someone withdrew while the report was being made: make it again")
+        note_place(people, out)
         _publish(draft, earlier, listed(people, out), say)
     finally:
         shutil.rmtree(draft, ignore_errors=True)

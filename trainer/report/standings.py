@@ -35,7 +35,7 @@ def standings(results: Results) -> Iterator[Standing]:
     for title, taught in (groups or {"Baselines": []}).items():
         if conditions := taught + baselines:
             rivals = taught if len(taught) > 1 else conditions  # a brief baseline cuts no study
-            yield _standing(title, conditions, min(map(_length, rivals)))
+            yield _standing(title, conditions, _length(rivals))
 
 
 def _group(run: Record) -> str:
@@ -44,10 +44,12 @@ def _group(run: Record) -> str:
     return who + ", taught before" * bool(run.began_from) + ", no presses" * run.unpressed
 
 
-def _length(condition: Condition) -> float:
-    """In a study, all were to teach for as long as the one who taught longest."""
-    minutes = [run.minutes for run in condition.records]
-    return max(minutes) if condition.records[0].study else median_high(minutes)
+def _length(conditions: Sequence[Condition]) -> float:
+    """In a study all were to teach equally long, so it is the most that two conditions reach."""
+    minutes = [[run.minutes for run in each.records] for each in conditions]
+    if all(each.records[0].study for each in conditions):
+        return min(sorted(map(max, minutes))[-2:])
+    return min(map(median_high, minutes))
 
 
 def _standing(title: str, conditions: Sequence[Condition], length: float) -> Standing:

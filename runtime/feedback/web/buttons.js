@@ -1,6 +1,8 @@
 // Buttons for several fingers at once. A browser sends no click while another finger is down, so
 // these go by pointer events. A click with no detail comes from a keyboard or a screen reader.
 
+const DOUBLE_TAP_MS = 400;
+
 // Counts as the finger lands.
 function onPress(button, act) {
   button.onpointerdown = event => event.button || act(event);
@@ -8,14 +10,19 @@ function onPress(button, act) {
   button.onkeydown = event => !event.repeat;
 }
 
-// Counts as a finger that landed on the button lifts from it.
-function onTap(button, act) {
+// Counts as a finger that landed on the button lifts from it. A double tap on a `toggle`
+// counts once, or its second tap would take back the first.
+function onTap(button, act, toggle = false) {
   const fingers = new Set();
+  let liftedAt = -Infinity;
   onPress(button, event => event.type === "click" ? act(event) : fingers.add(event.pointerId));
   button.onpointercancel = button.onpointerleave = event => fingers.delete(event.pointerId);
   button.onpointerup = event => {
     const under = document.elementFromPoint(event.clientX, event.clientY);
-    if (fingers.delete(event.pointerId) && button.contains(under)) act(event);
+    if (!(fingers.delete(event.pointerId) && button.contains(under))) return;
+    if (toggle && event.timeStamp - liftedAt < DOUBLE_TAP_MS) return;
+    liftedAt = event.timeStamp;
+    act(event);
   };
 }
 

@@ -3,7 +3,7 @@
 const NOTICE_MS = 600, REFUSED_MS = 8000, OVERDUE_MS = 500, SCREEN_HINT_MS = 15000;
 const SIGHTS = 40;  // that are remembered, as an event may be handled some pictures late
 const LONG_LINE = 28;  // letters
-const PRESSES = ["good", "bad"];
+const PRESSES = ["good", "bad"], TOGGLES = ["pause", "explore", "places"];
 const COMMANDS = {
   undo: "Undo", pause: "Pause", explore: "Exploring", slower: "Slower", faster: "Faster",
   release: "Release", quit: "End", places: "Places",
@@ -183,5 +183,5 @@ async function keepScreenOn() {
 }
 
 for (const say of [...PRESSES, "stop"]) onPress($(`#${say}`), event => act(say, event));
-for (const say in COMMANDS) onTap($(`#${say}`), event => act(say, event));
+for (const say in COMMANDS) onTap($(`#${say}`), event => act(say, event), TOGGLES.includes(say));
 document.oncontextmenu = event => event.preventDefault();

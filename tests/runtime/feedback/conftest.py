@@ -263,7 +263,7 @@ class WebHand:
         # A busy test machine can silence a browser for longer than the real limit.
         self.limit(lost=PATIENCE_SECONDS, stale=PATIENCE_SECONDS, hung=PATIENCE_SECONDS)
         self.limit(late=math.inf)  # virtual time runs on as a press travels
-        self._fingers = {}
+        self._fingers, self._pressed, self.stamp = {}, {}, None
 
     def limit(self, **seconds):
         for name, value in seconds.items():
@@ -303,6 +303,7 @@ class WebHand:
 
     def _touch(self, kind, points):
         touch = {"type": kind, "touchPoints": points}
+        touch |= {"timestamp": self.stamp} if self.stamp else {}
         self.browser.execute_cdp_cmd("Input.dispatchTouchEvent", touch)
 
     def land(self, finger, point):
@@ -317,7 +318,10 @@ class WebHand:
         self.lift(0)
 
     def press(self, button):
+        """Never so soon again as to be a double tap on a toggle."""
+        time.sleep(max(self._pressed.get(button, 0) + 0.45 - time.time(), 0))
         self.tap(self.middle(f"#{button}"))
+        self._pressed[button] = time.time() * (button in ("pause", "explore", "places"))
 
     def hold(self, action):
         self.land(1 + action, self.middle(f"#guides button:nth-of-type({action + 1})"))

@@ -389,6 +389,16 @@ def test_exploring_shows_its_state(phone, rig):
         phone.press("explore")
 
 
+def test_a_double_tap_on_a_toggle_counts_once(phone, rig):
+    phone.start()
+    for button in ("explore", "pause", "good"):
+        place, start = phone.middle(f"#{button}"), time.time()
+        for phone.hand.stamp in (start - 0.2, start):
+            phone.tap(place)
+    phone.reads("Good 2")
+    assert rig.said == [("explore", 0), ("pause", 1), ("press", 1), ("press", 1)]
+
+
 def test_a_second_tap_on_release_does_not_end_the_run(phone, rig):
     phone.start()
     phone.press("pause")

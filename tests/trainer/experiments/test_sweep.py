@@ -70,6 +70,7 @@ def start_worker(scheduler, tmp_path_factory):
 def in_this_process(monkeypatch):
     client = SimpleNamespace(nthreads=lambda: {"a": 1})
     monkeypatch.setattr(cluster, "connect", lambda *_: nullcontext(client))
+    monkeypatch.setattr(cluster, "send_modules", lambda *_: None)
     monkeypatch.setattr(
         cluster, "make_runs", lambda _, jobs: [job(path) for path, job in jobs.items()]
     )
@@ -226,3 +227,21 @@ def test_a_sweep_takes_axes_a_state_and_the_tasks_own_trainer(dtamer, refused, i
         assert (run.end.steps, len(run.actions.axes), len(run.sensors)) == (12, 4, 4)
     assert "1 finished already" in dtamer(*same, "--rate", 2)
     assert "other settings (options)" in refused(*same, "--rate", 3)
+
+
+def test_runs_from_before_an_edit_are_not_taken_for_finished(dtamer, refused, in_this_process):
+    shutil.copy(ROOT / "tests/contract/zoo.py", "task.py")
+    Path("edited_learner.py").write_text(
+        "class Still:\n"
+        "    def __init__(self, setup): self.count = setup.actions\n"
+        "    def act(self, *_): return 0, [0] * self.count\n"
+        "    feedback = restore = state = lambda *_: {}\n"
+    )
+    sweep = "sweep", "--env", "task.py", "--learner", "edited_learner:Still", "--seeds", 1
+    sweep += "--minutes", 0.01, "--observe", "state"
+    dtamer(*sweep)
+    for what, path in ("task", Path("task.py")), ("learner", Path("edited_learner.py")):
+        path.write_text((before := path.read_text()) + "EDITED = True\n")
+        assert f"before its {what}'s file was edited" in refused(*sweep)
+        path.write_text(before)
+    assert "1 finished already" in dtamer(*sweep)

@@ -131,6 +131,16 @@ def test_a_withdrawal_deletes_the_reports_that_hold_them(people):
     assert len(said) == 3 and f"Kept {Path('edited/b.csv')}," in " ".join(said)
 
 
+def test_a_withdrawal_reaches_a_report_wherever_it_was_written(people, tmp_path_factory):
+    zoe, bob = people
+    far, reused = (tmp_path_factory.mktemp("far") / "a/b/c" for _ in range(2))
+    for out in far, far, reused:
+        publish(out, people=people)
+    publish(reused, people=[zoe])
+    delete_reports_of(bob, print)
+    assert not far.exists() and (reused / "index.html").exists()
+
+
 def test_a_withdrawal_reaches_a_report_of_an_earlier_release(people):
     _, bob = people
     publish(Path("report"))

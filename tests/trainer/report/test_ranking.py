@@ -70,10 +70,10 @@ def test_the_one_taught_for_longer_counts_as_it_was_at_equal_time():
 
 def test_neither_dropouts_nor_a_brief_baseline_cut_a_study_short():
     a, b = runs("a", [1, 2, 3], **STUDY), runs("b", [7], **STUDY)
-    baseline = runs("DQN", [0], "", Role.BASELINE)
-    ranks, _, warnings = judge(longer(a[:1], 4, 100) + a[1:] + longer(b, 4, 50) + baseline)
+    brief = runs("c", [9], **STUDY) + runs("DQN", [0], "", Role.BASELINE)
+    ranks, _, warnings = judge(longer(a[:1], 4, 100) + a[1:] + longer(b, 4, 50) + brief)
     assert [row[1:5] for row in ranks] == [["a", 1, 1, 100], ["b", 2, 1, 50]]
-    assert "Cut short, and so not ranked: a1, a2, DQN0." in warnings
+    assert "Cut short, and so not ranked: a1, a2, c0, DQN0." in warnings
 
 
 def test_dropouts_and_a_lopsided_order_are_told_of():
