@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from dtamer.runtime.activities.trust import note_game
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.agent.exported import Exported
 from dtamer.runtime.control.clock import VirtualClock
@@ -38,6 +39,7 @@ def evaluate(
     """
     if task.spec.robot:
         raise InputError(f"{task.name} is a robot, which has no games to score: use dtamer run")
+    note_game(task.name)
     tally = _Scores(inbox := Inbox(VirtualClock()), steps)
     Loop(agent.player(), task, inbox, [tally, *watchers]).run(games=games)
     return tally.scores

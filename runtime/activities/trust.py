@@ -31,9 +31,7 @@ def open_named(env: object, seed: int, options: Options) -> Iterator[Task]:
     with closing(open_task(env, seed, options)) as task:
         named = [task.name] if isinstance(env, str | os.PathLike) and ":" in task.name else []
         for code in [*named, *_code_in(options.env_args)]:
-            with suppress(*_NO_NOTE):  # it must then be named every time
-                _note(code).parent.mkdir(parents=True, exist_ok=True)
-                _note(code).touch()
+            _keep(code)
         yield task
 
 
@@ -60,13 +58,29 @@ def check_named(task: str | None, saved: Mapping[str, Any], typed: Mapping[str, 
         raise NeedsFlags(f"{cause}: with {HIDDEN} filled in", flags)
 
 
+def note_game(task: str) -> None:
+    """The user has had this task played with no one at a stop key, so it drives no hardware."""
+    if ":" in task:
+        _keep(task, ".game")
+
+
+def is_game(task: str) -> bool:
+    return ":" not in task or _is_named(task, ".game")
+
+
+def _keep(code: str, suffix: str = "") -> None:
+    with suppress(*_NO_NOTE):  # it must then be named every time
+        _note(code).parent.mkdir(parents=True, exist_ok=True)
+        _note(code).with_suffix(suffix).touch()
+
+
 def _code_in(arguments: Any) -> list[str]:
     return [text for text in texts_in(arguments) if _LIKE_CODE.fullmatch(text)]
 
 
-def _is_named(code: str) -> bool:
+def _is_named(code: str, suffix: str = "") -> bool:
     with suppress(*_NO_NOTE):
-        return _note(code).exists()
+        return _note(code).with_suffix(suffix).exists()
     return False
 
 

@@ -6,12 +6,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 from dtamer.runtime.activities.evaluate import evaluate
 from dtamer.runtime.activities.rebuild import first_agent, last_agent, retrace
-from dtamer.runtime.activities.taught import open_taught
+from dtamer.runtime.activities.taught import describe_taught, open_taught
+from dtamer.runtime.activities.teach import Sitting
+from dtamer.runtime.activities.trust import is_game
 from dtamer.runtime.agent.core import Agent
-from dtamer.runtime.errors import InputError
+from dtamer.runtime.errors import InputError, NeedsFlags
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.tasks.options import Options
 
@@ -39,7 +42,10 @@ def play_taught(run: Run, minute: float, env: str | None = None) -> list[float]:
     """The first games of `dtamer evaluate`. `env` is the run's task, as this user has typed it."""
     if run.settings["task_settings"].get("robot"):
         raise InputError("it is a robot's")
-    agent = last_agent(run, Agent)
+    name = str(describe_taught(agent := last_agent(run, Agent))["task"])
+    if not (is_game(name) or any(map(_was_unattended, run.sittings()))):
+        cause = f"{name} might drive hardware: if you trust it, and it is only a game"
+        raise NeedsFlags(cause, ["--env", name])
     with open_taught(agent, env, 0, Options()) as task:
         if minute < math.inf:
             if agent.retired or len(run.learners()) > 1:
@@ -50,3 +56,8 @@ def play_taught(run: Run, minute: float, env: str | None = None) -> list[float]:
                 if row.t >= 60 * minute:
                     break
         return evaluate(agent, task, GAMES, steps=STEPS)
+
+
+def _was_unattended(sitting: dict[str, Any]) -> bool:
+    sources = [str(name) for name in sitting.get("feedback", ())]
+    return Sitting(1, sources, bool(sitting.get("headless"))).virtual

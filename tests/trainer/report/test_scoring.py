@@ -89,6 +89,19 @@ def test_a_strangers_task_is_not_run(train, dtamer, monkeypatch, tmp_path):
     assert "score with learning off" in report(dtamer, "a", "b")
 
 
+def test_a_task_that_only_people_have_taught_might_be_hardware(train, dtamer, monkeypatch):
+    train("a", 1, "--learner", "paper")
+    train("b", 1)
+    Path("imported").unlink()
+    sittings, by_hand = Run.sittings, {"feedback": ["terminal"]}
+    monkeypatch.setattr(Run, "sittings", lambda run: [each | by_hand for each in sittings(run)])
+    page = report(dtamer, "a", "b")
+    assert not Path("imported").exists()
+    assert "might drive hardware" in page and "evaluate b --env task.py" in page
+    dtamer("evaluate", "b", "--env", "task.py")
+    assert "score with learning off" in report(dtamer, "a", "b")
+
+
 def test_a_robot_is_not_opened(train, monkeypatch):
     train("run", 0.1)
     monkeypatch.setattr(scoring, "open_taught", None)
