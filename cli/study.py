@@ -1,15 +1,11 @@
 """dtamer study"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from dtamer.cli.options import PATH
 from dtamer.cli.output import say
-
-if TYPE_CHECKING:
-    from dtamer.runtime.study.protocol import Protocol
 
 NEEDS = "aiohttp", "chardet", "ifaddr", "jinja2", "markdown_it", "PIL", "pydantic"
 
@@ -74,8 +70,9 @@ def command(
     for module in NEEDS:
         require(module, "study")
     from dtamer.runtime.activities.teach import Sitting
-    from dtamer.runtime.study import desk, enrolment
+    from dtamer.runtime.study import changes, desk, enrolment
     from dtamer.runtime.study.participants import results_folder
+    from dtamer.runtime.study.protocol import read_protocol
     from dtamer.runtime.study.rehearsal import rehearse_all
     from dtamer.runtime.study.served.server import serve
 
@@ -88,7 +85,11 @@ def command(
         raise InputError(
             "a study needs to know who is taking part: give --participant ID, or --serve"
         )
-    protocol = _read(path, results, accept, served=place is not None)
+    protocol = read_protocol(path, results, served=place is not None)
+    if protocol.warning:
+        say(f"{path}: {protocol.warning}")
+    if changed := changes.check_agents(protocol, results, accept):
+        say(f"From now on, {changed}. A report keeps the two apart.")
     if place is not None:
         serve(protocol, results, place, say)
     elif typed is None or sitting.simulated:
@@ -97,15 +98,3 @@ def command(
         desk.host(protocol, results, typed, sitting, say)
     if results.exists():
         say(f"Next: dtamer report {quote(results if sitting.simulated else path)}")
-
-
-def _read(path: Path, results: Path, accept: bool, served: bool) -> "Protocol":
-    from dtamer.runtime.study.changes import check_agents
-    from dtamer.runtime.study.protocol import read_protocol
-
-    protocol = read_protocol(path, results, served)
-    if protocol.warning:
-        say(f"{path}: {protocol.warning}")
-    if changes := check_agents(protocol, results, accept):
-        say(f"From now on, {changes}. A report keeps the two apart.")
-    return protocol

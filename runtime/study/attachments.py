@@ -33,7 +33,8 @@ def attachments(file: StudyFile, path: Path) -> dict[str, Path]:
 def _beside(study: Path, name: Path) -> Path:
     path = (study.parent / name).resolve()
     private = study, results_folder(study, False), results_folder(study, True)
-    if any(path.is_relative_to(each.resolve()) for each in private):
+    folded = Path(str(path).casefold())  # as macOS takes a name in any case of letters
+    if any(folded.is_relative_to(str(each.resolve()).casefold()) for each in private):
         raise InputError(f"a text names {name}, which participants must not see: take that out")
     if name.anchor or ".." in name.parts or not path.is_file():
         raise InputError(

@@ -23,11 +23,12 @@ from dtamer.runtime.errors import InputError
 from dtamer.runtime.feedback import open_sources
 from dtamer.runtime.feedback.web.address import listen
 from dtamer.runtime.feedback.web.server import running
+from dtamer.runtime.feedback.web.stream import check_token
 from dtamer.runtime.feedback.window import open_window
 from dtamer.runtime.study.enrolment import check_room, find, hold, read_id
 from dtamer.runtime.study.parts import SAVED, perform
 from dtamer.runtime.study.protocol import Protocol
-from dtamer.runtime.study.served.callers import Caller, check_token
+from dtamer.runtime.study.served.callers import Caller
 from dtamer.runtime.study.served.middleware import application
 from dtamer.runtime.study.served.pages import Pages
 from dtamer.runtime.study.served.registry import Registry

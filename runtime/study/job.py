@@ -9,6 +9,7 @@ from typing import Any, Self
 from dtamer.runtime.activities.defaults import new_agent, open_to_teach
 from dtamer.runtime.activities.play import play
 from dtamer.runtime.activities.teach import Sitting, has_camera, resume, teach
+from dtamer.runtime.activities.trust import note_game
 from dtamer.runtime.child import Packet
 from dtamer.runtime.control.events import Rules
 from dtamer.runtime.encoders.encoder import Encoder
@@ -35,6 +36,8 @@ class Job:
 
     def perform(self, sitting: Sitting) -> None:
         """`sitting` says where the person is. Its minutes and rules are this job's."""
+        if sitting.virtual or sitting.source:  # a rehearsal at full speed, or a served study
+            note_game(self.task)
         if self.games:
             with closing(open_task(self.task, self.seed, self.options)) as task:
                 how = sitting.simulated, sitting.virtual, sitting.source

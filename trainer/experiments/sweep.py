@@ -133,15 +133,14 @@ def remarks(out: Path, planned: Mapping[Path, Trial]) -> Iterator[str]:
     changed = []
     for path in filter(Path.exists, planned):
         with Run(path) as run:
-            if _variant(run.described_agent()) != planned[path].variant:
-                changed.append(path)
-                continue
-            for what, checksum in planned[path].code.items():
-                if run.settings.get("code", {}).get(what, checksum) != checksum:
-                    raise InputError(
-                        f"{path} was made before its {what}'s file was edited: "
-                        "choose another --out, or delete the runs from before that"
-                    )
+            variant, code = _variant(run.described_agent()), run.settings.get("code", {})
+        if variant != planned[path].variant:
+            changed.append(path)
+        elif edited := [k for k, new in planned[path].code.items() if code.get(k, new) != new]:
+            raise InputError(
+                f"{path} was made before its {edited[0]}'s file was edited: "
+                "choose another --out, or delete the runs from before that"
+            )
     if changed:
         yield (
             f"{len(changed)} of the finished runs, such as {changed[0].name}, had another version "

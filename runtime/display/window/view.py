@@ -133,8 +133,7 @@ def _advice(scene: Scene) -> str:
         return scene.way or "Learning is off."
     if not scene.keys_teach:
         return "The presses come from elsewhere. The agent learns only from them."
-    general = "Watch the agent play. Press good when you like what it just did, bad when not."
-    return scene.way or general
+    return scene.way or "Press good when you like what you see, and bad when you do not."
 
 
 def _keys(scene: Scene, guiding: bool) -> list[tuple[str, str]]:

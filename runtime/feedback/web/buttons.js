@@ -1,7 +1,7 @@
 // Buttons for several fingers at once. A browser sends no click while another finger is down, so
 // these go by pointer events. A click with no detail comes from a keyboard or a screen reader.
 
-const DOUBLE_TAP_MS = 400;
+const DOUBLE_TAP_MS = 500;
 
 // Counts as the finger lands.
 function onPress(button, act) {

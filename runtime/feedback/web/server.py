@@ -17,7 +17,7 @@ from dtamer.runtime.errors import InputError
 from dtamer.runtime.feedback.web.content import teaching_page
 from dtamer.runtime.feedback.web.link import Feed
 from dtamer.runtime.feedback.web.remote import Remote
-from dtamer.runtime.feedback.web.stream import Stream, check_origin
+from dtamer.runtime.feedback.web.stream import Stream, check_origin, check_token
 
 MAX_PAGES = 8
 HEADERS = {
@@ -73,11 +73,11 @@ class Site:
         self.app.on_shutdown.append(self._finish)
 
     async def _serve_page(self, request: web.Request) -> web.Response:
-        self._check_token(request)
+        check_token(request, self._token)
         return web.Response(text=teaching_page(), content_type="text/html", headers=HEADERS)
 
     async def _serve_link(self, request: web.Request) -> web.WebSocketResponse:
-        self._check_token(request)
+        check_token(request, self._token)
         if len(self._streams) >= MAX_PAGES:
             raise web.HTTPServiceUnavailable(text=f"{MAX_PAGES} pages are open: close one.")
         check_origin(request)
@@ -91,8 +91,3 @@ class Site:
     async def _finish(self, app: web.Application) -> None:
         for stream in self._streams:
             stream.end(self.ending)
-
-    def _check_token(self, request: web.Request) -> None:
-        given = request.query.get("token", "").encode(errors="replace")
-        if not secrets.compare_digest(given, self._token.encode()):
-            raise web.HTTPForbidden(text="Open the whole address that dtamer printed for this run.")

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import math
+import secrets
 from contextlib import suppress
 from time import perf_counter
 
@@ -145,6 +146,16 @@ class Stream:
         if news:
             await self._socket.send_json(news)
         return bool(news)
+
+
+def has_token(request: web.Request, name: str, token: str) -> bool:
+    given = request.query.get(name, "").encode(errors="replace")
+    return bool(token) and secrets.compare_digest(given, token.encode())
+
+
+def check_token(request: web.Request, token: str) -> None:
+    if not has_token(request, "token", token):
+        raise web.HTTPForbidden(text="Open the whole link that dtamer last printed.")
 
 
 def check_origin(request: web.Request) -> None:

@@ -49,15 +49,5 @@ def give_secret(request: web.Request, response: web.Response) -> None:
     )
 
 
-def has_token(request: web.Request, name: str, token: str) -> bool:
-    given = request.query.get(name, "").encode(errors="replace")
-    return bool(token) and secrets.compare_digest(given, token.encode())
-
-
-def check_token(request: web.Request, token: str) -> None:
-    if not has_token(request, "token", token):
-        raise web.HTTPForbidden(text="Open the whole link that dtamer last printed.")
-
-
 def _fingerprint(secret: str, id: str) -> str:
     return hashlib.sha256(f"{secret} {id}".encode()).hexdigest()

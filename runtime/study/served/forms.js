@@ -38,7 +38,7 @@ async function send(form) {
     $("#trouble").textContent = "No connection. Keep this page open: it is still trying.";
   }
   storage(kept => kept.removeItem(draftName()));
-  location.reload();
+  location.replace(location.pathname + location.search);  // a reload may pass for a new visit
 }
 
 // This keeps their seat, or their place in the queue.

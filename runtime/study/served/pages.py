@@ -8,7 +8,7 @@ from urllib.parse import quote, urlencode
 from aiohttp import web
 
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.feedback.web.stream import Stream
+from dtamer.runtime.feedback.web.stream import Stream, has_token
 from dtamer.runtime.study.enrolment import MAX_ID, read_id
 from dtamer.runtime.study.participants import PLAY
 from dtamer.runtime.study.parts import CONSENT, LIVE, Part, introduce
@@ -66,11 +66,13 @@ class Pages:
 
     async def _show(self, request: web.Request) -> web.Response:
         caller, registry, secret = self._caller(request), self._registry, secret_of(request)
-        # Someone else is at this browser now, so those who have finished in it are closed to it.
-        for done in [each for each in registry.sessions.values() if not each.part]:
-            theirs = Caller.of(registry, done.participant.id, secret).session
-            if theirs and done is not caller.session:
-                await done.move(None)
+        # A link that is opened anew, or with another ID, may be the next person's at this browser.
+        anew = request.headers.get("Sec-Fetch-Site", "same-origin") != "same-origin"
+        for each in list(registry.sessions.values()):
+            if Caller.of(registry, each.participant.id, secret).session:
+                each.doubted |= anew or each is not caller.session
+                if each is not caller.session and not each.part:
+                    await each.move(None)
         if not (caller.session or self._protocol.consent or registry.find(caller.id)):
             await self._join(request, caller)  # at a desk that asks for no consent
         elif caller.session:
@@ -202,9 +204,9 @@ class Pages:
         return self._dismiss(DECLINED)
 
     async def _offer_withdrawal(self, request: web.Request) -> web.Response:
-        if self._caller(request).session is None:
+        if (session := self._caller(request).session) is None:
             raise web.HTTPFound(f"./?{urlencode([*request.query.items()])}")
-        return render("withdraw.html")
+        return render("withdraw.html", follows=session.part.name if session.part else END)
 
     async def _withdraw(self, request: web.Request) -> web.Response:
         await read_form(request)
@@ -237,9 +239,9 @@ class Pages:
         """
         if session := caller.session:
             own = request.query.get(id_parameter(self._protocol)) and "page" not in request.query
-            return None if own or session.present else session
+            return None if own or (session.present and not session.doubted) else session
         known = self._registry.find(caller.id)
-        invited = known and callers.has_token(request, "invitation", known.invitation)
+        invited = known and has_token(request, "invitation", known.invitation)
         return known if invited else None
 
     def _namesake(self, id: str) -> str:

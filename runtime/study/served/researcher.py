@@ -6,8 +6,8 @@ from urllib.parse import urlencode
 
 from aiohttp import web
 
+from dtamer.runtime.feedback.web.stream import check_token
 from dtamer.runtime.study.participants import TEACHING
-from dtamer.runtime.study.served.callers import check_token
 from dtamer.runtime.study.served.middleware import read_form
 from dtamer.runtime.study.served.pages import completion_code, id_parameter
 from dtamer.runtime.study.served.registry import Registry

@@ -30,6 +30,7 @@ class Session:
         self.seen_at = self.moved_at = -math.inf  # when a page last called, and they last went on
         self.started = ""  # the part whose introduction they have passed
         self.invitation = ""  # with which another browser may take over
+        self.doubted = False  # whether someone else may have come to their browser
         self.error = ""  # the last, for the researcher: it may name the condition
         self.process: Process | None = None
         self.stream: Stream | None = None
@@ -112,7 +113,7 @@ class Session:
             moved = replace(moved, browser=browser, code=moved.code or code)
             if moved.folder.exists():
                 await asyncio.to_thread(moved.save)
-            self.participant, self.invitation = moved, ""
+            self.participant, self.invitation, self.doubted = moved, "", False
             self._disconnect(ELSEWHERE)
 
     def watch(self, stream: Stream, part: Part) -> None:
@@ -175,8 +176,7 @@ class Session:
             self.stream = None
 
     def _count_presses(self) -> None:
-        runs = self.participant.runs()
-        self.tallies = {order: Tally.read(path) for path, order in runs if order}
+        self.tallies = {order: Tally.read(path) for path, order in self.participant.runs() if order}
 
     def _tell_if_finished(self) -> None:
         if self.participant.finished and not self._over:

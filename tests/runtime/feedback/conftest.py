@@ -319,7 +319,7 @@ class WebHand:
 
     def press(self, button):
         """Never so soon again as to be a double tap on a toggle."""
-        time.sleep(max(self._pressed.get(button, 0) + 0.45 - time.time(), 0))
+        time.sleep(max(self._pressed.get(button, 0) + 0.55 - time.time(), 0))
         self.tap(self.middle(f"#{button}"))
         self._pressed[button] = time.time() * (button in ("pause", "explore", "places"))
 

@@ -217,6 +217,7 @@ def test_words_too_few_to_tell_their_code_page_are_refused(encoding, words, stud
         ("debrief = '[us](www.example.org)'", "begins with https://"),
         ("debrief = '![a](http://example.org/a.png)'", "cannot show"),
         ("debrief = '[a](study.toml)'", "must not see"),
+        ("debrief = '[a](Study.TOML)'", "must not see"),
         (ASKED + "text = '[a](study-results/accepted.json)'", "must not see"),
         ("[conditions]", "1 to 100 conditions"),
         ("[conditions.a]\n[conditions.b]\nlearner = 'papr'", "no learner 'papr'"),

@@ -118,3 +118,17 @@ def test_each_address_behind_a_proxy_has_its_own_allowance(server):
     ):
         (person := server.person(f"P{number}")).ask()
         assert person.ask("", {"part": "consent"}, **{"X-Forwarded-For": address})[0] == status
+
+
+@pytest.mark.parametrize("typed", [False, True])
+def test_a_tab_that_was_left_open_does_not_vouch_for_the_next_person(typed, server):
+    server.start(TEACH + 'id_parameter = "ID"' * typed, PRESENT_SECONDS=3600)
+    query = {"ID": "P04", "page": "typed"} if typed else {}
+    browser = server.person(**query).reach("Teach")
+    browser.query = {}
+    browser.ask(**{"Sec-Fetch-Site": "none"})
+    browser.query = query
+    assert browser.title == "Welcome back"
+    assert "Nothing has been recorded" in browser.ask("declined")[1]
+    assert browser.go_on()[0] == 204 and browser.title == "Teach"
+    assert 'data-part="teaching"' in browser.ask("withdraw")[1]  # so it keeps their seat
