@@ -30,26 +30,28 @@ REPETITION = 0.25, 4.0  # seconds ago, between which the same action at the same
 SAME = 0.016  # the distance within which it is the same point
 STUCK, STUCK_PENALTY = 3.25, 10.0  # seconds of repetition, after which it costs this
 PATIENCE = 0.05  # presses a second, above which repetition has been praised, and costs nothing
+PRAISE = 2.5  # presses × κ that this needs with learning off, when a stray one is never put right
 MAX_PRESSES = 3000  # that can be undone
 PRESS = np.dtype([("t", "f8"), ("value", "f8"), ("returns", "f8", 3), *change.FIELDS])
 
 
 @dataclass(frozen=True)
 class Settings(gaussian_process.Settings):
-    discount: float = 3.1  # seconds in which a press's weight falls by e
-    action_cost: float = 0.29  # an untried named action is taken to be this much worse than idle
+    discount: float = 3.3  # seconds in which a press's weight falls by e
+    action_cost: float = 0.32  # an untried named action is taken to be this much worse than idle
     lookahead: float = 0.6  # seconds of an axis's effect on the state, by which it is valued
-    persistence: float = 0.15  # the gain from going on with the last named action
-    optimism: float = 0.24  # the gain from uncertainty while it explores,
-    pessimism: float = 0.7  # and its cost otherwise
+    persistence: float = 0.165  # the gain from going on with the last named action
+    optimism: float = 0.21  # the gain from uncertainty while it explores,
+    pessimism: float = 0.6  # and its cost otherwise
     repetition_penalty: float = 12.0  # for each second of it,
-    max_repetition_penalty: float = 2.5  # up to this
-    bonus: float = 0.58  # a further, random gain from uncertainty: at first, and at a value of 0
+    max_repetition_penalty: float = STUCK_PENALTY  # up to this with learning off,
+    taught_repetition_penalty: float = 2.5  # and this while a repetition may yet be praised
+    bonus: float = 0.52  # a further, random gain from uncertainty: at first, and at a value of 0
     axis_bonus: float = 2.0  # the same on axes, whose values differ by more
-    bonus_decay: float = 0.7  # it falls as exp(−decay × value),
+    bonus_decay: float = 0.87  # it falls as exp(−decay × value),
     bonus_power: float = 0.3  # and as this power of the evidence at the point
     bonus_half_life: float = 180.0  # seconds of the person's presence
-    cooldown: float = 0.3  # the share that is left after a try, to see what comes of it
+    cooldown: float = 0.2  # the share that is left after a try, to see what comes of it
     noise_seconds: float = 1.2  # the mean life of a draw
     change: float = 6.0  # the unusual misses from which the person has changed their mind
 
@@ -79,8 +81,9 @@ class Episodic:
         self.hold, self.lag, window = (max(round(s * setup.rate), 1) for s in (HOLD, *REPETITION))
         steps, stuck = np.arange(window + 1), max(STUCK * setup.rate, 3)
         penalties = steps * (settings.repetition_penalty / setup.rate)
-        penalties = np.minimum(penalties, settings.max_repetition_penalty)
-        self.penalties = np.where(steps > stuck, STUCK_PENALTY, penalties)  # for so many steps
+        most = [[settings.max_repetition_penalty], [settings.taught_repetition_penalty]]
+        # For so many steps: a row with learning off, and one with it on.
+        self.penalties = np.where(steps > stuck, STUCK_PENALTY, np.minimum(penalties, most))
         # This game's last steps, newest first: the point, and the action as its one-hot levels.
         self.history = np.zeros((window, setup.inputs + len(prior)), np.float32)
         self._points, self._taken = np.split(self.history, [setup.inputs], 1)
@@ -90,7 +93,7 @@ class Episodic:
         self._returns = np.zeros(3)  # the mean and mean square of recent ones; seconds taught
         self._noise, self._turn = np.zeros(len(prior)), 0
         self._now = self._shown = self._cooldown_end = -math.inf
-        self._period, self._press_size = 1 / setup.rate, 1.0
+        self._period, self.press_size = 1 / setup.rate, 1.0
         self._set_presses(np.zeros(0, PRESS))
 
     @property
@@ -111,7 +114,8 @@ class Episodic:
         gaps = self._points[self.lag - 1 :] - point
         repeats = (np.einsum("ij,ij->i", gaps, gaps) < SAME**2).dot(self._taken[self.lag - 1 :])
         if repeats.any():
-            scores -= self.penalties[repeats.astype(int)] * (self.head.waiting.dot(kernel) <= 0)
+            praised = self.head.waiting.dot(kernel) > PRAISE * self.press_size * (not learn)
+            scores -= self.penalties[int(learn), repeats.astype(int)] * ~praised
         if (held := last > self._taken[self.hold - 1]).any():
             scores[held], explore = scores.max() + settings.persistence, False
         action = best = self._best(scores)
@@ -175,7 +179,7 @@ class Episodic:
     def improve(self, count: int) -> None:
         """Fit the head, by so many steps at most."""
         mean, square, _ = self._returns.tolist()
-        unit = max(math.sqrt(square), self._press_size / 10)
+        unit = max(math.sqrt(square), self.press_size / 10)
         while count and self.head.improve(mean, unit):
             count -= 1
 
@@ -213,7 +217,7 @@ class Episodic:
         recent = made[made["t"] > self._heard - self._horizon - 2 * PRESENCE]
         self._recent: tuple[Array, Array] = recent["t"].copy(), recent["value"].copy()
         if len(made):
-            self._press_size = float(abs(recent["value"]).mean())
+            self.press_size = float(abs(recent["value"]).mean())
 
     def _doubt(self, value: float, t: float) -> tuple[float, float]:
         """A press's miss, or −1 if it is not counted, and the doubt. A change renews exploring."""
@@ -273,7 +277,7 @@ class Episodic:
     def _learn(
         self, seconds: float, t: float, state: Array, before: Array, action: Array, *marks: Any
     ) -> None:
-        (times, values), (repeats, shown), size = self._recent, marks, self._press_size
+        (times, values), (repeats, shown), size = self._recent, marks, self.press_size
         value, example = float(values @ self._weights(times - t)), shown * EXAMPLE * size
         waiting = 0.0
         if repeats[action].all():
@@ -287,9 +291,9 @@ class Episodic:
         for _ in range(count * bool(self._setup.sensors)):
             self._turn = (self._turn + 1) % self.head.size
             self.head.relocate(self._turn)
-        self.improve(count)
+        self.improve(2 * count)
 
 
 _SAVED = ["history", "_returns", "_noise", "_turn", "_now", "_shown", "_cooldown_end", "_period"]
-_SAVED += ["_press_size"]
+_SAVED += ["press_size"]
 _SAVED_DYNAMICS = ["effects", "steps", "count"]

@@ -9,7 +9,7 @@ from dtamer.runtime.learners.change import contradicted
 from dtamer.runtime.learners.interface import Array
 
 VISIT = 1.0  # seconds; the steps near a point within this are one visit
-MEMORY = 8  # visits that a point keeps
+MEMORY = 16  # visits that a point keeps
 NEVER = -1e18  # the time of a visit that has not been made
 TOLERANCE = 0.05  # standard deviations, within which a point is fitted
 DRIFT = 0.02  # the distance within which a point is where its state now belongs
@@ -20,18 +20,18 @@ class Settings:
     """A distance is the root mean square of the inputs' differences. A value is in units."""
 
     capacity: int = 1024  # inducing points
-    radius: float = 0.054  # within which a step that goes on with the last action visits one,
+    radius: float = 0.065  # within which a step that goes on with the last action visits one,
     switch_radius: float = 0.027  # and a step that changes the action
-    length_scales: list[float] = field(default_factory=lambda: [0.08, 0.5, 1.6])  # of κ's parts
-    amplitudes: list[float] = field(default_factory=lambda: [0.4, 0.6, 0.73])
-    crowding: float = 0.32  # every length but the longest is multiplied by (2 / inputs) to this
-    shared: float = 0.7  # the part of a lesson that is about the state, whatever the action
-    least_variance: float = 0.06  # of a point's mean return,
-    variance: float = 1.3  # plus this over its visits,
-    switch_variance: float = 2.3  # or this
-    evidence: float = 1.0  # for a point's action, of one visit,
+    length_scales: list[float] = field(default_factory=lambda: [0.08, 0.54, 1.7])  # of κ's parts
+    amplitudes: list[float] = field(default_factory=lambda: [0.41, 0.54, 0.65])
+    crowding: float = 0.45  # every length is multiplied by (2 / inputs) to this
+    shared: float = 0.88  # the part of a lesson that is about the state, whatever the action
+    least_variance: float = 0.08  # of a point's mean return,
+    variance: float = 1.9  # plus this over its visits,
+    switch_variance: float = 3.0  # or this
+    evidence: float = 0.88  # for a point's action, of one visit,
     evidence_power: float = 0.65  # which grows as this power of its visits
-    evidence_scale: float = 0.075  # the length scale over which that counts
+    evidence_scale: float = 0.069  # the length scale over which that counts
     priority_seconds: float = 400.0  # by which a switch, or three visits, put off an eviction
     least_lifetime: float = 90.0  # seconds; the radii grow while points are evicted sooner
 
@@ -211,7 +211,7 @@ class GaussianProcess:
     def _set_stretch(self, stretch: float) -> None:
         """It multiplies the radii and the evidence's length scale."""
         scales = np.array([*self._settings.length_scales, self._settings.evidence_scale * stretch])
-        scales[[0, 1, -1]] *= self._narrowing
+        scales *= self._narrowing
         self.stretch, self.rates = stretch, 1 / np.square(scales, dtype=np.float32)[:, None]
 
     def _place(self, index: int, point: Array) -> None:

@@ -240,6 +240,21 @@ def test_it_waits_only_if_it_is_praised_for_that(praised, actions, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("size", [0.1, 10])
+def test_one_stray_press_does_not_teach_it_to_wait(size, tmp_path):
+    agent = Agent("vector", NAMES, 0, "episodic", rate=RATE)
+    for step in range(14 * RATE):
+        agent.act([1, 2], step / RATE)
+        agent.override(0)
+        if step == 3 * RATE:
+            agent.feedback(size, step / RATE)
+    assert agent.learner.head.waiting.sum() > 0
+    export_policy(agent, tmp_path / "policy.onnx")
+    for player in agent.player(), Exported.open(tmp_path / "policy.onnx"):
+        assert all(any(player.act([1, 2], 1e6) for _ in range(4 * RATE)) for _ in range(3))
+
+
+@pytest.mark.slow
 def test_it_steers_two_axes_by_whether_it_got_closer_a_second_and_a_half_ago(tmp_path):
     axes, rng = Axes({"x": (-1.0, 1.0), "y": (-1.0, 1.0)}), np.random.default_rng(0)
     agent, gaps = Agent("vector", axes, rate=RATE, teach_by="outcomes"), []
