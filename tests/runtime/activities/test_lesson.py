@@ -154,7 +154,7 @@ def test_the_phone_page_serves_while_a_notebooks_event_loop_runs(monkeypatch):
             time.sleep(0.05)
 
     async def cell():
-        return teach(make(), feedback="web", minutes=0.005)
+        return teach(make(), feedback="web", minutes=0.03)
 
     monkeypatch.setattr(
         web, "_announce", lambda urls: threading.Thread(target=visit, args=urls).start()
