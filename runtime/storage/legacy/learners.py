@@ -17,7 +17,7 @@ from dtamer.runtime.learners.judged import Judged
 
 # A verdict kept a step for each of 24 bins of lags, and evidence for each of 15 median delays.
 LAGS, MEDIANS = np.geomspace(0.12, 4.0, 49)[1::2], np.geomspace(0.35, 2.2, 15)
-PRESS, SILENCE, EXAMPLE = range(3)
+PRESS, EXAMPLE = 0, 2  # of a verdict's sources; 1 was silence
 EPISODIC_DELAY = "uniform:0.3,0.75"
 _KEPT = {
     "judged": "rank hidden baseline",
