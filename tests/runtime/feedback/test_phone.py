@@ -391,6 +391,7 @@ def test_exploring_shows_its_state(phone, rig):
 
 def test_a_double_tap_on_a_toggle_counts_once(phone, rig):
     phone.start()
+    time.sleep(0.3)  # or the first tap's stamp is from before the page connected
     for button in ("explore", "pause", "good"):
         place, start = phone.middle(f"#{button}"), time.time()
         for phone.hand.stamp in (start - 0.2, start):
