@@ -3,6 +3,7 @@
 import json
 import runpy
 from contextlib import closing
+from enum import IntEnum
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -26,6 +27,12 @@ NUMBERS, THREE, MOST = Box(-1, 1, (2,)), Discrete(3), np.finfo(np.float32).max
 def zoo(observations=NUMBERS, actions=THREE, **own):
     env = Zoo(observations, actions)
     vars(env).update(own)
+    return env
+
+
+def like_minigrid():
+    env = zoo()
+    env.actions = IntEnum("Actions", "left right forward", start=0)
     return env
 
 
@@ -134,7 +141,7 @@ def test_the_idle_point_is_carried_through_a_rescaling(own, expected):
         (zoo(actions=Discrete(3, start=-1), teach_idle=0), {}, "action 0"),
         (zoo(actions=MultiDiscrete([3, 2])), {}, None),
         ("CartPole-v1", {}, None),
-        ("minigrid:MiniGrid-Empty-5x5-v0", {}, None),
+        (like_minigrid(), {}, None),
     ],
 )
 def test_only_an_action_that_is_named_as_idle_is(env, options, idle):
