@@ -29,7 +29,7 @@ import opinions
 from onlooker import TRAINERS, Onlooker
 
 from dtamer.runtime.activities.defaults import new_agent, open_to_teach
-from dtamer.runtime.agent.actor import IdleActor
+from dtamer.runtime.agent.actor import Actor
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.control.events import Inbox, Step, Watcher
@@ -108,7 +108,7 @@ TASKS = {
 }
 
 
-class Script(IdleActor):
+class Script(Actor):
     def __init__(self, task: Task, choose: Callable[[], Any]) -> None:
         super().__init__(task.spec.actions)
         self._choose = choose

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from dtamer.runtime.agent.actor import IdleActor, RandomActor
+from dtamer.runtime.agent.actor import Actor, RandomActor
 from dtamer.runtime.control.clock import RealClock, VirtualClock
 from dtamer.runtime.control.ending import Ending
 from dtamer.runtime.control.events import Inbox, Watcher
@@ -40,11 +40,9 @@ def play(
     if task.spec.robot:
         raise InputError(f"{task.name} is a robot, which has no games to play: choose a game")
     inbox, spec = Inbox(VirtualClock() if headless else RealClock()), task.spec
-    actor = (
-        RandomActor(spec.actions, seed, spec.pace.rate) if rehearsal else IdleActor(spec.actions)
-    )
+    actor = RandomActor(spec.actions, seed, spec.pace.rate) if rehearsal else Actor(spec.actions)
     settings |= describe_task(task)
-    status = Status(inbox, task, IdleActor(spec.actions), math.inf, scores)
+    status = Status(inbox, task, Actor(spec.actions), math.inf, scores)
     with Ending(inbox) as ending, _window(inbox, status, games, headless, source) as window:
         recorder = Recorder.create(out, settings | {"seed": seed}, None)
         reason = "error"

@@ -71,9 +71,6 @@ class Actor:
         pass
 
 
-IdleActor = Actor  # the name for one that is used as it is
-
-
 class StillActor(Actor):
     """Takes no action at all, so a robot moves only as a person carries or guides it."""
 

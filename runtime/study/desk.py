@@ -16,7 +16,7 @@ from aiohttp.typedefs import Handler
 
 from dtamer.runtime.activities.defaults import Say
 from dtamer.runtime.activities.teach import Sitting
-from dtamer.runtime.agent.actor import IdleActor
+from dtamer.runtime.agent.actor import Actor
 from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.control.events import Inbox
 from dtamer.runtime.errors import InputError
@@ -131,6 +131,6 @@ def _check_sources(protocol: Protocol, sitting: Sitting) -> None:
         with open_window(protocol.task, ", or use --serve"):
             pass
     with closing(open_task(protocol.task, 0, protocol.options)) as task:
-        idle, inbox = IdleActor(task.spec.actions), Inbox(VirtualClock())
+        idle, inbox = Actor(task.spec.actions), Inbox(VirtualClock())
         with open_sources(feedback, inbox, task, idle, seed=0, until=0, headless=headless):
             pass

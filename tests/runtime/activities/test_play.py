@@ -3,7 +3,7 @@ from dataclasses import replace
 import pygame
 import pytest
 
-from dtamer.runtime.agent.actor import IdleActor
+from dtamer.runtime.agent.actor import Actor
 from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.control.events import Inbox, Kind, Watcher
 from dtamer.runtime.control.loop import Loop
@@ -32,7 +32,7 @@ def played(actions, *steps, idle=0):
                 kind = pygame.KEYDOWN if code > 0 else pygame.KEYUP
                 keys.hear(pygame.Event(kind, key=0, scancode=abs(code), unicode=""))
 
-    Loop(IdleActor(spec), task, inbox, [Fingers()], by_hand=True).run(until=1e3)
+    Loop(Actor(spec), task, inbox, [Fingers()], by_hand=True).run(until=1e3)
     return taken
 
 

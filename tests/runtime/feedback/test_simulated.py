@@ -3,7 +3,7 @@ import random
 import pytest
 
 from dtamer.runtime import InputError
-from dtamer.runtime.agent.actor import IdleActor
+from dtamer.runtime.agent.actor import Actor
 from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.control.events import Inbox
 from dtamer.runtime.feedback import open_sources
@@ -107,7 +107,7 @@ def test_a_trainer_is_late_skips_and_errs():
 )
 def test_a_source_that_cannot_work_names_the_remedy(task, source, remedy):
     inbox, task = Inbox(VirtualClock()), open_task(task, 0)
-    agent = IdleActor(task.spec.actions)
+    agent = Actor(task.spec.actions)
     sources = open_sources([source], inbox, task, agent, seed=0, until=1, headless=True)
     with pytest.raises(InputError, match=remedy), sources:
         pass

@@ -10,7 +10,7 @@ import pygame
 import pytest
 
 from dtamer.runtime.activities.teach import Sitting
-from dtamer.runtime.agent.actor import IdleActor
+from dtamer.runtime.agent.actor import Actor
 from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.control.events import Inbox, Rules, Step, Watcher
 from dtamer.runtime.display.status import Status
@@ -203,7 +203,7 @@ def test_a_study_keeps_the_packaged_encoder_that_it_began_with(dtamer, monkeypat
 def test_what_a_condition_hides_leaves_no_trace_in_the_window(hidden):
     def drawn(rules, number):
         task = open_task("dtamer/Catch-v0", 0)
-        status = Status(Inbox(VirtualClock(), rules), task, IdleActor(task.spec.actions), 60)
+        status = Status(Inbox(VirtualClock(), rules), task, Actor(task.spec.actions), 60)
         values, score = ([number, 0, 0], 0) if hidden == "show_predictions" else ([0] * 3, number)
         status.on_step(Step(0, None, None, None, Choice(0, values), 0, False, 0, score, False))
         draw_teaching(canvas := pygame.Surface(SIZE), scene_of(status, "", True), None, True)
@@ -216,7 +216,7 @@ def test_what_a_condition_hides_leaves_no_trace_in_the_window(hidden):
 def test_the_rate_is_shown_only_outside_a_study():
     task = open_task("dtamer/Catch-v0", 0)
     for rules, shown in [(None, "20 a second"), (Rules(), "")]:
-        status = Status(Inbox(VirtualClock(), rules), task, IdleActor(task.spec.actions), 60)
+        status = Status(Inbox(VirtualClock(), rules), task, Actor(task.spec.actions), 60)
         assert scene_of(status, "", True).pace == shown
 
 
