@@ -12,6 +12,7 @@ WHEELS = {"stop": (0, 0), "forward": (1, 1), "left": (-1, 1), "right": (1, -1)}
 class Rover:
     actions = tuple(WHEELS)  # "stop" is the idle one, by its name
     camera = 0  # an OpenCV source, or any callable that returns an RGB frame
+    teach_goal = "Drive round the room, and touch nothing."
 
     def __init__(self) -> None:
         # The GPIO numbers of each motor's forward and backward inputs on the driver board.

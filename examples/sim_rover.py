@@ -186,6 +186,7 @@ class Rover:
     """As a real one does, it keeps moving by itself until it is given another action."""
 
     actions = tuple(WHEELS)
+    teach_goal = "Drive along the tape."
     simulated_trainer = Onlooker
 
     def __init__(self, make_room: Callable[[], Room] = Room) -> None:
@@ -233,6 +234,7 @@ class FastRover(gymnasium.Env):
     """A game is two minutes, and scores 1 for each flag passed."""
 
     simulated_trainer = Onlooker
+    teach_goal = Rover.teach_goal
     teach_rate = 1 / STEP_SECONDS
 
     def __init__(self, room: Room | None = None) -> None:

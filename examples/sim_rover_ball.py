@@ -60,6 +60,7 @@ class BallRover(FastRover):
     """A game is two minutes, and scores 1 for each ball reached."""
 
     simulated_trainer = Cheerer
+    teach_goal = "Find the ball, and drive to it."
     teach_rate = 5.0
 
 

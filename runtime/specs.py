@@ -1,7 +1,9 @@
 """What a task offers: observations, actions and a pace. No other module assumes any of them."""
 
+import inspect
 import math
 import numbers
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -20,6 +22,7 @@ Crop = tuple[int, int, int, int]  # top, bottom, left, right; bottom and right a
 MAX_SIDE, MAX_SENSORS, MAX_ACTIONS = 8192, 1024, 32
 MIN_RATE, USUAL_RATE, MAX_RATE = 0.2, 20.0, 100.0  # decisions a second
 MAX_REPEAT, MAX_BETWEEN_GAMES = 1000, 60.0
+MAX_GOAL = 10_000  # characters
 WAYS = "actions", "outcomes"  # of teaching: what a person's presses are about
 _LARGEST = float(np.finfo(np.float32).max)
 
@@ -67,6 +70,14 @@ def check_way(teach_by: object) -> str | None:
     if teach_by is None or (isinstance(teach_by, str) and teach_by in WAYS):
         return teach_by
     raise InputError(f"there is no teaching by {teach_by!r:.40}: choose {' or '.join(WAYS)}")
+
+
+def check_goal(goal: object) -> str:
+    """Without a docstring's indents, and without the characters that command a terminal."""
+    if not isinstance(goal, str | None) or len(goal or "") > MAX_GOAL:
+        raise InputError(f"teach_goal is {goal!r:.40}: give text of up to {MAX_GOAL:,} characters")
+    lines = inspect.cleandoc("\n".join((goal or "").splitlines()))
+    return re.sub(r"[\0-\t\v-\x1f\x7f-\x9f\ud800-\udfff]", "", lines).strip()
 
 
 def check_crop(crop: Sequence[int], shape: Sequence[int] = (MAX_SIDE, MAX_SIDE)) -> Crop:
@@ -294,6 +305,7 @@ class TaskSpec:
     pace: Pace = field(default_factory=Pace)
     robot: bool = False  # it moves in real time, so it must never be stepped in virtual time
     teach_by: str | None = None  # the one of WAYS that suits it, if it says
+    goal: str = ""  # what the person is to teach it, if it says
 
 
 def _is_within(number: object, low: float, high: float) -> bool:

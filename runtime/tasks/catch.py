@@ -31,6 +31,7 @@ class Catch(gymnasium.Env):
     """
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 20}  # noqa: RUF012
+    teach_goal = "Move the basket under the falling ball, and keep it there."
 
     def __init__(self, render_mode: str | None = None) -> None:
         self.render_mode = render_mode
