@@ -5,18 +5,18 @@ import io
 import json
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from dtamer.runtime.agent.actor import Actor
-from dtamer.runtime.agent.checks import split_observation
+from dtamer.runtime.agent.checks import check_points, split_observation
 from dtamer.runtime.encoders.encoder import MAX_BYTES as MAX_ENCODER_BYTES
 from dtamer.runtime.encoders.encoder import MEMORY, METADATA_KEY, NEXT_MEMORY, NOVEL, open_session
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.formats.checksum import MISMATCH, is_damaged
 from dtamer.runtime.learners.interface import Array, Choice
-from dtamer.runtime.specs import Observation, check_frame, read_actions
+from dtamer.runtime.specs import ContinuousActions, Observation, Vector, check_frame, read_actions
 
 FORMAT_VERSION = 2
 OBSERVATION, SENSORS, ACTION = "observation", "sensors", "action"
@@ -48,7 +48,7 @@ class Exported(Actor):
             raise InputError(f"{name} is cut short, damaged or not a policy: {REMEDY}") from error
 
     @classmethod
-    def open(cls, path: str | os.PathLike[str]) -> "Exported":
+    def open(cls, path: str | os.PathLike[str]) -> Self:
         if Path(path).stat().st_size > MAX_BYTES:
             raise InputError(
                 f"{path} is larger than a policy can be ({MAX_BYTES // 10**6} MB): {REMEDY}"
@@ -75,8 +75,13 @@ class Exported(Actor):
         inputs: dict[str, Array] = {OBSERVATION: np.atleast_3d(frame), MEMORY: self.memory}
         return inputs | {SENSORS: sensors} if count else inputs
 
-    def act(self, frame: Observation, t: float) -> Any:
-        output, self.memory = self._session.run([ACTION, NEXT_MEMORY], self.inputs(frame))
+    def act(self, frame: Observation, t: float | None = None) -> Any:
+        """None is no action, which a robot that has no idle one gets while it is lost."""
+        self._fed = {name: array.copy() for name, array in self.inputs(frame).items()}
+        output, self.memory = self._session.run([ACTION, NEXT_MEMORY], self._fed)
+        self._rewards = self.memory[-len(self.actions) :]
+        if self.lost and (not output.size if output.ndim else output == len(self.actions)):
+            return None
         try:
             action = self.spec.check(output[()])
         except InputError as error:
@@ -85,7 +90,20 @@ class Exported(Actor):
         self.choice = Choice(action, np.asarray(values, float))
         return action
 
-    def player(self) -> "Exported":
+    def rewards(self, points: Any = None) -> Vector:
+        """As `Agent.rewards`. The file values one point a run, at the end of its memory."""
+        if "rewards_at" not in self.info:
+            raise InputError(f"{self.name} is of a release that gave no rewards: {REMEDY}")
+        if not self._fed:
+            raise InputError("rewards are for the last observation: call act first")
+        rows = check_points(points, self.spec if isinstance(self.spec, ContinuousActions) else None)
+        if rows is None:
+            return self._rewards.copy()
+        memories = (np.append(self._fed[MEMORY][: -len(row)], row) for row in rows)
+        runs = (self._session.run([NEXT_MEMORY], self._fed | {MEMORY: each}) for each in memories)
+        return np.array([memory[-1] for [memory] in runs], np.float32)
+
+    def player(self) -> Self:
         """A copy at the start of a game."""
         player = copy.copy(self)
         player.new_episode()
@@ -107,6 +125,7 @@ class Exported(Actor):
             trials["both"] = {"image": frame, "sensors": sensors}
             self.act(trials[info["observe"]], 0.0)
             self.new_episode()
+            self._fed = {}
             if self.lost:
                 raise ValueError("it is lost before it has seen anything")
         except InputError as error:

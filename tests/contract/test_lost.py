@@ -259,3 +259,14 @@ def test_the_review_shows_rings_attention_and_when_it_was_lost(dtamer, browser):
         shown.append(browser.find_element("id", "lost").is_displayed())
         browser.find_element("id", "on").click()
     assert np.flatnonzero(shown).tolist() == [4, 5, 6, 7]
+
+
+@pytest.mark.parametrize("actions", [NAMES, Axes({"x": (-1, 1), "y": (1, 2)})])
+def test_with_no_idle_action_a_robots_bare_policy_gives_no_action_while_it_is_lost(actions):
+    taught(Room(actions, idle=None))
+    export_taught(Path("run"), Path("policy.onnx"))
+    policy = onnxruntime.InferenceSession("policy.onnx")
+    memory = np.zeros(policy.get_inputs()[-1].shape, np.float32)
+    for frame, lost in (LIT, False), (DARK, False), (DARK, True), (LIT, False):
+        action, memory = policy.run(None, {"observation": frame, "memory": memory})
+        assert (action == 3 if actions is NAMES else action.size == 0) == lost

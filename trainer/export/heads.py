@@ -1,6 +1,7 @@
 """Each learner's head as an ONNX graph: what its `act` does with learning off.
 
-A head takes the learner's state, 1×N, and gives its `Choice`: the action and the values.
+A head takes the learner's state, 1×N, and gives the action and the values of its `Choice`, and its
+`rewards`: of each named action or, on axes, of the one point `ASKED`.
 One that remembers its last steps does so from `HISTORY` to `NEXT_HISTORY`.
 """
 
@@ -18,6 +19,9 @@ from dtamer.runtime.learners.paper import Paper
 from dtamer.trainer.export.graph import Graph
 
 HISTORY, NEXT_HISTORY = "history", "next_history"  # inner tensors, as `Episodic.history`
+ASKED = "asked"  # another, with each axis from −1 to 1
+
+Outputs = tuple[str, str, str]
 
 
 def halve(g: Graph, numbers: str) -> str:
@@ -34,7 +38,7 @@ def repeats(
     return g.Cast(g.MatMul(here, taken), to=TensorProto.INT64)
 
 
-def _judged(g: Graph, learner: Judged, state: str, axes: int) -> tuple[str, str]:
+def _judged(g: Graph, learner: Judged, state: str, axes: int) -> Outputs:
     """As `Ensemble.forward` on the averaged weights, and `Judged._choose`."""
     projection, weight, bias, top, skip, offset = learner.head.averaged_layers
     mixed, settings = g.MatMul(state, projection), learner.settings
@@ -44,14 +48,18 @@ def _judged(g: Graph, learner: Judged, state: str, axes: int) -> tuple[str, str]
     if axes:
         curvature = g.Add(g.Relu(g.Slice(outputs, [axes], [-1])), CURVATURE)
         point = g.Clip(g.Div(g.Slice(outputs, [0], [axes]), curvature), -1.0, 1.0)
-        return point, point
+        bends = g.Sub(0.25, g.Mul(g.Mul(ASKED, ASKED), 0.5))
+        weights = g.Add(outputs, np.repeat([0, CURVATURE, 0], [axes, axes, 1]))
+        logit = g.MatMul(weights, g.Concat(ASKED, bends, [1.0], axis=0))
+        return point, point, g.Tanh(g.Mul(logit, 0.5))
     values = g.Sub(
         g.Tanh(g.Mul(outputs, settings.sharpness / 2)), settings.baseline * learner.usual
     )
-    return g.ArgMax(values, keepdims=0), g.Div(values, 1.0 + settings.baseline)
+    rewards = g.Div(values, 1.0 + settings.baseline)
+    return g.ArgMax(values, keepdims=0), rewards, rewards
 
 
-def _episodic(g: Graph, learner: episodic.Episodic, state: str, axes: int) -> tuple[str, str]:
+def _episodic(g: Graph, learner: episodic.Episodic, state: str, axes: int) -> Outputs:
     """As `Episodic.act`, and `GaussianProcess.predict` and `slope`."""
     head, settings, levels = learner.head, learner.settings, learner.levels
     point = g.Mul(g.Clip(state, -episodic.LIMIT, episodic.LIMIT), learner.scale)
@@ -85,27 +93,40 @@ def _episodic(g: Graph, learner: episodic.Episodic, state: str, axes: int) -> tu
     later = g.Concat(newest, g.Slice(HISTORY, [0], [-1]), axis=0)
     g.named(NEXT_HISTORY, later, list(learner.history.shape))
     if axes:
-        return (action := g.ReduceSum(g.Mul(best, levels), [1], keepdims=0)), action
-    return g.ArgMax(scores, keepdims=0), g.Div(scores, 2.0)
+        action = g.ReduceSum(g.Mul(best, levels), [1], keepdims=0)
+        return action, action, _interpolate(g, levels, values)
+    return g.ArgMax(scores, keepdims=0), g.Div(scores, 2.0), values
 
 
-def _paper(g: Graph, learner: Paper, state: str, axes: int) -> tuple[str, str]:
+def _interpolate(g: Graph, levels: np.ndarray, values: str) -> str:
+    """As `Episodic.rewards`."""
+    order = levels.argsort(1)
+    knots = np.take_along_axis(levels, order, 1)
+    heights = g.GatherElements(g.Reshape(values, list(levels.shape)), order, axis=1)
+    passed = g.Div(g.Sub(g.Unsqueeze(ASKED, [1]), knots[:, :-1]), np.diff(knots))
+    rises = g.Sub(g.Slice(heights, [1], [3], [1]), g.Slice(heights, [0], [2], [1]))
+    risen = g.ReduceSum(g.Mul(rises, g.Clip(passed, 0.0, 1.0)), [1], keepdims=0)
+    return g.ReduceMean(g.Add(g.Gather(heights, 0, axis=1), risen))
+
+
+def _paper(g: Graph, learner: Paper, state: str, axes: int) -> Outputs:
     """As `Paper._best`."""
     state = g.Mul(halve(g, state), float(learner.settings.feature_scale))
     if axes:
         candidates = learner.state()["candidates"]
-        state = g.Concat(g.Tile(state, [len(candidates), 1]), candidates, axis=1)
+        points = g.Concat(candidates, g.Unsqueeze(ASKED, [0]), axis=0)
+        state = g.Concat(g.Tile(state, [len(candidates) + 1, 1]), points, axis=1)
     *hidden, last = learner.head.layers
     for layer in hidden:
         state = g.Relu(g.Gemm(state, *layer))
     scores = g.Reshape(g.Gemm(state, *last), [-1])
-    best = g.ArgMax(scores, keepdims=0)
-    if axes:
-        return g.Gather(candidates, best), g.Expand(g.Gather(scores, best), [axes])
-    return best, scores
+    if not axes:
+        return g.ArgMax(scores, keepdims=0), scores, scores
+    best = g.ArgMax(g.Slice(scores, [0], [-1]), keepdims=0)
+    return g.Gather(points, best), g.Expand(g.Gather(scores, best), [axes]), g.Gather(scores, -1)
 
 
-def _linear(g: Graph, learner: Linear, state: str, axes: int) -> tuple[str, str]:
+def _linear(g: Graph, learner: Linear, state: str, axes: int) -> Outputs:
     """As `Linear.act`."""
     inputs, sensors = learner.setup.inputs, learner.setup.sensors
     state = halve(
@@ -114,10 +135,10 @@ def _linear(g: Graph, learner: Linear, state: str, axes: int) -> tuple[str, str]
     if not learner.setup.pixels:
         state = g.Concat(state, np.ones((1, 1)), axis=1)
     values = g.Reshape(g.Div(g.MatMul(state, learner.theta.T), float(learner.unit)), [-1])
-    return g.ArgMax(values, keepdims=0), values
+    return g.ArgMax(values, keepdims=0), values, values
 
 
-HEADS: dict[type, Callable[[Graph, Any, str, int], tuple[str, str]]] = {
+HEADS: dict[type, Callable[[Graph, Any, str, int], Outputs]] = {
     Judged: _judged,
     episodic.Episodic: _episodic,
     Paper: _paper,

@@ -109,6 +109,7 @@ def _describe(agent: Agent) -> dict[str, Any]:
         "sensors": agent.sensor_count,
         "frame_shape": encoder.info["frame_shape"] if encoder and encoder.crop else None,
         "novelty_at": novelty_at(agent),
+        "rewards_at": -len(agent.spec.names),
         "learner": agent.settings["learner"],
         "encoder_sha256": encoder and encoder.sha256,
     }

@@ -18,7 +18,7 @@ from dtamer.runtime.learners.interface import Array
 from dtamer.runtime.learners.paper import Paper
 from dtamer.runtime.specs import ContinuousActions, Frame, Observation, Vector
 from dtamer.runtime.storage.legacy.kernel import Player
-from dtamer.trainer.export.heads import HISTORY, NEXT_HISTORY
+from dtamer.trainer.export.heads import ASKED, HISTORY, NEXT_HISTORY
 from dtamer.trainer.export.policy_graph import CHOSEN, SEEN, STATE, VALUES, history_shape, waits
 
 FEATURE_TOLERANCE = 2e-3  # two roundings of float16
@@ -37,7 +37,7 @@ def check_whole(model: onnx.ModelProto, agent: Agent, games: Iterable[Iterable[A
     policy = Exported(model.SerializeToString(), "the policy")
     inner = [CHOSEN, STATE, VALUES, *[SEEN] * _has_features(agent)]
     probe = _part(model, [each.name for each in model.graph.input], inner)
-    count = 0
+    count, rng = 0, np.random.default_rng(0)
     for game in games:
         policy, player, judge = policy.player(), agent.player(), agent.player()
         for observation in game:
@@ -51,7 +51,10 @@ def check_whole(model: onnx.ModelProto, agent: Agent, games: Iterable[Iterable[A
                 if not np.allclose(seen[0], player.features, FEATURE_TOLERANCE, FEATURE_TOLERANCE):
                     raise Mismatch("features")
                 judge.act_on_features(seen[0], player.sensors, 0.0)  # as the file rounded them
-            _compare(judge if seen else player, chosen, state, values)
+            _compare(judged := judge if seen else player, chosen, state, values)
+            points = [agent.spec.sample(rng)] if agent.spec.continuous else None
+            if not abs(policy.rewards(points) - judged.rewards(points)).max() <= _tolerance(judged):
+                raise Mismatch("values")
     return count
 
 
@@ -63,14 +66,17 @@ def check_head(
         return 0
     numbers = SENSORS if agent.encoder else OBSERVATION
     names = [SEEN] * _has_features(agent) + [numbers] * bool(agent.sensor_count)
+    names += [ASKED] * agent.spec.continuous
     history, player, count = history_shape(agent), agent.player(), 0
     names, outputs = names + [HISTORY] * bool(history), [CHOSEN, STATE, VALUES]
     head = _part(model, names, outputs + [NEXT_HISTORY] * bool(history))
     memory = np.zeros(history, np.float32)
     for features, sensors in steps:
         inputs = {SEEN: features.astype(np.float32), numbers: sensors, HISTORY: memory}
+        inputs[ASKED] = np.zeros(len(agent.spec.names), np.float32)
         player.act_on_features(features, sensors, 0.0)
-        action, state, values, *later = head.run(None, {name: inputs[name] for name in names})
+        fed = {each.name: inputs[each.name] for each in head.get_inputs()}
+        action, state, values, *later = head.run(None, fed)
         if history:
             [memory] = later
         _compare(player, action, state, values)
@@ -110,9 +116,7 @@ def _drift(rng: np.random.Generator, height: int, width: int) -> Iterator[Frame]
 
 def _compare(agent: Agent, action: Any, state: Array, values: Array) -> None:
     """The file's step against the one that `agent` has just taken."""
-    spec, (chosen, wanted, _) = agent.spec, agent.choice
-    largest = float(max(np.abs(agent.features).max(initial=1), np.abs(wanted).max()))
-    tolerance = (RADIAL_TOLERANCE if history_shape(agent) else TOLERANCE) * largest
+    spec, (chosen, wanted, _), tolerance = agent.spec, agent.choice, _tolerance(agent)
     if not np.abs(values - wanted).max() <= tolerance:
         raise Mismatch("values")
     if not isinstance(spec, ContinuousActions):
@@ -129,6 +133,11 @@ def _compare(agent: Agent, action: Any, state: Array, values: Array) -> None:
             loss = min(loss, abs(wanted.max() - score.item()))
     if not loss <= 2 * tolerance:
         raise Mismatch("actions")
+
+
+def _tolerance(agent: Agent) -> float:
+    largest = max(np.abs(agent.features).max(initial=1), np.abs(agent.choice.values).max())
+    return (RADIAL_TOLERANCE if history_shape(agent) else TOLERANCE) * float(largest)
 
 
 def _part(model: onnx.ModelProto, inputs: list[str], outputs: list[str]) -> Any:

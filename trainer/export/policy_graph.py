@@ -23,7 +23,7 @@ from dtamer.runtime.learners.scaler import LIMIT
 from dtamer.runtime.specs import ContinuousActions
 from dtamer.runtime.storage.legacy.kernel import Player
 from dtamer.trainer.export.graph import Graph, Shape
-from dtamer.trainer.export.heads import HEADS, HISTORY, NEXT_HISTORY, halve
+from dtamer.trainer.export.heads import ASKED, HEADS, HISTORY, NEXT_HISTORY, halve
 from dtamer.trainer.legacy import kernel
 
 FLOAT = TensorProto.FLOAT
@@ -42,34 +42,39 @@ def policy_graph(agent: Agent) -> onnx.ModelProto:
         finite = g.Equal(g.ReduceSum(g.Mul(sensors, 0.0), keepdims=0), 0.0)
         parts.append(_scale(g, agent, g.Where(finite, sensors, 0.0)))
     head, history = agent.player().learner, history_shape(agent)
-    total = size + math.prod(history) * bool(history)
-    memory = whole = g.input(MEMORY, FLOAT, [total])
+    spec, kept = agent.spec, size + math.prod(history) * bool(history)
+    total = kept + len(spec.names)  # the rewards, as a third output would break `a, m = run(None)`
+    whole = g.input(MEMORY, FLOAT, [total])
+    memory = g.Slice(whole, [0], [size])
     if history:
-        memory = g.Slice(whole, [0], [size])
-        g.named(HISTORY, g.Reshape(g.Slice(whole, [size], [total]), history), [*history])
+        g.named(HISTORY, g.Reshape(g.Slice(whole, [size], [kept]), history), [*history])
+    if isinstance(spec, ContinuousActions):
+        low, high = np.array(list(spec.axes.values())).T
+        g.named(ASKED, g.Clip(g.Slice(whole, [kept], [total]), -1.0, 1.0), [len(low)])
     if encoder:
         seen, memory = _see(g, encoder, frame, memory, agent.sees_pixels)
         parts.insert(0, seen)
 
-    spec = agent.spec
     state = g.named(STATE, g.Unsqueeze(g.Concat(*parts, axis=0), [0]), [1, "inputs"])
-    action, values = EXPORTABLE[type(head)](g, head, state, len(spec.names) * spec.continuous)
+    axes = len(spec.names) * spec.continuous
+    action, values, rewards = EXPORTABLE[type(head)](g, head, state, axes)
     g.named(VALUES, values, [len(spec.names)])
     if isinstance(spec, ContinuousActions):
-        low, high = np.array(list(spec.axes.values())).T
         point = g.Add(g.Mul(action, (high - low) / 2), (low + high) / 2)
         action = g.Min(g.Max(point, spec.low), spec.high)
     shape: Shape = [len(spec.names)] * spec.continuous
     g.named(CHOSEN, g.Cast(action, to=FLOAT), shape)
     memory = g.Reshape(memory, [size])
-    if count:
-        action = g.Where(finite, action, spec.rest)
+    sure = finite if count else g.constant(np.array(True))
     if waits(agent):
-        action = g.Where(g.Greater(g.Gather(memory, novelty_at(agent)), NOVEL), spec.idle, action)
+        sure = g.And(sure, g.LessOrEqual(g.Gather(memory, novelty_at(agent)), NOVEL))
+    if axes and spec.idle is None:  # an empty point, or an index past the end, is no action
+        action, shape = g.Slice(action, [0], g.Where(sure, [axes], [0])), ["axes"]
+    else:
+        action = g.Where(sure, action, len(spec.names) if spec.idle is None else spec.idle)
     g.output(ACTION, action, shape, FLOAT if spec.continuous else TensorProto.INT64)
-    if history:
-        memory = g.Concat(memory, g.Reshape(NEXT_HISTORY, [-1]), axis=0)
-    g.output(NEXT_MEMORY, memory, [total])
+    later = [g.Reshape(NEXT_HISTORY, [-1])] * bool(history) + [g.Expand(rewards, [total - kept])]
+    g.output(NEXT_MEMORY, g.Concat(memory, *later, axis=0), [total])
     return g.model("policy")
 
 
@@ -80,9 +85,9 @@ def novelty_at(agent: Agent) -> int | None:
 
 
 def waits(agent: Agent) -> bool:
-    """Whether it is idle while lost. A robot's is, as it may have nothing else to stop it."""
+    """Whether it waits while lost. A robot's is, as it may have nothing else to stop it."""
     robot = agent.origin.get("task_settings", {}).get("robot", False)
-    return robot and agent.spec.idle is not None and novelty_at(agent) is not None
+    return robot and novelty_at(agent) is not None
 
 
 def history_shape(agent: Agent) -> tuple[int, ...]:

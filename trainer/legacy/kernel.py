@@ -5,7 +5,7 @@ from onnx import TensorProto
 
 from dtamer.runtime.storage.legacy import kernel
 from dtamer.trainer.export.graph import Graph
-from dtamer.trainer.export.heads import HISTORY, NEXT_HISTORY, halve, repeats
+from dtamer.trainer.export.heads import HISTORY, NEXT_HISTORY, Outputs, halve, repeats
 
 
 def history_shape(player: kernel.Player) -> tuple[int, int]:
@@ -13,7 +13,7 @@ def history_shape(player: kernel.Player) -> tuple[int, int]:
     return kernel.WINDOW + len(player.prior), player.history.shape[1]
 
 
-def head(g: Graph, player: kernel.Player, state: str, axes: int) -> tuple[str, str]:
+def head(g: Graph, player: kernel.Player, state: str, axes: int) -> Outputs:
     """As `Player.act`, for a player that is at the start of a game."""
     count, inputs, every = len(player.prior), player.centres.shape[1], np.arange(len(player.prior))
     x = halve(g, state)
@@ -53,7 +53,7 @@ def head(g: Graph, player: kernel.Player, state: str, axes: int) -> tuple[str, s
     newest = g.Concat(x, g.Reshape(g.Cast(g.Add(action, 1), to=TensorProto.FLOAT), [1, 1]), axis=1)
     after = g.Concat(newest, g.Slice(history, [0], [-1]), changes, axis=0)
     g.named(NEXT_HISTORY, after, list(history_shape(player)))
-    return action, g.Add(values, player.average)
+    return action, (values := g.Add(values, player.average)), values
 
 
 def _near(g: Graph, player: kernel.Player, x: str) -> str:

@@ -135,6 +135,7 @@ class GymTask(Task):
     def apply(self, action: Any, film: bool = False) -> Outcome:
         pace, total, views = self.spec.pace, 0.0, []
         every = math.ceil(pace.repeat * pace.rate / FILM_RATE)
+        action = self.spec.actions.rest if action is None else action  # as a game cannot wait
         for left in reversed(range(pace.repeat)):
             code = to_space(self._controls.code(action), self._action_space)
             with users_code(self.name):

@@ -256,3 +256,38 @@ def test_the_bare_file_is_idle_on_a_sensor_that_is_no_number(learner, actions, i
         seen[1] = number
         action, memory = session.run(None, {"observation": seen, "memory": memory})
         assert np.array_equal(action, idle) != np.isfinite(number) and np.isfinite(memory).all()
+
+
+@pytest.mark.parametrize(("actions", "nothing"), [(NAMES, 3), (AXES, [])])
+def test_with_no_idle_action_the_bare_file_gives_none_on_such_a_sensor(actions, nothing, dtamer):
+    agent = Agent("vector", actions, idle=None)
+    agent.act([1, 2])
+    agent.save("agent.npz")
+    dtamer("export", "agent.npz", "--out", "policy.onnx")
+    session = onnxruntime.InferenceSession("policy.onnx")
+    memory = np.zeros(session.get_inputs()[-1].shape, np.float32)
+    for number in (1, np.nan, np.inf, 1):
+        inputs = {"observation": np.float32([number, 2]), "memory": memory}
+        action, memory = session.run(None, inputs)
+        assert np.array_equal(action, nothing) != np.isfinite(number)
+
+
+@pytest.mark.parametrize(
+    "kind, actions, learner",
+    [
+        *[("state", NAMES, learner) for learner in ("judged", "episodic", "paper", "linear")],
+        *[("state", AXES, learner) for learner in ("judged", "episodic", "paper")],
+        ("both", AXES, "judged"),
+    ],
+)
+def test_a_policy_gives_the_agents_rewards(kind, actions, learner, places, dtamer):
+    agent = taught(kind, places, actions, learner)
+    dtamer("export", "agent.npz", "--out", "policy.onnx")
+    policy, rng, given = Exported.open("policy.onnx"), np.random.default_rng(0), []
+    for t, (seen, _) in enumerate(observations(kind, 1, 10), 200):
+        agent.act(seen, t), policy.act(seen)
+        points = rng.uniform(-2.5, 2.5, (4, 2)) if actions is AXES else None
+        given.append(policy.rewards(points))
+        np.testing.assert_allclose(given[-1], agent.rewards(points), atol=5e-3)
+        assert given[-1].dtype == np.float32
+    assert np.ptp(given) > 0.05
