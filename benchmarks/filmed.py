@@ -17,7 +17,6 @@ from pathlib import Path
 import av
 import gymnasium
 import numpy as np
-from onlooker import TRAINERS, Onlooker
 from PIL import Image
 from skimage import data
 
@@ -25,6 +24,7 @@ from dtamer.runtime.activities.defaults import new_agent, open_to_teach
 from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.control.events import Inbox, Watcher
 from dtamer.runtime.control.loop import Loop
+from dtamer.runtime.feedback.simulated import Simulated
 from dtamer.runtime.storage.agentfile import save_snapshot
 from dtamer.runtime.tasks.options import Options
 
@@ -110,7 +110,7 @@ def teach(
     inbox, options = Inbox(VirtualClock()), Options("image")
     with open_to_teach(Film(str(clip)), encoder or pretrain(clip), 0, options) as (task, found):
         agent = new_agent(task, found, 0)
-        trainer = Onlooker(inbox, task, towards_the_light, TRAINERS["plain"], 0)
+        trainer = Simulated(inbox, task, 0, wish=towards_the_light)
         Loop(agent, task, inbox, [trainer, *watchers]).run(60 * minutes)
     save_snapshot(agent.snapshot(), saved := folder / "agent.npz")
     return saved

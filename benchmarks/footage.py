@@ -19,7 +19,6 @@ import av
 import gymnasium
 import numpy as np
 from filmed import pretrain
-from onlooker import TRAINERS, Onlooker
 
 from dtamer.runtime.activities.defaults import new_agent, open_to_teach
 from dtamer.runtime.agent.core import Agent
@@ -27,6 +26,7 @@ from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.control.events import Inbox
 from dtamer.runtime.control.loop import Loop
 from dtamer.runtime.encoders.encoder import Encoder
+from dtamer.runtime.feedback.simulated import Simulated
 from dtamer.runtime.tasks.options import Options
 
 RATE, MINUTES = 5, 10
@@ -83,7 +83,7 @@ def trial(clip: Path, encoder: str, seed: int) -> list[float]:
     inbox, (frames, wanted) = Inbox(VirtualClock()), part(clip, "scored")
     with open_to_teach(Replay(clip), encoder, seed, Options("image")) as (task, found):
         agent = new_agent(task, found, seed)
-        trainer = Onlooker(inbox, task, Replay.wish, TRAINERS["plain"], seed)
+        trainer = Simulated(inbox, task, seed, wish=Replay.wish)
         Loop(agent, task, inbox, [trainer]).run(60 * MINUTES)
     return [grade(agent, each, wanted) for each in (frames, dusk(frames))]
 

@@ -1,6 +1,6 @@
 """Teach many tasks with one set of settings and a simulated trainer, and grade each agent.
 
-    python benchmarks/grades.py [TASK ...] [--trainer slow] [--learner paper] [--set hidden=16]
+    python benchmarks/grades.py [TASK ...] [--habits drawn] [--learner paper] [--set hidden=16]
 
 A grade of 0 is random play, and 1 a script that does what the trainer wants. An encoder is
 pretrained for each picture and kept in --encoders, unless --encoder names one for them all.
@@ -26,7 +26,6 @@ os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
 import numpy as np
 import opinions
-from onlooker import TRAINERS, Onlooker
 
 from dtamer.runtime.activities.defaults import new_agent, open_to_teach
 from dtamer.runtime.agent.actor import Actor
@@ -35,6 +34,7 @@ from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.control.events import Inbox, Step, Watcher
 from dtamer.runtime.control.loop import Loop
 from dtamer.runtime.feedback.simulated import Simulated
+from dtamer.runtime.feedback.simulated.trainer import Wish
 from dtamer.runtime.tasks import open_task
 from dtamer.runtime.tasks.interface import Task
 from dtamer.runtime.tasks.options import Options
@@ -46,7 +46,7 @@ SCORED_SEED = 10**6  # every agent plays the same games
 class Entry(NamedTuple):
     env: str
     options: Options
-    opinion: Callable[[Any], opinions.Wish]
+    opinion: Callable[[Any], Wish]
     games: int  # scored
     other_light: str | None = None  # the agent is scored again in this, with no more teaching
 
@@ -170,10 +170,8 @@ def trial(args: argparse.Namespace, name: str, encoder: str, seed: int) -> list[
             saved = agent.describe_learner()
             saved["learner_settings"] |= {key: json.loads(value) for key, value in args.set}
             agent = Agent(agent.encoder, agent.spec, **agent.settings, rate=agent.rate, saved=saved)
-        if hasattr(task.env.unwrapped, "simulated_trainer") and args.trainer == "plain":
-            trainer: Watcher = Simulated(inbox, task, seed)
-        else:
-            trainer = Onlooker(inbox, task, entry.opinion, TRAINERS[args.trainer], seed)
+        own = hasattr(task.env.unwrapped, "simulated_trainer")
+        trainer = Simulated(inbox, task, seed, args.habits, None if own else entry.opinion)
         Loop(agent, task, inbox, [trainer]).run(60 * args.minutes)
     agent.learning = False
     scores, clock = [], VirtualClock(60 * args.minutes)
@@ -196,7 +194,7 @@ def show(name: str, scores: Sequence[float], chance: float, best: float) -> floa
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*", default=list(TASKS), help=" ".join(TASKS))
-    parser.add_argument("--trainer", choices=TRAINERS, default="plain")
+    parser.add_argument("--habits", default="", help="the trainer's, as in drawn,takeovers=1")
     parser.add_argument("--learner", help="left out: the default")
     parser.add_argument(
         "--set",

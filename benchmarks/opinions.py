@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 
 from dtamer.runtime.feedback.simulated.bowling import AIMING, Lane
-
-Wish = list[str] | np.ndarray | None
+from dtamer.runtime.feedback.simulated.trainer import Wish
 
 
 def towards(error: float, margin: float, below: str, above: str, still: str) -> list[str]:

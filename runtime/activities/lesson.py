@@ -62,8 +62,9 @@ def open_lesson(
     if start_from is None:
 
         def begin(task: Task, found: Encoder | str = VECTOR) -> Agent:
-            asked = teach_by is not None or learner is not None or not sitting.simulated
-            return new_agent(task, found, seed, learner, delay, teach_by if asked else way_of(task))
+            names = (name.partition(":") for name in sitting.feedback if not learner)
+            ways = (way_of(task, name) for source, _, name in names if source == "simulated")
+            return new_agent(task, found, seed, learner, delay, teach_by or next(ways, None))
 
         with ExitStack() as stack:
             tour = Tour(sitting, say, stack)

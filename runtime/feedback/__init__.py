@@ -49,7 +49,7 @@ def open_sources(
     watchers: list[Watcher] = []
     remotes: list[str] = []  # the sources that a person can use with no window
     for name in dict.fromkeys(names):
-        match name.split(":"):
+        match name.split(":", 1):
             case ["keyboard"]:
                 if headless:
                     raise InputError(
@@ -58,10 +58,10 @@ def open_sources(
                     )
             case ["terminal"] | ["gamepad"] | ["web", *_]:
                 remotes.append(name)
-            case ["simulated", *style] if len(style) <= 1:
+            case ["simulated", *style]:
                 from dtamer.runtime.feedback.simulated import Simulated
 
-                watchers.append(Simulated(inbox, task, seed, *style))
+                watchers.append(Simulated(inbox, task, seed, "".join(style)))
             case _:
                 raise InputError(
                     f"there is no feedback source {name!r}: "

@@ -59,6 +59,20 @@ class Task:
     def observe(self) -> Observation:
         raise NotImplementedError
 
+    def observe_as(self, kind: str) -> Observation:
+        """What an agent with that `ObservationSpec.kind` would be given now."""
+        if kind != self.spec.observation.kind:
+            raise InputError(f"the oracle needs more of {self.name}: teach with --observe {kind}")
+        return self.observe()
+
+    def own_observation(self) -> Any:
+        """As the user's code gave it."""
+        return self.observe()
+
+    def own_action(self, action: Action) -> Any:
+        """As the user's code takes it."""
+        raise NotImplementedError
+
     def show(self) -> View:
         raise NotImplementedError
 

@@ -1,15 +1,26 @@
 """Simulated trainers, which stand in for a person. No learner may import them."""
 
+import os
+from collections.abc import Callable
 from typing import Any
+
+import numpy as np
 
 from dtamer.runtime.control.events import Inbox, Kind, Step, Watcher
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.feedback.simulated.bowling import Adaptive, Coach, Judge, Novice
+from dtamer.runtime.feedback.simulated.critic import Critic, Hand
 from dtamer.runtime.feedback.simulated.games import CatchTrainer, FreewayTrainer, MountainCarTrainer
-from dtamer.runtime.feedback.simulated.trainer import Trainer
+from dtamer.runtime.feedback.simulated.habits import read_habits, split_name
+from dtamer.runtime.feedback.simulated.opinions import Function, Opinion, Wishes, oracle
+from dtamer.runtime.feedback.simulated.trainer import Trainer, Wish
+from dtamer.runtime.specs import Action, same_action
 from dtamer.runtime.tasks.gym.task import GymTask
+from dtamer.runtime.tasks.gym.wrappers import layers, own
 from dtamer.runtime.tasks.interface import Task
+from dtamer.runtime.userscode import users_code
 
+SOURCE = "simulated"
 GLIMPSE = 0.05  # seconds from an action until its outcome has been seen
 
 # By task and style. A task's first style is its default.
@@ -21,43 +32,117 @@ TRAINERS: dict[str, dict[str, type[Trainer]]] = {
 }
 
 
-def styles_of(task: Task) -> dict[str, type[Trainer]]:
-    """A user's simulation may bring a trainer of its own."""
-    if own := getattr(_game(task), "simulated_trainer", None):
-        return {"novice": own}
-    if task.name not in TRAINERS:
+def styles_of(task: Task) -> dict[str, Any]:
+    """Each is a class, a function or a policy's path. A user's task may bring its own."""
+    if not (styles := _styles(task)):
         raise InputError(
-            f"{task.name} has no simulated trainer: use --feedback keyboard, "
-            f"or one of {', '.join(TRAINERS)}"
+            f"{task.name} has no simulated trainer: give it a simulated_trainer(observation, "
+            "action), name an oracle with --feedback simulated:POLICY.onnx, or teach it yourself"
         )
-    return TRAINERS[task.name]
+    return styles
 
 
-def way_of(task: Task) -> str | None:
-    """How the task's simulated trainers teach, if they say."""
-    own = getattr(_game(task), "simulated_trainer", None)
-    return getattr(own or TRAINERS.get(task.name, {}).get("novice"), "teach_by", None)
+def way_of(task: Task, name: str = "") -> str | None:
+    """How the simulated trainer of that name teaches, if it says. An oracle judges actions."""
+    style = split_name(name)[0]
+    found = style if style.endswith(".onnx") else _styles(task).get(style or "novice")
+    return "actions" if isinstance(found, str | os.PathLike) else getattr(found, "teach_by", None)
+
+
+def _styles(task: Task) -> dict[str, Any]:
+    holders: list[Any] = layers(task.env) if isinstance(task, GymTask) else [_game(task)]
+    brought = own(holders, "simulated_trainer")
+    return TRAINERS.get(task.name, {}) if brought is None else {"novice": brought}
 
 
 def _game(task: Task) -> Any:
     return task.env.unwrapped if isinstance(task, GymTask) else getattr(task, "robot", None)
 
 
-class Simulated(Watcher):
-    """Shows a trainer each step's outcome, and passes on its presses as they fall due."""
+def _open(task: Task, seed: int, style: str) -> tuple[Trainer, Opinion | None]:
+    styles = {style: style} if style.endswith(".onnx") else styles_of(task)
+    if style and style not in styles:
+        known = ", ".join(f"simulated:{known}" for known in [*styles, "POLICY.onnx"])
+        raise InputError(f"{task.name} has no simulated trainer {style!r}: choose from {known}")
+    match styles[style or "novice"]:
+        case type() as kind:
+            with users_code(task.name):
+                trainer: Any = kind(seed)
+            return trainer, _wishes(task, getattr(trainer, "wish", None))
+        case str() | os.PathLike() as path:
+            return Critic(seed), oracle(task, os.fspath(path))
+        case function if callable(function):
+            return Critic(seed), Function(task, function, seed)
+    raise InputError(
+        f"simulated_trainer of {task.name} is no function, class or path: "
+        "make it a function of the observation and the action"
+    )
 
-    def __init__(self, inbox: Inbox, task: Task, seed: int, style: str | None = None) -> None:
-        game, styles = _game(task), styles_of(task)
-        style = next(iter(styles)) if style is None else style
-        if style not in styles:
-            known = ", ".join(f"simulated:{known}" for known in styles)
-            raise InputError(f"{task.name} has no simulated trainer {style!r}: choose from {known}")
-        self._inbox, self._game, self._trainer = inbox, game, styles[style](seed)
+
+def _wishes(task: Task, wish: Callable[[Any], Wish] | None) -> Wishes | None:
+    return Wishes(task, lambda last: wish(_game(task))) if wish else None
+
+
+class Simulated(Watcher):
+    """Shows a trainer each step, and passes on its presses and takeovers as they fall due.
+
+    `name` is what follows `simulated:`. Given a `wish` of the game, the trainer judges by that.
+    """
+
+    def __init__(
+        self,
+        inbox: Inbox,
+        task: Task,
+        seed: int,
+        name: str = "",
+        wish: Callable[[Any], Wish] | None = None,
+    ) -> None:
+        style, written = split_name(name)
+        trainer, opinion = (Critic(seed), _wishes(task, wish)) if wish else _open(task, seed, style)
+        if written and not isinstance(trainer, Trainer):
+            raise InputError(f"the trainer of {task.name} has no habits: derive it from Trainer")
+        vars(trainer).update(read_habits(written, seed))
+        self._hand = None
+        if getattr(trainer, "takeovers", 0):
+            if opinion is None:
+                raise InputError(
+                    f"the trainer of {task.name} does not know what to do, so it cannot take over: "
+                    "give it a method wish(game), or leave out takeovers"
+                )
+            self._hand = Hand(trainer, opinion, seed)
+        self._inbox, self._task, self._trainer = inbox, task, trainer
+        self._opinion = opinion if self._hand or isinstance(trainer, Critic) else None
+        self._last: Step | None = None
+        self._held: Action | None = None
+        self._prepared = False
 
     def on_step(self, step: Step) -> None:
-        next_tick = round(step.t / GLIMPSE) + 1
-        self._trainer.look(self._game, next_tick * GLIMPSE)
+        if self._task.spec.robot:  # which has moved since the last step, and hardly since this
+            self._prepare()
+        trainer, verdict = self._trainer, 0.0
+        self._last, self._prepared = step, self._task.spec.robot
+        if self._opinion and step.applied is not None and not step.guided:
+            verdict = self._opinion.of(step.applied)
+        if self._hand:
+            self._hand.watch(verdict, step.t)
+        if isinstance(trainer, Critic):
+            trainer.verdict = verdict
+        with users_code(self._task.name):
+            trainer.look(_game(self._task), (round(step.t / GLIMPSE) + 1) * GLIMPSE)
 
     def poll(self) -> None:
+        if not self._prepared:
+            self._prepare()
         for t, value in self._trainer.presses_until(self._inbox.clock.now()):
-            self._inbox.put(Kind.PRESS, "simulated", value, t)
+            self._inbox.put(Kind.PRESS, SOURCE, value, t)
+
+    def _prepare(self) -> None:
+        self._prepared = True
+        if self._opinion:
+            self._opinion.prepare(self._last)
+        action = self._hand.holds(self._inbox.clock.now()) if self._hand else None
+        if self._hand and not same_action(action, self._held):
+            point = action if isinstance(action, np.ndarray) else None
+            which = -1 if action is None else 0 if point is not None else int(action)
+            self._inbox.put(Kind.GUIDE, SOURCE, which, point=point)
+        self._held = action

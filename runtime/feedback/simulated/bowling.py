@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from dtamer.runtime.feedback.simulated.trainer import Trainer
+from dtamer.runtime.feedback.simulated.trainer import Trainer, Wish
 
 AIMING, ROLLING, RETURNING = 0, 5, 6  # 1 to 4 are the wind-up; a held button skips AIMING
 PIN_ROWS = (14, 17, 11, 20, 14, 8, 23, 17, 11, 5)  # in the bowler's rows, 1 to 28
@@ -41,6 +41,14 @@ class Judge(Trainer):
         self._glance_row = 1
         self._rack: tuple[int, ...] = PIN_ROWS
         self._curved = False
+
+    def wish(self, game: Any) -> Wish:
+        """Line up with the pins that stand, and bowl straight."""
+        lane = Lane.from_ram(game.ale.getRAM())
+        if lane.phase != AIMING:
+            return ["noop", "bowl"]
+        off = statistics.fmean(lane.pins or PIN_ROWS) - lane.row
+        return ["bowl"] if abs(off) <= 3 else ["up" if off > 0 else "down"]
 
     def look(self, game: Any, t: float) -> None:
         self.watch(Lane.from_ram(game.ale.getRAM()), t)

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from dtamer.runtime.feedback.simulated.trainer import Glancer, Trainer
+from dtamer.runtime.feedback.simulated.trainer import Glancer, Trainer, Wish
 from dtamer.runtime.tasks.catch import HALF_BASKET, Catch
 
 HEIGHT, SCORE = 14, 103  # addresses in Freeway's RAM
@@ -19,6 +19,10 @@ class Basket(NamedTuple):
 
 class CatchTrainer(Glancer):
     """Praises a basket that is under the ball or heading there, and scolds any other."""
+
+    def wish(self, game: Catch) -> Wish:
+        gap = game.ball_x - game.basket_x
+        return ["stay"] * (abs(gap) <= HALF_BASKET / 2) + ["right" if gap > 0 else "left"]
 
     def see(self, game: Catch) -> Basket:
         return Basket(game.landed, abs(game.ball_x - game.basket_x))
@@ -38,6 +42,9 @@ class Chicken(NamedTuple):
 
 class FreewayTrainer(Glancer):
     """Praises a chicken that gains ground or gets across, and scolds one that waits or loses it."""
+
+    def wish(self, game: Any) -> Wish:
+        return ["up"]
 
     def see(self, game: Any) -> Chicken:
         ram = game.ale.getRAM()
@@ -63,6 +70,9 @@ class MountainCarTrainer(Trainer):
     def __init__(self, seed: int) -> None:
         super().__init__(seed)
         self._x, self._heading, self._turn = VALLEY, 0.0, Turn(0.0, 0.0)
+
+    def wish(self, game: Any) -> Wish:
+        return ["left" if game.state[1] < 0 else "right"]
 
     def look(self, game: Any, t: float) -> None:
         x = float(game.state[0])

@@ -1,4 +1,4 @@
-"""What all simulated trainers share: they react late, skip events and press wrong keys."""
+"""What all simulated trainers share: a person's habits of pressing."""
 
 import heapq
 import math
@@ -7,22 +7,30 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any
 
+from dtamer.runtime.specs import Vector
+
+Wish = list[str] | Vector | None  # the good actions, best first; the best point; or no opinion
+
+REPEAT = 0.2  # seconds from one press of a burst to the next
+AWAY = 11.0, 27.0  # seconds, of one absence
+
 
 class Trainer(ABC):
-    """Judges only what the screen shows, never the agent's actions.
+    """Judges what the screen shows, which for convenience it reads from the game's state.
 
-    For convenience it reads that from the game's state, not from the pixels.
+    docs/simulated.md says what each habit means. One with a method `wish(game)` can take over.
     """
 
-    delay = 0.6  # median seconds from event to press, log-normal
-    skip = 0.15
-    wrong = 0.05
+    delay, spread = 0.6, 0.35
+    rate: float | None = None
+    skip, wrong = 0.15, 0.05
+    bias = bursts = absence = takeovers = 0.0
     teach_by: str | None = None  # its way of teaching, if that is not the task's
 
     def __init__(self, seed: int) -> None:
         self._random = random.Random(seed)
         self._presses: list[tuple[float, float]] = []
-        self._now = 0.0
+        self._now = self._leaves = self._returns = self._rested = 0.0
 
     @abstractmethod
     def look(self, game: Any, t: float) -> None:
@@ -33,14 +41,36 @@ class Trainer(ABC):
         while self._presses and self._presses[0][0] <= t:
             yield heapq.heappop(self._presses)
 
+    def is_away(self, t: float) -> bool:
+        while self.absence and t >= self._returns:
+            watches = sum(AWAY) / 2 * (1 / self.absence - 1)
+            self._leaves = self._returns + watches * self._random.uniform(0.5, 1.5)
+            self._returns = self._leaves + self._random.uniform(*AWAY)
+        return self._leaves <= t < self._returns
+
+    def _gap(self, between: tuple[float, float]) -> float:
+        """The seconds until a next opinion: within `between`, or in proportion to suit `rate`."""
+        gap = self._random.uniform(*between)
+        return gap * 120 * (1 - self.skip) / self.rate / sum(between) if self.rate else gap
+
     def _react(self, event_time: float, presses: int) -> None:
         """Answer an event with a signed number of presses."""
-        if presses == 0 or self._random.random() < self.skip:
+        draw = self._random.random
+        if presses == 0 or draw() < self.skip or self.is_away(event_time):
             return
-        value = math.copysign(1, -presses if self._random.random() < self.wrong else presses)
-        t = max(self._now, event_time + self.delay * self._random.lognormvariate(0, 0.35))
-        for k in range(abs(presses)):
-            heapq.heappush(self._presses, (t + 0.2 * k, value))
+        if self.rate:
+            if event_time < self._rested - 180 / self.rate:  # it is three answers ahead of its rate
+                return
+            self._rested = max(self._rested, event_time) + 60 / self.rate
+        value = math.copysign(1, -presses if draw() < self.wrong else presses)
+        if value * self.bias < 0 and draw() < abs(self.bias):
+            return
+        count = abs(presses)
+        while self.bursts and draw() < self.bursts:
+            count += 1
+        t = max(self._now, event_time + self.delay * self._random.lognormvariate(0, self.spread))
+        for k in range(count):
+            heapq.heappush(self._presses, (t + REPEAT * k, value))
 
 
 class Glancer(Trainer):
@@ -69,4 +99,4 @@ class Glancer(Trainer):
                 self._before, self._due = self.see(game), t + self.moment - 1e-6
         elif t >= self._due:
             self._react(t, self.judge(self._before, self.see(game)))
-            self._before, self._due = None, t + self._random.uniform(*self.between)
+            self._before, self._due = None, t + self._gap(self.between)

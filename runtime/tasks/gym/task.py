@@ -113,15 +113,24 @@ class GymTask(Task):
         self._seed = self._rendering = None
 
     def observe(self) -> Observation:
-        spec, image = self.spec.observation, None
-        if spec.image and not self._rendered:
+        return self.observe_as(self.spec.observation.kind)
+
+    def observe_as(self, kind: str) -> Observation:
+        image = None
+        if kind != "state" and not self._rendered:
             image = self._reader.picture(self._observation)
-        elif spec.image and (image := self._render()) is None:
+        elif kind != "state" and (image := self._render()) is None:
             raise InputError(
                 f"render in {self.name} returned nothing: return the frame"
                 + ", or teach it by dtamer train --observe state" * ("state" in self.offers)
             )
-        return join(image, self._reader.vector(self._observation) if spec.sensors else None)
+        return join(image, self._reader.vector(self._observation) if kind != "image" else None)
+
+    def own_observation(self) -> Any:
+        return self._observation
+
+    def own_action(self, action: Any) -> Any:
+        return to_space(self._controls.code(action), self._action_space)
 
     def show(self) -> View:
         try:
@@ -137,7 +146,7 @@ class GymTask(Task):
         every = math.ceil(pace.repeat * pace.rate / FILM_RATE)
         action = self.spec.actions.rest if action is None else action  # as a game cannot wait
         for left in reversed(range(pace.repeat)):
-            code = to_space(self._controls.code(action), self._action_space)
+            code = self.own_action(action)
             with users_code(self.name):
                 self._observation, reward, ended, cut_short, _ = self.env.step(code)
                 total, done = total + _score(reward, self.name), bool(ended or cut_short)

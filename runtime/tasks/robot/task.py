@@ -85,6 +85,9 @@ class RobotTask(Task):
                 self._shot = self._camera.newest()
         return join(self._shot.frame if self.spec.observation.image else None, sensors)
 
+    def own_action(self, action: Action) -> Any:
+        return self._controls.code(action)
+
     def show(self) -> View:
         return self._sensors.last if self._sensors and not self._camera else self._shot.frame
 

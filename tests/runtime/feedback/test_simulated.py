@@ -102,7 +102,7 @@ def test_a_trainer_is_late_skips_and_errs():
         ("dtamer/Catch-v0", "keyboard", "drop --headless"),
         ("dtamer/Catch-v0", "keybord", "choose keyboard, terminal, gamepad"),
         ("ALE/Bowling-v5", "simulated:couch", "simulated:coach"),
-        ("CartPole-v1", "simulated", "no simulated trainer: use --feedback keyboard"),
+        ("CartPole-v1", "simulated", "no simulated trainer: give it a simulated_trainer"),
     ],
 )
 def test_a_source_that_cannot_work_names_the_remedy(task, source, remedy):
