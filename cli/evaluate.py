@@ -31,7 +31,7 @@ def command(
     video: Path | None,
 ) -> None:
     """Score a taught agent, with learning off."""
-    from dtamer.runtime.activities.evaluate import evaluate
+    from dtamer.runtime.activities.evaluate import Successes, evaluate
     from dtamer.runtime.activities.rebuild import load_player
     from dtamer.runtime.activities.taught import open_taught
     from dtamer.runtime.display.video import Video
@@ -43,15 +43,18 @@ def command(
             taken = f"{', '.join(own)} are taken as {', '.join(offered)}"
             say(f"The agent's actions {taken}, in that order.", err=True)
         watchers = [Video(video, task.spec)] if video else []
-        scores = evaluate(agent, task, games, watchers)
+        scores = evaluate(agent, task, games, [successes := Successes(task), *watchers])
     if video:
         with telling_of_replacements(err=as_json), atomic_write(video) as file:
             watchers[0].write(file)
-    mean = sum(scores) / games
+    mean, won = sum(scores) / games, successes.count
     if as_json:
-        say(json.dumps({"task": task.name, "seed": seed, "scores": scores, "mean": mean}))
+        rate = {} if won is None else {"success_rate": won / games}
+        say(json.dumps({"task": task.name, "seed": seed, "scores": scores, "mean": mean} | rate))
         return
     say(f"Read {path}, and played {task.name} with learning off.")
     say(f"Scores: {' '.join(f'{score:.12g}' for score in scores)}\nMean: {mean:.1f}")
+    if won is not None:
+        say(f"Success rate: {won / games:.0%} ({won} of {games} games)")
     if video:
         say(f"Wrote the first game to {video}.")

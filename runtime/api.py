@@ -4,22 +4,72 @@ import os
 from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 from dtamer.runtime.activities import defaults
 from dtamer.runtime.activities.rebuild import last_agent
 from dtamer.runtime.agent import core
+from dtamer.runtime.agent.exported import Exported
 from dtamer.runtime.encoders.encoder import Encoder
 from dtamer.runtime.errors import InputError
+from dtamer.runtime.formats.kinds import FileKind, kind_of
 from dtamer.runtime.specs import USUAL_RATE, ActionSpec, Axes
 from dtamer.runtime.storage.agentfile import load_agent, save_snapshot
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.tasks.options import Options, check_env_args
 
+if TYPE_CHECKING:
+    import gymnasium
+
 LEFT_OUT: Any = object()
 
 
-class Agent(core.Agent):
+class _InGymnasium:
+    """What an agent and an exported policy can both do in a Gymnasium environment."""
+
+    games: tuple[Any, ...] = ()
+
+    def predict(
+        self: Any,
+        observation: Any,
+        state: Any = LEFT_OUT,
+        episode_start: Any = None,
+        deterministic: bool = True,
+    ) -> tuple[Any, Any]:
+        """The environment's action for its observation, and the `state` to pass with the next.
+
+        It serves batches, as Stable-Baselines3 calls it. It never learns or explores, whatever
+        `deterministic` says. With `state` left out, it goes on from the last such call.
+        """
+        from dtamer.runtime.activities.predict import predict  # which loads gymnasium
+
+        if state is not LEFT_OUT:
+            return predict(self, observation, state, episode_start, ())
+        action, self.games = predict(self, observation, None, episode_start, self.games)
+        return action, self.games
+
+    def reward_env(self: Any, env: "gymnasium.Env") -> "gymnasium.Env":
+        """Wrap `env`, so that its reward is the feedback that the agent, as it is now, predicts."""
+        from dtamer.runtime.activities.reward import TaughtReward
+
+        frozen = self.player()
+        return TaughtReward(env, lambda: frozen.player())  # as Gymnasium copies all but functions
+
+
+class Policy(_InGymnasium, Exported):
+    """What `Agent.load` makes of an exported policy."""
+
+    def new_episode(self) -> None:
+        super().new_episode()
+        self.games = ()
+
+    def feedback(self, *arguments: Any, **keywords: Any) -> None:
+        raise InputError(f"{self.name} is an exported policy, which only acts: load its run")
+
+    save = feedback
+
+
+class Agent(_InGymnasium, core.Agent):
     """Acts on observations and learns from presses. Use it from one thread. See docs/api.md."""
 
     def __init__(
@@ -45,30 +95,13 @@ class Agent(core.Agent):
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Read an agent file or a run. Its clock may go on from the saved one, or start again."""
+        """Read an agent file, a run or a policy. Its clock may go on, or start again."""
+        if kind_of(Path(path)) == FileKind.POLICY:
+            return cast(Self, Policy.open(path))
         if not Path(path).is_dir():
             return load_agent(path, cls)
         with Run(path) as run:
             return last_agent(run, cls)
-
-    def predict(
-        self,
-        observation: Any,
-        state: Any = LEFT_OUT,
-        episode_start: Any = None,
-        deterministic: bool = True,
-    ) -> tuple[Any, Any]:
-        """The environment's action for its observation, and the `state` to pass with the next.
-
-        It serves batches, as Stable-Baselines3 calls it. It never learns or explores, whatever
-        `deterministic` says. With `state` left out, it goes on from the last such call.
-        """
-        from dtamer.runtime.activities.predict import predict  # which loads gymnasium
-
-        if state is not LEFT_OUT:
-            return predict(self, observation, state, episode_start, ())
-        action, self.games = predict(self, observation, None, episode_start, self.games)
-        return action, self.games
 
 
 def teach(

@@ -2,33 +2,117 @@
 
 import re
 from collections.abc import Callable, Mapping
-from functools import partial
+from contextlib import suppress
 from typing import Any
 
+import gymnasium
 import numpy as np
 
 from dtamer.runtime.activities.taught import describe_taught
 from dtamer.runtime.agent.core import Agent
+from dtamer.runtime.agent.exported import Exported
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.specs import Observation, as_array
+from dtamer.runtime.specs import ContinuousActions, Observation, as_array
 from dtamer.runtime.tasks.controls import Controls
 from dtamer.runtime.tasks.gym.actions import ACTIONS, to_space
 from dtamer.runtime.tasks.gym.observations import ObservationReader, Part
 from dtamer.runtime.tasks.gym.pictures import read_rendering
+from dtamer.runtime.tasks.gym.spaces import describe_space
+from dtamer.runtime.tasks.gym.wrappers import watch_normalisers
 from dtamer.runtime.tasks.interface import join
 
 RENDERED = "pixels"  # where gymnasium.wrappers.AddRenderObservation puts the rendering
 
+Taught = Agent | Exported
 Batch = tuple[list[Any], bool]  # a value for each environment, and whether there was a batch
+
+
+class Interface:
+    """How an agent meets its environment. One that a program made knows no `spaces`."""
+
+    def __init__(self, agent: Taught) -> None:
+        about = describe_taught(agent) | describe_interface(agent)
+        self.task, self.observe = about["task"], about["observe"]
+        self.spaces: dict[str, Any] = about.get("spaces") or {}
+        self.repeat: int = about["options"].get("repeat", 1)
+        self.rendered = self.observe != "state" and about["options"].get("picture") == "rendering"
+        self.normalised = self.spaces.get("normalised", False)
+        held = about["held"] and np.array(about["held"], float if self.spaces else np.float32)
+        self.controls = Controls(agent.spec, about["codes"], held)
+        self._reader: Any = self.spaces and ObservationReader(self.task, self.spaces)
+
+    def check(self, env: gymnasium.Env) -> None:
+        """Refuse an environment that does not take the agent's actions, or draws it no picture."""
+        if self.rendered and env.render_mode != "rgb_array":
+            raise InputError(f'the agent sees a rendering: make {env} with render_mode="rgb_array"')
+        spec, space = self.controls.spec, env.action_space
+        axes = isinstance(spec, ContinuousActions) and [spec.low, spec.high]
+        with suppress(ValueError):  # another shape
+            codes = map(self.controls.code, axes or range(len(spec.names)))
+            if all(to_space(code, describe_space(space)) in space for code in codes):
+                return
+        raise InputError(
+            f"the agent was taught {', '.join(spec.names):.80}, which are not actions of "
+            f"{space!s:.60}: give it the task that it was taught, and put other wrappers outside"
+        )
+
+    def action(self, chosen: Any) -> Any:
+        if chosen is None:  # from a robot's policy that is lost
+            return None
+        code = self.controls.code(chosen)
+        return to_space(code, self.spaces["action"]) if self.spaces else code
+
+    def read(self, observation: Any, episode_start: Any = None) -> Batch:
+        """As `act` takes them."""
+        if self.spaces:
+            batches = self._read_taught(observation)
+        else:
+            batches = _read_plain(observation, self.observe != "state", episode_start)
+        (first, _), (last, batched) = batches[0], batches[-1]
+        if len(first) != len(last):
+            raise InputError("the observation's parts are of unlike batches: pass as many of each")
+        return first if len(batches) == 1 else list(map(join, first, last)), batched
+
+    def read_one(self, observation: Any, env: gymnasium.Env) -> Observation:
+        """From an environment that is at hand, and can be asked for its rendering."""
+        if self.rendered:
+            parts = observation if isinstance(observation, Mapping) else {"state": observation}
+            observation = {**parts, RENDERED: env.render()} if self.spaces else env.render()
+        return self.read(observation)[0][0]
+
+    def _read_taught(self, observation: Any) -> list[Batch]:
+        """The pictures, the vectors or both, as the task gave them to the agent."""
+        reader, observe, space, batches = self._reader, self.observe, self.spaces["observation"], []
+        if self.rendered:
+            rendering, shape = observation, tuple(space.get("shape", [None]))
+            given = as_array(observation).shape
+            if isinstance(observation, Mapping) and RENDERED in observation:
+                rendering = observation[RENDERED]
+                observation = observation if "keys" in space else observation.get("state")
+            elif observe == "both" or len(given) < 3 or given[-len(shape) :] == shape:
+                raise InputError(
+                    f"the agent was taught on the rendering of {self.task}: wrap the environment "
+                    "in gymnasium.wrappers.AddRenderObservation"
+                    f"(env, render_only={observe == 'image'})"
+                )
+            batches.append(_pictures(rendering, 1))
+        elif observe != "state":
+            batches.append(_unbatch(reader.picture, reader.pictures, observation))
+        if observe != "image":
+            batches.append(_unbatch(reader.vector, reader.flat, observation))
+        return batches
 
 
 class Player:
     """A copy of the agent in one game. It holds an action for as many steps as it was taught to."""
 
-    def __init__(self, agent: Agent, repeat: int) -> None:
-        self._agent, self._repeat, self._steps = agent.player(), repeat, 0
+    def __init__(self, agent: Taught, interface: Interface) -> None:
+        self._agent, self._repeat, self._steps = agent.player(), interface.repeat, 0
+        self._check = watch_normalisers() if interface.normalised else None
 
     def act(self, observation: Observation) -> Any:
+        if self._check and self._steps == 1:
+            self._check()
         decisions, since = divmod(self._steps, self._repeat)
         if not since:
             self._action = self._agent.act(observation, decisions / self._agent.rate)
@@ -37,39 +121,37 @@ class Player:
 
 
 def predict(
-    agent: Agent, observation: Any, state: Any, episode_start: Any, last: tuple[Player, ...]
+    agent: Taught, observation: Any, state: Any, episode_start: Any, last: tuple[Player, ...]
 ) -> tuple[Any, tuple[Player, ...]]:
     """See Agent.predict. With no `state`, the games of the `last` go on if there are as many."""
-    taught, spaces = describe_taught(agent), _settings(agent).get("spaces")
-    if spaces is None:
-        batches = _read_plain(observation, bool(agent.encoder), episode_start)
-    else:
-        batches = _read_taught(observation, taught, spaces)
-    if len(counts := {len(values) for values, _ in batches}) > 1:
-        raise InputError("the observation's parts are of unlike batches: pass as many of each")
-    count, starts = counts.pop(), np.ravel(False if episode_start is None else episode_start)
+    seen, batched = (interface := Interface(agent)).read(observation, episode_start)
+    count, starts = len(seen), np.ravel(False if episode_start is None else episode_start)
     players = state if state is not None else last if len(last) == count else [None] * count
     if not isinstance(players, tuple | list) or len(players) != count:
         raise InputError(f"the state is not of {count} games: pass the last one given, or None")
     if starts.size not in (1, count):
         raise InputError(f"episode_start has {starts.size} flags: pass {count}, or None")
-    repeat, code = taught["options"].get("repeat", 1), _controls(agent).code
     players = tuple(
-        player if isinstance(player, Player) and not start else Player(agent, repeat)
+        player if isinstance(player, Player) and not start else Player(agent, interface)
         for player, start in zip(players, np.broadcast_to(starts, count), strict=True)
     )
-    seen = batches[0][0] if len(batches) == 1 else map(join, batches[0][0], batches[1][0])
-    actions = [code(player.act(one)) for player, one in zip(players, seen, strict=True)]
-    actions = [to_space(action, spaces["action"]) if spaces else action for action in actions]
-    return np.array(actions) if batches[-1][1] else actions[0], players
+    actions = [interface.action(player.act(one)) for player, one in zip(players, seen, strict=True)]
+    return np.array(actions) if batched else actions[0], players
 
 
-def describe_interface(agent: Agent) -> dict[str, Any]:
-    """What a program with no dtamer needs to meet the task as `predict` does."""
-    controls, spaces = _controls(agent), _settings(agent).get("spaces")
-    held = None if controls.others is None else controls.others.tolist()
-    described: dict[str, Any] = {"codes": controls.codes, "held": held}
-    if spaces:
+def describe_interface(agent: Taught) -> dict[str, Any]:
+    """What a program with no dtamer needs to meet the task as `predict` does.
+
+    An agent that does not say what the task calls each action is known by its names.
+    """
+    if isinstance(agent, Exported):
+        return agent.info
+    spec, settings = agent.spec, agent.origin.get("task_settings", {})
+    named = ACTIONS.get(re.sub(r"-v\d+$", "", str(describe_taught(agent)["task"])), {})
+    codes = list(named.values() if list(named) == spec.names else range(len(spec.names)))
+    held = (settings.get("held_axes") or [0.0] * len(codes)) if spec.continuous else None
+    described = {"codes": settings.get("action_codes", codes), "held": held}
+    if spaces := settings.get("spaces"):
         reader = ObservationReader("", spaces)
         described["pictures"] = [
             {"path": part.path, "shape": part.shape, "layout": part.layout, "range": part.range}
@@ -77,44 +159,7 @@ def describe_interface(agent: Agent) -> dict[str, Any]:
         ]
         numbers = reader.flat if agent.sensor_count else []
         described["numbers"] = [{"path": part.path, "choices": part.choices} for part in numbers]
-    return described
-
-
-def _settings(agent: Agent) -> dict[str, Any]:
-    return agent.origin.get("task_settings", {})
-
-
-def _controls(agent: Agent) -> Controls:
-    """What the task calls each action. An agent that does not say is known by its names."""
-    spec, settings = agent.spec, _settings(agent)
-    named = ACTIONS.get(re.sub(r"-v\d+$", "", str(describe_taught(agent)["task"])), {})
-    codes = list(named.values() if list(named) == spec.names else range(len(spec.names)))
-    held = np.array(settings.get("held_axes") or np.zeros(len(codes), np.float32))
-    return Controls(spec, settings.get("action_codes", codes), held if spec.continuous else None)
-
-
-def _read_taught(observation: Any, taught: dict[str, Any], spaces: dict[str, Any]) -> list[Batch]:
-    """The pictures, the vectors or both, as the task gave them to the agent."""
-    reader, observe, batches = ObservationReader(taught["task"], spaces), taught["observe"], []
-    if observe != "state" and taught["options"].get("picture") == "rendering":
-        rendering, shape = observation, tuple(spaces["observation"].get("shape", [None]))
-        given = as_array(observation).shape
-        if isinstance(observation, Mapping) and RENDERED in observation:
-            rendering = observation[RENDERED]
-            observation = (
-                observation if "keys" in spaces["observation"] else observation.get("state")
-            )
-        elif observe == "both" or len(given) < 3 or given[-len(shape) :] == shape:
-            raise InputError(
-                f"the agent was taught on the rendering of {taught['task']}: wrap the environment "
-                f"in gymnasium.wrappers.AddRenderObservation(env, render_only={observe == 'image'})"
-            )
-        batches.append(_pictures(rendering, 1))
-    elif observe != "state":
-        batches.append(_unbatch(partial(reader.picture, observation), reader.pictures, observation))
-    if observe != "image":
-        batches.append(_unbatch(partial(reader.vector, observation), reader.flat, observation))
-    return batches
+    return described | {"spaces": spaces}
 
 
 def _read_plain(observation: Any, image: bool, episode_start: Any) -> list[Batch]:
@@ -144,10 +189,10 @@ def _read_plain(observation: Any, image: bool, episode_start: Any) -> list[Batch
     return batches
 
 
-def _unbatch(read: Callable[[int | None], Any], parts: list[Part], observation: Any) -> Batch:
+def _unbatch(read: Callable[..., Any], parts: list[Part], observation: Any) -> Batch:
     counts = {part.batch_size(part.of(observation)) for part in parts}
     count = counts.pop() if len(counts) == 1 else 0
-    return [read(game) for game in range(count) or [None]], bool(count)
+    return [read(observation, game) for game in range(count) or [None]], bool(count)
 
 
 def _pictures(given: Any, games: int) -> Batch:

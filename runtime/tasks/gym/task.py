@@ -23,7 +23,13 @@ from dtamer.runtime.tasks.gym.actions import read_controls, to_space
 from dtamer.runtime.tasks.gym.observations import ObservationReader
 from dtamer.runtime.tasks.gym.pictures import read_rendering
 from dtamer.runtime.tasks.gym.spaces import describe_space
-from dtamer.runtime.tasks.gym.wrappers import layers, own, stacks_frames, switch_off_statistics
+from dtamer.runtime.tasks.gym.wrappers import (
+    layers,
+    normalises,
+    own,
+    stacks_frames,
+    switch_off_statistics,
+)
 from dtamer.runtime.tasks.interface import Outcome, Task, View, join
 from dtamer.runtime.tasks.options import Options
 from dtamer.runtime.userscode import users_code
@@ -69,6 +75,7 @@ class GymTask(Task):
             if not options.literal:
                 self._lasting_notes += switch_off_statistics(name, env)
                 spaces["stacked"] = stacks_frames(env)
+                spaces["normalised"] = any(map(normalises, layers(env)))
             self._reader = reader = ObservationReader(name, spaces)
             has = {"image": self._renders or reader.pictures, "state": reader.has_vector}
             self.offers = tuple(part for part in has if has[part])
@@ -110,7 +117,7 @@ class GymTask(Task):
     def reset(self) -> None:
         with users_code(self.name):
             self._observation, _ = self.env.reset(seed=self._seed)
-        self._seed = self._rendering = None
+        self._seed = self._rendering = self.succeeded = None
 
     def observe(self) -> Observation:
         return self.observe_as(self.spec.observation.kind)
@@ -148,7 +155,11 @@ class GymTask(Task):
         for left in reversed(range(pace.repeat)):
             code = self.own_action(action)
             with users_code(self.name):
-                self._observation, reward, ended, cut_short, _ = self.env.step(code)
+                self._observation, reward, ended, cut_short, info = self.env.step(code)
+                said = (
+                    info.get("is_success", info.get("success")) if isinstance(info, dict) else None
+                )
+                self.succeeded = self.succeeded if said is None else bool(np.all(said))
                 total, done = total + _score(reward, self.name), bool(ended or cut_short)
             self._rendering = None
             if film and (done or left % every == 0):

@@ -1,7 +1,9 @@
 """What an environment's wrappers do to all that it declares."""
 
 import ast
+import gc
 import inspect
+import math
 import re
 import textwrap
 from collections.abc import Callable, Sequence
@@ -9,10 +11,12 @@ from typing import Any
 
 import numpy as np
 from gymnasium import ActionWrapper, Env, ObservationWrapper, Space, Wrapper, wrappers
+from gymnasium.spaces import Discrete
 
 from dtamer.runtime.errors import InputError
 
 KEEP_MEANING = wrappers.ClipAction, wrappers.RescaleAction, wrappers.StickyAction
+READS = ast.BinOp, ast.Compare, ast.FormattedValue  # which leave what they are given as it was
 
 
 def layers(env: Env) -> list[Any]:
@@ -48,8 +52,14 @@ def changes_actions(layer: Env) -> bool:
         return False
     if isinstance(layer, ActionWrapper) or layer.action_space != layer.env.action_space:
         return True
-    steps = [vars(kind).get("step") for kind in type(layer).__mro__ if not is_gymnasiums(kind)]
-    return not all(map(_hands_on, filter(None, steps)))
+    written = [vars(kind) for kind in type(layer).__mro__ if not is_gymnasiums(kind)]
+    mutable = not isinstance(layer.action_space, Discrete)
+    return not all(
+        _hands_on(method, mutable) if name == "step" else "step" not in _names_in(method)
+        for methods in written
+        for name, method in methods.items()
+        if name != "reset"
+    )
 
 
 def stacks_frames(env: Env) -> bool:
@@ -66,13 +76,35 @@ def switch_off_statistics(task: str, env: Env) -> list[str]:
         if isinstance(layer, wrappers.NormalizeReward) and layer.update_running_mean:
             vars(layer)["step"] = layer.env.step
             notes.append("Its NormalizeReward is switched off, so that scores can be compared.")
-        # Users copy Gymnasium's, and their copies keep its names.
-        normalises = isinstance(layer, ObservationWrapper) and "obs_rms" in vars(layer)
-        if normalises and own([layer], "update_running_mean", True):
+        if normalises(layer):
             for each in [*(out for out in every[:depth] if _clips(task, out, layer)), layer]:
                 vars(each)["observation"] = np.float32
             notes.append(f"Its {type(layer).__name__} is switched off: the agent standardises.")
     return notes
+
+
+def normalises(layer: Any) -> bool:
+    """Whether it does so by running statistics. Users' copies of Gymnasium's keep its names."""
+    has_them = issubclass(type(layer), ObservationWrapper) and "obs_rms" in vars(layer)
+    return has_them and own([layer], "update_running_mean", True)
+
+
+def watch_normalisers() -> Callable[[], None]:
+    """Return a check that no normaliser in this process has seen an observation since.
+
+    An observation does not say whence it came, and no test of its numbers is sure.
+    """
+    found = [layer.obs_rms for layer in gc.get_objects() if normalises(layer)]
+    before = [getattr(each, "count", 0) for each in found]
+
+    def check() -> None:
+        if [getattr(each, "count", 0) for each in found] != before:
+            raise InputError(
+                "the environment's NormalizeObservation is running, but the agent was taught with "
+                "it switched off: leave that wrapper out, as the agent standardises its state"
+            )
+
+    return check
 
 
 def _clips(task: str, outer: Env, normaliser: Any) -> bool:
@@ -91,15 +123,29 @@ def _clips(task: str, outer: Env, normaliser: Any) -> bool:
     return True
 
 
-def _hands_on(step: Callable[..., Any]) -> bool:
-    """Whether a wrapper's `step` passes its action on untouched. To try it would be to play."""
+def _hands_on(step: Callable[..., Any], mutable: bool) -> bool:
+    """Whether a wrapper's `step` passes its action on untouched. To try it would be to play.
+
+    Until it has, it may only compare an array or do sums with it, as any call might write to it.
+    """
     try:
         nodes = list(ast.walk(ast.parse(textwrap.dedent(inspect.getsource(step)))))
         action = list(inspect.signature(step).parameters)[1]
     except (OSError, TypeError, SyntaxError, IndexError):
         return False
+    plain = rf"((self\.env|super\(.*\))\.step\(|[\w.]+\.step\(self, )(\w+=)?(int\()?{action}\)+"
     calls = [n for n in nodes if isinstance(n, ast.Call) and ast.unparse(n.func).endswith(".step")]
-    passed = {ast.unparse(given).rpartition("=")[2] for n in calls for given in n.args + n.keywords}
-    stored = {ast.unparse(n) for n in nodes if isinstance(getattr(n, "ctx", None), ast.Store)}
-    kept = all(target.partition("[")[0] != action for target in stored)
-    return kept and bool(passed) and passed <= {action, f"int({action})", "self"}
+    passed = calls and all(re.fullmatch(plain, ast.unparse(call)) for call in calls)
+    if hasattr(step, "__wrapped__") or not passed:
+        return False
+    loops = any(isinstance(n, ast.For | ast.While) for n in nodes)
+    last = math.inf if loops else max(call.lineno for call in calls)
+    harmless = [part for call in calls for part in ast.walk(call)]
+    harmless += [part for n in nodes if isinstance(n, READS) for part in ast.iter_child_nodes(n)]
+    uses = [n for n in nodes if isinstance(n, ast.Name) and n.id == action and n.lineno <= last]
+    return all(isinstance(n.ctx, ast.Load) and (n in harmless or not mutable) for n in uses)
+
+
+def _names_in(method: Any) -> tuple[str, ...]:
+    code = getattr(inspect.unwrap(method), "__code__", None) if callable(method) else None
+    return code.co_names if code else ()

@@ -82,3 +82,41 @@ def test_bad_options_get_one_line(refused, agent_file, options, remedy):
 def test_a_video_without_pillow_names_the_extra(refused, agent_file, monkeypatch):
     monkeypatch.setitem(sys.modules, "PIL.Image", None)
     assert "'.[video]'" in refused("evaluate", agent_file, "--video", "game.gif")
+
+
+REPORTS = """
+import gymnasium
+
+class Reports(gymnasium.Wrapper):
+    game = -1
+
+    def reset(self, **given):
+        self.game += 1
+        return self.env.reset(**given)
+
+    def step(self, action):
+        *rest, ended, cut_short, _ = self.env.step(action)
+        return *rest, ended, cut_short, eval(self.info)
+
+def make(info):
+    Reports.info = info[1:]
+    return Reports(gymnasium.make("CartPole-v1"))
+"""
+
+
+@pytest.mark.parametrize(
+    "info, rate",
+    [
+        ("{'is_success': float(self.game == 1 or not ended)}", 0.25),
+        ("{'success': True} if self.game and ended else {}", 0.75),
+        ("{'success': False}", 0),
+        ("{}", None),
+    ],
+)
+def test_the_success_rate_is_of_what_the_task_says_last_in_each_game(info, rate, dtamer):
+    Path("reports.py").write_text(REPORTS)
+    Agent("vector", ["left", "right"]).save("agent.npz")
+    command = ["evaluate", "agent.npz", "--games=4", "--env=reports.py", f"--env-arg=info=={info}"]
+    assert json.loads(dtamer(*command, "--json")).get("success_rate") == rate
+    said = dtamer(*command)
+    assert "Success" not in said if rate is None else f"Success rate: {rate:.0%}" in said

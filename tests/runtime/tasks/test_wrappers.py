@@ -13,7 +13,7 @@ import pytest
 from gymnasium import wrappers
 from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete
 
-from dtamer.runtime import Agent, Axes, InputError
+from dtamer.runtime import Agent, Axes, InputError, teach
 from dtamer.runtime.activities.taught import open_taught
 from dtamer.runtime.specs import read_actions
 from dtamer.runtime.tasks import open_task
@@ -74,6 +74,49 @@ class Forwards(Mirror):
         return getattr(self.env, name)
 
 
+class MirrorsByAHelper(gymnasium.Wrapper):
+    def step(self, action):
+        return self.env.step(action) if action == 1 else self._turn(action)
+
+    def _turn(self, action):
+        return self.env.step(2 - action)
+
+
+class MirrorsByAController(gymnasium.Wrapper):
+    def step(self, action):
+        return self.controller.step(action)
+
+
+class NegatesInPlace(gymnasium.Wrapper):
+    def step(self, action):
+        np.negative(action, out=action)
+        return self.env.step(action)
+
+
+class ShiftsByAHelper(gymnasium.Wrapper):
+    def step(self, action):
+        self._shift(action)
+        return self.env.step(action)
+
+    def _shift(self, point):
+        point += 1
+
+
+class ShiftsByAnotherName(gymnasium.Wrapper):
+    def step(self, action):
+        point = action
+        point += 1
+        return self.env.step(action)
+
+
+class Charges(gymnasium.Wrapper):
+    def step(self, action):
+        cost = (action**2).sum()
+        for _ in range(2):
+            seen, reward, *rest = self.env.step(action)
+        return seen, reward - cost, *rest
+
+
 def car():
     return gymnasium.make("MountainCar-v0", render_mode="rgb_array")
 
@@ -87,6 +130,7 @@ def corridor():
     "wrap",
     [
         *(Mirror, MirrorInStep, Reassigns, ShapesAMirror, Forwards),
+        *(MirrorsByAHelper, MirrorsByAController),
         lambda env: wrappers.TransformAction(env, lambda action: 2 - action, None),
         lambda env: Shapes(Mirror(env)),
     ],
@@ -110,6 +154,15 @@ def test_they_are_read_through_any_other(wrap):
     task = opened(wrap(car()), observe="state")
     assert (task.spec.actions.names, task.spec.actions.idle) == (["coast", "left", "right"], 0)
     assert not task.notes
+
+
+@pytest.mark.parametrize(
+    "wrap", [NegatesInPlace, ShiftsByAHelper, ShiftsByAnotherName, Shapes, Charges]
+)
+def test_nor_through_one_that_may_write_to_an_array(wrap):
+    axes = opened(wrap(gymnasium.make("Pendulum-v1"))).spec.actions
+    read = wrap in (Shapes, Charges)
+    assert (axes.names == ["torque"]) == (axes.idle is not None) == read
 
 
 def test_a_wrapper_may_name_its_own_actions_and_the_pace_is_read_through_it():
@@ -264,6 +317,25 @@ def test_teaching_and_the_example_switch_off_the_same_statistics(wrap):
     for switch_off in (opened, example["switch_off_statistics"]):
         switch_off(env := wrap(zoo(Box(100, 300, (2,)))))
         assert env.reset()[0].min() >= 100 and env.step(1)[1] == 1
+
+
+@pytest.mark.parametrize("wrap", [normalised, Copied])
+def test_predict_refuses_a_normaliser_that_runs_where_teaching_had_it_off(wrap, tmp_path):
+    def make():
+        return zoo(Box(100, 300, (2,)))
+
+    def play(env):
+        (seen, _), state, over = env.reset(seed=0), None, False
+        while not over:
+            action, state = agent.predict(seen, state)
+            seen, _, over, *_ = env.step(action)
+        return env.unwrapped.taken[-12:]
+
+    agent = teach(taught := wrap(make()), "simulated", 0.02, out=tmp_path / "run")
+    with pytest.raises(InputError, match="leave that wrapper out"):
+        play(fresh := wrap(make()))
+    with pytest.warns(UserWarning, match="switched off"):
+        assert play(make()) == play(taught) == play(agent.reward_env(fresh))
 
 
 def test_statistics_that_were_frozen_are_kept():
