@@ -41,6 +41,11 @@ FLAGS: dict[str, dict[str, Any]] = {
         "help": "The action that does nothing; for axes, a point such as 0,0.5. "
         "[default: the task's, else one named noop, stay or the like]",
     },
+    "relative/--no-relative": {
+        "default": None,
+        "help": "Whether the axes are positions, to be moved from where they are. "
+        "[default: as taught, else the task's]",
+    },
     "rate": {
         "type": float,
         "metavar": "HZ",
@@ -73,7 +78,7 @@ def task_options(*left_out: str) -> Callable[[Callable[..., None]], Callable[...
         def gathered(env_arg: tuple[str, ...], **values: Any) -> None:
             from dtamer.runtime.tasks.options import Options, parse_crop, parse_env_args
 
-            names = (flag.replace("-", "_") for flag in FLAGS)
+            names = (flag.partition("/")[0].replace("-", "_") for flag in FLAGS)
             given = {name: values.pop(name) for name in names if name in values}
             if given.get("crop") is not None:
                 given["crop"] = parse_crop(given["crop"])

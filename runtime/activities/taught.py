@@ -61,6 +61,13 @@ def open_taught(
     check_named(taught if env is None else None, arguments, options.env_args)
     saved = replace(saved, env_args=arguments, observe=about["observe"], rate=agent.rate)
     saved = replace(saved, reading=about.get("reading", 1))
+    if agent.spec.continuous:  # it acts as it was taught, whatever the task has declared since
+        saved = replace(saved, relative=bool(saved.relative))
+        if options.relative not in (None, saved.relative):
+            flag = "--no-relative" if saved.relative else "--relative"
+            raise InputError(
+                f"the agent's actions keep the meaning it was taught: leave out {flag}"
+            )
     with open_named(taught if env is None else env, seed, options.over(saved)) as task:
         _check_actions(agent, task, by_name)
         sensors, names = len(task.spec.observation.sensors), about["sensor_names"]

@@ -1,8 +1,8 @@
 """From all the actions that a task has to those that are taught: --actions and --idle."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from dtamer.runtime.specs import (
     SavedAxes,
     check_vector,
 )
+from dtamer.runtime.tasks.motion import Motion
 from dtamer.runtime.tasks.options import Options
 
 LISTED = 12  # names, in a message
@@ -41,6 +42,8 @@ class Controls:
     spec: ActionSpec
     codes: list[Any]  # what the task calls each action, or its number for each axis
     others: NDArray[Any] | None = None  # a point on all its axes, where those left out are held
+    axes: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # all, in its own units
+    relative: tuple[bool, ...] = ()  # for each of those, whether its action is a speed
 
     def code(self, action: Any) -> Any:
         if self.others is None:
@@ -48,6 +51,13 @@ class Controls:
         point = self.others.copy()
         point[self.codes] = action
         return point
+
+    def motion(self, state: Sequence[str], rest: Any, speed: float, seconds: float) -> Motion:
+        """`state` has the names of the state vector's numbers."""
+        whole = ContinuousActions(SavedAxes(self.axes))
+        bounds = np.transpose([whole.low, whole.high]).tolist()
+        pose_at = [state.index(name) if name in state else None for name in self.axes]
+        return Motion(bounds, list(self.relative), pose_at, rest.tolist(), speed, seconds)
 
 
 def pick_actions(
@@ -59,6 +69,8 @@ def pick_actions(
     robot: bool = False,
 ) -> Controls:
     """`offered` maps names to codes, and `read_code` reads a typed code or gives None."""
+    if options.relative:
+        raise InputError(f"{task} has named actions, and no positions: leave out --relative")
     picked = dict(_pick(task, options.actions, offered, read_code))
     if len(picked) > MAX_ACTIONS or not picked:
         raise InputError(
@@ -82,21 +94,39 @@ def pick_actions(
 
 
 def pick_axes(
-    task: str, offered: Mapping[str, tuple[float, float]], options: Options, own_idle: Any
+    task: str,
+    offered: Mapping[str, tuple[float, float]],
+    options: Options,
+    own_idle: Any,
+    own_relative: Any,
 ) -> Controls:
     """`offered` maps names to bounds. Only those of the picked axes need be usable."""
     numbers = {name: number for number, name in enumerate(offered)}
-    bounds = list(offered.values())
+    relative = _positions(task, list(offered), options.relative, own_relative)
+    pairs = zip((Axes(offered) if any(relative) else offered).values(), relative, strict=True)
+    bounds = [(-1, 1) if speed else pair for pair, speed in pairs]
     picked = dict(_pick(task, options.actions, numbers, among(range(len(numbers)))))
     codes = list(picked.values())
     if len(codes) > MAX_ACTIONS:
         raise InputError(f"{task} has over {MAX_ACTIONS} axes: pick some, as in --actions a=0,b=1")
     axes = (SavedAxes if options.literal else Axes)({n: bounds[k] for n, k in picked.items()})
-    others = idle_point(own_idle, offered)
-    idle: Any = None if own_idle is None else others[codes]
+    others = np.where(relative, 0, idle_point(own_idle, offered))
+    idle: Any = None if own_idle is None and not all(relative) else others[codes]
     if options.idle is not None:
         idle = None if options.idle.strip().lower() == "none" else _read_point(options.idle, axes)
-    return Controls(ContinuousActions(axes, idle), codes, others)
+    return Controls(ContinuousActions(axes, idle), codes, others, offered, relative)
+
+
+def _positions(task: str, axes: list[str], flag: bool | None, declared: Any) -> tuple[bool, ...]:
+    """Which axes are taught by speeds. `declared` is the task's `teach_relative`."""
+    if declared is None or isinstance(declared, int | np.bool_):
+        declared = axes if declared else []
+    elif not isinstance(declared, list | tuple | set) or not all(n in axes for n in declared):
+        raise InputError(
+            f"teach_relative of {task} is {declared!r:.60}: give True, False or a list of its axes"
+        )
+    named = declared if flag is None else (declared or axes) if flag else []
+    return tuple(name in named for name in axes)
 
 
 def idle_point(idle: Any, offered: Mapping[str, tuple[float, float]]) -> NDArray[np.float64]:

@@ -1,14 +1,21 @@
 """What the loop asks of a game or a robot."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from copy import copy
+from dataclasses import asdict, replace
+from itertools import compress
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.specs import Action, Frame, Observation, TaskSpec, Vector
+from dtamer.runtime.specs import Action, Frame, Observation, TaskSpec, Vector, check_vector
+from dtamer.runtime.tasks.controls import Controls
+from dtamer.runtime.tasks.motion import Motion, Point
 from dtamer.runtime.tasks.options import Options
 
 HOLD_RATE = 20.0  # times a second that a robot is checked and its action applied, at least
+LONGEST_MOVE = 2 / HOLD_RATE  # seconds that one command may make up for, so a stall gives no jump
 
 View = Frame | Vector  # what the person is shown: a picture or, with none, the numbers
 
@@ -34,6 +41,8 @@ class Task:
     notes: list[str]  # how its observations and actions were read, where there was a choice
     remedies: dict[str, str]  # how this kind of task would come by an image, and by a state
     succeeded: bool | None = None  # what it last said of this game
+    controls: Controls
+    motion: Motion | None = None  # for a robot's axes, and a game's positions
 
     @property
     def stale(self) -> bool:
@@ -70,9 +79,32 @@ class Task:
         """As the user's code gave it."""
         return self.observe()
 
-    def own_action(self, action: Action) -> Any:
-        """As the user's code takes it."""
+    def own_actions(self) -> Callable[[Action], Any]:
+        """What gives an action as the user's code would take it at the next step."""
+        code = self.controls.code
+        if not (self.options.relative and (motion := copy(self.motion))):
+            return lambda action: self._typed(code(action))
+        pose = self.pose()
+        return lambda action: self._typed(copy(motion).advance(code(action), pose, motion.seconds))
+
+    def pose(self) -> Point:
+        """Where its `motion`'s axes were last seen."""
         raise NotImplementedError
+
+    def towards(self, target: Any, start: Any = None, seconds: float | None = None) -> Vector:
+        """The action that leads to `target`, a point on all the task's axes in its own units.
+
+        It leads there from the last command, or from `start`, which was so many `seconds` before:
+        by default one decision.
+        """
+        actions: Any = self.controls.spec
+        point: Any = check_vector(target, "the pose", len(self.controls.axes))
+        if motion := self.motion:
+            if start is None:
+                start = motion.origin(self.pose())
+                seconds = LONGEST_MOVE if self.spec.robot else None
+            point = motion.towards(point, start, seconds or motion.seconds * self.spec.pace.repeat)
+        return actions.clip(point[self.controls.codes])
 
     def show(self) -> View:
         raise NotImplementedError
@@ -90,6 +122,21 @@ class Task:
 
     def close(self) -> None:
         """Let go of all that it holds."""
+
+    def _typed(self, code: Any) -> Any:
+        """A code of its `controls`, as the user's code takes it."""
+        return code.astype(np.float32) if self.motion else code
+
+    def _keep_motion(self, motion: Motion, source: str) -> str:
+        """Return the note on it, which says that its pose is read from `source`."""
+        self.motion = motion
+        if any(motion.relative):
+            self.options = replace(self.options, relative=True)
+            self.settings["relative"] = asdict(motion)
+        names = ", ".join(compress(self.controls.axes, motion.relative))
+        limit = f"No axis crosses more than {100 * motion.speed:g}% of its range in a second."
+        speeds = f"The actions for {names} are speeds, and their positions are read from {source}. "
+        return speeds * bool(names) + limit
 
     def _choose_sensors(self, wanted: bool) -> tuple[str, ...]:
         """Begin or cease to give the state vector, and return its numbers' names."""

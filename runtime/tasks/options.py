@@ -20,6 +20,7 @@ class Options:
     observe: str | None = None
     actions: str | None = None  # as typed: "left,right" or "go=2,turn=0"
     idle: str | None = None  # a name, a point such as "0,0.5", or "none"
+    relative: bool | None = None  # whether its axes are positions, to be taught by speeds
     rate: float | None = None
     repeat: int | None = None
     between_games: float | None = None
@@ -31,6 +32,8 @@ class Options:
     def __post_init__(self) -> None:
         if self.observe not in (None, *OBSERVE):
             raise InputError(f"cannot observe {self.observe!r}: choose from {', '.join(OBSERVE)}")
+        if not isinstance(self.relative, bool | None):
+            raise InputError(f"relative is {self.relative!r:.40}: give True or False")
         if self.crop is not None:
             object.__setattr__(self, "crop", check_crop(self.crop))
         self.pace()
@@ -62,6 +65,8 @@ class Options:
         given, words = replace(self, picture=None, reading=None).given(), []
         for key, value in given.pop("env_args", {}).items():
             words += ["--env-arg", f"{key}={json.dumps(value, separators=(',', ':'))}"]
+        if "relative" in given:
+            words.append("--relative" if given.pop("relative") else "--no-relative")
         for name, value in given.items():
             text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
             words += [f"--{name.replace('_', '-')}", text]

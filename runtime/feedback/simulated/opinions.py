@@ -64,11 +64,12 @@ class Function:
 
     def prepare(self, last: Step | None) -> None:
         self._observation = copy.deepcopy(self._task.own_observation())  # its array may be reused
+        self._own = self._task.own_actions()
 
     def of(self, action: Action) -> float:
         task = self._task
         with users_code(task.name):
-            given = self._function(self._observation, task.own_action(action))
+            given = self._function(self._observation, self._own(action))
         value = as_array(0 if given is None else given)
         if value.dtype.kind not in "if" or value.size != 1 or not abs(value) <= 1:
             raise InputError(

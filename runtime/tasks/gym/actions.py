@@ -73,7 +73,7 @@ def read_controls(
         names = _meanings(told, count) or _fitting(AXES.get(family), count)
         names = names or [f"axis {k}" for k in range(count)]
         idle = idle if options.literal else _idle_outside(told, names)
-        return pick_axes(task, _bounds(told[0], names), options, idle)
+        return pick_axes(task, _bounds(told[0], names), options, idle, own(told, "teach_relative"))
     if isinstance(space, MultiBinary | MultiDiscrete):
         return _combinations(task, told, options, idle, notes)
     raise InputError(

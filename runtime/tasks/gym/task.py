@@ -22,6 +22,7 @@ from dtamer.runtime.specs import (
 from dtamer.runtime.tasks.gym.actions import read_controls, to_space
 from dtamer.runtime.tasks.gym.observations import ObservationReader
 from dtamer.runtime.tasks.gym.pictures import read_rendering
+from dtamer.runtime.tasks.gym.positions import find_motion, read_pose
 from dtamer.runtime.tasks.gym.spaces import describe_space
 from dtamer.runtime.tasks.gym.wrappers import (
     layers,
@@ -31,6 +32,7 @@ from dtamer.runtime.tasks.gym.wrappers import (
     switch_off_statistics,
 )
 from dtamer.runtime.tasks.interface import Outcome, Task, View, join
+from dtamer.runtime.tasks.motion import Point
 from dtamer.runtime.tasks.options import Options
 from dtamer.runtime.userscode import users_code
 
@@ -69,7 +71,7 @@ class GymTask(Task):
         with users_code(name), ExitStack() as on_error:
             on_error.callback(env.close)
             self._renders = env.render_mode == "rgb_array"
-            self._controls = read_controls(name, env, options, self._lasting_notes, named)
+            self.controls = read_controls(name, env, options, self._lasting_notes, named)
             spaces: dict[str, Any] = {"observation": describe_space(env.observation_space)}
             spaces["action"] = self._action_space = describe_space(env.action_space)
             if not options.literal:
@@ -90,10 +92,12 @@ class GymTask(Task):
             observation = ObservationSpec(crop=options.crop or crop)
             pace = options.pace(own(layers(env), "teach_rate"))
             way = own(layers(env), "teach_by", TEACH_BY.get(env.spec.name if env.spec else ""))
-            self.spec = TaskSpec(self._controls.spec, observation, pace, teach_by=check_way(way))
-            self.settings = settings | {"action_codes": self._controls.codes, "spaces": spaces}
-            if self._controls.others is not None:
-                self.settings["held_axes"] = self._controls.others.tolist()
+            self.spec = TaskSpec(self.controls.spec, observation, pace, teach_by=check_way(way))
+            self.settings = settings | {"action_codes": self.controls.codes, "spaces": spaces}
+            if self.controls.others is not None:
+                self.settings["held_axes"] = self.controls.others.tolist()
+            if any(self.controls.relative):
+                self._lasting_notes += [self._keep_motion(*find_motion(env, self.controls, reader))]
             self.select(options.observe or self.offers[0], options.picture)
             on_error.pop_all()
 
@@ -116,7 +120,9 @@ class GymTask(Task):
 
     def reset(self) -> None:
         with users_code(self.name):
-            self._observation, _ = self.env.reset(seed=self._seed)
+            self._observation, self._info = self.env.reset(seed=self._seed)
+        if self.motion:
+            self.motion.command = None
         self._seed = self._rendering = self.succeeded = None
 
     def observe(self) -> Observation:
@@ -136,8 +142,9 @@ class GymTask(Task):
     def own_observation(self) -> Any:
         return self._observation
 
-    def own_action(self, action: Any) -> Any:
-        return to_space(self._controls.code(action), self._action_space)
+    def pose(self) -> Point:
+        assert self.motion is not None
+        return read_pose(self.motion, self._reader, self._observation, self._info)
 
     def show(self) -> View:
         try:
@@ -153,9 +160,12 @@ class GymTask(Task):
         every = math.ceil(pace.repeat * pace.rate / FILM_RATE)
         action = self.spec.actions.rest if action is None else action  # as a game cannot wait
         for left in reversed(range(pace.repeat)):
-            code = self.own_action(action)
+            code = self.controls.code(action)
+            if self.motion:
+                code = self.motion.advance(code, self.pose(), self.motion.seconds)
             with users_code(self.name):
-                self._observation, reward, ended, cut_short, info = self.env.step(code)
+                self._observation, reward, ended, cut_short, info = self.env.step(self._typed(code))
+                self._info = info
                 said = (
                     info.get("is_success", info.get("success")) if isinstance(info, dict) else None
                 )
@@ -171,6 +181,9 @@ class GymTask(Task):
     def close(self) -> None:
         with users_code(self.name):
             self.env.close()
+
+    def _typed(self, code: Any) -> Any:
+        return to_space(code, self._action_space)
 
     def _choose_sensors(self, wanted: bool) -> tuple[str, ...]:
         return self._reader.names() if wanted else ()

@@ -4,9 +4,7 @@ import atexit
 import inspect
 import sys
 import time
-from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import replace
 from typing import Any
 
 from dtamer.runtime.errors import InputError
@@ -15,19 +13,19 @@ from dtamer.runtime.specs import (
     MAX_ACTIONS,
     Action,
     Axes,
-    ContinuousActions,
     Observation,
     ObservationSpec,
     TaskSpec,
-    check_vector,
     check_way,
 )
-from dtamer.runtime.tasks.controls import UNSAID, Controls, idle_point, pick_actions, pick_axes
+from dtamer.runtime.tasks.controls import UNSAID, Controls, pick_actions, pick_axes
 from dtamer.runtime.tasks.interface import HOLD_RATE, Outcome, Task, View, join
+from dtamer.runtime.tasks.motion import SPEED, Point
 from dtamer.runtime.tasks.options import Options
 from dtamer.runtime.tasks.robot.brake import Brake
 from dtamer.runtime.tasks.robot.camera import Camera
 from dtamer.runtime.tasks.robot.deadline import MAY_MOVE, Deadline
+from dtamer.runtime.tasks.robot.drive import Drive, check_positions
 from dtamer.runtime.tasks.robot.sensors import Sensors
 from dtamer.runtime.tasks.robot.watchdog import Watchdog
 from dtamer.runtime.userscode import describe, users_code
@@ -64,6 +62,8 @@ class RobotTask(Task):
             self._watchdog = Watchdog(self._brake.tap)
             undo.callback(self._watchdog.close)
             self.stop()
+            if self.spec.actions.continuous:
+                self._find_motion()
             if "image" in self.offers:
                 self._camera = Camera(robot.camera)
                 undo.callback(self._camera.close)
@@ -83,10 +83,12 @@ class RobotTask(Task):
             sensors = self._sensors.read() if self._sensors else None
             if self._camera:
                 self._shot = self._camera.newest()
-        return join(self._shot.frame if self.spec.observation.image else None, sensors)
+        seen = self.spec.observation
+        return join(self._shot.frame if seen.image else None, sensors if seen.sensors else None)
 
-    def own_action(self, action: Action) -> Any:
-        return self._controls.code(action)
+    def pose(self) -> Point:
+        assert self.motion is not None
+        return self.motion.read(self._sensors and self._sensors.last)
 
     def show(self) -> View:
         return self._sensors.last if self._sensors and not self._camera else self._shot.frame
@@ -98,10 +100,8 @@ class RobotTask(Task):
             self._stay_idle()
             return Outcome(self.spec.actions.idle, stale=True, views=views)
         self._stale_checks = 0
-        self._watchdog.feed()
-        with self._deadline.limit("apply"), users_code(self.name):
-            answer = self.robot.apply(self._controls.code(action))
-        self._held = action, self._taken(answer, action)
+        taken = self._move(action) if self.motion else self._take(action)
+        self._held = action, taken
         return Outcome(self._held[1], views=views)
 
     def hold(self) -> bool:
@@ -118,6 +118,8 @@ class RobotTask(Task):
     def stop(self) -> None:
         """If the robot's stop() cannot be brought to return, the watchdog goes on trying."""
         self._held, self._unstopped = None, "stop() was interrupted"
+        if self.motion:
+            self.motion.command = None
         if not self._brake.engage():
             self._unstopped = f"stop() in {self.name} does not return"
             if self._brake.error is not None:
@@ -148,10 +150,21 @@ class RobotTask(Task):
             getattr(self.robot, "close", lambda: None)()
 
     def _choose_sensors(self, wanted: bool) -> tuple[str, ...]:
+        """Those that read its pose are kept, whatever the agent observes."""
         with users_code(self.name):
-            read = self._read_sensors if wanted else None
+            read = self._read_sensors if wanted or (self.motion and self.motion.sensed) else None
             self._sensors = read and (self._sensors or Sensors(self.name, read))
-        return self._sensors.names if self._sensors else ()
+        return self._sensors.names if self._sensors and wanted else ()
+
+    def _find_motion(self) -> None:
+        controls, names = self.controls, self._choose_sensors(self.has_vector)
+        answers = self.options.relative, getattr(self.robot, "teach_relative", None)
+        check_positions(self.name, controls, names, answers != (None, None))
+        speed = getattr(self.robot, "teach_speed", SPEED)
+        motion = controls.motion(names, controls.others, speed, 1 / self.spec.pace.rate)
+        self.notes.append(self._keep_motion(motion, "its sensors"))
+        self._drive = Drive(self.name, list(controls.axes), motion)
+        motion.origin(self.pose())  # which refuses a pose in other units
 
     def _read_sensors(self) -> Any:
         with self._deadline.limit("sensors"):
@@ -177,7 +190,7 @@ class RobotTask(Task):
                     f"{part} in {self.name} is async or yields, so a call does nothing: "
                     "make it a plain function, which may use asyncio.run_coroutine_threadsafe"
                 )
-        self._controls = _read_controls(self.name, robot, self.options)
+        self.controls = _read_controls(self.name, robot, self.options)
         pace = self.options.pace(getattr(robot, "teach_rate", None))
         if pace.repeat != 1:
             raise InputError(
@@ -186,7 +199,7 @@ class RobotTask(Task):
             )
         seen = ObservationSpec(crop=self.options.crop)
         way = check_way(getattr(robot, "teach_by", None))
-        self.spec = TaskSpec(self._controls.spec, seen, pace, robot=True, teach_by=way)
+        self.spec = TaskSpec(self.controls.spec, seen, pace, robot=True, teach_by=way)
 
     def _ages(self) -> dict[str, float]:
         """When each input was last fresh, by what to say if it stays stale."""
@@ -204,16 +217,19 @@ class RobotTask(Task):
             ages = self._ages()
             raise InputError(min(ages, key=ages.__getitem__))
 
-    def _taken(self, answer: Any, asked: Action) -> Action:
-        """What `apply` says that it did. Anything but a name, or a point, means what was asked."""
-        actions, codes = self.spec.actions, self._controls.codes
-        if isinstance(actions, ContinuousActions):
-            if answer is None:
-                return asked
-            if isinstance(answer, Mapping):
-                answer = [answer.get(name) for name in self.robot.actions]
-            what = f"what apply in {self.name} returned"
-            return actions.clip(check_vector(answer, what, len(self.robot.actions))[codes])
+    def _send(self, code: Any) -> Any:
+        self._watchdog.feed()
+        with self._deadline.limit("apply"), users_code(self.name):
+            return self.robot.apply(self._typed(code))
+
+    def _move(self, asked: Action) -> Action:
+        actions: Any = self.spec.actions
+        taken = self._drive.move(self.controls.code(asked), self.pose(), self._send)
+        return actions.clip(taken[self.controls.codes])
+
+    def _take(self, asked: Action) -> Action:
+        """Return what `apply` says that it did. Anything but a name means what was asked."""
+        answer, codes = self._send(self.controls.code(asked)), self.controls.codes
         if not isinstance(answer, str):
             return asked
         if answer not in self.robot.actions:
@@ -228,9 +244,7 @@ class RobotTask(Task):
 def _read_controls(name: str, robot: Any, options: Options) -> Controls:
     idle = getattr(robot, "teach_idle", UNSAID)
     if isinstance(robot.actions, Axes):
-        controls = pick_axes(name, robot.actions, options, idle)
-        held = ContinuousActions(robot.actions).clip(idle_point(idle, robot.actions))  # as float32
-        return replace(controls, others=held)
+        return pick_axes(name, robot.actions, options, idle, getattr(robot, "teach_relative", None))
     names = list(robot.actions)
     if (
         isinstance(robot.actions, str | set)

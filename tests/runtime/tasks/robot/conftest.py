@@ -9,14 +9,14 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from dtamer.runtime import Agent
+from dtamer.runtime import Agent, Axes
 from dtamer.runtime.activities import deploy
 from dtamer.runtime.activities import teach as session
 from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.control.events import Watcher
 from dtamer.runtime.display.status import Status
 from dtamer.runtime.display.statusline import Commentary
-from dtamer.runtime.tasks.robot import camera, sensors, task, watchdog
+from dtamer.runtime.tasks.robot import camera, drive, sensors, task, watchdog
 
 PATIENCE = 60  # real seconds, for another thread to get its turn
 
@@ -56,15 +56,56 @@ class Robot:
         assert self.stopped.wait(PATIENCE)
 
 
+class Arm(Robot):
+    """Its joints go at once to where they are sent, unless a test changes `follow`."""
+
+    actions, pose_names = Axes({"lift": (-100, 100), "grip": (0, 1)}), ("lift", "grip")
+
+    def __init__(self, bench):
+        super().__init__()
+        self.teach_relative, self.pose, self.follow = True, np.array([30, 0.25]), np.array
+        self.sent, self._bench = [], bench
+
+    def sensors(self):
+        return dict(zip(self.pose_names, self.pose, strict=True))
+
+    def apply(self, action):
+        assert action.dtype == np.float32
+        self.sent.append((self._bench.motion_time(), action))
+        self.pose = self.follow(action)
+        return super().apply(action)
+
+
+def relative_arm(bench):
+    agent = Agent("encoders/any.onnx", Axes(dict.fromkeys(Arm.actions, (-1, 1))))
+    agent.origin = {"options": {"relative": True}}
+    agent.save("agent.npz")
+    return Arm(bench)
+
+
+# Each makes a robot for the bench, and the agent.npz that runs it. test_safety.py tries them all.
+KINDS = {"rover": lambda bench: Robot(), "arm": relative_arm}
+
+
 class Bench(Watcher):
     """Stands in for the feedback sources. At its nth poll, it calls `script[n]`."""
 
     def __init__(self):
         self.robot, self.now = Robot(), 100.0  # the camera's and the watchdog's time
         self.script, self.steps, self.polls = {}, [], 0
+        self.inbox = self.task = None
+
+    def become(self, kind):
+        self.robot = KINDS[kind](self)
+        return self.robot
+
+    def motion_time(self):
+        """The time by which axes move."""
+        return self.now + (self.inbox.clock.now() if self.inbox else 0)
 
     def open(self, names, inbox, task, agent, until, **options):
         self.inbox, status = inbox, Status(inbox, task, agent, until)
+        self.task = task
         return nullcontext([self, status, Commentary(status)])
 
     def send(self, kind, value=0.0):
@@ -91,6 +132,11 @@ def files(tmp_path, monkeypatch):
     Agent("encoders/any.onnx", Robot.actions, learner="paper").save("agent.npz")
 
 
+@pytest.fixture(params=KINDS)
+def every_kind(request, bench):
+    bench.become(request.param)
+
+
 @pytest.fixture
 def bench(files, monkeypatch):
     """`--env robot.py:make` opens `bench.robot`."""
@@ -100,6 +146,7 @@ def bench(files, monkeypatch):
     Path("robot.py").write_text("import workbench\n\ndef make():\n    return workbench.robot\n")
     for module in (camera, sensors, task, watchdog):
         monkeypatch.setattr(module, "time", SimpleNamespace(perf_counter=lambda: bench.now))
+    monkeypatch.setattr(drive, "time", SimpleNamespace(perf_counter=bench.motion_time))
     for module in (deploy, session):
         monkeypatch.setattr(module, "RealClock", VirtualClock)
         monkeypatch.setattr(module, "open_sources", bench.open)

@@ -13,16 +13,21 @@ from click.testing import CliRunner
 
 from dtamer.cli.main import main
 from dtamer.runtime.control.events import Kind
+from dtamer.runtime.specs import same_action
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.tasks.robot import watchdog
 
-COMMANDS = {"record": ["record"], "train": ["train", "--out", "run"], "run": ["run", "agent.npz"]}
+COMMANDS = {
+    "record": ["record"],
+    "train": ["train", "--observe", "image", "--out", "run"],
+    "run": ["run", "agent.npz"],
+}
 ROBOT = ["--env", "robot.py:make"]
 TEN_STEPS = ["--minutes", 0.5 / 60]
 
 
 @pytest.fixture(params=COMMANDS)
-def command(request):
+def command(request, every_kind):
     return [*COMMANDS[request.param], *ROBOT]
 
 
@@ -66,7 +71,7 @@ def test_a_stale_frame_keeps_it_idle_until_a_fresh_one_comes(command, fault, ben
     bench.script[8] = lambda: switch(working, 0)
     output = dtamer(*command, *TEN_STEPS)
     assert [step.stale for step in bench.steps] == [False] * 3 + [True] * 4 + [False] * 3
-    assert [step.applied for step in bench.steps[3:7]] == [0] * 4
+    assert all(same_action(step.applied, bench.task.spec.actions.idle) for step in bench.steps[3:7])
     assert robot.calls[:8] == ["stop", *["apply"] * 3, *["stop"] * 4]
     assert "No fresh picture from the camera: idle.\nMoving again." in output
 
@@ -85,7 +90,7 @@ def test_a_camera_that_stays_dead_ends_the_command(command, bench, refused):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("place", ["between steps", "in apply"])
-def test_the_watchdog_stops_a_stalled_loop(place, bench, dtamer):
+def test_the_watchdog_stops_a_stalled_loop(place, every_kind, bench, dtamer):
     robot, stalls = bench.robot, []
 
     def stall(*_):
@@ -134,7 +139,8 @@ def test_a_fault_in_the_robot_stops_it_with_one_line(command, place, bench, refu
 
     bench.script = {4: begin}
     line = refused(*command, *TEN_STEPS)
-    cause = {"bad frame": "uint8", "bad answer": "'jump'"}.get(place, "the bus is down")
+    bad_answer = "not all numbers" if bench.task.motion else "'jump'"
+    cause = {"bad frame": "uint8", "bad answer": bad_answer}.get(place, "the bus is down")
     assert cause in line and len(bench.steps) == 3 and ended_idle(robot)
     assert command[0] == "run" or "is saved with" in line
 

@@ -85,7 +85,7 @@ def test_with_no_idle_action_standing_still_is_credited_to_none(bench, dtamer):
 def test_axes_and_sensors(observe, bench, dtamer):
     robot, points = bench.robot, []
     robot.actions, robot.teach_rate = Axes({"speed": (-1, 1), "grip": (2, 3)}), 10
-    robot.sensors = lambda: {"range": len(points), "volts": 7.4}
+    robot.sensors, robot.teach_speed = lambda: {"range": len(points), "volts": 7.4}, 20
     robot.on_apply = lambda point: points.append(point) or point * [0.5, 1]
     flags = ["--observe", observe]
     if observe == "no camera":
