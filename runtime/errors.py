@@ -17,12 +17,21 @@ HIDDEN = "<hidden>"  # in place of a secret
 # People type passwords with @, / or spaces in them, and some cameras take theirs as a parameter.
 _PASSWORD = re.compile(r"(\w\w:/+[^/:\s]*:)(?:(?:(?!://)\S)*|(?!\d+\W)[^@/\n]*)(?=@)")
 _LOGIN = re.compile(r"(^[\w.-]+:(?=[^/\s]+@[\w-]+[.:/])|://(?=[\w-]{16,}@))[^/\s]+(?=@)")
-_URL = re.compile(r"\w:/\S+")
-_PARAMETER = re.compile(r"((?:pass\w{0,6}|pas|pwd?|token|secret|key|auth|sig\w*)=)[^&'\"]+", re.I)
+_URL = re.compile(r"\w\w:/\S+")
+# A parameter may be a password by any name, so only these are kept.
+_HARMLESS = (
+    "user|username|action|channel|subtype|stream|profile|camera|codec|videocodec|format|resolution"
+    "|width|height|fps|quality|transport|mode|timeout|latency|baudrate"
+)
+_PARAMETER = re.compile(rf"(?i)((?<![a-z\d])(?!({_HARMLESS})=)[a-z\d][\w%.\]-]{{,60}}=)[^&'\"]+")
+# A key with no name: as a query, or a long word in the path.
+_KEY = re.compile(r"([?&](?=[\w%+-]{4,}(&|$))|(?<=[^/:]/)(?!h26\d)(?=[\w-]{16,}([/?]|$)))[^/?&]+")
 _SETTING = re.compile(r"((?:passw(?:or)?d|pwd|-pw)=[\"']?)[^\s&;'\"]+", re.I)  # as GStreamer has
 _SECRET_NAME = re.compile(r"(?i).*(pass(w(or)?d|phrase|code)|pwd|api.?key|(access|api|auth).token)")
 # A game may call a number or a letter so. Only longer text is taken for a secret.
-_SECRET_TEXT = re.compile(r"(?i)(.*[_-])?(pass|token|secret(.key)?|auth(orization)?|credentials)")
+_SECRET_TEXT = re.compile(
+    r"(?i)(.*[_-])?(pass|pw|token|secret(.key)?|auth(orization)?|credentials)"
+)
 
 
 class InputError(ValueError):
@@ -51,9 +60,10 @@ def without_secrets(value: Any) -> Any:
         return type(value)(map(without_secrets, value))
     if not isinstance(value, str):
         return value
+    hide = rf"\1{HIDDEN}"
     for pattern in (_PASSWORD, _LOGIN, _SETTING):
-        value = pattern.sub(rf"\1{HIDDEN}", value)
-    return _URL.sub(lambda url: _PARAMETER.sub(rf"\1{HIDDEN}", url[0]), value)
+        value = pattern.sub(hide, value)
+    return _URL.sub(lambda url: _KEY.sub(hide, _PARAMETER.sub(hide, url[0])), value)
 
 
 def _is_secret(name: str, value: Any) -> bool:

@@ -158,7 +158,16 @@ def test_naming_an_installed_module_does_not_search_the_current_folder(dtamer):
         ("rtsp://me@home.org:p@ss/w:#d@cam", "rtsp://me@home.org:<hidden>@cam"),
         ("rtsp://:two words@cam", "rtsp://:<hidden>@cam"),
         ("rtspsrc location=rtsp://a:1@b ! x", "rtspsrc location=rtsp://a:<hidden>@b ! x"),
-        ("http://cam/a.cgi?user=a&pwd=b&n=1", "http://cam/a.cgi?user=a&pwd=<hidden>&n=1"),
+        ("http://cam/a.cgi?user=a&pwd=b&fps=1", "http://cam/a.cgi?user=a&pwd=<hidden>&fps=1"),
+        *(
+            (url.format("s3cr3t0123456789"), url.format("<hidden>"))
+            for url in (
+                *("http://cam/a?p={}", "http://cam/a?channel=1&my_stream={}", "http://cam/a?{}"),
+                *("rtsp://cam/user=a_code={}", "rtsp://cam/a;login={}", "rtsps://cam:7441/{}"),
+            )
+        ),
+        ("rtsp://a-long-name-for-a-camera/h264Preview_01_main?channel=1&subtype=0", None),
+        ("C:/runs/lr=0.1", None),
         (
             {"cams": ["ws://a:b@c"], "password": 7},
             {"cams": ["ws://a:<hidden>@c"], "password": "<hidden>"},
