@@ -30,7 +30,7 @@ _SETTING = re.compile(r"((?:passw(?:or)?d|pwd|-pw)=[\"']?)[^\s&;'\"]+", re.I)  #
 _SECRET_NAME = re.compile(r"(?i).*(pass(w(or)?d|phrase|code)|pwd|api.?key|(access|api|auth).token)")
 # A game may call a number or a letter so. Only longer text is taken for a secret.
 _SECRET_TEXT = re.compile(
-    r"(?i)(.*[_-])?(pass|pw|token|secret(.key)?|auth(orization)?|credentials)"
+    r"(?i)(.*[_-])?(pass|token|secret(.key)?|auth(orization)?|credentials)"
 )
 
 
