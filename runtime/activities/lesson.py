@@ -7,16 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from dtamer.runtime.activities import defaults
-from dtamer.runtime.activities.defaults import Say, new_agent, open_to_teach, refuse_changes
-from dtamer.runtime.activities.rebuild import load_player, move_on
-from dtamer.runtime.activities.taught import describe_taught, open_taught
+from dtamer.runtime.activities.carry import open_from
+from dtamer.runtime.activities.defaults import Say, new_agent, open_to_teach
 from dtamer.runtime.activities.teach import Sitting, announce, teach
 from dtamer.runtime.activities.tour import Tour
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.control.events import Watcher
 from dtamer.runtime.control.meter import Meter
 from dtamer.runtime.encoders.encoder import VECTOR, Encoder
-from dtamer.runtime.errors import InputError
 from dtamer.runtime.feedback.simulated import way_of
 from dtamer.runtime.storage.runlog.folder import refuse_existing
 from dtamer.runtime.tasks.interface import Task
@@ -72,18 +70,6 @@ def open_lesson(
             task, found = stack.enter_context(opening)
             yield task, begin(task, found), {}
         return
-    if not isinstance(agent := load_player(Path(start_from)), Agent):
-        raise InputError(
-            f"{start_from} is an exported policy, which cannot learn: "
-            "give the run or the agent file that it came from"
-        )
-    kept = agent.settings | describe_taught(agent)
-    kept |= {"encoder": agent.encoder_name, "crop": agent.encoder and agent.encoder.crop}
-    given = {"encoder": encoder, "delay": delay, "observe": options.observe, "crop": options.crop}
-    refuse_changes("a taught agent", kept, given)
-    move_on(agent, learner, teach_by, say)
-    with open_taught(agent, env, seed, options) as task:
-        agent.expect(len(task.spec.observation.sensors))
-        agent.rate = task.spec.pace.rate
-        agent.begin_again()
-        yield task, agent, {"from": Path(start_from).resolve().name}
+    choices = encoder, learner, delay, teach_by
+    with open_from(Path(start_from), env, seed, options, say, *choices) as opened:
+        yield opened

@@ -1,28 +1,40 @@
 """The agent of a run: the one last saved, and then taught whatever was logged afterwards."""
 
+import math
+from collections import deque
 from collections.abc import Iterator
 from functools import partial
-from itertools import repeat
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from dtamer.runtime.activities.defaults import Say, choose_learner, refuse_changes
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.agent.exported import Exported
-from dtamer.runtime.agent.snapshot import Retired, Snapshot, Successor
+from dtamer.runtime.agent.snapshot import ORIGIN, Retired, Snapshot, Successor
 from dtamer.runtime.control.events import Kind
 from dtamer.runtime.encoders.encoder import Encoder
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.formats.kinds import FileKind, kind_of
 from dtamer.runtime.learners import find_learner
-from dtamer.runtime.specs import Observation, Pace, same_action
+from dtamer.runtime.specs import ActionSpec, Observation, Pace, same_action
 from dtamer.runtime.storage.agentfile import load_agent, load_snapshot, open_snapshot
 from dtamer.runtime.storage.legacy import RETIRED
 from dtamer.runtime.storage.runlog import Run
+from dtamer.runtime.storage.runlog.excerpt import excerpt
 from dtamer.runtime.storage.runlog.format import AGENT, FIRST, LOG, START, Position, Row, StepRow
 from dtamer.runtime.storage.runlog.frames import Kept
 
 A = TypeVar("A", bound=Agent)
+
+
+class Changes(NamedTuple):
+    """How a new agent differs from a run's. What is None is as in the run."""
+
+    learner: str | None = None
+    delay: str | None = None
+    seed: int | None = None
+    encoder: Encoder | None = None
+    actions: ActionSpec | None = None
 
 
 def load_player(path: Path, warn: Say = lambda line: None) -> Agent | Exported:
@@ -109,36 +121,33 @@ def first_agent(run: Run, learner: str | None = None) -> Agent:
     """The run's agent before its first step. `learner` is to stand in for a retired one."""
     learner = learner or present_learner(run)
     if "from" not in run.settings:
-        return fresh_agent(run, learner)
+        return fresh_agent(run, Changes(learner))
     if not (file := run.path / FIRST).exists():
         raise InputError(
             f"{file}, the agent that the run began with, is missing: copy the run's whole folder, "
-            "or give dtamer replay a --seed, to teach a new agent from this run's presses alone"
+            "or give dtamer replay a --seed, to teach a new agent from the logs"
         )
     agent = load_agent(file, Agent)
     agent.teach_on(learner)
     return agent
 
 
-def fresh_agent(
-    run: Run,
-    learner: str | None = None,
-    delay: str | None = None,
-    seed: int | None = None,
-    encoder: Encoder | None = None,
-) -> Agent:
-    """An untaught agent for the run's task. What is None is as in the run."""
-    logged, learner = run.described_agent(), learner or present_learner(run)
+def fresh_agent(run: Run, changes: Changes, rate: float | None = None) -> Agent:
+    """An untaught agent for the run's task."""
+    logged, learner = run.described_agent(), changes.learner or present_learner(run)
     agent = Agent(
-        encoder or run.encoder(),
-        run.actions,
-        logged["seed"] if seed is None else seed,
+        changes.encoder or run.encoder(),
+        changes.actions or run.actions,
+        logged["seed"] if changes.seed is None else changes.seed,
         learner,
-        logged["delay"] if delay is None else delay,
-        run.settings["rate"],
+        logged["delay"] if changes.delay is None else changes.delay,
+        rate or run.settings["rate"],
         saved=logged if learner == logged["learner"] else None,
     )
     agent.expect(len(run.sensors))
+    agent.origin = {key: run.settings[key] for key in ORIGIN}
+    if changes.encoder:  # which has its own crop
+        agent.origin["options"] = {k: v for k, v in run.settings["options"].items() if k != "crop"}
     return agent
 
 
@@ -154,21 +163,43 @@ def present_learner(run: Run) -> str:
     return agent.settings["learner"]
 
 
-def retrace(run: Run, agent: Agent, anew: bool) -> Iterator[tuple[Row, Kept | None]]:
-    """Yield each row, with its frame, once the agent has taken it in.
+def needs_frames(run: Run, agent: Agent) -> bool:
+    """Whether the logged features will not do for it."""
+    own = agent.encoder and agent.encoder.sha256
+    return agent.sees_pixels or own != run.described_agent()["encoder_sha256"]
 
-    If `anew`, the agent is given the frames, and not the logged features. A step with no frame is
-    then left out, with what was pressed during it.
-    """
-    frames = run.frames() if run.has_frames else repeat(None)
-    features, blind = run.described_agent()["features"], False
-    for row in run.rows():
-        kept = observation = None
-        if isinstance(row, StepRow) and (kept := next(frames)) and anew:
-            observation, blind = kept.observation(row.inputs(features)[1]), kept.missing
-        if not (blind and (isinstance(row, StepRow) or row.kind in (Kind.PRESS, Kind.UNDO))):
-            _reenact(row, agent, observation)
-            yield row, kept
+
+def retrace(
+    run: Run, agent: Agent, since: float = 0.0, until: float = math.inf
+) -> Iterator[tuple[Row, Kept | None]]:
+    """Yield each row between those seconds, with its frame, once the agent has taken it in."""
+    anew, features = needs_frames(run, agent), run.described_agent()["features"]
+    old, new = run.actions, agent.spec
+    moved = old.names != new.names and set(old.names) <= set(new.names)
+    if not moved and len(old.names) != len(new.names):
+        raise InputError(
+            f"{run.path} has the actions {', '.join(old.names)}, which are not among "
+            f"{', '.join(new.names)}: leave it out, with dtamer replay --since 0"
+        )
+    for row, frame in excerpt(run, anew, since, until):
+        row, observation = _by_name(row, old, new) if moved else row, None
+        if anew and frame and isinstance(row, StepRow):
+            observation = frame.observation(row.inputs(features)[1])
+        _reenact(row, agent, observation)
+        yield row, frame
+
+
+def _by_name(row: Row, old: ActionSpec, new: ActionSpec) -> Row:
+    """The row, for actions that include the old ones. A new axis was at rest."""
+    if isinstance(row, StepRow):
+        places: Any = [new.names.index(name) for name in old.names]
+        if not isinstance(rest := new.rest, int):
+            (point := rest.copy())[places] = row.applied
+            return row._replace(applied=point)
+        return row._replace(applied=places[row.applied])
+    if row.kind == Kind.GUIDE and 0 <= row.value < len(old.guides):
+        return row._replace(value=new.guides.index(old.guides[int(row.value)]), detail=None)
+    return row
 
 
 def _replayed(path: Path, otherwise: Successor, learner: str | None) -> Snapshot:
@@ -179,8 +210,7 @@ def _replayed(path: Path, otherwise: Successor, learner: str | None) -> Snapshot
         agent = first_agent(run, learner)
         if agent.sees_pixels:
             raise InputError(f"learner {learner} needs the run's frames: use dtamer replay")
-        for row in run.rows():
-            _reenact(row, agent)
+        deque(retrace(run, agent), 0)
     return agent.snapshot()
 
 

@@ -1,33 +1,55 @@
-"""Teaching a fresh agent from a run's log, with no task and no person."""
+"""Teaching a fresh agent from a run's log, with no person."""
 
 import json
+import math
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
-from dtamer.runtime.activities.defaults import may_be_named
-from dtamer.runtime.activities.rebuild import check_not_behind, first_agent, fresh_agent, retrace
+from dtamer.runtime.activities.carry import carried, check_frames
+from dtamer.runtime.activities.defaults import Say
+from dtamer.runtime.activities.rebuild import (
+    Changes,
+    check_not_behind,
+    first_agent,
+    fresh_agent,
+    needs_frames,
+    retrace,
+)
+from dtamer.runtime.activities.taught import open_taught
 from dtamer.runtime.agent.core import Agent
-from dtamer.runtime.encoders.encoder import Encoder
-from dtamer.runtime.errors import InputError, quote
+from dtamer.runtime.errors import InputError
 from dtamer.runtime.storage.agentfile import load_snapshot
 from dtamer.runtime.storage.files import atomic_folder
 from dtamer.runtime.storage.runlog import Recorder, Run
+from dtamer.runtime.storage.runlog.excerpt import excerpt
 from dtamer.runtime.storage.runlog.folder import refuse_existing, why
-from dtamer.runtime.storage.runlog.format import AGENT, NOVELTY, START, StepRow, seen
+from dtamer.runtime.storage.runlog.format import (
+    AGENT,
+    NOVELTY,
+    START,
+    Row,
+    StepRow,
+    describe_task,
+    seen,
+)
+from dtamer.runtime.storage.runlog.frames import Kept
+from dtamer.runtime.tasks.options import Options
 
 
 def replay(
     run: Run,
     out: Path,
-    learner: str | None = None,
-    delay: str | None = None,
-    seed: int | None = None,
-    encoder: Encoder | None = None,
+    changes: Changes,
+    say: Say,
+    since: float | None = None,
+    until: float | None = None,
+    env: str | None = None,
+    options: Options | None = None,
 ) -> Agent:
     """Write a run with the same steps and events, and the choices and agent of a new learner.
 
-    Settings that are None stay as in `run`.
+    `since` and `until` are minutes. With `env` or `options` the task is opened, for its actions.
     """
     refuse_existing(out)
     saved = None
@@ -37,66 +59,63 @@ def replay(
         check_not_behind(run, saved)
     run.check_not_empty()
     run.check_sums()
-    settings: dict[str, Any] = run.settings | {"replay_of": run.path.resolve().name}
-    if (learner, delay, seed, encoder) == (None,) * 4:
-        agent = first_agent(run)
-    else:
-        agent = fresh_agent(run, learner, delay, seed, encoder)
-        settings.pop("from", None)
-    if agent.sees_pixels:
-        run.need_frames(f"learner {agent.settings['learner']}")
-    if encoder and agent.encoder:
-        _check_encoder(run, agent.encoder)
-        options = settings["options"].items()
-        settings["options"] = {key: value for key, value in options if key != "crop"}
-    anew = bool(encoder) or agent.sees_pixels
-    settings["replayed_steps"] = run.end.steps - (run.missing_frames() if anew else 0)
+    span, task = _seconds(run, since, until), {}
+    if options and (env or options.given()):
+        with open_taught(fresh_agent(run, changes), env, 0, options, may_grow=True) as opened:
+            task, changes = describe_task(opened), changes._replace(actions=opened.spec.actions)
+    same = changes == Changes() and since is None
+    agent = first_agent(run) if same else carried(run, changes, say, alone=since is not None)
+    if same:
+        check_frames(run, agent, say, run.settings["task"])
+    anew = needs_frames(run, agent)
+    if not (steps := sum(isinstance(row, StepRow) for row, _ in excerpt(run, anew, *span))):
+        raise InputError(f"{run.path} has no step in that time: give a wider --since and --until")
+    settings = {"game_seed": run.described_agent()["seed"]} | run.settings | agent.origin | task
+    settings |= {"replay_of": run.path.resolve().name, "replayed_steps": steps}
+    if not same and (since is not None or not run.parent):  # it begins untaught
+        settings = {key: value for key, value in settings.items() if key not in ("from", "parent")}
     with atomic_folder(out) as partial:
         recorder = Recorder.create(partial, settings, agent)
-        _teach(run, agent, recorder, out, anew)
+        try:
+            _log(retrace(run, agent, *span), agent, recorder, anew, span[0])
+        except BaseException as error:
+            recorder.release()
+            if recorder.error is None:
+                raise
+            cause = f"cannot write {out} ({why(recorder.error)})"
+            raise InputError(f"{cause}: free some disk space; {run.path} is safe") from error
     return agent
 
 
-def _check_encoder(run: Run, encoder: Encoder) -> None:
-    run.need_frames("another encoder")
-    first, own = next(run.frames()), encoder.info["options"].get("picture")
-    cause = ""
-    if not may_be_named(encoder, run.settings["task"]):
-        cause = f"was made for {encoder.info['task']}, not {run.settings['task']}"
-    elif own not in (None, picture := run.settings["options"].get("picture")):
-        cause = f"was made on the task's {own}, and the run kept its {picture}"
-    elif not first.covers(encoder.crop):
-        cause = "looks outside the crop that the run kept"
-    elif encoder.crop and list(first.size) != encoder.info["frame_shape"]:
-        cause = "takes frames of another size"
-    if cause:
-        raise InputError(
-            f"encoder {encoder.name} {cause}: make one with "
-            f"dtamer pretrain --frames {quote(run.path)}, then dtamer export"
-        )
+def _seconds(run: Run, since: float | None, until: float | None) -> tuple[float, float]:
+    last = max(run.seconds / 60, round(run.seconds / 60, 1))  # as the commands print it
+    for flag, minute in ("since", since), ("until", until):
+        if minute is not None and not 0 <= minute <= last + 1e-9:
+            raise InputError(f"{run.path} has no minute {minute:g}: give --{flag} 0 to {last:g}")
+    return 60 * (since or 0.0), math.inf if until is None else 60 * until
 
 
-def _teach(run: Run, agent: Agent, recorder: Recorder, out: Path, anew: bool) -> None:
-    try:
-        for row, frame in retrace(run, agent, anew):
-            if isinstance(row, StepRow):
-                action, _, exploring = agent.choice
-                inputs = seen(agent.features, agent.sensors)
-                row = row._replace(features=inputs, chosen=action, exploring=bool(exploring))
-            elif row.kind == START:  # this run has one learner throughout
-                detail = json.loads(row.detail or "{}")
-                detail.pop("agent", None)
-                row = row._replace(detail=json.dumps(detail))
-            elif row.kind == NOVELTY and anew:  # another encoder is lost at other times
-                continue
-            recorder.add(row, frame)
-            if isinstance(row, StepRow) and anew:
-                recorder.note_lost(row.t, agent.lost)
-        recorder.close(save=True)
-    except BaseException as error:
-        recorder.release()
-        if recorder.error is None:
-            raise
-        raise InputError(
-            f"cannot write {out} ({why(recorder.error)}): free some disk space; {run.path} is safe"
-        ) from error
+def _log(
+    rows: Iterable[tuple[Row, Kept | None]],
+    agent: Agent,
+    recorder: Recorder,
+    anew: bool,
+    since: float,
+) -> None:
+    for row, frame in rows:
+        if isinstance(row, StepRow):
+            action, _, exploring = agent.choice
+            inputs = seen(agent.features, agent.sensors)
+            row = row._replace(features=inputs, chosen=action, exploring=bool(exploring))
+        elif row.kind == START:
+            detail = json.loads(row.detail or "{}")
+            detail.pop("agent", None)  # this run has one learner throughout
+            if "until" in detail:
+                detail["until"] -= since
+            row = row._replace(detail=json.dumps(detail))
+        elif row.kind == NOVELTY and anew:  # another encoder is lost at other times
+            continue
+        recorder.add(row, frame)
+        if isinstance(row, StepRow) and anew:
+            recorder.note_lost(row.t, agent.lost)
+    recorder.close(save=True)

@@ -38,12 +38,18 @@ def describe_taught(agent: Agent | Exported) -> dict[str, Any]:
 
 @contextmanager
 def open_taught(
-    agent: Agent | Exported, env: object, seed: int, options: Options, by_name: bool = True
+    agent: Agent | Exported,
+    env: object,
+    seed: int,
+    options: Options,
+    by_name: bool = True,
+    may_grow: bool = False,
 ) -> Iterator[Task]:
     """The task that the agent was taught, or `env` in its place, opened as it was then.
 
     `env` is what the user has named: never pass what a file says.
     Unless `by_name`, an agent that a program made may have names of its own for the actions.
+    If `may_grow`, the task may have the agent's actions in another order, and more.
     """
     about = describe_taught(agent)
     taught, saved = about["task"], Options.read(about["options"])
@@ -69,7 +75,7 @@ def open_taught(
                 f"the agent's actions keep the meaning it was taught: leave out {flag}"
             )
     with open_named(taught if env is None else env, seed, options.over(saved)) as task:
-        _check_actions(agent, task, by_name)
+        _check_actions(agent, task, by_name, may_grow)
         sensors, names = len(task.spec.observation.sensors), about["sensor_names"]
         if about["sensors"] not in (None, sensors):
             raise InputError(
@@ -87,19 +93,18 @@ def open_taught(
         yield task
 
 
-def _check_actions(agent: Agent | Exported, task: Task, by_name: bool) -> None:
-    taught, offered = agent.spec, task.spec.actions
-    bounds = [spec.describe().get("bounds") for spec in (taught, offered)]
-    moved = any(
-        old != new and old in offered.names
-        for old, new in zip(taught.names, offered.names, strict=False)
-    )
+def _check_actions(agent: Agent | Exported, task: Task, by_name: bool, may_grow: bool) -> None:
+    taught, offered = agent.spec.names, task.spec.actions.names
+    bounds = [spec.describe().get("bounds") for spec in (agent.spec, task.spec.actions)]
+    moved = any(old != new and old in offered for old, new in zip(taught, offered, strict=False))
     by_name |= moved or (isinstance(agent, Agent) and "task" in agent.origin)
-    by_name &= not all(map(UNNAMED.fullmatch, taught.names))
-    if len(taught.names) != len(offered.names) or (by_name and taught.names != offered.names):
+    by_name &= not all(map(UNNAMED.fullmatch, taught))
+    if may_grow and set(taught) <= set(offered):
+        bounds[1] = bounds[1] and [bounds[1][offered.index(name)] for name in taught]
+    elif len(taught) != len(offered) or (by_name and taught != offered):
         raise InputError(
-            f"the agent was taught the actions {', '.join(taught.names)}, but {task.name} has "
-            f"{', '.join(offered.names)}: give it the task and the --actions that it was taught"
+            f"the agent was taught the actions {', '.join(taught)}, but {task.name} has "
+            f"{', '.join(offered)}: give it the task and the --actions that it was taught"
         )
     if bounds[0] != bounds[1]:
         was, now = (f"axes from {each}" if each else "named actions" for each in bounds)

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -40,22 +41,24 @@ def score(path: Path, minute: float = math.inf, play: Play | None = None) -> flo
 
 def play_taught(run: Run, minute: float, env: str | None = None) -> list[float]:
     """The first games of `dtamer evaluate`. `env` is the run's task, as this user has typed it."""
-    if run.settings["task_settings"].get("robot"):
-        raise InputError("it is a robot's")
-    name = str(describe_taught(agent := last_agent(run, Agent))["task"])
-    if not (is_game(name) or any(map(_was_unattended, run.sittings()))):
-        cause = f"{name} might drive hardware: if you trust it, and it is only a game"
-        raise NeedsFlags(cause, ["--env", name])
+    check_game(run, str(describe_taught(agent := last_agent(run, Agent))["task"]))
     with open_taught(agent, env, 0, Options()) as task:
         if minute < math.inf:
             if agent.retired or len(run.learners()) > 1:
                 raise InputError("its learner is retired, and cannot be taken back in time")
             if (agent := first_agent(run)).sees_pixels:
                 run.need_frames("going back in time")
-            for row, _ in retrace(run, agent, agent.sees_pixels):
-                if row.t >= 60 * minute:
-                    break
+            deque(retrace(run, agent, until=60 * minute), 0)
         return evaluate(agent, task, GAMES, steps=STEPS)
+
+
+def check_game(run: Run, name: str) -> None:
+    """Raise unless its task, of this name, is known to be safe to play with no one there."""
+    if run.settings["task_settings"].get("robot"):
+        raise InputError("it is a robot's")
+    if not (is_game(name) or any(map(_was_unattended, run.sittings()))):
+        cause = f"{name} might drive hardware: if you trust it, and it is only a game"
+        raise NeedsFlags(cause, ["--env", name])
 
 
 def _was_unattended(sitting: dict[str, Any]) -> bool:

@@ -18,6 +18,8 @@ def upgrade(settings: dict[str, Any]) -> dict[str, Any]:
     missing = {"rate": USUAL_RATE, "idle": 0, "sensor_names": [], "task_settings": {}}
     missing |= {"options": {}, "teach_by": teach_by_of(settings["task"])}
     missing["id"] = uuid.uuid5(uuid.NAMESPACE_OID, json.dumps(settings, sort_keys=True)).hex
+    if not str(name := settings.get("from", ".npz")).endswith(".npz"):
+        missing["parent"] = {"path": name}
     if agent := settings["agent"]:
         settings = settings | {"agent": agent | upgrade_learner(agent["learner"], agent)}
     return settings | {key: value for key, value in missing.items() if key not in settings}

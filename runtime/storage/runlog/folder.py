@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import sqlite3
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -43,6 +43,10 @@ def connect(log: Path) -> sqlite3.Connection:
 def create(path: Path, settings: dict[str, Any], agent: Agent | None) -> None:
     """Build the run beside `path` and rename it, so that it is whole or absent."""
     refuse_existing(path)
+    if parent := settings.get("parent"):  # so that the two can be moved together
+        with suppress(ValueError):  # Windows has no way from one drive to another
+            way = Path(os.path.relpath(parent["path"], path.resolve().parent)).as_posix()
+            settings = settings | {"parent": parent | {"path": way}}
     try:
         with atomic_folder(path) as partial:
             partial.mkdir(parents=True)

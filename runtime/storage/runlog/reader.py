@@ -255,6 +255,11 @@ class Run(AbstractContextManager["Run"]):
         with self.reading():
             verify.check_rows(self._database)
 
+    def crc(self) -> int:
+        """Of all its steps and events, up to `end`."""
+        with self.reading():
+            return verify.crc(self._database, Position(), self.end._replace(events=self.end[1] + 1))
+
     def verify(self) -> None:
         """Read all of it, so that damage is found now and not built upon."""
         self.check_sums()
@@ -309,6 +314,9 @@ class Run(AbstractContextManager["Run"]):
             self.settings.pop("frames", None)  # they have been dropped
         self.identity = str(self.settings["id"])  # the same for every copy
         self._first_agent = self.settings["agent"]
+        self.parent: dict[str, Any] | None = self.settings.get("parent")
+        if self.parent:
+            self.parent["path"] = os.path.normpath(self.path.resolve().parent / self.parent["path"])
         self.refresh()
         try:
             self.actions = read_actions(self.settings)

@@ -75,7 +75,7 @@ def check_settings(settings: dict[str, Any]) -> None:
 def seal(log: sqlite3.Connection, start: Position, end: Position) -> None:
     """Sum the rows after `start` into the sitting's last event, which is the last row at `end`."""
     (text,) = log.execute("SELECT detail FROM events WHERE event = ?", [end.events]).fetchone()
-    detail = json.loads(text) | {CHECKSUM: {"after": start, "crc32": _crc(log, start, end)}}
+    detail = json.loads(text) | {CHECKSUM: {"after": start, "crc32": crc(log, start, end)}}
     log.execute("UPDATE events SET detail = ? WHERE event = ?", [json.dumps(detail), end.events])
 
 
@@ -87,17 +87,17 @@ def check_rows(log: sqlite3.Connection) -> None:
     query = "SELECT after_step, event, detail FROM events WHERE kind = ?"
     for step, event, text in log.execute(query, [END]).fetchall():
         sealed, end = json.loads(text).get(CHECKSUM), Position(step, event)
-        if sealed and sealed["crc32"] != _crc(log, Position(*sealed["after"]), end):
+        if sealed and sealed["crc32"] != crc(log, Position(*sealed["after"]), end):
             raise ValueError(f"the checksum of the sitting that ends at step {step} does not match")
 
 
-def _crc(log: sqlite3.Connection, start: Position, end: Position) -> int:
-    crc = 0
+def crc(log: sqlite3.Connection, start: Position, end: Position) -> int:
+    total = 0
     for query, after, last in [
         ("SELECT * FROM steps WHERE step > ? AND step <= ?", start.steps, end.steps),
         ("SELECT * FROM events WHERE event > ? AND event < ?", start.events, end.events),
     ]:
         for row in log.execute(query, [after, last]):
             for value in row:
-                crc = zlib.crc32(value if type(value) is bytes else ascii(value).encode(), crc)
-    return crc
+                total = zlib.crc32(value if type(value) is bytes else ascii(value).encode(), total)
+    return total
