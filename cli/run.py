@@ -1,6 +1,7 @@
 """dtamer run"""
 
 import math
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,6 +21,11 @@ if TYPE_CHECKING:
 @unattended_option
 @click.option("--minutes", type=float, default=math.inf, help="[default: until you quit]")
 @click.option("--headless", is_flag=True, help="Show a game in no window.")
+@click.option(
+    "--service",
+    is_flag=True,
+    help="As from boot: wait for the camera, pad and network, and keep the page's address.",
+)
 @task_options("observe", "crop", "idle")
 def command(
     options: "Options",
@@ -29,22 +35,27 @@ def command(
     unattended: bool,
     minutes: float,
     headless: bool,
+    service: bool,
 ) -> None:
     """Deploy a taught agent, with learning off."""
     from dtamer.cli.teaching import Progress
     from dtamer.runtime import InputError
     from dtamer.runtime.activities.deploy import deploy
     from dtamer.runtime.activities.rebuild import load_player
-    from dtamer.runtime.activities.taught import open_taught
+    from dtamer.runtime.activities.taught import describe_taught, open_taught
+    from dtamer.runtime.activities.trust import find_named
     from dtamer.runtime.display.introduction import introduction
+    from dtamer.runtime.service import as_service
 
     if headless and "keyboard" in feedback:
         raise InputError("the keyboard needs the window: drop --headless")
     agent = load_player(path, warn)
-    with open_taught(agent, env, 0, options) as task:
-        if not (task.spec.robot or headless):
-            feedback = feedback or ("keyboard",)
-        opening = f"Read {path}.\n{introduction(task, choice=False)}\n"
-        opening += f"Running {task.name} with learning off. Ctrl-C ends it."
-        meter = deploy(agent, task, feedback, minutes, [ran := Progress()], unattended, opening)
-    say("\n".join([f"Ran {ran.steps} steps{ran.last_game}.", *meter.report()]))
+    env = env or find_named(describe_taught(agent)["task"], path)
+    with as_service() if service else nullcontext():
+        with open_taught(agent, env, 0, options) as task:
+            if not (task.spec.robot or headless):
+                feedback = feedback or ("keyboard",)
+            opening = f"Read {path}.\n{introduction(task, choice=False)}\n"
+            opening += f"Running {task.name} with learning off. Ctrl-C ends it."
+            meter = deploy(agent, task, feedback, minutes, [ran := Progress()], unattended, opening)
+        say("\n".join([f"Ran {ran.steps} steps{ran.last_game}.", *meter.report()]))

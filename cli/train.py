@@ -48,8 +48,8 @@ if TYPE_CHECKING:
     "--feedback",
     metavar="SOURCE",
     multiple=True,
-    help="keyboard, terminal, gamepad, web[:HOST][:PORT] or simulated[:TRAINER]; may be repeated. "
-    "[default: keyboard]",
+    help="keyboard, terminal, gamepad, web[:HOST][:PORT], simulated[:TRAINER] or your own buttons "
+    "as FILE.py:make; may be repeated. [default: keyboard]",
 )
 @click.option("--minutes", type=float, help="How long to teach now. [default: 15]")
 @click.option("--seed", type=click.IntRange(0), metavar="N", help="[default: 0]")
@@ -81,6 +81,7 @@ def command(
     from dtamer.cli.teaching import Progress, print_outcome
     from dtamer.runtime.activities.lesson import give_lesson
     from dtamer.runtime.activities.teach import Sitting
+    from dtamer.runtime.activities.trust import note_buttons
 
     changes: dict[str, Any] = {"unattended": unattended}
     if minutes is not None:
@@ -89,6 +90,7 @@ def command(
         changes["headless"] = headless
     if feedback:
         changes["feedback"] = feedback
+        note_buttons(feedback)
     given = {name: value for name, value in fixed.items() if value is not None}
     if resume is not None:
         return print_outcome(resume, _resume(resume, changes, options, **given))
@@ -101,6 +103,7 @@ def _resume(path: Path, changes: dict[str, Any], options: "Options", **given: An
     from dtamer.cli.teaching import Progress
     from dtamer.runtime.activities.defaults import identity, refuse_changes
     from dtamer.runtime.activities.teach import next_sitting, resume
+    from dtamer.runtime.activities.trust import check_buttons
     from dtamer.runtime.errors import without_secrets
     from dtamer.runtime.storage.runlog import Run
 
@@ -116,5 +119,7 @@ def _resume(path: Path, changes: dict[str, Any], options: "Options", **given: An
         if not run.end.events:
             run.check_not_empty()
         sitting = replace(next_sitting(run), **changes)
+        if "feedback" not in changes:
+            check_buttons(sitting.feedback)
         choices = options.rate, learner, teach_by, say, env, options.env_args
         return resume(run, sitting, [Progress(sitting.virtual)], *choices)

@@ -33,7 +33,7 @@ def deploy(
     """
     if not minutes > 0:
         raise InputError(f"cannot run for {minutes:g} minutes: give over 0")
-    if any(name.startswith("simulated") for name in feedback):
+    if any(name.partition(":")[0] == "simulated" for name in feedback):
         raise InputError("nothing is taught here: leave out --feedback simulated")
     if task.spec.robot and not (feedback or unattended):
         feedback = ["terminal"] * (

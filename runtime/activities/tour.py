@@ -28,7 +28,7 @@ class Tour(Watcher):
 
     def __call__(self, task: Task) -> Path | None:
         """The recording, unless nobody is there or it shows too little."""
-        names = [name for name in self._sitting.feedback if not name.startswith("simulated")]
+        names = [name for name in self._sitting.feedback if name.partition(":")[0] != "simulated"]
         if not names or (names == ["keyboard"] and window_is_invisible()):
             return None
         window = None
@@ -38,7 +38,7 @@ class Tour(Watcher):
         task.select("image")
         recording = Recording(folder := default_recording(task.name), task)
         enough = max(ENOUGH_SECONDS, ENOUGH_FRAMES / task.spec.pace.rate)
-        keys = " or ".join(sorted({ENDS.get(name.partition(":")[0], name) for name in names}))
+        keys = " or ".join(sorted({ENDS.get(name.partition(":")[0], "good") for name in names}))
         advice = f"{BY_HAND} To finish, or to skip in the first {enough:.0f} s: {keys}."
         self._say(f"{task.name} has no encoder yet: show it the room. It will not move by itself.")
         self._say(f"{folder} will keep the frames, which may show people.")

@@ -8,12 +8,13 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from dtamer.runtime.errors import HIDDEN, NeedsFlags, texts_in
+from dtamer.runtime.service import state_folder
 from dtamer.runtime.tasks import open_task
 from dtamer.runtime.tasks.factory import is_factory, split
 from dtamer.runtime.tasks.interface import Task
@@ -22,6 +23,7 @@ from dtamer.runtime.userscode import locate_module
 
 # An argument that a task may import in its turn, as Gymnasium's adapters for Gym do.
 _LIKE_CODE = re.compile(r".+\.py(:\w+)?|[\w.]+:[^\W\d]\S*")
+_UNNAMED = "that would run code which you have not named, {}: if you trust it"
 _NO_NOTE = OSError, RuntimeError, ValueError  # there is no home folder, or no such place can be
 
 
@@ -51,11 +53,30 @@ def check_named(task: str | None, saved: Mapping[str, Any], typed: Mapping[str, 
             continue
         flags += ["--env-arg", f"{key}={value if isinstance(value, str) else json.dumps(value)}"]
     if unnamed:
-        cause = f"that would run code which you have not named, {', '.join(unnamed)}"
-        raise NeedsFlags(f"{cause}: if you trust it", flags)
+        raise NeedsFlags(_UNNAMED.format(", ".join(unnamed)), flags)
     if withheld:
         cause = f"the task's {', '.join(withheld)} was not stored"
         raise NeedsFlags(f"{cause}: with {HIDDEN} filled in", flags)
+
+
+def note_buttons(feedback: Sequence[str]) -> None:
+    for name in filter(is_factory, feedback):
+        _keep(name)
+
+
+def check_buttons(feedback: Sequence[str]) -> None:
+    """Raise NeedsFlags unless the sources that a run has stored may be opened."""
+    if unnamed := [name for name in feedback if is_factory(name) and not _is_named(name)]:
+        flags = [word for name in feedback for word in ("--feedback", name)]
+        raise NeedsFlags(_UNNAMED.format(", ".join(unnamed)), flags)
+
+
+def find_named(task: object, stored: Path) -> str | None:
+    """A task whose file is not in this folder may be in one above what has `stored` its name."""
+    if not (isinstance(task, str) and is_factory(task)) or split(task)[0].exists():
+        return None
+    places = (str(folder / task) for folder in stored.resolve().parents)
+    return next(filter(_is_named, places), None)
 
 
 def note_game(task: str) -> None:
@@ -91,6 +112,4 @@ def _note(code: str) -> Path:
         place = str(path.resolve())
     else:
         place, name = locate_module(code.rpartition(":")[0]), code
-    state = Path(os.environ.get("XDG_STATE_HOME", ""))
-    state = state if state.is_absolute() else Path.home() / ".local/state"
-    return state / "dtamer/named" / hashlib.sha256(ascii([place, name]).encode()).hexdigest()
+    return state_folder() / "named" / hashlib.sha256(ascii([place, name]).encode()).hexdigest()

@@ -9,7 +9,9 @@ from dtamer.runtime.control.events import Inbox, Kind, Watcher
 from dtamer.runtime.display.status import Status
 from dtamer.runtime.display.statusline import Commentary, StatusLine
 from dtamer.runtime.errors import InputError
+from dtamer.runtime.feedback.buttons import Buttons
 from dtamer.runtime.feedback.window import Window, open_window
+from dtamer.runtime.tasks.factory import is_factory
 from dtamer.runtime.tasks.interface import Task
 from dtamer.runtime.tasks.sdl import quieten_sdl, window_is_invisible
 
@@ -46,6 +48,8 @@ def open_sources(
     if source is not None:
         yield [status, source(inbox, status)]
         return
+    files = [name for name in dict.fromkeys(names) if is_factory(name)]
+    names = [name for name in names if name not in files]
     watchers: list[Watcher] = []
     remotes: list[str] = []  # the sources that a person can use with no window
     for name in dict.fromkeys(names):
@@ -65,29 +69,37 @@ def open_sources(
             case _:
                 raise InputError(
                     f"there is no feedback source {name!r}: "
-                    "choose keyboard, terminal, gamepad, web or simulated"
+                    "choose keyboard, terminal, gamepad, web, simulated or FILE.py:make"
                 )
-    if attended and not remotes and (headless or window_is_invisible()):
-        raise InputError(
-            f"{task.name} is a robot, and no one could stop it: add --feedback terminal, gamepad "
-            "or web, or let it move alone with --unattended, which train, run and record take"
-        )
-    if remotes or not headless or task.spec.robot:
-        watchers.append(status)
     with ExitStack() as stack:
+        buttons = [stack.enter_context(closing(Buttons(f, inbox, status.touring))) for f in files]
+        windowless = bool(remotes) or any(each.can_release or not attended for each in buttons)
+        if attended and not windowless and (headless or window_is_invisible()):
+            raise InputError(
+                f"{task.name} is a robot, and no one could stop it: add --feedback terminal, "
+                "gamepad, web or buttons that have stop and release, or let it move alone with "
+                "--unattended, which train, run and record take"
+            )
+        if windowless or not headless or task.spec.robot:
+            watchers += [status, *buttons]
         if not headless:
             try:
                 helper = stack.enter_context(open_window(task.name))
             except InputError:
-                if "keyboard" in names or not remotes:
+                if "keyboard" in names or not windowless:
                     raise
             else:
-                teaching = "keyboard" in names or bool(remotes)
+                teaching = "keyboard" in names or bool(remotes or buttons)
                 watchers.append(Window(helper, inbox, status, teaching))
-        if remotes:
-            wait = not task.spec.robot and all(name.startswith("web") for name in names)
-            watchers += _open_remotes(stack, remotes, inbox, status, wait)
-        if status in watchers and not any(isinstance(each, StatusLine) for each in watchers):
+        wait = not (task.spec.robot or files) and all(name.startswith("web") for name in names)
+        watchers += _open_remotes(stack, remotes, inbox, status, wait)
+        mute = buttons or "gamepad" in names  # not every pad rumbles
+        if "terminal" in names:
+            watchers.append(stack.enter_context(closing(StatusLine(STDIN, status, "R"))))
+        elif mute and os.name == "posix" and os.isatty(STDOUT):
+            release = "Back" if "gamepad" in names else "a button"
+            watchers.append(stack.enter_context(closing(StatusLine(STDOUT, status, release))))
+        elif status in watchers:
             watchers.append(Commentary(status))
         yield watchers
 
@@ -114,6 +126,3 @@ def _open_remotes(
         from dtamer.runtime.feedback import terminal
 
         yield stack.enter_context(terminal.open_terminal(STDIN, inbox, status))
-        yield stack.enter_context(closing(StatusLine(STDIN, status, terminal.RELEASE_KEY.upper())))
-    elif "gamepad" in names and os.name == "posix" and os.isatty(STDOUT):  # not every pad rumbles
-        yield stack.enter_context(closing(StatusLine(STDOUT, status, gamepad.RELEASE_KEY)))

@@ -13,10 +13,10 @@ from dtamer.runtime.control.events import Event, Inbox, Kind
 from dtamer.runtime.display.status import Status
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.feedback.helper import Helper, Relay, Uplink
+from dtamer.runtime.service import wait_for
 from dtamer.runtime.specs import ActionSpec, ContinuousActions, DiscreteActions, read_actions
 
 SOURCE, PROGRAM = "gamepad", "dtamer.runtime.feedback.gamepad"
-RELEASE_KEY = "Back"
 LET_GO = (-1, None)
 HINTS = {
     "SDL_JOYSTICK_ALLOW_BACKGROUND_EVENTS": "1",
@@ -160,20 +160,23 @@ class Gamepad(Relay):
 
 @contextmanager
 def open_gamepad(inbox: Inbox, status: Status) -> Iterator[Gamepad]:
-    with closing(Helper("the gamepad's process", PROGRAM)) as helper:
+    def find() -> list[str]:
         helper.send(status.actions.describe())
         if not (names := helper.wait()["pads"]):
             raise InputError(
                 "there is no gamepad: plug one in or pair it (on Linux, your user must be in the "
                 "group input), or use --feedback terminal or web"
             )
-        print(_help(names, status), flush=True)
+        return names
+
+    with closing(Helper("the gamepad's process", PROGRAM)) as helper:
+        print(_help(wait_for(find), status), flush=True)
         yield Gamepad(helper, inbox, status)
 
 
 def _help(pads: Sequence[str], status: Status) -> str:
     lines, actions = [f"Gamepad: {', '.join(pads)}"], status.actions
-    lines.append(f"Either shoulder: STOP   {RELEASE_KEY} (Select): release   Start: pause")
+    lines.append("Either shoulder: STOP   Back (Select): release   Start: pause")
     if status.teaching:
         explore = "" if status.in_study else "   top: exploring on / off"
         lines.append(f"Of the four buttons, bottom: good   right: bad   left: undo{explore}")
@@ -196,8 +199,13 @@ def main() -> None:
     os.environ["SDL_VIDEODRIVER"] = "dummy"  # pygame has no events without a video driver
     pygame.display.init()
     controller.init()
-    source = Pads(uplink.inbox, read_actions(uplink.first()))
-    uplink.say(pads=[pad.name for pad in source.pads])
+    while True:
+        actions = read_actions(uplink.first())
+        pygame.event.clear()  # which has SDL look for new pads
+        source = Pads(uplink.inbox, actions)
+        uplink.say(pads=[pad.name for pad in source.pads])
+        if source.pads:
+            break
     while True:
         if sent := uplink.listen():
             for pad in source.pads:

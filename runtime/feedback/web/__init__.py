@@ -4,14 +4,16 @@ import io
 import secrets
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from dtamer.runtime.control.events import Inbox, Watcher
 from dtamer.runtime.display.status import Status
 from dtamer.runtime.errors import require
 from dtamer.runtime.feedback.web.address import EVERYWHERE, LOOPBACK, listen, reachable
+from dtamer.runtime.service import is_service, kept_token, state_folder
 
 WHITE_ON_BLACK, PLAIN = "\x1b[97;40m", "\x1b[0m"
+SERVICE_PORT = 8000
 
 _kept: dict[str, tuple[int, str]] = {}  # by place: the port and token of a page that is waiting
 
@@ -23,10 +25,18 @@ def open_web(place: str, inbox: Inbox, status: Status, wait: bool) -> Iterator[W
         require(module, "web")
     from dtamer.runtime.feedback.web.server import serving
 
-    port, token = _kept.pop(place, (0, secrets.token_urlsafe(16)))
-    with listen(place, "web:", port) as listener, serving(listener, token, inbox, status) as remote:
-        host, port = listener.getsockname()
-        _announce([f"http://{name}:{port}/?token={token}" for name in reachable(host)])
+    service = is_service.get()
+    port, token = _kept.pop(place, (SERVICE_PORT * service, secrets.token_urlsafe(16)))
+    with ExitStack() as stack:
+        host, port = (listener := stack.enter_context(listen(place, "web:", port))).getsockname()
+        if service:
+            token = kept_token(file := state_folder() / f"token-{port}")
+        remote = stack.enter_context(serving(listener, token, inbox, status))
+        urls = [f"http://{name}:{port}/?token=" for name in reachable(host)]
+        if service and not sys.stdout.isatty():  # others may read a journal
+            print(f"Open {urls[0]}TOKEN, with the token that is in {file}")
+        else:
+            _announce([url + token for url in urls])
         if host == LOOPBACK:
             print(f"Only this computer can open it. For a phone: --feedback web:{EVERYWHERE}")
         else:

@@ -4,6 +4,7 @@ import re
 import socket
 
 from dtamer.runtime.errors import InputError
+from dtamer.runtime.service import wait_for
 
 LOOPBACK, EVERYWHERE = "127.0.0.1", "0.0.0.0"
 
@@ -16,7 +17,10 @@ def listen(place: str, flag: str, usual_port: int = 0) -> socket.socket:
             f"cannot read {flag}{place}: write {flag[:-1]}, {flag}PORT, {flag}HOST or "
             f"{flag}HOST:PORT, such as {flag}{EVERYWHERE}:8000"
         )
-    host = parts[2] or LOOPBACK
+    return wait_for(lambda: _bind(parts[2] or LOOPBACK, port))
+
+
+def _bind(host: str, port: int) -> socket.socket:
     try:
         return socket.create_server((host, port))
     except OSError as error:

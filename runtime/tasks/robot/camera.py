@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dtamer.runtime.errors import InputError, require
+from dtamer.runtime.service import wait_for
 from dtamer.runtime.specs import USUAL_RATE, Frame, check_frame
 from dtamer.runtime.tasks.footage import BrokenVideo, timed_frames
 
@@ -60,19 +61,23 @@ class Camera:
 
     def newest(self) -> Shot:
         """This waits for the first frame only, and raises whatever the camera has raised."""
-        self._ready.wait(FIRST_FRAME_SECONDS)
+        if not self._ready.is_set():
+            wait_for(self._await_first)
         if self._error is not None:
             raise self._error
-        if self._shot is None:
-            raise InputError(
-                f"the camera gave no frame in {FIRST_FRAME_SECONDS:g} s: check its cable, "
-                "and that no other program is using it"
-            )
+        assert self._shot is not None
         return self._shot
 
     def close(self) -> None:
         self._closed.set()
         self._thread.join(1.0)  # an unplugged camera may never return
+
+    def _await_first(self) -> None:
+        if not self._ready.wait(FIRST_FRAME_SECONDS):
+            raise InputError(
+                f"the camera gave no frame in {FIRST_FRAME_SECONDS:g} s: check its cable, "
+                "and that no other program is using it"
+            )
 
     def _work(self) -> None:
         try:
@@ -125,12 +130,7 @@ class Capture:
         os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
         self._cv2 = require("cv2", "camera")
         self._source = int(source) if str(source).isdecimal() else source
-        if not self._open():
-            raise InputError(
-                f"OpenCV cannot open the camera {source}: give its number (usually 0), a device, "
-                "a stream's URL or a video file; a Pi's ribbon camera needs picamera2 "
-                "(docs/robots.md)"
-            )
+        wait_for(self._open_first)
 
     def read(self) -> Reading:
         """The next frame as RGB. After a failure it is opened again, as OpenCV never does so."""
@@ -144,6 +144,14 @@ class Capture:
 
     def close(self) -> None:
         self._capture.release()
+
+    def _open_first(self) -> None:
+        if not self._open():
+            raise InputError(
+                f"OpenCV cannot open the camera {self._source}: give its number (usually 0), a "
+                "device, a stream's URL or a video file; a Pi's ribbon camera needs picamera2 "
+                "(docs/robots.md)"
+            )
 
     def _open(self) -> bool:
         """Only streams take a timeout. Without one, a silent link holds a read for 30 s."""

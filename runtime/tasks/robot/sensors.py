@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from dtamer.runtime.errors import InputError
+from dtamer.runtime.service import wait_for
 from dtamer.runtime.specs import Vector, check_vector
 
 FIRST_READING_SECONDS, RETRY_SECONDS = 10.0, 0.05
@@ -15,14 +16,7 @@ class Sensors:
 
     def __init__(self, task: str, read: Callable[[], Any]) -> None:
         self._read, self._what = read, f"what sensors() in {task} returned"
-        for _ in range(round(FIRST_READING_SECONDS / RETRY_SECONDS)):
-            if (reading := read()) is not None:
-                break
-            time.sleep(RETRY_SECONDS)
-        else:
-            raise InputError(
-                f"sensors() in {task} returned None for {FIRST_READING_SECONDS:g} s: return numbers"
-            )
+        reading = wait_for(lambda: self._first(task))
         self._keys = list(reading) if isinstance(reading, Mapping) else None
         self._keep(reading, None)
         self.names = tuple(map(str, self._keys or range(len(self.last))))
@@ -31,6 +25,15 @@ class Sensors:
         if (reading := self._read()) is not None:
             self._keep(reading, len(self.last))
         return self.last
+
+    def _first(self, task: str) -> Any:
+        for _ in range(round(FIRST_READING_SECONDS / RETRY_SECONDS)):
+            if (reading := self._read()) is not None:
+                return reading
+            time.sleep(RETRY_SECONDS)
+        raise InputError(
+            f"sensors() in {task} returned None for {FIRST_READING_SECONDS:g} s: return numbers"
+        )
 
     def _keep(self, reading: Any, length: int | None) -> None:
         if self._keys and isinstance(reading, Mapping):

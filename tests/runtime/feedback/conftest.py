@@ -10,6 +10,8 @@ import re
 import select
 import shutil
 import socket
+import sys
+import threading
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -61,8 +63,8 @@ class Robot:
 
 
 class Rig(Watcher):
-    def __init__(self, stack, capsys, monkeypatch):
-        self.stack, self.capsys, self.monkeypatch = stack, capsys, monkeypatch
+    def __init__(self, stack, capsys, monkeypatch, folder):
+        self.stack, self.capsys, self.monkeypatch, self.folder = stack, capsys, monkeypatch, folder
         self.robot, self.inbox = Robot(), Inbox(VirtualClock())
         self.agent = Agent("catch", self.robot.spec.actions)
         self.events, self.steps = [], []
@@ -120,11 +122,11 @@ class Rig(Watcher):
 
 
 @pytest.fixture
-def rig(capsys, monkeypatch):
+def rig(capsys, monkeypatch, tmp_path):
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
     monkeypatch.setenv("TERM", "xterm")  # though the tests may run inside tmux
     with ExitStack() as stack:
-        yield Rig(stack, capsys, monkeypatch)
+        yield Rig(stack, capsys, monkeypatch, tmp_path)
 
 
 class Puppet:
@@ -254,6 +256,38 @@ class GamepadHand(Puppet):
         return self.call("felt") == word
 
 
+class ButtonsHand(TerminalHand):
+    """Works a user's buttons.py from another thread, and reads the status line."""
+
+    CODE = """
+import sys
+def make(good, bad, stop, release, undo, pause):
+    sys.modules["hand"].buttons = locals()
+    return sys.modules["hand"]
+"""
+
+    def __init__(self, rig):
+        super().__init__(rig)
+        rig.monkeypatch.setattr(feedback, "STDOUT", self.near)
+        rig.monkeypatch.setattr(sys, "path", [*sys.path])
+        rig.monkeypatch.chdir(rig.folder)
+        self.remote = SimpleNamespace(connected=lambda: True)
+        rig.monkeypatch.setitem(sys.modules, "hand", self.remote)
+        Path("buttons.py").write_text(self.CODE)
+        rig.stack.callback(super().vanish)
+
+    def press(self, button):
+        self.wall += 1
+        (thread := threading.Thread(target=self.remote.buttons[button])).start()
+        thread.join()
+
+    def vanish(self):
+        self.remote.connected = lambda: False
+
+    def come_back(self):
+        self.remote.connected = lambda: True
+
+
 class WebHand:
     """A finger on the real page, in Chromium at a phone's size."""
 
@@ -344,9 +378,10 @@ def hands(rig, request):
 
     def open_with_hands(*names):
         kinds = {"keyboard": KeyboardHand, "terminal": TerminalHand, "gamepad": GamepadHand}
+        kinds["buttons.py"] = ButtonsHand
         kinds["web"] = lambda rig: request.getfixturevalue("web_hand")
         assert "web" not in names or request.node.get_closest_marker("browser"), "mark it"
-        made = [kinds[name](rig) for name in names]
+        rig.hands = made = [kinds[name](rig) for name in names]
         rig.open(*names)
         for hand in made:
             hand.pick_up()

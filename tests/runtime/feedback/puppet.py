@@ -44,7 +44,7 @@ class Pad:
         self._sdl.SDL_JoystickOpen.restype = ctypes.c_void_p
         self._felt, self._rumble = None, self.RUMBLE(self._feel)
         start = gamepad.controller.init
-        gamepad.controller.init = lambda: (start(), self.attach())
+        gamepad.controller.init = lambda: (start(), "PUPPET_late" in os.environ or self.attach())
 
     def _feel(self, _, heavy, light):
         if heavy or light:
@@ -88,12 +88,12 @@ def serve(name, fingers, ready=lambda: None):
     """Calls are made between two turns of the process's loop, once `ready` has returned."""
     link = socket.socket(socket.AF_UNIX)
     link.connect(os.environ[f"PUPPET_{name}"])
-    turn, listen = threading.Lock(), Uplink.listen
+    turn, take = threading.Lock(), Uplink._take
 
-    def listen_and_give_way(uplink):
+    def take_and_give_way(uplink, seconds):
         turn.release()
         try:
-            return listen(uplink)
+            return take(uplink, seconds)
         finally:
             turn.acquire()
 
@@ -106,7 +106,7 @@ def serve(name, fingers, ready=lambda: None):
             link.sendall(json.dumps(result).encode() + b"\n")
 
     turn.acquire()
-    Uplink.listen = listen_and_give_way
+    Uplink._take = take_and_give_way
     threading.Thread(target=answer, daemon=True).start()
 
 

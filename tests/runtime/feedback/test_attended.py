@@ -45,31 +45,31 @@ def moves(tmp_path, monkeypatch):
 @pytest.mark.parametrize("seed", range(3))
 def test_whatever_comes_and_goes_it_moves_only_from_a_release_to_the_next_loss(seed, rig, hands):
     rig.use(["idle", "left", "right"], robot=True)
-    window, keys, pad = hands("keyboard", "terminal", "gamepad")
+    window, own, keys, pad = hands("keyboard", "buttons.py", "terminal", "gamepad")
 
     def unfocus():
         window.call("post", pygame.WINDOWFOCUSLOST, 0, 0, "")
 
-    def replug():
-        pad.vanish()
+    def replug(hand):
+        hand.vanish()
         yield rig.hears(Kind.LOST, 1)
-        pad.come_back()
+        hand.come_back()
         yield rig.hears(Kind.LOST, 0)
 
     def script():
         draw, released = random.Random(seed), False
         for _ in range(40):
-            applied, hand = len(rig.robot.applied), draw.choice([window, keys, pad])
+            applied, hand = len(rig.robot.applied), draw.choice([window, keys, pad, own])
             deed = draw.choice(["release", "release", "stop", "lose", "lose", "guide", "pause"])
             if deed in ("release", "stop"):
                 hand.press(deed)
                 yield rig.hears(Kind.STOP, deed == "stop")
-            elif deed == "lose" and hand is pad:
-                yield from replug()
+            elif deed == "lose" and hand in (pad, own):
+                yield from replug(hand)
             elif deed == "lose":
                 unfocus() if hand is window else keys.type(terminal.FOCUS_OUT)
                 yield rig.hears(Kind.LOST, UNFOCUSED)
-            elif deed == "guide":
+            elif deed == "guide" and hand is not own:
                 hand.hold(1)
                 yield rig.hears(Kind.GUIDE, 1)
                 hand.let_go(1)

@@ -13,9 +13,10 @@ from dtamer.runtime.control.events import Kind, Watcher
 pytestmark = pytest.mark.slow
 
 SOURCES = ["keyboard", "terminal", "gamepad", "web"]
+OWN = "buttons.py"  # a user's, which cannot guide
 
 
-@pytest.mark.parametrize("name", SOURCES)
+@pytest.mark.parametrize("name", [*SOURCES, OWN])
 def test_each_press_counts_once_is_acknowledged_and_can_be_undone(name, rig, hands):
     [hand] = hands(name)
 
@@ -27,7 +28,7 @@ def test_each_press_counts_once_is_acknowledged_and_can_be_undone(name, rig, han
             shown = hand.shown_time() if name == "web" else pressed
             hand.press(button)
             yield rig.hears(Kind.PRESS, value)
-            if name in ("terminal", "web"):  # the others' processes know no virtual clock
+            if name in ("terminal", "web", OWN):  # the others' processes know no virtual clock
                 assert shown - 0.051 <= rig.events[-1].t <= pressed + 0.051  # a step
             yield lambda word=word: hand.shows(word)
         hand.press("undo")
@@ -39,7 +40,7 @@ def test_each_press_counts_once_is_acknowledged_and_can_be_undone(name, rig, han
     assert {event.source for event in rig.events} == {name}
 
 
-@pytest.mark.parametrize("name", SOURCES)
+@pytest.mark.parametrize("name", [*SOURCES, OWN])
 def test_the_stop_holds_until_it_is_released(name, rig, hands):
     [hand] = hands(name)
 
@@ -86,12 +87,12 @@ def test_it_pauses_guides_and_turns_exploring_off(name, rig, hands):
     rig.run(script())
 
 
-@pytest.mark.parametrize("name", SOURCES[1:])
+@pytest.mark.parametrize("name", [*SOURCES[1:], OWN])
 def test_a_lost_remote_stops_the_robot_and_ends_its_guidance(name, rig, hands):
     [hand] = hands(name)
 
     def script():
-        hand.hold(1)
+        rig.inbox.put(Kind.GUIDE, "test", 1) if name == OWN else hand.hold(1)
         yield lambda: rig.steps and rig.steps[-1].guided
         hand.vanish()
         yield rig.hears(Kind.LOST, 1)
@@ -141,7 +142,7 @@ class SleepingClock(VirtualClock):
             super().nap(min(until, self.now() + longest), longest)
 
 
-@pytest.mark.parametrize("name", SOURCES)
+@pytest.mark.parametrize("name", [*SOURCES, OWN])
 def test_it_does_not_let_the_loop_sleep_through_a_press(name, rig, hands):
     rig.inbox.clock = clock = SleepingClock()
     [hand] = hands(name)

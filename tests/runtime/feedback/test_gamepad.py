@@ -1,5 +1,6 @@
 import pytest
 
+from dtamer.runtime import service
 from dtamer.runtime.agent.actor import StillActor
 from dtamer.runtime.control.events import Kind
 from dtamer.runtime.feedback import gamepad
@@ -51,3 +52,25 @@ def test_no_pad_gets_one_line(refused, tmp_path, monkeypatch):
     line = refused("train", "--env", "dtamer/Catch-v0", "--feedback", "gamepad", "--headless")
     assert "no gamepad: plug one in" in line
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.slow
+def test_a_service_waits_for_its_pad(rig, hands, monkeypatch):
+    def plug_in(seconds):
+        (pad := rig.hands[0]).pick_up()
+        pad.come_back()
+        pad.pick_up = lambda: None
+
+    monkeypatch.setenv("PUPPET_late", "1")
+    monkeypatch.setattr(service, "time", type("", (), {"sleep": plug_in}))
+    rig.use(["idle", "left", "right"], robot=True)
+    with service.as_service():
+        [pad] = hands("gamepad")
+
+    def script():
+        yield rig.turns(5)
+        assert "Waiting, as there is no gamepad" in rig.printed and not rig.robot.applied
+        pad.press("release")
+        yield lambda: rig.robot.moving
+
+    rig.run(script())

@@ -1,0 +1,76 @@
+"""Buttons of the user's own, which a function in their file sets up. See docs/boards.md."""
+
+import inspect
+import threading
+from collections.abc import Callable
+
+from dtamer.runtime.control.events import Inbox, Kind, Watcher
+from dtamer.runtime.errors import InputError
+from dtamer.runtime.tasks.factory import split
+from dtamer.runtime.userscode import describe, import_file, users_code
+
+BUTTONS = {
+    "good": (Kind.PRESS, 1.0),
+    "bad": (Kind.PRESS, -1.0),
+    "stop": (Kind.STOP, 1.0),
+    "release": (Kind.STOP, 0.0),
+    "undo": (Kind.UNDO, 0.0),
+    "pause": (Kind.PAUSE, 0.0),
+}
+
+
+class Buttons(Watcher):
+    """The function's parameters say which buttons there are. It gets a callback for each.
+
+    Any thread's exception counts as theirs, since a GPIO library calls back on one thread for all.
+    """
+
+    restless = True
+
+    def __init__(self, name: str, inbox: Inbox, touring: bool) -> None:
+        path, function = split(name)
+        self._name, self._inbox, self._lost, self._death = path.name, inbox, False, ""
+        if not path.is_file():
+            raise InputError(f"there is no file {path}: give the buttons' path in --feedback")
+        self._touring, others = touring, set(threading.enumerate())
+        make = getattr(import_file(path), function, None)
+        idle = inspect.iscoroutinefunction(make) or inspect.isgeneratorfunction(make)
+        has = set(inspect.signature(make).parameters if callable(make) and not idle else ())
+        if not (make and has and has <= BUTTONS.keys()) or ("release" in has and "stop" not in has):
+            raise InputError(
+                f"{path} needs a plain function such as {function}(good, bad, stop, release): its "
+                f"parameters are some of {', '.join(BUTTONS)}, and release only with stop"
+            )
+        self.can_release = "release" in has
+        self._hook, threading.excepthook = threading.excepthook, self._note_death
+        try:
+            with users_code(self._name):
+                self._made = make(**{button: self._callback(button) for button in has})
+        except BaseException:
+            threading.excepthook = self._hook
+            raise
+        self._threads = set(threading.enumerate()) - others
+
+    def poll(self) -> None:
+        if self._threads and not any(thread.is_alive() for thread in self._threads):
+            self._death = self._death or "every thread that it started has ended"
+        if self._death:
+            raise InputError(f"the buttons of {self._name} have died ({self._death})")
+        with users_code(self._name):
+            lost = not getattr(self._made, "connected", lambda: True)()
+        if lost != self._lost:
+            self._lost = lost
+            self._inbox.put(Kind.LOST, self._name, float(lost))
+
+    def close(self) -> None:
+        threading.excepthook = self._hook
+        with users_code(self._name):
+            getattr(self._made, "close", lambda: None)()
+
+    def _callback(self, button: str) -> Callable[..., None]:
+        """It ignores its arguments, such as the pin's number that some libraries pass."""
+        kind, value = (Kind.QUIT, 0.0) if self._touring and button == "good" else BUTTONS[button]
+        return lambda *_: self._inbox.put(kind, self._name, value)
+
+    def _note_death(self, failure: threading.ExceptHookArgs) -> None:
+        self._death = describe(failure.exc_value or failure.exc_type(), self._name)
