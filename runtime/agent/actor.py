@@ -38,6 +38,7 @@ class Actor:
         self.actions: Any = getattr(self.spec, "axes", list(self.spec.names))
         self.learning = self.explore = False
         self.ignored_presses = 0  # those past the limit on their rate
+        self.expected: float | None = None  # the last press as it was foreseen, from −1 to 1
         # These three are of the last step.
         self.features: Features = np.zeros(0, np.float16)
         self.sensors = NO_SENSORS

@@ -159,10 +159,11 @@ class Agent(Actor):
         """Learn from a press, positive for good, whose key went down at `t` on `act`'s clock."""
         value = min(max(checks.check_number(value, "the feedback"), -MAX_PRESS), MAX_PRESS)
         pressed = checks.check_time(t)
+        self.expected = None
         if not self._learns():
             return
         if self.timing.admit_press():
-            self.learner.feedback(value, pressed + self.timing.offset)
+            self.expected = self.learner.feedback(value, pressed + self.timing.offset)
         else:
             self.ignored_presses += 1
 

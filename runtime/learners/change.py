@@ -15,6 +15,11 @@ ALLOWANCE = 0.15  # by which a miss may exceed that
 REACH = 0.15  # the share of the earlier states that one contradiction puts out of date
 
 
+def expected(value: float, miss: float) -> float:
+    """The press that was foreseen, from −1 to 1."""
+    return math.copysign(1, value) * (1 - 2 * float(miss))
+
+
 def doubt_after(presses: Array, miss: float, limit: float) -> tuple[float, float]:
     """A CUSUM of the misses beyond the usual, and the time before which this press casts doubt.
 

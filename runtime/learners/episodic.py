@@ -143,13 +143,14 @@ class Episodic:
             self._waiting[-1] = t, state, before, nearest, repeats, guided
             self._shown = self._now if guided else self._shown
 
-    def feedback(self, value: float, t: float) -> None:
+    def feedback(self, value: float, t: float) -> float | None:
         """A press that is about no step is kept as a zero, for `undo` to take back."""
         if abs(t - self._now) >= PRESENCE:
             t, value = max(self._now, 0), 0
         returns = self._returns.copy()
         press = np.array((t, value, returns, *self._doubt(value, t)), PRESS)
         self._set_presses(np.append(self._presses[-MAX_PRESSES:], press))
+        return change.expected(value, float(press["miss"])) if press["miss"] >= 0 else None
 
     def rewards(self, state: Array, points: Array | None) -> Array:
         """Between two levels of an axis, the value is interpolated."""

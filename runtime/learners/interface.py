@@ -62,8 +62,8 @@ class Learner(Protocol):
     def applied(self, action: Any, guided: bool, learn: bool) -> None:
         """The last step took this action instead; `guided` if a person chose it."""
 
-    def feedback(self, value: float, t: float) -> None:
-        """Learn from a press made at time t."""
+    def feedback(self, value: float, t: float) -> float | None:
+        """Learn from a press made at time t. Return what it expected, −1 to 1, if it can say."""
 
     def rewards(self, state: Array, points: Array | None) -> Array | None:
         """The predicted feedback for each named action, or for each of these rows of points.

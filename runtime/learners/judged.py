@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dtamer.runtime.learners import ensemble, verdicts
+from dtamer.runtime.learners import change, ensemble, verdicts
 from dtamer.runtime.learners.credit import PAUSE, PRESENCE
 from dtamer.runtime.learners.habits import HAND_LAGS
 from dtamer.runtime.learners.interface import (
@@ -101,12 +101,14 @@ class Judged:
             if guided and self._kept and self.verdicts.total > 10:
                 self._time_hand()
 
-    def feedback(self, value: float, t: float) -> None:
+    def feedback(self, value: float, t: float) -> float | None:
         first, kept = np.split(self._checkpoints, [1])
         number, numbers = self.verdicts.serial + 1, kept["number"]
         kept = kept[number - numbers < CHECKPOINTS // 2 * (numbers & -numbers)][2 - CHECKPOINTS :]
         self._checkpoints = np.concatenate([first, kept, self._checkpoint(number)])
         self.verdicts.press(value, t, self._now)
+        press = self.verdicts.presses.rows[-1]
+        return change.expected(value, press["miss"]) if press["kind"] == verdicts.PRESS else None
 
     def rewards(self, state: Array, points: Array | None) -> Array:
         outputs = self._predict(state[None]).mean(0)[0]
