@@ -198,6 +198,8 @@ class Loop:
                 self._agent.feedback(event.value, event.t)
                 if self._agent.ignored_presses > ignored or not self._agent.learning:
                     return replace(event, kind=Kind.IGNORED)
+                if (expected := self._agent.expected) is not None:
+                    return replace(event, detail={**(event.detail or {}), "expected": expected})
             case Kind.UNDO:
                 return replace(event, value=float(self._agent.undo()))
             case Kind.PAUSE:

@@ -17,7 +17,7 @@ REACH = 0.15  # the share of the earlier states that one contradiction puts out 
 
 def expected(value: float, miss: float) -> float:
     """The press that was foreseen, from −1 to 1."""
-    return math.copysign(1, value) * (1 - 2 * float(miss))
+    return round(math.copysign(1, value) * (1 - 2 * float(miss)), 3)
 
 
 def doubt_after(presses: Array, miss: float, limit: float) -> tuple[float, float]:

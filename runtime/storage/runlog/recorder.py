@@ -226,7 +226,9 @@ class Recorder(Watcher):
             return row
         starts, detail = np.array(self._starts), json.loads(row.detail or "{}")
         ends = np.append(starts[1:], starts[-1:] + 1 / agent.rate)
-        detail.pop("credit", None)  # in a replay, another learner's
+        detail = {key: detail[key] for key in detail if key not in ("credit", "expected")}
+        if agent.expected is not None:  # in a replay, the row had another learner's
+            detail["expected"] = agent.expected
         if (weights := agent.learner.credit(starts, ends, row.t)) is not None:
             percents = (100 * weights / (weights.max(initial=0) or 1)).round().astype(int)
             detail["credit"] = percents[np.logical_or.accumulate(percents >= LEAST_CREDIT)].tolist()
