@@ -29,9 +29,7 @@ _KEY = re.compile(r"([?&](?=[\w%+-]{4,}(&|$))|(?<=[^/:]/)(?!h26\d)(?=[\w-]{16,}(
 _SETTING = re.compile(r"((?:passw(?:or)?d|pwd|-pw)=[\"']?)[^\s&;'\"]+", re.I)  # as GStreamer has
 _SECRET_NAME = re.compile(r"(?i).*(pass(w(or)?d|phrase|code)|pwd|api.?key|(access|api|auth).token)")
 # A game may call a number or a letter so. Only longer text is taken for a secret.
-_SECRET_TEXT = re.compile(
-    r"(?i)(.*[_-])?(pass|token|secret(.key)?|auth(orization)?|credentials)"
-)
+_SECRET_TEXT = re.compile(r"(?i)(.*[_-])?(pass|token|secret(.key)?|auth(orization)?|credentials)")
 
 
 class InputError(ValueError):
