@@ -1,6 +1,7 @@
 // An exported policy in JavaScript: npm install, then node play_policy.mjs FILE
 // Each line of input is one step's observation in JSON: [numbers], a picture as [row][column] of
 // greys or of [R, G, B], or {"image": picture, "sensors": [numbers]}.
+// A relative policy reads the pose from the numbers, so give those even if it sees only the picture.
 // Each line of output is the task's own action for it. An empty line begins a new game.
 import { readFile } from "node:fs/promises";
 import { createInterface } from "node:readline";
@@ -27,7 +28,7 @@ function picture(seen) {
 
 function inputs(seen) {
   if (about.observe === "state") return { observation: vector(seen) };
-  if (about.observe === "image") return { observation: picture(seen) };
+  if (about.observe === "image") return { observation: picture(seen.image ?? seen) };
   return { observation: picture(seen.image), sensors: vector(seen.sensors) };
 }
 
@@ -38,15 +39,37 @@ function ownAction(action) {
   return point;
 }
 
+const clip = (x, low, high) => Math.min(Math.max(x, low), high);
+const LEAD = 0.08; // of an axis's range: how far a command may be driven ahead of a blocked joint
+
+// A relative policy's speeds are added to the last command. The first is the pose.
+function move(point, last, seen) {
+  const { bounds, relative, pose_at, rest, speed, seconds } = about.relative;
+  return bounds.map(([low, high], axis) => {
+    const was = (last ?? rest)[axis];
+    const read = pose_at[axis] === null ? NaN : vector(seen.sensors ?? seen).data[pose_at[axis]];
+    const pose = Number.isFinite(read) ? read : was;
+    if (!last) return clip(pose, low, high);
+    const step = speed * seconds * (high - low);
+    const lead = Math.max(LEAD * (high - low), step);
+    const reach = [Math.min(was, pose - lead), Math.max(was, pose + lead)];
+    const driven = clip(was + step * point[axis], ...reach);
+    return clip(clip(relative[axis] ? driven : point[axis], low, high), was - step, was + step);
+  });
+}
+
 const forget = () => new Tensor("float32", new Float32Array(policy.inputMetadata.at(-1).shape[0]));
-let [memory, steps, action] = [forget(), 0, null];
+let [memory, steps, action, command] = [forget(), 0, null, null];
 for await (const line of createInterface({ input: process.stdin })) {
   if (!line) {
-    [memory, steps] = [forget(), 0];
+    [memory, steps, command] = [forget(), 0, null];
     continue;
   }
+  const seen = JSON.parse(line);
   if (steps++ % (about.options.repeat ?? 1) === 0) {
-    ({ action, next_memory: memory } = await policy.run({ ...inputs(JSON.parse(line)), memory }));
+    ({ action, next_memory: memory } = await policy.run({ ...inputs(seen), memory }));
   }
-  console.log(ownAction(action.data).join(" "));
+  const own = ownAction(action.data);
+  command = about.relative ? move(own, command, seen) : own;
+  console.log(command.join(" "));
 }

@@ -12,6 +12,8 @@ import gymnasium
 import numpy as np
 import onnxruntime
 
+LEAD = 0.08  # of an axis's range: how far a command may be driven ahead of a blocked joint
+
 
 def find(seen: Any, path: list[Any]) -> np.ndarray:
     """One part of an observation. A key such as an enum is known by its text."""
@@ -58,13 +60,32 @@ def inputs(env: gymnasium.Env, seen: Any, about: dict[str, Any]) -> dict[str, np
     return dict(zip(["observation", "sensors"], found, strict=False))
 
 
-def own_action(action: np.ndarray, about: dict[str, Any], space: gymnasium.Space) -> Any:
-    if action.ndim:
-        code = np.array(about["held"])
-        code[about["codes"]] = action
-    else:
-        code = about["codes"][action]
-    return np.array(code, space.dtype).reshape(space.shape)[()]
+def own_action(action: np.ndarray, about: dict[str, Any]) -> Any:
+    if not action.ndim:
+        return about["codes"][action]
+    point = np.array(about["held"])
+    point[about["codes"]] = action
+    return point
+
+
+def move(point: np.ndarray, last: Any, seen: Any, info: Any, about: dict[str, Any]) -> np.ndarray:
+    """A relative policy's speeds are added to the last command. The first is the pose."""
+    motion = about["relative"]
+    low, high = np.transpose(motion["bounds"])
+    pose = np.array(info.get("pos_agent", motion["rest"] if last is None else last), float)
+    for axis, at in enumerate(motion["pose_at"]):
+        if at is not None and np.isfinite(read := vector(seen, about["numbers"])[at]):
+            pose[axis] = read
+    if last is None:
+        return pose.clip(low, high)
+    step = motion["speed"] * motion["seconds"] * (high - low)
+    lead = np.maximum(LEAD * (high - low), step)
+    driven = (last + step * point).clip(
+        np.minimum(last, pose - lead), np.maximum(last, pose + lead)
+    )
+    return (
+        np.where(motion["relative"], driven, point).clip(low, high).clip(last - step, last + step)
+    )
 
 
 def make(task: str, typed: list[str], about: dict[str, Any]) -> gymnasium.Env:
@@ -111,11 +132,16 @@ def main(file: str, task: str, *typed: str) -> None:
     about = json.loads(policy.get_modelmeta().custom_metadata_map["dtamer"])
     env = make(task, list(typed), about)
     memory = np.zeros(policy.get_inputs()[-1].shape, np.float32)  # zeros at the start of a game
-    (seen, _), score, steps, over = env.reset(seed=0), 0.0, 0, False
+    (seen, info), score, steps, over = env.reset(seed=0), 0.0, 0, False
+    space, command = env.action_space, None
     while not over:
         if steps % about["options"].get("repeat", 1) == 0:
             action, memory = policy.run(None, inputs(env, seen, about) | {"memory": memory})
-        seen, reward, ended, timed_out, _ = env.step(own_action(action, about, env.action_space))
+        code = own_action(action, about)
+        if about.get("relative"):
+            code = command = move(code, command, seen, info, about)
+        typed_code = np.array(code, space.dtype).reshape(space.shape)[()]
+        seen, reward, ended, timed_out, info = env.step(typed_code)
         score, steps, over = score + float(reward or 0), steps + 1, ended or timed_out
     print(score)
 

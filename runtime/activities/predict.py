@@ -20,6 +20,7 @@ from dtamer.runtime.tasks.gym.pictures import read_rendering
 from dtamer.runtime.tasks.gym.spaces import describe_space
 from dtamer.runtime.tasks.gym.wrappers import watch_normalisers
 from dtamer.runtime.tasks.interface import join
+from dtamer.runtime.tasks.motion import Motion
 
 RENDERED = "pixels"  # where gymnasium.wrappers.AddRenderObservation puts the rendering
 
@@ -39,7 +40,25 @@ class Interface:
         self.normalised = self.spaces.get("normalised", False)
         held = about["held"] and np.array(about["held"], float if self.spaces else np.float32)
         self.controls = Controls(agent.spec, about["codes"], held)
+        self._relative, self._hides_state = about.get("relative"), False
+        if self.observe == "image" and (motion := self.motion()) and motion.sensed:
+            self.observe, self._hides_state = "both", True  # which is read for the pose alone
         self._reader: Any = self.spaces and ObservationReader(self.task, self.spaces)
+
+    def motion(self) -> Motion | None:
+        """A new one, if the agent's actions are speeds and the environment's are positions."""
+        try:
+            return Motion(**self._relative) if self._relative else None
+        except (TypeError, ValueError, IndexError) as error:
+            raise InputError("the agent's positions are damaged: use another copy") from error
+
+    def split(self, seen: Any) -> tuple[Observation, Any]:
+        """What the agent is given of an observation that has been read, and its state vector."""
+        if not isinstance(seen, Mapping):
+            if self._hides_state:
+                raise InputError('the agent moves from the present pose: pass its "sensors" too')
+            return seen, seen
+        return seen["image"] if self._hides_state else seen, seen["sensors"]
 
     def check(self, env: gymnasium.Env) -> None:
         """Refuse an environment that does not take the agent's actions, or draws it no picture."""
@@ -48,7 +67,9 @@ class Interface:
         spec, space = self.controls.spec, env.action_space
         axes = isinstance(spec, ContinuousActions) and [spec.low, spec.high]
         with suppress(ValueError):  # another shape
-            codes = map(self.controls.code, axes or range(len(spec.names)))
+            codes: Any = map(self.controls.code, axes or range(len(spec.names)))
+            if self._relative:
+                codes = np.transpose(self._relative["bounds"])
             if all(to_space(code, describe_space(space)) in space for code in codes):
                 return
         raise InputError(
@@ -56,10 +77,12 @@ class Interface:
             f"{space!s:.60}: give it the task that it was taught, and put other wrappers outside"
         )
 
-    def action(self, chosen: Any) -> Any:
+    def action(self, chosen: Any, motion: Motion | None, state: Any) -> Any:
         if chosen is None:  # from a robot's policy that is lost
             return None
         code = self.controls.code(chosen)
+        if motion:
+            code = motion.advance(code, motion.read(state), motion.seconds).astype(code.dtype)
         return to_space(code, self.spaces["action"]) if self.spaces else code
 
     def read(self, observation: Any, episode_start: Any = None) -> Batch:
@@ -108,16 +131,19 @@ class Player:
 
     def __init__(self, agent: Taught, interface: Interface) -> None:
         self._agent, self._repeat, self._steps = agent.player(), interface.repeat, 0
+        self._interface, self._motion = interface, interface.motion()
         self._check = watch_normalisers() if interface.normalised else None
 
-    def act(self, observation: Observation) -> Any:
+    def act(self, seen: Observation) -> Any:
+        """The environment's own action."""
+        observation, state = self._interface.split(seen)
         if self._check and self._steps == 1:
             self._check()
         decisions, since = divmod(self._steps, self._repeat)
         if not since:
             self._action = self._agent.act(observation, decisions / self._agent.rate)
         self._steps += 1
-        return self._action
+        return self._interface.action(self._action, self._motion, state)
 
 
 def predict(
@@ -135,7 +161,7 @@ def predict(
         player if isinstance(player, Player) and not start else Player(agent, interface)
         for player, start in zip(players, np.broadcast_to(starts, count), strict=True)
     )
-    actions = [interface.action(player.act(one)) for player, one in zip(players, seen, strict=True)]
+    actions = [player.act(one) for player, one in zip(players, seen, strict=True)]
     return np.array(actions) if batched else actions[0], players
 
 
@@ -151,13 +177,18 @@ def describe_interface(agent: Taught) -> dict[str, Any]:
     codes = list(named.values() if list(named) == spec.names else range(len(spec.names)))
     held = (settings.get("held_axes") or [0.0] * len(codes)) if spec.continuous else None
     described = {"codes": settings.get("action_codes", codes), "held": held}
+    described["relative"] = settings.get("relative")
     if spaces := settings.get("spaces"):
         reader = ObservationReader("", spaces)
         described["pictures"] = [
             {"path": part.path, "shape": part.shape, "layout": part.layout, "range": part.range}
             for part in reader.pictures
         ]
-        numbers = reader.flat if agent.sensor_count else []
+        numbers = (
+            reader.flat
+            if agent.sensor_count or (described["relative"] and reader.has_vector)
+            else []
+        )
         described["numbers"] = [{"path": part.path, "choices": part.choices} for part in numbers]
     return described | {"spaces": spaces}
 

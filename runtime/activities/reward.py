@@ -31,7 +31,7 @@ class TaughtReward(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
-        self._players, self._steps = [], 0
+        self._players, self._steps, self._motion = [], 0, self._interface.motion()
         self._see(observation)
         return observation, info
 
@@ -48,11 +48,15 @@ class TaughtReward(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
         if len(self._players) < self._stride:
             self._players.append(self._player())
         player = self._players[self._steps % self._stride]
-        seen = self._interface.read_one(observation, self.env)
+        seen, self._state = self._interface.split(self._interface.read_one(observation, self.env))
         player.act(seen, self._steps // self._stride / player.rate)
 
     def _value(self, player: Taught, action: Any) -> float:
         codes = self._interface.controls.codes
+        if motion := self._motion:  # a pose is worth what the speeds towards it are
+            pose = motion.read(self._state)
+            action = motion.towards(action, motion.origin(pose), motion.seconds)
+            motion.advance(action, pose, motion.seconds)
         if player.spec.continuous:
             return float(player.rewards([action[codes]])[0])
         values, taken = player.rewards(), [np.array_equal(np.ravel(c), action) for c in codes]
