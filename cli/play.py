@@ -1,6 +1,5 @@
 """dtamer play"""
 
-from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -27,14 +26,16 @@ def command(options: "Options", env: str | None, games: int, out: Path | None) -
     from dtamer.cli.teaching import quote
     from dtamer.runtime.activities.defaults import default_run
     from dtamer.runtime.activities.play import play
+    from dtamer.runtime.activities.trust import open_named
     from dtamer.runtime.storage.runlog import Run
-    from dtamer.runtime.tasks import DEFAULT_TASK, open_task
+    from dtamer.runtime.tasks import DEFAULT_TASK
 
     out = out or default_run("play")
     seed = secrets.randbits(31)  # a fixed one would give every visit the same games
-    with closing(open_task(env or DEFAULT_TASK, seed, options)) as task:
+    with open_named(env or DEFAULT_TASK, seed, options) as task:
         play(out, task, games, seed)
     with Run(out) as run:
         scores = " ".join(f"{game.score:.12g}" + CUT * game.cut for game in run.games())
     say(f"Wrote {out}. {f'Scores: {scores}' if scores else 'No game was finished.'}")
+    say(f"An agent can begin from these games: dtamer train --demos {quote(out)}")
     say(f"Next: dtamer report {quote(out)}")

@@ -25,8 +25,8 @@ NAMED = 30  # of the files skipped for one cause
     type=PATH,
     metavar="PATH",
     multiple=True,
-    help="In place of a task: a run, a recording, a folder of images, a video, .npy or .npz; "
-    "may be repeated.",
+    help="In place of a task: a run, a recording, a folder of images, a video, .npy, .npz, "
+    "a donkeycar tub or a LeRobot data set; may be repeated.",
 )
 @click.option("--arch", type=click.Choice(list(MINUTES)), default="places", show_default=True)
 @click.option(

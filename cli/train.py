@@ -66,6 +66,15 @@ if TYPE_CHECKING:
     metavar="AGENT|RUN",
     help="Go on teaching that agent, in a new run.",
 )
+@click.option(
+    "--demos",
+    type=PATH,
+    metavar="PATH",
+    multiple=True,
+    callback=lambda _, __, paths: paths or None,
+    help="Begin from demonstrations: a run of dtamer play, an .npz, a donkeycar tub or a LeRobot "
+    "data set; may be repeated.",
+)
 @click.option("--no-frames", is_flag=True, default=None, help="Keep no pictures in the run.")
 @task_options()
 def command(
@@ -110,6 +119,8 @@ def _resume(path: Path, changes: dict[str, Any], options: "Options", **given: An
     learner, teach_by, env = (given.pop(name, None) for name in ("learner", "teach_by", "env"))
     given |= without_secrets(replace(options, rate=None).given())
     given |= {"from": given.pop("start_from", None), "env": identity(env)}
+    if "demos" in given:
+        given["demos"] = [each.resolve().name for each in given["demos"]]
     with Run(path) as run:
         kept = run.settings | run.settings["options"] | run.described_agent()
         kept |= {"env": identity(kept["task"]), "out": path, "no_frames": not kept.get("frames")}

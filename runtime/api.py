@@ -116,6 +116,7 @@ def teach(
     seed: int = 0,
     out: str | os.PathLike[str] | None = None,
     start_from: str | os.PathLike[str] | None = None,
+    demos: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = (),
     headless: bool | None = None,
     frames: bool = True,
     unattended: bool = False,
@@ -130,12 +131,14 @@ def teach(
     sources: list[Any] = list(feedback) if isinstance(feedback, list | tuple) else [feedback]
     if not (sources and all(isinstance(source, str) for source in sources)):
         raise InputError('pass feedback as a name such as "keyboard" or "web", or a list of them')
-    if not all(isinstance(path, str | os.PathLike | None) for path in (out, start_from)):
-        raise InputError("pass out and start_from as paths")
+    shown: list[Any] = list(demos) if isinstance(demos, list | tuple) else [demos]
+    if not all(isinstance(path, str | os.PathLike | None) for path in (out, start_from, *shown)):
+        raise InputError("pass out and start_from as paths, and demos as one or a list of them")
     headless = "keyboard" not in sources if headless is None else headless
     sitting = Sitting(minutes, sources, headless, unattended=unattended is True)
     choices: dict[str, Any] = {"seed": seed, "encoder": encoder, "learner": learner, "delay": delay}
     choices |= {"teach_by": teach_by, "start_from": start_from, "frames": frames}
+    choices["demos"] = [Path(path) for path in shown if path is not None]
     folder = None if out is None else Path(out)
     run, _ = give_lesson(env, _task_options(options), sitting, print, folder, **choices)
     return Agent.load(run)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from dtamer.runtime.activities.defaults import Say, may_be_named, open_encoder, refuse_changes
+from dtamer.runtime.activities.demonstrate import show_again
 from dtamer.runtime.activities.rebuild import (
     Changes,
     check_not_behind,
@@ -76,8 +77,9 @@ def open_from(
         yield task, agent, {"from": name, "parent": parent, "game_seed": seed}
 
 
-def carried(run: Run, changes: Changes, say: Say, alone: bool = False) -> Agent:
-    """A new agent, as it is at the run's start: taught all that its ancestors were, or `alone`."""
+def carried(run: Run, changes: Changes, say: Say, since: float | None = None) -> Agent:
+    """A new agent, as it is at the run's start, or with nothing from before `since` minutes."""
+    alone = since is not None
     with ExitStack() as stack:
         chain = [run] if alone else open_chain(run, stack)
         agent = fresh_agent(run, changes, chain[0].settings["rate"])
@@ -86,11 +88,16 @@ def carried(run: Run, changes: Changes, say: Say, alone: bool = False) -> Agent:
         if "from" in chain[0].settings:
             cause = "" if alone else ", as an agent file has no log"
             say(f"What {chain[0].settings['from']!r} had been taught before is left out{cause}.")
+        if not since:
+            show_again(chain[0], agent)
+        elif "demos" in run.settings:
+            say(f"The demonstrations that {run.path} began with are left out.")
         for earlier, later in pairwise(chain):
             say(f"Taking in the {len(earlier.presses())} presses of {earlier.path}.")
             deque(retrace(earlier, agent), 0)
             agent.rate = later.settings["rate"]
             agent.begin_again()
+            show_again(later, agent)
     return agent
 
 

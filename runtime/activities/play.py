@@ -3,13 +3,14 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from dtamer.runtime.agent.actor import Actor, RandomActor
 from dtamer.runtime.control.clock import RealClock, VirtualClock
 from dtamer.runtime.control.ending import Ending
-from dtamer.runtime.control.events import Inbox, Watcher
+from dtamer.runtime.control.events import Inbox, Step, Watcher
 from dtamer.runtime.control.loop import Loop
 from dtamer.runtime.display.status import Status
 from dtamer.runtime.errors import InputError
@@ -18,7 +19,12 @@ from dtamer.runtime.feedback.window import Window, open_window
 from dtamer.runtime.storage.runlog import Recorder
 from dtamer.runtime.storage.runlog.folder import refuse_existing
 from dtamer.runtime.storage.runlog.format import describe_task
-from dtamer.runtime.tasks.interface import Task
+from dtamer.runtime.tasks.interface import Task, split
+
+
+class _Observer(Recorder):
+    def on_step(self, step: Step) -> None:
+        super().on_step(replace(step, sensors=split(step.observation)[1]))
 
 
 def play(
@@ -41,10 +47,13 @@ def play(
         raise InputError(f"{task.name} is a robot, which has no games to play: choose a game")
     inbox, spec = Inbox(VirtualClock() if headless else RealClock()), task.spec
     actor = RandomActor(spec.actions, seed, spec.pace.rate) if rehearsal else Actor(spec.actions)
+    if kept := "study" not in settings:  # all that an agent might observe, to begin from it
+        task.select("both" if task.offers[1:] else task.offers[0])
+        settings |= {"features": 0} | ({"frames": {"crop": None}} if "image" in task.offers else {})
     settings |= describe_task(task)
     status = Status(inbox, task, Actor(spec.actions), math.inf, scores)
     with Ending(inbox) as ending, _window(inbox, status, games, headless, source) as window:
-        recorder = Recorder.create(out, settings | {"seed": seed}, None)
+        recorder = (_Observer if kept else Recorder).create(out, settings | {"seed": seed}, None)
         reason = "error"
         try:
             player = "web" if source else "keyboard"

@@ -120,7 +120,7 @@ def check_not_behind(run: Run, saved: Snapshot) -> Position:
 def first_agent(run: Run, learner: str | None = None) -> Agent:
     """The run's agent before its first step. `learner` is to stand in for a retired one."""
     learner = learner or present_learner(run)
-    if "from" not in run.settings:
+    if not run.settings.keys() & {"from", "demos"}:
         return fresh_agent(run, Changes(learner))
     if not (file := run.path / FIRST).exists():
         raise InputError(
@@ -182,14 +182,14 @@ def retrace(
             f"{', '.join(new.names)}: leave it out, with dtamer replay --since 0"
         )
     for row, frame in excerpt(run, anew, since, until):
-        row, observation = _by_name(row, old, new) if moved else row, None
+        row, observation = by_name(row, old, new) if moved else row, None
         if anew and frame and isinstance(row, StepRow):
             observation = frame.observation(row.inputs(features)[1])
         _reenact(row, agent, observation)
         yield row, frame
 
 
-def _by_name(row: Row, old: ActionSpec, new: ActionSpec) -> Row:
+def by_name(row: Any, old: ActionSpec, new: ActionSpec) -> Any:
     """The row, for actions that include the old ones. A new axis was at rest."""
     if isinstance(row, StepRow):
         places: Any = [new.names.index(name) for name in old.names]

@@ -2,6 +2,7 @@
 
 import json
 import math
+import shutil
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -27,6 +28,7 @@ from dtamer.runtime.storage.runlog.folder import refuse_existing, why
 from dtamer.runtime.storage.runlog.format import (
     AGENT,
     NOVELTY,
+    SHOWN,
     START,
     Row,
     StepRow,
@@ -64,7 +66,7 @@ def replay(
         with open_taught(fresh_agent(run, changes), env, 0, options, may_grow=True) as opened:
             task, changes = describe_task(opened), changes._replace(actions=opened.spec.actions)
     same = changes == Changes() and since is None
-    agent = first_agent(run) if same else carried(run, changes, say, alone=since is not None)
+    agent = first_agent(run) if same else carried(run, changes, say, since)
     if same:
         check_frames(run, agent, say, run.settings["task"])
     anew = needs_frames(run, agent)
@@ -74,9 +76,13 @@ def replay(
     settings |= {"replay_of": run.path.resolve().name, "replayed_steps": steps}
     if not same and (since is not None or not run.parent):  # it begins untaught
         settings = {key: value for key, value in settings.items() if key not in ("from", "parent")}
+    if since:
+        settings.pop("demos", None)
     with atomic_folder(out) as partial:
         recorder = Recorder.create(partial, settings, agent)
         try:
+            if "demos" in settings and (run.path / SHOWN).exists():
+                shutil.copytree(run.path / SHOWN, partial / SHOWN)
             _log(retrace(run, agent, *span), agent, recorder, anew, span[0])
         except BaseException as error:
             recorder.release()

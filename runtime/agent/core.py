@@ -1,6 +1,6 @@
 """The Agent: observations and presses in, actions out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Self
@@ -17,12 +17,15 @@ from dtamer.runtime.learners import FOR_WAY, LEARNERS, find_learner
 from dtamer.runtime.learners.credit import parse_delay
 from dtamer.runtime.learners.interface import Array, Setup, prefixed, under
 from dtamer.runtime.learners.scaler import Scaler
+from dtamer.runtime.learners.shown import Shown
 from dtamer.runtime.specs import (
     MAX_SENSORS,
     USUAL_RATE,
+    Action,
     ActionSpec,
     Axes,
     ContinuousActions,
+    Frame,
     Observation,
     Pace,
     Vector,
@@ -131,6 +134,36 @@ class Agent(Actor):
             self._stream.previous = None
         return self._choose(sensors, now)
 
+    def see(self, image: Frame | None, sensors: Vector) -> Array:
+        """The state for the next observation of a demonstration."""
+        if self._stream and image is not None:
+            self.features = self._stream.encode(image)
+        return np.concatenate([self.features, sensors], dtype=np.float32)
+
+    def imitate(self, steps: Iterable[tuple[Array, Action, bool]]) -> None:
+        """Learn from states, the action shown in each, and whether an episode ends with it."""
+        learn = self.check_imitates()
+
+        def examples() -> Iterator[tuple[Array, Action]]:
+            for state, action, last in steps:
+                if self.sensor_count:
+                    self.scaler.update(state[-self.sensor_count :])
+                if last:
+                    self.new_episode()
+                yield state, self._to_unit(action)
+
+        self._shown.add(examples(), self._setup.idle, self.scaler)
+        self.new_episode()
+        learn()
+
+    def check_imitates(self) -> Callable[[], None]:
+        if self.learner.imitate is None:
+            raise InputError(
+                f"learner {self.settings['learner']} learns only from presses: to begin from "
+                "demonstrations, take judged or episodic"
+            )
+        return self.learner.imitate
+
     def rewards(self, points: Any = None) -> Vector:
         """The feedback that it predicts for the last observation given to `act`. Higher is better.
 
@@ -152,8 +185,7 @@ class Agent(Actor):
         """
         checked = self.spec.check(action)
         if self.has_acted:
-            unit = self._axes.to_unit(checked) if self._axes else checked
-            self.learner.applied(unit, guided, self._step_was_learned)
+            self.learner.applied(self._to_unit(checked), guided, self._step_was_learned)
 
     def feedback(self, value: float, t: float | None = None) -> None:
         """Learn from a press, positive for good, whose key went down at `t` on `act`'s clock."""
@@ -237,6 +269,7 @@ class Agent(Actor):
         if self.retired:  # which has learned nothing since
             return Snapshot(header, self._stored.arrays | arrays, retired=self.retired)
         arrays |= prefixed("learner.", self.learner.state())
+        arrays |= prefixed("shown.", self._shown.state())
         if self.sensor_count:
             arrays |= prefixed("scaler.", self.scaler.state())
         if self._stream and self._stream.previous is not None:
@@ -259,6 +292,7 @@ class Agent(Actor):
         if retired:
             self._stored: Snapshot = snapshot
         else:
+            self._shown.restore(under("shown.", arrays))
             self.learner.restore(under("learner.", arrays))
             self._step_was_learned = bool(header["step_was_learned"])
         if self.sensor_count:
@@ -274,8 +308,12 @@ class Agent(Actor):
     def _build(self, sensors: int) -> None:
         rng, scaler = np.random.default_rng(self.settings["seed"]), Scaler(sensors)
         setup = replace(self._setup, inputs=self._setup.inputs + sensors, sensors=sensors)
-        self.learner = self._make(replace(setup, rng=rng, standardise=scaler))
+        self._shown = Shown()
+        self.learner = self._make(replace(setup, rng=rng, standardise=scaler, shown=self._shown))
         self._rng, self.scaler, self.sensor_count = rng, scaler, sensors
+
+    def _to_unit(self, action: Action) -> Action:
+        return self._axes.to_unit(action) if self._axes else action
 
     def _learns(self) -> bool:
         if self.learning:

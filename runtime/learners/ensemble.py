@@ -95,12 +95,12 @@ class Ensemble:
         )
         return np.concatenate(parts, None) + self._decay * self.theta / (verdicts + PRIOR_VERDICTS)
 
-    def descend(self, gradient: Array) -> None:
+    def descend(self, gradient: Array, pace: float = 1) -> None:
         self.updates += 1
         self.momentum += (1 - BETA1) * (gradient - self.momentum)
         self.square += (1 - BETA2) * (gradient**2 - self.square)
         unbias = math.sqrt(1 - BETA2**self.updates) / (1 - BETA1**self.updates)
-        step = self._step_size * unbias
+        step = pace * self._step_size * unbias
         self.theta -= step * self.momentum / (np.sqrt(self.square) + EPSILON)
         share = max(1 - self._settings.averaging, 5 / (self.updates + 4))
         self.average += share * (self.theta - self.average)

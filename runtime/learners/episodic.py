@@ -31,6 +31,7 @@ SAME = 0.016  # the distance within which it is the same point
 STUCK, STUCK_PENALTY = 3.25, 10.0  # seconds of repetition, after which it costs this
 PATIENCE = 0.05  # presses a second, above which repetition has been praised, and costs nothing
 PRAISE = 2.5  # presses × κ that this needs with learning off, when a stray one is never put right
+IMITATION = 1.2  # the gain from the action of the nearest demonstrations
 MAX_PRESSES = 3000  # that can be undone
 PRESS = np.dtype([("t", "f8"), ("value", "f8"), ("returns", "f8", 3), *change.FIELDS])
 
@@ -63,6 +64,7 @@ class Episodic:
 
     def __init__(self, setup: Setup) -> None:
         self.settings = settings = Settings(**setup.settings)
+        self.shown = setup.shown
         self._setup, self._delay, count = setup, setup.delay or parse_delay(DELAY), setup.actions
         self.levels, self._idle = np.arange(count)[None], np.arange(count) == setup.idle
         if setup.continuous:
@@ -98,7 +100,7 @@ class Episodic:
 
     @property
     def attended(self) -> bool:
-        return not self._returns[2] or self._is_watched(self._now)
+        return not (self._returns[2] or len(self.shown)) or self._is_watched(self._now)
 
     def locate(self, state: Array) -> Array:
         return np.minimum(np.maximum(self._setup.standardise(state), -LIMIT), LIMIT) * self.scale
@@ -111,6 +113,8 @@ class Episodic:
         values, evidence, kernel = self._predict(point)
         uncertainty, last = (1 + evidence) ** -0.5, self._taken[0].copy()
         scores = values + self.persistence * last - settings.pessimism * uncertainty
+        if imitates := len(self.shown):
+            scores += IMITATION * self._votes(point)
         gaps = self._points[self.lag - 1 :] - point
         repeats = (np.einsum("ij,ij->i", gaps, gaps) < SAME**2).dot(self._taken[self.lag - 1 :])
         if repeats.any():
@@ -119,6 +123,8 @@ class Episodic:
         if (held := last > self._taken[self.hold - 1]).any():
             scores[held], explore = scores.max() + settings.persistence, False
         action = best = self._best(scores)
+        if imitates:  # it explores only where it expects to be scolded
+            explore &= values[best].mean() * math.sqrt(self._returns[1]) + self._returns[0] < 0
         if explore:
             gain = settings.pessimism + settings.optimism
             best = self._best(scores + gain * uncertainty)
@@ -137,7 +143,7 @@ class Episodic:
         return Choice(int(action.argmax()), scores / 2, action.argmax() != scores.argmax())
 
     def applied(self, action: Any, guided: bool, learn: bool) -> None:
-        self._taken[0] = nearest = self._best(-abs(self.levels - np.reshape(action, (-1, 1))))
+        self._taken[0] = nearest = self._nearest_levels(np.array([action]))[0]
         if learn:
             t, state, before, _, repeats, _ = self._waiting[-1]
             self._waiting[-1] = t, state, before, nearest, repeats, guided
@@ -151,6 +157,13 @@ class Episodic:
         press = np.array((t, value, returns, *self._doubt(value, t)), PRESS)
         self._set_presses(np.append(self._presses[-MAX_PRESSES:], press))
         return change.expected(value, float(press["miss"])) if press["miss"] >= 0 else None
+
+    def imitate(self) -> None:
+        """It looks the demonstrations up as it acts."""
+
+    def examples(self) -> tuple[Array, Array]:
+        """The demonstrations' points, on today's scale, and their one-hot levels."""
+        return self.locate(self.shown.states), self._nearest_levels(self.shown.actions)
 
     def rewards(self, state: Array, points: Array | None) -> Array:
         """Between two levels of an axis, the value is interpolated."""
@@ -206,6 +219,18 @@ class Episodic:
             gains = self.settings.lookahead * self.dynamics.effects.dot(self.head.slope(point))
             values += (gains[:, None] * self.levels).ravel()
         return values, evidence, kernel
+
+    def _votes(self, point: Array) -> Array:
+        """Each level's share of the demonstrations, by inverse distance weighting."""
+        points, levels = self.examples()
+        gaps = np.square(points - point).sum(1) + SAME**2
+        weights = np.square(np.square(gaps.min() / gaps))
+        return weights @ levels / weights.sum()
+
+    def _nearest_levels(self, actions: Array) -> Array:
+        """A row of one-hot levels for each action."""
+        gaps = abs(self.levels - actions.reshape(len(actions), -1, 1))
+        return (gaps.argmin(2)[..., None] == np.arange(gaps.shape[2])).reshape(len(actions), -1)
 
     def _best(self, scores: Array) -> Array:
         """One-hot levels."""

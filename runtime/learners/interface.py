@@ -1,6 +1,6 @@
 """What the Agent asks of a learner."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from dtamer.runtime.learners.credit import Delay
 from dtamer.runtime.learners.scaler import Scaler
+from dtamer.runtime.learners.shown import Shown
 from dtamer.runtime.specs import USUAL_RATE
 
 Array = NDArray[Any]
@@ -26,6 +27,7 @@ class Setup:
     sensors: int = 0  # how many of the inputs, the last ones, are the task's own numbers
     pixels: bool = False  # whether the others are pixels, and not an encoder's features
     standardise: Scaler = field(default_factory=lambda: Scaler(0))  # see Learner
+    shown: Shown = field(default_factory=Shown)  # the Agent fills it, and saves it
     settings: Mapping[str, Any] = field(default_factory=dict)  # as saved with the agent
 
 
@@ -55,6 +57,10 @@ class Learner(Protocol):
     @property
     def attended(self) -> bool:
         """While this is false, the sensors' scale is kept as it is."""
+
+    @property
+    def imitate(self) -> Callable[[], None] | None:
+        """What learns all of `setup.shown`, once that has grown; None if it cannot."""
 
     def act(self, state: Array, t: float, learn: bool, explore: bool) -> Choice:
         """Choose an action. With `learn`, also remember the step and do any updates now due."""

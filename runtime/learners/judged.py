@@ -21,6 +21,9 @@ CURVATURE = 0.3  # an axis's κ before teaching, and the least by which it acts
 PRECISION = 16.0  # of a point that is shown, which says far more than a press
 CHECKPOINTS = 96  # one for each of the last 48 presses, and ever fewer of the 150 before
 CATCH_UP = 150  # updates, at most, in an undo
+FIT_UPDATES, FIT_PACE = 2000, 0.5  # for demonstrations; the share of the step size, at first
+SHOWN_WORTH, SHOWN_PACE = 100.0, 0.25  # presses, of them all; the share of the step size after them
+PRIOR = 1.0
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,8 @@ class Judged:
     @property
     def attended(self) -> bool:
         """False once a person who has taught something has gone. All is then kept as it is."""
+        if len(self._setup.shown) and self.verdicts.heard == -math.inf:
+            return False
         return not self.verdicts.total or self._now <= self.verdicts.heard + PRESENCE
 
     def act(self, state: Array, t: float, learn: bool, explore: bool) -> Choice:
@@ -109,6 +114,13 @@ class Judged:
         self.verdicts.press(value, t, self._now)
         press = self.verdicts.presses.rows[-1]
         return change.expected(value, press["miss"]) if press["kind"] == verdicts.PRESS else None
+
+    def imitate(self) -> None:
+        """No undo goes back past this."""
+        self.verdicts.weigh(self._now)
+        for left in range(FIT_UPDATES, 0, -1):
+            self._descend(FIT_PACE * left / FIT_UPDATES)
+        self._checkpoints = self._checkpoint(0)
 
     def rewards(self, state: Array, points: Array | None) -> Array:
         outputs = self._predict(state[None]).mean(0)[0]
@@ -211,19 +223,23 @@ class Judged:
         return Choice(int(values.argmax()), values / (1 + self.settings.baseline))
 
     def _explore(self, greedy: Choice) -> Choice:
-        """Noise on axes, or trials of named actions. Both last long enough to be judged."""
+        """Noise on axes, or trials of named actions. Both last long enough to be judged.
+
+        After demonstrations, there is next to none until presses put its best action in doubt.
+        """
         settings, rng, count = self.settings, self._rng, self._setup.actions
-        approval = self._approval(greedy.action)
+        approval, imitates = self._approval(greedy.action), len(self._setup.shown)
         if self._setup.continuous:
             if rng.random() * settings.noise_seconds < self._period:
                 self._noise = rng.normal(0, settings.noise, count)
             point, curvature = self._top(self._outputs)
             early = 0.3 / (1 + (self.verdicts.total / 350) ** 4)  # as it is then too sure
             shown = 1 + self.verdicts.examples / settings.noise_examples
-            spread = np.sqrt((1 - approval + early) / (curvature * shown))
+            doubt = (1 - approval) ** 2 if imitates else 1 - approval + early
+            spread = np.sqrt(doubt / (curvature * shown))
             point = (point + spread * self._noise).clip(-1, 1).astype(np.float32)
             return Choice(point, greedy.values, bool(abs(point - greedy.action).max() > 0.5))
-        rate = settings.trials * (1 - settings.restraint * approval)
+        rate = settings.trials * (1 - (1 if imitates else settings.restraint) * approval)
         rate /= 1 + self.verdicts.total / settings.trial_half_life
         chance = rate * min(self._period, settings.trial_seconds)
         if self._now >= self._trial_end and rng.random() < chance:
@@ -244,15 +260,30 @@ class Judged:
             self._due = 0.0
 
     def _update(self, count: int) -> None:
-        buffer, settings = self.verdicts, self.settings
-        for _ in range(count if buffer.total else 0):
-            picks, batch = buffer.sample(settings.batch)
-            inputs = self._setup.standardise(batch.states)
-            mixed, hidden, outputs = self.head.forward(self.head.layers, inputs)
-            error, p = self.error(outputs, batch)
-            buffer.steps.rows["approval"][picks] = p.mean(0)
-            error /= settings.batch
-            self.head.descend(self.head.gradient(inputs, mixed, hidden, error, buffer.total))
+        for _ in range(count if self.verdicts.total else 0):
+            self._descend(SHOWN_PACE if len(self._setup.shown) else 1)
+
+    def _descend(self, pace: float) -> None:
+        """One step on a batch of verdicts and a batch of demonstrations, each by its worth."""
+        buffer, shown, size = self.verdicts, self._setup.shown, self.settings.batch
+        worth, gradients = buffer.total + SHOWN_WORTH * bool(len(shown)), []
+        if buffer.total:
+            picks, batch = buffer.sample(size)
+            gradient, buffer.steps.rows["approval"][picks] = self._gradient(batch)
+            gradients.append(buffer.total / worth * gradient)
+        if len(shown):
+            batch = verdicts.Batch.of_examples(*shown.sample(self._rng, size))
+            gradients.append(SHOWN_WORTH / worth * self._gradient(batch)[0])
+        self.head.descend(sum(gradients[1:], gradients[0]), pace)
+
+    def _gradient(self, batch: verdicts.Batch) -> tuple[Array, Array]:
+        """With each step's chance of approval."""
+        inputs = self._setup.standardise(batch.states)
+        mixed, hidden, outputs = self.head.forward(self.head.layers, inputs)
+        error, p = self.error(outputs, batch)
+        error /= len(inputs)
+        evidence = self.verdicts.total + PRIOR * len(self._setup.shown)
+        return self.head.gradient(inputs, mixed, hidden, error, evidence), p.mean(0)
 
     def _time_hand(self) -> None:
         """Where the guiding hand changes, see which lag puts that where the head would change."""

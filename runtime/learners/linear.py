@@ -28,7 +28,7 @@ class Linear:
     """
 
     version, continuous, sees_pixels = 1, False, True
-    attended = True
+    attended, imitate = True, None
 
     def __init__(self, setup: Setup) -> None:
         self.settings = Settings(**setup.settings)

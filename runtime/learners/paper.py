@@ -32,7 +32,7 @@ class Settings:
 
 class Paper:
     version, continuous, sees_pixels = 1, True, False
-    attended = True
+    attended, imitate = True, None
 
     def __init__(self, setup: Setup) -> None:
         self.settings = settings = Settings(**setup.settings)

@@ -66,7 +66,8 @@ class Plugin:
         make, self._continuous = self.own_class, setup.continuous
         self._name, self._actions = make.__name__, setup.actions
         self._standardise = setup.standardise
-        self._own = self._run("__init__", make, setup)
+        self._own, self._shown = self._run("__init__", make, setup), setup.shown
+        self.imitate = self._imitate if hasattr(self._own, "imitate") else None
 
     def act(self, state: Array, t: float, learn: bool, explore: bool) -> Choice:
         state, count = self._standardise(state).astype(np.float16), self._actions
@@ -115,6 +116,10 @@ class Plugin:
 
     def new_episode(self) -> None:
         self._call("new_episode")
+
+    def _imitate(self) -> None:
+        states = self._standardise(self._shown.states).astype(np.float16)
+        self._call("imitate", states, self._shown.actions.copy())
 
     def _call(self, method: str, *arguments: object) -> Any:
         function = getattr(self._own, method, None)

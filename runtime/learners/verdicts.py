@@ -53,6 +53,11 @@ class Batch(NamedTuple):
     judged: Array  # all the presses and examples that may be about it
     firm: Array  # 1 if it came just after a change of mind, when no press is put down to a lapse
 
+    @classmethod
+    def of_examples(cls, states: Array, actions: Array) -> "Batch":
+        none, one = np.zeros(len(states), "f4"), np.ones(len(states), "f4")
+        return cls(states, actions, none, none, none, one, one, none)
+
 
 class Verdicts:
     """The replay buffer."""

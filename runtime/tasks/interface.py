@@ -143,6 +143,13 @@ class Task:
         raise NotImplementedError
 
 
+def split(observation: Any) -> tuple[Frame | None, Vector]:
+    """The reverse of `join`, with no numbers for no sensors."""
+    if isinstance(observation, dict):
+        return observation["image"], observation["sensors"]
+    return (None, observation) if observation.ndim == 1 else (observation, np.zeros(0, np.float32))
+
+
 def join(image: Frame | None, sensors: Vector | None) -> Observation:
     """As Agent.act takes them."""
     if sensors is None:

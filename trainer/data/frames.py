@@ -6,6 +6,8 @@ import os
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,9 +17,11 @@ from dtamer.runtime.encoders.preprocess import preprocess, reduce
 from dtamer.runtime.errors import InputError, quote
 from dtamer.runtime.specs import USUAL_RATE, Crop, Frame
 from dtamer.runtime.storage import recording
+from dtamer.runtime.storage.demonstrations import find_source, reading
+from dtamer.runtime.storage.demonstrations.lerobot import INFO
 from dtamer.runtime.storage.recording import Origin
 from dtamer.runtime.storage.runlog import Run
-from dtamer.runtime.storage.runlog.format import LOG
+from dtamer.runtime.storage.runlog.format import LOG, SHOWN
 from dtamer.trainer.data.arrays import Unreadable, npz_members, read_npy, read_npz
 from dtamer.trainer.data.collect import Footage, Prepare
 from dtamer.trainer.data.images import VIDEOS, read_image, read_video
@@ -48,7 +52,7 @@ def read_frames(
     """
     paths = [paths] if isinstance(paths, Path) else paths
     for path in paths:
-        if not (path.exists() or _matches(path)):
+        if not (path.exists() or _matches(path) or (path.parent / INFO).exists()):
             raise InputError(f"{path} does not exist: {REMEDY}")
     scratch.mkdir(parents=True, exist_ok=True)
     with (
@@ -82,7 +86,7 @@ class _Reader:
     def read_named(self, path: Path) -> None:
         """One that the user gave, which must have frames, unless they have been read already."""
         before, again = len(self._spool.clips), path.resolve() in self._folders
-        if not path.exists():
+        if not path.exists() and _matches(path):
             self.read_some(path.parent, _matches(path))
         elif not again:
             self.read(path)
@@ -93,7 +97,9 @@ class _Reader:
     def read(self, path: Path, origin: Origin = LOOSE, stream: str = "") -> None:
         suffix, recorded = path.suffix.lower(), origin.frame_shape is not None
         try:
-            if path.is_dir():
+            if self._read_demonstrations(path):
+                pass
+            elif path.is_dir():
                 self._read_folder(path)
             elif not path.is_file():
                 raise Unreadable("not a file")
@@ -126,6 +132,23 @@ class _Reader:
                     self.read(folder / name, origin, stream)
             if len(self._spool.clips) > before and len(members) > 1:
                 found.append(stream)
+        self._note_streams(folder, found)
+
+    def _read_demonstrations(self, path: Path) -> bool:
+        """Each camera's episode is a clip. Return whether it is a source of those, with any."""
+        with reading(path):
+            if not ((source := find_source(path, self._skip)) and source.cameras):
+                return False
+            stride = max((source.rate or 0) / self._rate, 1)
+            for camera in source.cameras:
+                for episode, samples in groupby(source.read([camera]), attrgetter("episode")):
+                    due = (s for i, s in enumerate(samples) if i // stride > (i - 1) // stride)
+                    self._add((s.pictures[0] for s in due), LOOSE, (path, camera, episode))
+        if path.is_dir():
+            self._note_streams(path, list(source.cameras))
+        return True
+
+    def _note_streams(self, folder: Path, found: list[str]) -> None:
         if len(found) > 1:
             self.notes.setdefault(
                 tuple(found),
@@ -141,6 +164,8 @@ class _Reader:
         names = os.listdir(folder)
         if LOG in names:
             self._read_run(folder)
+            if SHOWN in names:
+                self._read_run(folder / SHOWN)
         elif recording.HEADER in names:
             parts = [name for name in names if name not in (recording.HEADER, recording.PREVIEW)]
             self.read_some(folder, parts, recording.read_origin(folder))

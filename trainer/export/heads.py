@@ -83,6 +83,12 @@ def _episodic(g: Graph, learner: episodic.Episodic, state: str, axes: int) -> Ou
     scores = g.Sub(
         g.Add(values, g.Mul(last, learner.persistence)), g.Mul(uncertainty, settings.pessimism)
     )
+    if len(learner.shown):
+        examples, shown = learner.examples()
+        gaps = g.Add(g.ReduceSumSquare(g.Sub(examples, point), [1], keepdims=0), episodic.SAME**2)
+        weights = g.Pow(g.Div(g.ReduceMin(gaps), gaps), 4.0)
+        votes = g.Div(g.MatMul(weights, shown * episodic.IMITATION), g.ReduceSum(weights))
+        scores = g.Add(scores, votes)
     counts = repeats(g, points, taken, point, len(learner.history), learner.lag, episodic.SAME)
     praised = g.Greater(g.MatMul(head.waiting, kernel), episodic.PRAISE * learner.press_size)
     scores = g.Sub(scores, g.Where(praised, 0.0, g.Gather(learner.penalties[0], counts)))

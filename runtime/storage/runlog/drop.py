@@ -7,13 +7,15 @@ from pathlib import Path
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.storage.agentfile import load_snapshot, save_snapshot
 from dtamer.runtime.storage.runlog.folder import connect, hold, why
-from dtamer.runtime.storage.runlog.format import AGENT, FIRST, LOG, RETIRED_AGENT
+from dtamer.runtime.storage.runlog.format import AGENT, FIRST, LOG, RETIRED_AGENT, SHOWN
 from dtamer.runtime.storage.runlog.reader import Run
 
 
 def drop_frames(path: Path) -> None:
     """The run keeps none from then on. If this is cut short, doing it again completes it."""
     Run(path).close()  # which refuses what is not a run
+    if (path / SHOWN).exists():
+        drop_frames(path / SHOWN)
     with hold(path):
         try:
             with closing(connect(path / LOG)) as log:

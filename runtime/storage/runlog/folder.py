@@ -59,7 +59,7 @@ def create(path: Path, settings: dict[str, Any], agent: Agent | None) -> None:
             if agent is not None:
                 snapshot = agent.snapshot()
                 save_snapshot(snapshot.at(Position()), partial / AGENT)
-                if "from" in settings:
+                if settings.keys() & {"from", "demos"}:
                     save_snapshot(snapshot, partial / FIRST)
     except (OSError, sqlite3.Error) as error:
         refuse_existing(path)  # another process was quicker

@@ -13,7 +13,8 @@ from dtamer.runtime.tasks.interface import Task
 FORMAT_VERSION = 3
 APPLICATION_ID = int.from_bytes(b"DTMR")
 LOG, AGENT, LOCK = "log.sqlite", "agent.npz", "lock"
-FIRST = "first-agent.npz"  # only in a run whose agent had been taught before
+FIRST = "first-agent.npz"  # only in a run whose agent had been taught or shown before
+SHOWN = "demonstrations"  # a run with no agent, in one that began from those
 RETIRED_AGENT = "retired-agent.npz"  # only in one that has gone on from a retired learner
 
 MAX_MINUTES = 600
@@ -46,7 +47,7 @@ CREATE TABLE events (
 
 class StepRow(NamedTuple):
     t: float
-    features: bytes  # of FEATURE, then the sensors; empty if the run has no agent
+    features: bytes  # of FEATURE, then the sensors; empty if the run keeps no observations
     chosen: Action
     applied: Action
     guided: bool

@@ -152,9 +152,9 @@ class Run(AbstractContextManager["Run"]):
     def steps(self, after: int = 0) -> Iterator[tuple[int, StepRow]]:
         """Each step past the first `after`, with its number."""
         query = f"SELECT step, {', '.join(StepRow._fields)} FROM steps WHERE step > ? AND step <= ?"
-        agent = self.settings["agent"]
+        kept = self.settings["agent"] or self.settings  # play by hand may keep observations too
         with self.reading():
-            features, sensors = (agent["features"], len(self.sensors)) if agent else (0, 0)
+            features, sensors = kept.get("features", 0), len(self.sensors) * ("features" in kept)
             width, t = FEATURE.itemsize * features + NUMBER.itemsize * sensors, -math.inf
             for number, *values in self._database.execute(query, (after, self.end.steps)):
                 values[2:4] = map(self._unpack, values[2:4])
