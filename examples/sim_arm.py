@@ -36,7 +36,7 @@ LOW, HIGH = np.transpose(list(JOINTS.values()))
 HOME, SCATTER = np.array([0, -20, 5, 85, 0, 20]), np.array([15, 10, 10, 10, 10, 10])  # degrees
 BEARINGS, DISTANCES = (-45, 45), (0.17, 0.30)  # of the ball from the base, in degrees and metres
 NEAR = 0.03  # metres from the fingertip to the ball's centre, which is 1 cm from its skin
-STEP_SECONDS, TRY_SECONDS = 0.05, 10.0
+STEP_SECONDS, FRAME_SECONDS, TRY_SECONDS = 0.1, 0.035, 10.0
 HEIGHT, WIDTH, NOISE = 96, 128, 3.0  # pixels, and grey levels
 GOAL = "Touch the red ball with the blue fingers."
 
@@ -76,11 +76,11 @@ class Table:
         self._data.mocap_pos[0] = far * math.cos(bearing), far * math.sin(bearing), 0.02
         mujoco.mj_forward(MODEL, self._data)
 
-    def advance(self, command: Array | None) -> None:
+    def advance(self, command: Array | None, seconds: float) -> None:
         """With no command, the servos keep their last."""
         if command is not None:
             self._data.ctrl[:] = np.radians(command)
-        mujoco.mj_step(MODEL, self._data, round(STEP_SECONDS / MODEL.opt.timestep))
+        mujoco.mj_step(MODEL, self._data, round(seconds / MODEL.opt.timestep))
 
     def readings(self) -> dict[str, float]:
         joints = dict(zip(JOINTS, self.pose.tolist(), strict=True))
@@ -131,7 +131,7 @@ class Arm:
     """As a real one does, it holds its last pose. A ball that it touches is put elsewhere."""
 
     actions = Axes(JOINTS)
-    teach_relative, teach_goal = True, GOAL
+    teach_relative, teach_goal, teach_rate = True, GOAL, 1 / STEP_SECONDS
     simulated_trainer = Onlooker
 
     def __init__(self, table: Table) -> None:
@@ -169,12 +169,12 @@ class Arm:
             with closing(self.table) as table:
                 due = time.perf_counter()
                 while not self._closed.wait(max(0.0, due - time.perf_counter())):
-                    table.advance(self._command)
+                    table.advance(self._command, FRAME_SECONDS)
                     if table.touches:
                         self.tries += 1
                         table.place_ball()
                     self._readings, self._frame = table.readings(), table.picture()
-                    due += STEP_SECONDS
+                    due += FRAME_SECONDS
         except Exception as error:  # dtamer hears of it through the camera
             self._error = error
 
@@ -203,7 +203,7 @@ class FastArm(gymnasium.Env):
         return self.table.readings(), {}
 
     def step(self, action: Array) -> tuple[dict[str, float], float, bool, bool, dict[str, Any]]:
-        self.table.advance(action)
+        self.table.advance(action, STEP_SECONDS)
         self._steps += 1
         touches, over = self.table.touches, self._steps == round(TRY_SECONDS / STEP_SECONDS)
         return self.table.readings(), float(touches), touches, over, {}

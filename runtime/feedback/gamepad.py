@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from typing import NamedTuple
 
 import numpy as np
 import pygame
@@ -41,17 +42,38 @@ DIRECTIONS = {
     pygame.CONTROLLER_BUTTON_DPAD_LEFT: ("left",),
     pygame.CONTROLLER_BUTTON_DPAD_RIGHT: ("right",),
 }
-# Each stick's direction and trigger: its name, its sign, and words in the axes that it suits.
-STICKS = {
-    pygame.CONTROLLER_AXIS_LEFTX: ("left stick across", 1, ("steer", "turn", "side")),
-    pygame.CONTROLLER_AXIS_LEFTY: ("left stick up", -1, ("forward", "speed", "drive", "main")),
-    pygame.CONTROLLER_AXIS_RIGHTX: ("right stick across", 1, ()),
-    pygame.CONTROLLER_AXIS_RIGHTY: ("right stick up", -1, ("lift",)),
-    pygame.CONTROLLER_AXIS_TRIGGERRIGHT: ("right trigger", 1, ("gas", "throttle", "grip")),
-    pygame.CONTROLLER_AXIS_TRIGGERLEFT: ("left trigger", 1, ("brake",)),
-}
+
+
+class Stick(NamedTuple):
+    """What moves one axis. Each of its parts, which are SDL's axes or buttons, has a sign."""
+
+    name: str
+    parts: dict[int, int]
+    suits: tuple[str, ...] = ()  # words in the names of axes
+    buttons: bool = False
+
+
+RIGHT, LEFT = pygame.CONTROLLER_AXIS_TRIGGERRIGHT, pygame.CONTROLLER_AXIS_TRIGGERLEFT
+STICKS = [
+    Stick("left stick across", {pygame.CONTROLLER_AXIS_LEFTX: 1}, ("steer", "turn", "side")),
+    Stick(
+        "left stick up", {pygame.CONTROLLER_AXIS_LEFTY: -1}, ("forward", "speed", "drive", "main")
+    ),
+    Stick("right stick across", {pygame.CONTROLLER_AXIS_RIGHTX: 1}),
+    Stick("right stick up", {pygame.CONTROLLER_AXIS_RIGHTY: -1}, ("lift",)),
+]
+TRIGGERS = [
+    Stick("right trigger", {RIGHT: 1}, ("gas", "throttle", "grip")),
+    Stick("left trigger", {LEFT: 1}, ("brake",)),
+]
+PAIRED_TRIGGERS = [Stick("right and left triggers", {RIGHT: 1, LEFT: -1}, TRIGGERS[0].suits)]
+UP, DOWN, WEST, EAST = DIRECTIONS
+D_PAD = [
+    Stick("D-pad up and down", {UP: 1, DOWN: -1}, buttons=True),
+    Stick("D-pad across", {EAST: 1, WEST: -1}, buttons=True),
+]
 FULL_TRAVEL, DEAD_ZONE = 32767, 0.2  # a stick at rest is never quite in the middle
-NOTCHES = 10  # each way, so that a trembling thumb is not a stream of events
+NOTCHES = 20  # each way, so that a trembling thumb is not a stream of events
 # The heavy motor, the light one, and milliseconds.
 GOOD, BAD, STOPPED, OTHER = (0.0, 1.0, 90), (1.0, 0.0, 220), (1.0, 1.0, 600), (0.4, 0.4, 60)
 
@@ -62,7 +84,7 @@ class Pads:
     def __init__(self, inbox: Inbox, actions: ActionSpec) -> None:
         self._inbox = inbox
         self._axes = actions if isinstance(actions, ContinuousActions) else None
-        self.sticks = assign_sticks(actions.names) if self._axes else {}
+        self.sticks = assign_sticks(self._axes) if self._axes else {}
         self.guides = dict.fromkeys(DIRECTIONS, 0)  # on axes, that is rest
         if isinstance(actions, DiscreteActions):
             self.guides = assign_directions(actions.names, actions.idle)
@@ -89,12 +111,10 @@ class Pads:
     def _read_sticks(self) -> list[float]:
         """How far each axis is pushed, from −1 to 1, by whichever pad pushes it the most."""
         shares = [0.0] * len(self._axes.names if self._axes else ())
-        for stick, axis in self.sticks.items():
-            travel = max((pad.get_axis(stick) for pad in self.pads), key=abs, default=0)
-            beyond = max(abs(travel) / FULL_TRAVEL - DEAD_ZONE, 0) / (1 - DEAD_ZONE)
-            shares[axis] = (
-                math.copysign(round(beyond * NOTCHES), travel * STICKS[stick][1]) / NOTCHES
-            )
+        for axis, stick in self.sticks.items():
+            travel = max((_travel(pad, stick) for pad in self.pads), key=abs, default=0)
+            beyond = max(abs(travel) - DEAD_ZONE, 0) / (1 - DEAD_ZONE)
+            shares[axis] = math.copysign(round(beyond * NOTCHES), travel) / NOTCHES
         return shares
 
     def _find_pads(self) -> None:
@@ -125,16 +145,20 @@ def assign_directions(actions: Sequence[str], idle: int | None = 0) -> dict[int,
     return named | dict(zip(free, rest, strict=False))
 
 
-def assign_sticks(axes: Sequence[str]) -> dict[int, int]:
-    """Each stick moves the axis whose name suits it, or else the next that has none."""
-    named: dict[int, int] = {}
-    for axis, name in enumerate(axes):
-        suited = (s for s, (*_, words) in STICKS.items() if any(w in name.lower() for w in words))
-        if (stick := next((stick for stick in suited if stick not in named), None)) is not None:
-            named[stick] = axis
-    free = (stick for stick in STICKS if stick not in named)
-    rest = (axis for axis in range(len(axes)) if axis not in named.values())
-    return named | dict(zip(free, rest, strict=False))
+def assign_sticks(actions: ContinuousActions) -> dict[int, Stick]:
+    """Each axis gets the stick that suits its name, or else the next that is free."""
+    two_way = (actions.low < actions.rest).all()
+    free, named = [*STICKS, *(PAIRED_TRIGGERS if two_way else TRIGGERS), *D_PAD], {}
+    for axis, name in enumerate(actions.names):
+        if suited := [stick for stick in free if any(word in name.lower() for word in stick.suits)]:
+            named[axis] = free.pop(free.index(suited[0]))
+    rest = (axis for axis in range(len(actions.names)) if axis not in named)
+    return named | dict(zip(rest, free, strict=False))
+
+
+def _travel(pad: controller.Controller, stick: Stick) -> float:
+    read, full = (pad.get_button, 1) if stick.buttons else (pad.get_axis, FULL_TRAVEL)
+    return sum(sign * read(part) for part, sign in stick.parts.items()) / full
 
 
 class Gamepad(Relay):
@@ -185,9 +209,10 @@ def _help(pads: Sequence[str], status: Status) -> str:
         held = (f"{DIRECTIONS[key][0]}: {actions.names[to]}" for key, to in guides)
         guiding = f"Hold the D-pad to guide. {'   '.join(held)}"
     else:
-        sticks = assign_sticks(actions.names).items()
-        moves = (f"{STICKS[key][0]}: {actions.names[to]}" for key, to in sticks)
-        guiding = f"To guide, {'   '.join(moves)}   D-pad: rest"
+        sticks = assign_sticks(actions)
+        moves = [f"{sticks[axis].name}: {actions.names[axis]}" for axis in sorted(sticks)]
+        moves += [f"{D_PAD[1].name}: rest"] * (D_PAD[1] not in sticks.values())
+        guiding = f"To guide, {'   '.join(moves)}"
     return "\n".join(lines + [guiding] * status.may_guide)
 
 

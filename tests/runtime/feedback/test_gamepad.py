@@ -1,6 +1,6 @@
 import pytest
 
-from dtamer.runtime import service
+from dtamer.runtime import Axes, service
 from dtamer.runtime.agent.actor import StillActor
 from dtamer.runtime.control.events import Kind
 from dtamer.runtime.feedback import gamepad
@@ -72,5 +72,27 @@ def test_a_service_waits_for_its_pad(rig, hands, monkeypatch):
         assert "Waiting, as there is no gamepad" in rig.printed and not rig.robot.applied
         pad.press("release")
         yield lambda: rig.robot.moving
+
+    rig.run(script())
+
+
+@pytest.mark.slow
+def test_six_axes_can_each_be_guided_both_ways(rig, hands):
+    rig.use(Axes(dict.fromkeys(["pan", "lift", "elbow", "flex", "roll", "gripper"], (-1, 1))))
+    [pad] = hands("gamepad")
+
+    def script():
+        for sign, trigger, other, key in [
+            (1, "RIGHT", "LEFT", "UP"),
+            (-1, "LEFT", "RIGHT", "DOWN"),
+        ]:
+            for stick, way in {"LEFTX": 1, "RIGHTY": -1, "LEFTY": -1, "RIGHTX": 1}.items():
+                pad.push(stick, sign * way * 19660)
+            pad.push(f"TRIGGER{trigger}", 32767)
+            pad.push(f"TRIGGER{other}", -32768)
+            pad.call("button", f"DPAD_{key}", 1)
+            wanted = [sign * share for share in (0.5, 0.5, 0.5, 0.5, 1, 1)]
+            yield lambda wanted=wanted: rig.steps and rig.steps[-1].applied.tolist() == wanted
+            pad.call("button", f"DPAD_{key}", 0)
 
     rig.run(script())
