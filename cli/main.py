@@ -40,6 +40,9 @@ def one_line_errors(typed: list[str]) -> Iterator[None]:
     except Exception as error:
         from dtamer.runtime import errors
 
+        if isinstance(error, errors.NotBegun):
+            click.echo(error)
+            raise click.exceptions.Exit from error
         if isinstance(error, errors.NeedsFlags):
             command = errors.command_line(["dtamer", *typed, *error.flags])
             raise Refusal(f"{error.cause}, run {command}") from error

@@ -39,6 +39,10 @@ class InputError(ValueError):
         super().__init__(without_secrets(message))
 
 
+class NotBegun(InputError):
+    """The person quit on the window's first page. To a command, that is no fault."""
+
+
 class NeedsFlags(InputError):
     """The same command would work with these `flags` added. `cause` leads up to them."""
 

@@ -70,7 +70,8 @@ def give_lesson(
         read = taught or (agent.encoder and f"encoder {agent.encoder.name}")
         opening = f"Read {read}.\n" * bool(read)
         opening += announce(task, agent, sitting, out, by_flags and not taught)
-        return out, teach(out, task, agent, sitting, watchers, frames, opening, **settings)
+        free = not (taught or demos or choices.get("learner") or choices.get("teach_by"))
+        return out, teach(out, task, agent, sitting, watchers, frames, opening, free, **settings)
 
 
 @contextmanager

@@ -88,7 +88,7 @@ def last_agent(run: Run, kind: type[A], warn: Say = lambda line: None) -> A:
                 f"The agent of {run.path} is as it was last saved, without the {later} presses "
                 "after that. dtamer replay teaches one with them all."
             )
-    agent.timing.may_restart = True
+    agent.timing.may_restart = agent.learning = True  # it may have crashed as it showed its best
     return agent
 
 
@@ -187,6 +187,7 @@ def retrace(
             observation = frame.observation(row.inputs(features)[1])
         _reenact(row, agent, observation)
         yield row, frame
+    agent.learning = True
 
 
 def by_name(row: Any, old: ActionSpec, new: ActionSpec) -> Any:
@@ -234,7 +235,10 @@ def _reenact(row: Row, agent: Agent, observation: Observation | None = None) -> 
         agent.undo()
     elif row.kind == Kind.EXPLORE:
         agent.explore = bool(row.value)
+    elif row.kind == Kind.BEST:
+        agent.learning = not row.value
     elif row.kind == Kind.RATE:
         agent.rate = Pace(row.value).rate
     elif row.kind == START:
+        agent.learning = True
         agent.new_episode()

@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NoReturn
 
-from dtamer.runtime.activities.defaults import Say, check_encoder
+from dtamer.runtime.activities.defaults import Say, check_encoder, new_agent
 from dtamer.runtime.activities.rebuild import last_agent, move_on
 from dtamer.runtime.activities.taught import describe_taught, open_taught
 from dtamer.runtime.activities.trust import check_named
+from dtamer.runtime.activities.welcome import wait_to_begin
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.control.clock import RealClock, VirtualClock
 from dtamer.runtime.control.ending import Ending
@@ -19,8 +20,12 @@ from dtamer.runtime.control.loop import Loop
 from dtamer.runtime.control.meter import Meter
 from dtamer.runtime.display.introduction import introduction
 from dtamer.runtime.display.statusline import tell
+from dtamer.runtime.encoders.encoder import VECTOR
 from dtamer.runtime.errors import InputError, quote
 from dtamer.runtime.feedback import Source, open_sources
+from dtamer.runtime.feedback.simulated import Simulated
+from dtamer.runtime.feedback.window import Window
+from dtamer.runtime.specs import WAYS
 from dtamer.runtime.storage.runlog import Recorder, Run
 from dtamer.runtime.storage.runlog.folder import refuse_existing
 from dtamer.runtime.storage.runlog.format import MAX_MINUTES, EventRow, describe_task
@@ -28,8 +33,10 @@ from dtamer.runtime.storage.runlog.recorder import RunFull, how_to_go_on
 from dtamer.runtime.tasks import BORROWED
 from dtamer.runtime.tasks.interface import Task
 from dtamer.runtime.tasks.options import Options
+from dtamer.runtime.tasks.sdl import window_is_invisible
 
 DEFAULT_MINUTES = 15.0
+SHOWING_SECONDS = 30.0  # at most, of its best at the end; a script needs the command to end
 KEEPS_FRAMES = (
     "The run keeps the camera's frames, which may show people, at up to 77 kB a step. "
     "dtamer drop-frames {} deletes them, and a run begun with --no-frames keeps none."
@@ -76,26 +83,30 @@ def teach(
     watchers: Sequence[Watcher] = (),
     frames: bool = True,
     opening: str = "",
+    choose_way: bool = False,
     **settings: Any,
 ) -> Meter:
     """Teach an agent into a new run. `settings` are logged with the usual ones.
 
-    `opening` is printed once nothing can be refused any more.
+    `opening` is printed once the sources are open. With `choose_way`, the person at the window may
+    have an untaught agent replaced by one for the other way of teaching.
     """
     refuse_existing(out)
     check_encoder(agent.encoder, task)
     settings |= describe_task(task)
     if frames and agent.encoder:
         settings["frames"] = {"crop": agent.encoder.crop}
-    with _prepare(task, agent, sitting, agent.settings["seed"]) as perform:
-        return perform(Recorder.create(out, settings, agent), watchers, opening)
+    ways = WAYS if choose_way and not agent.has_acted else ()
+    with _prepare(task, agent, sitting, agent.settings["seed"], opening, ways) as (agent, perform):
+        return perform(Recorder.create(out, settings, agent), watchers)
 
 
 def announce(task: Task, agent: Agent, sitting: Sitting, out: Path, choice: bool) -> str:
     """A participant is not told the learner, which would give the condition away."""
     pupil = "" if sitting.rules else f" to learner {agent.settings['learner']}"
     plan = f"for {sitting.minutes:.4g} min ({', '.join(sitting.feedback)}) into {out}"
-    return f"{introduction(task, choice)}\nTeaching {task.name}{pupil} {plan}."
+    goal = f"\nThe goal: {task.spec.goal}" * bool(task.spec.goal)
+    return f"{introduction(task, choice)}\nTeaching {task.name}{pupil} {plan}.{goal}"
 
 
 def next_sitting(run: Run) -> Sitting:
@@ -168,16 +179,15 @@ def resume(
         scores = [game.score for game in run.games()]
         presses = [press.value for press in run.presses() if not press.undone]
         run.close()  # SQLite folds its -wal file into the log only if the writer closes last
-        with (
-            open_taught(agent, env or run.settings["task"], seed, options) as task,
-            _prepare(task, agent, sitting, seed, run.seconds, scores, presses) as perform,
-        ):
-            if task.spec.pace.rate != agent.rate:
-                agent.rate = task.spec.pace.rate
-                recorder.add(EventRow(run.seconds, Kind.RATE, "dtamer", agent.rate))
+        with open_taught(agent, env or run.settings["task"], seed, options) as task:
             read = f"Read {run.path}, {run.seconds / 60:.1f} minutes in.\n"
             opening = read + announce(task, agent, sitting, run.path, choice=False) if say else ""
-            return perform(recorder, watchers, opening)
+            so_far = run.seconds, scores, presses
+            with _prepare(task, agent, sitting, seed, opening, (), *so_far) as (_, perform):
+                if task.spec.pace.rate != agent.rate:
+                    agent.rate = task.spec.pace.rate
+                    recorder.add(EventRow(run.seconds, Kind.RATE, "dtamer", agent.rate))
+                return perform(recorder, watchers)
     finally:
         recorder.release()
 
@@ -188,17 +198,22 @@ def _prepare(
     agent: Agent,
     sitting: Sitting,
     seed: int,
+    opening: str,
+    ways: Sequence[str],
     start: float = 0.0,
     scores: Sequence[float] = (),
     presses: Sequence[float] = (),
-) -> Iterator[Callable[[Recorder, Sequence[Watcher], str], Meter]]:
-    """Open all that might refuse, before anything is written, and yield the sitting to perform."""
+) -> Iterator[tuple[Agent, Callable[[Recorder, Sequence[Watcher]], Meter]]]:
+    """Before anything is written, open all that might refuse, and wait for the person.
+
+    Yield the agent for whichever of the `ways` they chose, and the sitting to perform.
+    """
     virtual = sitting.virtual and not task.spec.robot
     inbox = Inbox(VirtualClock(start) if virtual else RealClock(start), sitting.rules)
     meter = Meter(inbox.clock)
     until, headless = start + 60 * sitting.minutes, sitting.headless
 
-    def perform(recorder: Recorder, watchers: Sequence[Watcher], opening: str) -> Meter:
+    def perform(recorder: Recorder, watchers: Sequence[Watcher]) -> Meter:
         timed = [] if virtual else [meter]
         for source in sources:
             source.on_logging(recorder.path, recorder.receipt)
@@ -214,6 +229,13 @@ def _prepare(
         recorder.close(save=True)
         for source in sources:
             source.on_saved(recorder.path)
+        if window and ending.reason == "finished" and not (task.spec.robot or sitting.rules):
+            people = [each for each in sources if not isinstance(each, Simulated)]
+            ends = inbox.clock.now() + min(SHOWING_SECONDS, until - start)
+            agent.learning = False
+            agent.new_episode()
+            window.status.show_result(ends, task.spec.pace.rate)
+            Loop(agent, task, inbox, [ending, *people]).run(ends)
         return meter
 
     with (
@@ -232,7 +254,19 @@ def _prepare(
             unattended=sitting.unattended,
         ) as sources,
     ):
-        yield perform
+        watched = not (sitting.unattended or window_is_invisible())
+        window = next((each for each in sources if watched and isinstance(each, Window)), None)
+        if window and "keyboard" in sitting.feedback:
+            window.status.first_page, window.status.ways = True, ways
+            window.poll()
+            tell(f"{opening}\nPress Enter in the window to begin.".lstrip())
+            opening, chosen = "", wait_to_begin(inbox, sources)
+            if ways and ways[chosen] != agent.teach_by:
+                encoder, delay = agent.encoder or VECTOR, agent.settings["delay"]
+                agent = new_agent(task, encoder, seed, None, delay, ways[chosen])
+                tell(f"Teaching by {ways[chosen]}, to learner {agent.settings['learner']}.")
+            window.status.begin(agent)
+        yield agent, perform
 
 
 def _end_badly(recorder: Recorder, t: float, error: BaseException) -> NoReturn:

@@ -1,6 +1,6 @@
 """What passes between the loop and all that is around it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -37,6 +37,8 @@ class Kind(StrEnum):
     UNDO = "undo"  # as watchers see it, value: 1 if a press was taken back, else 0
     PAUSE = "pause"  # a toggle; as watchers see it, value: 1 if now paused, else 0
     EXPLORE = "explore"  # a toggle; as watchers see it, value: 1 if now allowed, else 0
+    BEST = "best"  # a toggle, of acting with learning off; as watchers see it, value: 1 if so
+    BEGIN = "begin"  # leaves the window's first page; value: which of its ways was chosen
     GUIDE = "guide"  # value: which of the spec's guides a person holds, or -1 once they let go
     RATE = "rate"  # value: -1 for slower, 1 for faster; as watchers see it, decisions a second
     PLACES = "places"  # a toggle, of showing what the encoder sees
@@ -81,7 +83,7 @@ class Step:
 class Rules(NamedTuple):
     """What a study's participant may do and see.
 
-    None may switch the agent's exploring, change the pace or look through the encoder.
+    None may switch the agent's exploring or learning, change the pace or look through the encoder.
     """
 
     guidance: bool = False
@@ -99,7 +101,7 @@ class Inbox:
     def allows(self, kind: Kind) -> bool:
         if self.rules is None:
             return True
-        barred = Kind.EXPLORE, Kind.RATE, Kind.PLACES
+        barred = Kind.EXPLORE, Kind.BEST, Kind.RATE, Kind.PLACES
         return self.rules.guidance if kind == Kind.GUIDE else kind not in barred
 
     def put(
@@ -115,6 +117,10 @@ class Inbox:
         if self.allows(kind):
             t = self.clock.now() if t is None else t
             self._queue.put(Event(kind, t, source, value, point, ticket, detail))
+
+    def put_back(self, events: Iterable[Event]) -> None:
+        for event in events:
+            self._queue.put(event)
 
     def drain(self) -> list[Event]:
         return [self._queue.get() for _ in range(self._queue.qsize())]

@@ -44,7 +44,7 @@ class Loop:
         self._guide: Action | None = None  # held now
         self._tap: Action | None = None  # held at some time since the last decision
         self._guide_changed = False  # since the last decision
-        self._score = 0.0
+        self._score, self._teaching = 0.0, bool(agent.learning)
 
     def run(self, until: float = math.inf, games: float = math.inf) -> None:
         """Step until the clock reads `until`, that many games have ended, or someone quits."""
@@ -62,6 +62,8 @@ class Loop:
         finally:
             self._task.stop()
             self._clock.set_paused(True)
+        if self._teaching and not self._agent.learning:  # or it would be saved so
+            self._hear(Event(Kind.BEST, min(self._clock.now(), until), "dtamer"))
 
     def _step(self) -> Step:
         agent, task, actions = self._agent, self._task, self._spec.actions
@@ -179,7 +181,8 @@ class Loop:
         for event in self._inbox.drain():
             if event.kind == Kind.RATE and self._spec.robot:
                 continue  # the world does not slow down for it
-            self._hear(event)
+            if event.kind != Kind.BEST or self._teaching:
+                self._hear(event)
             if event.kind == Kind.LOST and event.value:
                 self._hear(replace(event, kind=Kind.STOP))
 
@@ -214,6 +217,9 @@ class Loop:
             case Kind.EXPLORE:
                 self._agent.explore = not self._agent.explore
                 return replace(event, value=float(self._agent.explore))
+            case Kind.BEST:
+                self._agent.learning = not self._agent.learning
+                return replace(event, value=float(not self._agent.learning))
             case Kind.GUIDE:
                 self._steer(event)
             case Kind.RATE:

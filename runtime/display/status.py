@@ -22,6 +22,7 @@ WAYS = {
     "actions": "Press good or bad for each action, as soon as you see it.",
     "outcomes": "Wait to see how things turn out, then press good or bad.",
 }
+SAVED = "The run is saved. This is its best, with learning and exploring off."
 # What a person is told while the agent is lost. Each fits a status line of 80 columns.
 LOST_ROBOT = "Lost: check the lens and light, or take it back"
 LOST_GAME = "Lost: pretrain its encoder on pictures like this"
@@ -54,8 +55,10 @@ class Status(Watcher):
         self.guides, self.rate = self.actions.guides, task.spec.pace.rate
         self.teaching, self.may_explore = bool(agent.learning), bool(agent.explore)
         self.in_study = inbox.rules is not None
-        # In a study, the way of teaching could give the condition away.
-        self.way = WAYS.get(agent.teach_by or "", "") if self.teaching and not self.in_study else ""
+        self.goal = task.spec.goal if self.teaching else ""
+        self.best = False  # whether teaching has made way for a showing of its best
+        self.begin(agent)
+        self.ways: Sequence[str] = ()  # of teaching, which the window's `first_page` offers
         self.may_guide, self.show_score, self.show_predictions = inbox.rules or Rules(guidance=True)
         self.touring = isinstance(agent, StillActor)
         if isinstance(agent, StillActor):
@@ -63,7 +66,7 @@ class Status(Watcher):
         self.paced = not (self.robot or self.in_study)  # whether a person may change the rate
         self.has_sight = agent.sight is not None and not self.in_study
         self.sighted = False  # whether the picture is the agent's own, with its places
-        self._agent, self._clock, self._until = agent, inbox.clock, until
+        self._clock, self._until = inbox.clock, until
         self._view: View | None = None
         self.step: Step | None = None
         self.picture: Frame | None = None  # if `shows` is set
@@ -74,6 +77,15 @@ class Status(Watcher):
         self._loss = ""  # that stopped it
         self._presses = [GOOD if value > 0 else BAD for value in presses]  # those not undone
         self._draw = Picture(task.spec.observation.sensors)
+
+    def begin(self, agent: Actor) -> None:
+        """In a study, the way of teaching could give the condition away."""
+        self._agent, self.first_page = agent, False
+        self.way = WAYS.get(agent.teach_by or "", "") if self.teaching and not self.in_study else ""
+
+    def show_result(self, until: float, rate: float) -> None:
+        """Teaching is over and saved, and the agent plays on."""
+        self.teaching, self.best, self.way, self._until, self.rate = False, True, SAVED, until, rate
 
     def on_step(self, step: Step) -> None:
         self.step = step
@@ -92,8 +104,13 @@ class Status(Watcher):
             case Kind.PRESS:
                 self._presses.append(GOOD if event.value > 0 else BAD)
                 self._say(self._presses[-1])
+            case Kind.IGNORED | Kind.UNDO if self.best:
+                self._say("Not learning while it shows its best")
             case Kind.IGNORED:
                 self._say("Too many presses" if self.teaching else "Not learning")
+            case Kind.BEST:
+                self.best = bool(event.value)
+                self._say("Showing its best" if self.best else "Learning again")
             case Kind.UNDO:
                 if event.value and self._presses:
                     self._presses.pop()
@@ -137,13 +154,14 @@ class Status(Watcher):
         if self.paused:
             return "Paused"
         if step is None:
-            return "Starting"
+            return "Press Enter in the window" if self.first_page else "Starting"
         if step.stale:
             return "No picture"
         if step.waiting:
             return WAITING
         exploring = step.choice.exploring and not self.in_study  # it would show the condition
-        how = "Guided" if step.guided else "Exploring" if exploring else "Doing"
+        own = "Its best" if self.best else "Exploring" if exploring else "Doing"
+        how = "Guided" if step.guided else own
         return f"{how}: {'nothing' if step.applied is None else self.actions.label(step.applied)}"
 
     @property

@@ -33,12 +33,13 @@ class Commentary(Watcher):
     """Where there is no status line, prints when the task is kept idle or goes on, and why."""
 
     def __init__(self, status: Status) -> None:
-        self._status, self._way = status, status.way
+        self._status, self._way = status, ""  # as last printed
         self._stale = self._lost = False
 
     def poll(self) -> None:
-        tell(self._way)
-        self._way = ""
+        if self._status.way != self._way and not self._status.first_page:
+            self._way = self._status.way
+            tell(self._way)
 
     def on_step(self, step: Step) -> None:
         if step.stale != self._stale:

@@ -58,6 +58,8 @@ class Keyboard:
                 self._inbox.put(Kind.STOP, SOURCE, STOP_KEYS[event.key])
             case pygame.KEYDOWN if event.key in COMMANDS:
                 self._inbox.put(COMMANDS[event.key], SOURCE)
+            case pygame.KEYDOWN if event.unicode in ("?", "/"):  # one key, with Shift or without
+                self._inbox.put(Kind.BEST, SOURCE)
             case pygame.KEYDOWN if event.key == pygame.K_TAB:
                 if not pygame.key.get_mods() & (pygame.KMOD_ALT | pygame.KMOD_GUI):
                     self._inbox.put(Kind.PLACES, SOURCE)

@@ -28,6 +28,7 @@ KEYS = {
     **dict.fromkeys(["[", "\x1b[6~"], (Kind.RATE, -1.0)),
     **dict.fromkeys(["]", "\x1b[5~"], (Kind.RATE, 1.0)),
     "e": (Kind.EXPLORE, 0.0),
+    "?": (Kind.BEST, 0.0),
     RELEASE_KEY: (Kind.STOP, 0.0),
 }
 KEY = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1bO[@-~]|.", re.DOTALL)
@@ -222,7 +223,7 @@ def _help(status: Status) -> str:
         + "   [ ]: slower, faster" * status.paced
     ]
     if status.teaching:
-        explore = "" if status.in_study else "   E: exploring on / off"
+        explore = "" if status.in_study else "   E: exploring   ?: its best"
         lines.append(f"Up or +: good   Down or -: bad   Backspace: undo{explore}")
     if status.may_guide:
         guides = (f"{key} {name}" for key, name in zip(GUIDE_KEYS, status.guides, strict=False))

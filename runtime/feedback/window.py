@@ -61,7 +61,7 @@ class Window(Relay):
         self._notices = 0
         self._sign_ends = 0.0  # in wall time, which goes on during a pause
         self._sent: tuple[str, ...] = ()  # what else the last scene depended on
-        self._send()
+        self._picture = status.picture
 
     def on_step(self, step: Step) -> None:
         self._sent = ()

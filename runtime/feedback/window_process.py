@@ -1,17 +1,18 @@
 """The window's own process: it draws what it is sent, and sends back the keys."""
 
-from collections.abc import Callable
-
 import pygame
 
 from dtamer.runtime.child import Message
 from dtamer.runtime.control.events import UNFOCUSED, Kind
+from dtamer.runtime.display.status import WAYS
 from dtamer.runtime.display.window.scene import Scene
 from dtamer.runtime.display.window.screen import Screen
-from dtamer.runtime.display.window.view import button_at, draw_notice, draw_playing, draw_teaching
+from dtamer.runtime.display.window.view import BUTTONS, draw_notice, draw_playing, draw_teaching
+from dtamer.runtime.display.window.welcome import BEGIN, CARDS, draw_welcome
 from dtamer.runtime.feedback.helper import Uplink
 from dtamer.runtime.feedback.keyboard import SOURCE, Keyboard, PlayKeys
-from dtamer.runtime.specs import Frame
+from dtamer.runtime.feedback.mouse import Mouse
+from dtamer.runtime.specs import ContinuousActions, Frame
 
 # After these, the same scene is drawn again.
 EXPOSING = (
@@ -19,52 +20,76 @@ EXPOSING = (
     pygame.WINDOWSIZECHANGED,
     pygame.WINDOWFOCUSGAINED,
     pygame.WINDOWFOCUSLOST,
+    pygame.KEYDOWN,
+    pygame.MOUSEBUTTONDOWN,
 )
+CHOOSING, NOWHERE = (pygame.K_LEFT, pygame.K_RIGHT), pygame.Vector2(-1, -1)
 
 
 class Stage:
     """What the window shows now, and what its keys mean."""
 
     def __init__(self, uplink: Uplink, screen: Screen) -> None:
-        self._uplink, self._screen = uplink, screen
+        self._uplink, self._screen, self._inbox = uplink, screen, uplink.inbox
         self._phase = 0
-        self._keys: Keyboard | None = None  # a notice has none
-        self._clickable = self._robot = False
-        self._draw: Callable[[pygame.Surface], None] = lambda canvas: None
+        self._scene: Scene | None = None
+        self._picture: Frame | None = None
+        self._notice = "", ""  # which is shown if there is no scene
+        self._chosen: int | None = None  # the way, until the first page is left
+        self._hands: list[Keyboard | Mouse] = []
 
     def take(self, message: Message, picture: Frame | None) -> None:
         begins, self._phase = message["phase"] != self._phase, message["phase"]
         if "scene" not in message:
-            self._keys, self._clickable, self._robot = None, False, False
-            self._draw = lambda canvas: draw_notice(canvas, *message["page"])
+            self._scene, self._notice = None, message["page"]
             return
-        scene, inbox = Scene.from_json(message["scene"]), self._uplink.inbox
-        if begins and scene.games:
-            self._keys = PlayKeys(inbox, scene.actions)
-        elif begins:
-            self._keys = Keyboard(inbox, scene.actions, scene.keys_teach)
-        self._clickable, self._robot = scene.keys_teach and scene.teaching, scene.robot
-        draw = draw_playing if scene.games else draw_teaching
-        self._draw = lambda canvas: draw(canvas, scene, picture, pygame.key.get_focused())
+        self._scene = scene = Scene.from_json(message["scene"])
+        self._picture, actions = picture, scene.actions
+        if begins:
+            usual = [WAYS[way] for way in scene.ways].index(scene.way) if scene.ways else 0
+            self._chosen = usual if scene.first_page else None
+            keys = Keyboard(self._inbox, actions, scene.keys_teach)
+            self._hands = [PlayKeys(self._inbox, actions) if scene.games else keys]
+            if isinstance(actions, ContinuousActions) and scene.keys_teach:
+                self._hands.append(Mouse(self._inbox, actions, self._screen.on_canvas))
 
     def hear(self, event: pygame.Event) -> None:
-        key, inbox = event.key if event.type == pygame.KEYDOWN else None, self._uplink.inbox
-        if event.type == pygame.WINDOWFOCUSLOST and self._robot:
-            inbox.put(Kind.LOST, SOURCE, UNFOCUSED)
+        key, scene = event.key if event.type == pygame.KEYDOWN else None, self._scene
+        clicks = event.type == pygame.MOUSEBUTTONDOWN and event.button == pygame.BUTTON_LEFT
+        place = self._screen.on_canvas(event.pos) if clicks else NOWHERE
+        if event.type == pygame.WINDOWFOCUSLOST and scene and scene.robot:
+            self._inbox.put(Kind.LOST, SOURCE, UNFOCUSED)
         if key == pygame.K_F11:
             self._screen.switch_full()
-        elif event.type == pygame.MOUSEBUTTONDOWN and event.button == pygame.BUTTON_LEFT:
-            if self._clickable and (value := button_at(self._screen.on_canvas(event.pos))):
-                inbox.put(Kind.PRESS, SOURCE, value)
-        elif self._keys is not None:
-            self._keys.hear(event)
         elif key == pygame.K_ESCAPE or event.type == pygame.QUIT:
-            inbox.put(Kind.QUIT, SOURCE)
+            self._inbox.put(Kind.QUIT, SOURCE)
+        elif scene and self._chosen is not None:
+            self._choose(self._chosen, len(scene.ways), key, place)
+        elif scene:
+            for value, button in BUTTONS.items():
+                if button.collidepoint(place) and scene.keys_teach and scene.teaching:
+                    self._inbox.put(Kind.PRESS, SOURCE, value)
+            for hand in self._hands:
+                hand.hear(event)
         self._uplink.forward(phase=self._phase)
 
     def draw(self) -> None:
-        self._draw(self._screen.canvas)
+        canvas, scene, focused = self._screen.canvas, self._scene, pygame.key.get_focused()
+        if scene is None:
+            draw_notice(canvas, *self._notice)
+        elif self._chosen is not None:
+            draw_welcome(canvas, scene, self._chosen, focused)
+        else:
+            (draw_playing if scene.games else draw_teaching)(canvas, scene, self._picture, focused)
         self._screen.show()
+
+    def _choose(self, chosen: int, ways: int, key: int | None, place: pygame.Vector2) -> None:
+        for way in range(ways):
+            if key == CHOOSING[way] or CARDS[way].collidepoint(place):
+                self._chosen = way
+        if key in (pygame.K_RETURN, pygame.K_KP_ENTER) or BEGIN.collidepoint(place):
+            self._inbox.put(Kind.BEGIN, SOURCE, chosen)
+            self._chosen = None
 
 
 def main() -> None:

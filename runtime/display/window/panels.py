@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+import pygame
 from pygame import Rect
 
 from dtamer.runtime.display.pen import AMBER, BLUE, FAINT, INK, PAGE, RAISED, Pen, grid
@@ -11,18 +12,18 @@ from dtamer.runtime.display.status import GUIDE_KEYS, key_words, shares
 from dtamer.runtime.display.window.scene import Decision, Scene
 from dtamer.runtime.specs import ContinuousActions
 
-ACTIONS, SCORES = Rect(604, 88, 332, 236), Rect(604, 336, 332, 172)
+ACTIONS, SCORES = Rect(604, 88, 332, 236), Rect(604, 408, 332, 120)
 LIST = Rect(ACTIONS.left + 8, ACTIONS.top + 40, ACTIONS.width - 16, ACTIONS.height - 48)
-PLOT = Rect(SCORES.left + 16, SCORES.top + 40, SCORES.width - 32, SCORES.height - 48)
+PLOT = Rect(SCORES.left + 60, SCORES.top + 44, SCORES.width - 76, SCORES.height - 58)
 ROWS = 11  # of actions, in a column
-GAMES_LABELLED, LABEL_HEIGHT = 10, 18
+FEWEST_GAMES = 10  # for which the plot has room
 CAPS = {"up": "Up", "down": "Down", "left": "Left", "right": "Right", "fire": "Enter"}
 
 
 def draw_values(pen: Pen, names: Sequence[str], step: Decision, keys: str, bars: bool) -> None:
     """The actions and, with `bars`, each one's share of the choice."""
     values, roomy = shares(step.values), len(names) <= ROWS
-    for action, cell in enumerate(_cells(len(names))):
+    for action, cell in enumerate(action_cells(len(names))):
         name, value = names[action], values[action]
         size, ink = min(22, cell.height + 2), INK if action == step.applied else FAINT
         if action == step.applied:
@@ -45,7 +46,7 @@ def draw_axes(pen: Pen, actions: ContinuousActions, step: Decision | None, keys:
     """A slider for each axis, between the keys that push it to either end."""
     point = actions.rest if step is None or step.applied is None else np.array(step.applied)
     count, units = len(actions.names), actions.to_unit(point).tolist()
-    for axis, (cell, name) in enumerate(zip(_cells(count), actions.names, strict=True)):
+    for axis, (cell, name) in enumerate(zip(action_cells(count), actions.names, strict=True)):
         size, roomy = min(22, cell.height + 2), count <= ROWS
         track = Rect(0, 0, cell.width // (3 if roomy else 4), cell.height * 2 // 5)
         track.midright = cell.right - (80 if roomy else 20), cell.centery
@@ -68,7 +69,7 @@ def draw_play_keys(pen: Pen, scene: Scene) -> None:
     """The actions, each with the key that plays it by hand."""
     actions, step = scene.actions, scene.step
     words, roomy = key_words(actions.names), len(actions.names) <= ROWS
-    for action, cell in enumerate(_cells(len(words))):
+    for action, cell in enumerate(action_cells(len(words))):
         taken, size = step is not None and action == step.applied, min(24, cell.height - 2)
         name = "nothing" if words[action] == "noop" else actions.names[action]
         place = cell.left + (104 if roomy else 50), cell.centery
@@ -80,31 +81,28 @@ def draw_play_keys(pen: Pen, scene: Scene) -> None:
 
 
 def draw_scores(pen: Pen, scene: Scene) -> None:
-    """A column for each game, up or down from zero, the one being played in amber."""
-    if scene.robot:
-        pen.text("A robot has no score", 22, FAINT, center=SCORES.center)
-        return
+    """A dot for each finished game, from the lowest score at the bottom to the highest."""
+    *scores, now = scene.scores
     place = (SCORES.right - 16, SCORES.top + 14)
-    pen.text(f"Game {scene.game}: {_short(scene.scores[-1])}", 22, AMBER, topright=place)
-    shown = [score if math.isfinite(score) else 0.0 for score in scene.scores]
-    low, high = min(0.0, *shown), max(0.0, *shown)
-    span = PLOT.height - 2 * LABEL_HEIGHT
-    zero = PLOT.bottom - LABEL_HEIGHT + round(span * low / (high - low or 1))
-    width = PLOT.width // max(len(shown), GAMES_LABELLED)
-    pen.box(Rect(PLOT.left, zero, PLOT.width, 1), RAISED, 0)
-    for column, score in enumerate(shown):
-        height = 2 + round(span * abs(score) / (high - low or 1))
-        top = zero if score < 0 else zero - height
-        bar = Rect(PLOT.left + column * width, top, width * 4 // 5, height)
-        pen.box(bar, AMBER if column == len(shown) - 1 else BLUE, 0)
-        if len(shown) <= GAMES_LABELLED or column == len(shown) - 2:
-            y = bar.bottom + 9 if score < 0 else bar.top - 8
-            pen.text(_short(score), 17, center=(bar.centerx, y))
+    pen.text(f"Game {scene.game}: {_short(now)}", 22, AMBER, topright=place)
+    if not (scores := list(filter(math.isfinite, scores))):
+        return
+    low, high, room = min(scores), max(scores), PLOT.width / max(len(scores), FEWEST_GAMES)
+    heights = np.interp(scores, (low, high), (PLOT.bottom, PLOT.top)).tolist()
+    dots = [(PLOT.left + (game + 0.5) * room, y) for game, y in enumerate(heights)]
+    for score in (low, high):
+        y = round(heights[scores.index(score)])
+        pen.box(Rect(PLOT.left, y, PLOT.width, 1), RAISED, 0)
+        pen.text(_short(score), 18, FAINT, 50, midright=(PLOT.left - 4, y))
+    pygame.draw.aalines(pen.surface, FAINT, False, [dots[0], *dots])
+    for dot in dots:
+        pygame.draw.aacircle(pen.surface, BLUE, dot, 4 if room > 8 else 2)
+    pen.text(f"last {_short(scores[-1])}", 22, BLUE, topleft=(SCORES.left + 80, place[1]))
 
 
 def _short(score: float) -> str:
     return f"{score:.0f}" if abs(score) >= 100 else f"{score:.3g}"
 
 
-def _cells(count: int) -> list[Rect]:
+def action_cells(count: int) -> list[Rect]:
     return grid(LIST, count, ROWS, 44)

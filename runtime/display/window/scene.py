@@ -1,5 +1,6 @@
 """All that the window is told, beside the picture. To show more, add a field and draw it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any, NamedTuple, Self
 
@@ -38,7 +39,11 @@ class Scene:
     robot: bool
     teaching: bool
     touring: bool
+    goal: str
+    first_page: bool
+    ways: Sequence[str]
     way: str
+    best: bool
     in_study: bool
     may_guide: bool
     may_explore: bool
@@ -74,6 +79,7 @@ def scene_of(status: Status, sign: str, keys_teach: bool, games: int = 0) -> Sce
         "game": len(status.scores) + 1,
         "scores": [*status.scores[1 - GAMES_SHOWN :], score],
         "step": step and _decision(step),
+        "goal": status.goal * status.first_page,
         "lost_remotes": sorted(status.lost_remotes),
     }
     rest = (field.name for field in fields(Scene) if field.name not in own)

@@ -50,10 +50,9 @@ class Screen:
         else:
             self._window.set_windowed()
 
-    def on_canvas(self, place: tuple[int, int]) -> tuple[float, float]:
+    def on_canvas(self, place: tuple[int, int]) -> pygame.Vector2:
         area = self._area()
-        scale = SIZE[0] / area.width
-        return (place[0] - area.left) * scale, (place[1] - area.top) * scale
+        return (pygame.Vector2(place) - area.topleft) * SIZE[0] / area.width
 
     def _area(self) -> pygame.Rect:
         return self.canvas.get_rect().fit(((0, 0), self._window.size))

@@ -14,9 +14,11 @@ from dtamer.runtime.specs import ContinuousActions, Frame
 
 GAME = Rect(24, 88, 560, 420)
 BUTTONS = {1.0: Rect(24, 524, 272, 56), -1.0: Rect(312, 524, 272, 56)}  # by their feedback
-MODE = Rect(604, 524, 332, 56)
+MODE = Rect(604, 536, 332, 44)
 ATARI_SHAPES = (210, 160), (420, 320)  # plain and with places; a television showed them at 4:3
 TITLE_WIDTH = 760
+PRESS_KEYS = ("Up or +", "", words.GOOD), ("Down or -", "", words.BAD)
+ANY_WAY = "Press good when you like what you see, and bad when you do not."
 SIGNS = {words.GOOD: GOOD, words.BAD: BAD, words.NOTHING_TO_UNDO: FAINT}  # all others are blue
 
 
@@ -27,7 +29,8 @@ def draw_teaching(canvas: Surface, scene: Scene, picture: Frame | None, focused:
     if not (axes or scene.show_predictions):
         title = "What it does"
     doing = "Teaching" if scene.teaching else "Recording" if scene.touring else "Running"
-    _draw_layout(pen, scene, doing, _advice(scene), _keys(scene, guiding), title)
+    commands = [(key, word) for key, word, _ in list_keys(scene) if word]
+    _draw_layout(pen, scene, doing, _advice(scene), commands, title)
     _draw_task(pen, scene, picture, focused)
     keys = GUIDE_KEYS.upper() if guiding else ""
     if isinstance(actions, ContinuousActions):
@@ -61,29 +64,46 @@ def draw_notice(canvas: Surface, title: str, text: str) -> None:
     Pen(canvas).text(text, 30, midleft=(80, 150))
 
 
-def button_at(place: tuple[float, float]) -> float:
-    """The feedback of the button there, or 0."""
-    return next((value for value, rect in BUTTONS.items() if rect.collidepoint(place)), 0.0)
+def draw_title(pen: Pen, scene: Scene, doing: str) -> None:
+    pen.surface.fill(PAGE)
+    pen.text(f"{doing} {scene.task}", 36, room=TITLE_WIDTH, midleft=(GAME.left, 32))
+    pen.text(scene.time_left, 36, midright=(SCORES.right, 32))
+
+
+def list_keys(scene: Scene) -> list[tuple[str, str, str]]:
+    """The commands that this person has: each key, and its meaning in a word and in a few."""
+    last, free = GUIDE_KEYS[: len(scene.actions.guides)][-1].upper(), not scene.in_study
+    guiding = scene.keys_teach and scene.may_guide
+    keys = {
+        ("S", "stop", "Stop. R releases it"): True,
+        ("Space", "pause", "Pause"): True,
+        ("Backspace", "undo", "Take back a press"): scene.keys_teach and scene.teaching,
+        (f"1-{last}", "guide", "Hold to take over"): guiding,
+        ("Drag", "", "Take over with the mouse"): guiding and scene.actions.continuous,
+        ("[ ]", "pace", "Slower, faster"): scene.paced,
+        ("?", "its best", "Show its best"): scene.teaching and free,
+        ("E", "explore", "Exploring off, or on"): scene.teaching and free,
+        ("Tab", "places", "Show what it sees"): scene.has_sight,
+        ("Esc", "quit", "Save and quit"): True,
+    }
+    return [key for key, has in keys.items() if has]
 
 
 def _draw_layout(
     pen: Pen, scene: Scene, doing: str, advice: str, keys: list[tuple[str, str]], actions_title: str
 ) -> None:
     """All that is round the task, but for the actions and the bottom row of panels."""
-    pen.surface.fill(PAGE)
-    pen.text(f"{doing} {scene.task}", 36, room=TITLE_WIDTH, midleft=(GAME.left, 32))
+    draw_title(pen, scene, doing)
     pen.text(advice, 24, INK if advice == scene.way else FAINT, midleft=(GAME.left, 64))
-    pen.text(scene.time_left, 36, midright=(SCORES.right, 32))
     pen.text(scene.pace, 24, FAINT, midright=(SCORES.right, 64))
     x = GAME.left
     for key, meaning in keys:
         cap = (BAD, PAGE) if key == "S" else (RAISED, INK)
-        x = pen.label(key, 21, *cap, midleft=(x, 610)).right + 7
-        x = pen.text(meaning, 21, FAINT, midleft=(x, 611)).right + 18
-    for panel, title in [(ACTIONS, actions_title)] + [(SCORES, "Scores")] * scene.show_score:
-        pen.box(panel, PANEL)
-        pen.text(title, 22, FAINT, topleft=(panel.left + 16, panel.top + 14))
-    if scene.show_score:
+        x = pen.label(key, 21, *cap, midleft=(x, 610)).right + 6
+        x = pen.text(meaning, 21, FAINT, midleft=(x, 611)).right + 10
+    pen.panel(ACTIONS, actions_title)
+    if scene.show_score and not scene.robot:
+        pen.panel(SCORES, "Scores")
         panels.draw_scores(pen, scene)
 
 
@@ -133,27 +153,12 @@ def _advice(scene: Scene) -> str:
         return scene.way or "Learning is off."
     if not scene.keys_teach:
         return "The presses come from elsewhere. The agent learns only from them."
-    return scene.way or "Press good when you like what you see, and bad when you do not."
-
-
-def _keys(scene: Scene, guiding: bool) -> list[tuple[str, str]]:
-    keys = [("S", "stop"), ("Space", "pause")]
-    if scene.keys_teach and scene.teaching:
-        keys.append(("Backspace", "undo"))
-    if guiding:
-        keys.append((f"1-{GUIDE_KEYS[: len(scene.actions.guides)][-1].upper()}", "guide"))
-    if scene.paced:
-        keys.append(("[ ]", "pace"))
-    if scene.teaching and not scene.in_study:
-        keys.append(("E", "explore"))
-    if scene.has_sight:
-        keys.append(("Tab", "places"))
-    return [*keys, ("Esc", "save and quit" if scene.teaching else "end")]
+    return scene.way or ANY_WAY
 
 
 def _draw_buttons(pen: Pen, scene: Scene) -> None:
-    buttons = (words.GOOD, "Up or +", scene.good), (words.BAD, "Down or -", scene.bad)
-    for rect, (name, keys, count) in zip(BUTTONS.values(), buttons, strict=True):
+    counts = scene.good, scene.bad
+    for rect, (keys, _, name), count in zip(BUTTONS.values(), PRESS_KEYS, counts, strict=True):
         colour, lit = SIGNS[name], name == scene.sign
         pen.box(rect, colour if lit else PANEL)
         end = pen.text(name, 34, PAGE if lit else colour, midleft=(rect.x + 16, rect.centery + 1))
@@ -169,6 +174,8 @@ def _draw_mode(pen: Pen, scene: Scene) -> None:
         text, colour, ink = f"You are guiding: {scene.actions.label(step.applied)}", BLUE, PAGE
     elif step and step.waiting:
         text, colour, ink = words.WAITING, AMBER, PAGE
+    elif scene.best:
+        text, colour, ink = "Its best" + ". Press ? to teach on" * scene.teaching, GOOD, PAGE
     elif scene.touring:
         text, colour, ink = "It does not move by itself", PANEL, FAINT
     elif step and step.exploring:

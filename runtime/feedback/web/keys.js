@@ -8,7 +8,7 @@ const CAPS = { up: "↑", down: "↓", left: "←", right: "→", fire: "Enter" 
 const AXIS_ENDS = ["", "left", "right", "down", "up"];  // the guides of the first two axes
 const BUTTON_KEYS = {
   arrowup: "good", "+": "good", "=": "good", arrowdown: "bad", "-": "bad", backspace: "undo",
-  " ": "pause", e: "explore", s: "stop", r: "release",
+  " ": "pause", e: "explore", "?": "best", s: "stop", r: "release",
 };
 
 const keysDown = new Map();  // by code: the guide that each takes alone, or −1

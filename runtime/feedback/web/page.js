@@ -3,10 +3,10 @@
 const NOTICE_MS = 600, REFUSED_MS = 8000, OVERDUE_MS = 500, SCREEN_HINT_MS = 15000;
 const SIGHTS = 40;  // that are remembered, as an event may be handled some pictures late
 const LONG_LINE = 28;  // letters
-const PRESSES = ["good", "bad"], TOGGLES = ["pause", "explore", "places"];
+const PRESSES = ["good", "bad"], TOGGLES = ["pause", "explore", "best", "places"];
 const COMMANDS = {
   undo: "Undo", pause: "Pause", explore: "Exploring", slower: "Slower", faster: "Faster",
-  release: "Release", quit: "End", places: "Places",
+  release: "Release", quit: "End", places: "Places", best: "Its best",
 };
 const $ = selector => document.querySelector(selector);
 
@@ -130,19 +130,19 @@ function showRun(why, working) {
   write("#warning", why ? "" : state.warning);
   write("#time", working ? state.time_left : "");
   write("#score", state.score);
-  write("#way", state.way ?? "");
-  $("#way").hidden = !state.way;
-  write("#pace", state.pace ?? "");
+  for (const part of ["goal", "way", "pace"]) write(`#${part}`, state[part]);
   write("#good small", state.good);
   write("#bad small", state.bad);
   write("#pause", state.paused ? "Go on" : "Pause");
-  write("#explore small", state.may_explore ? "on" : "off");
-  $("#explore").ariaPressed = state.may_explore;
-  write("#places small", state.sighted ? "on" : "off");
-  $("#places").ariaPressed = state.sighted;
+  const switches = { explore: state.may_explore, best: state.best, places: state.sighted };
+  for (const [id, on] of Object.entries(switches)) {
+    write(`#${id} small`, on ? "on" : "off");
+    $(`#${id}`).ariaPressed = on;
+  }
   $("#places").hidden = Boolean(why) || !state.has_sight;
   $("#presses").hidden = $("#undo").hidden = !state.teaching;
   $("#explore").hidden = !state.teaching || state.in_study;
+  $("#best").hidden = Boolean(why) || $("#explore").hidden;
   $("#guides").hidden = state.presses_only && !state.shares;
   guides ??= new Guides($("#guides"), state.guides, capOf, state.continuous, hold);
   guides.buttons.forEach((button, k) => button.classList.toggle("held", keyGuides.includes(k)));

@@ -26,6 +26,7 @@ BUTTONS = {
     "undo": (Kind.UNDO, 0.0),
     "pause": (Kind.PAUSE, 0.0),
     "explore": (Kind.EXPLORE, 0.0),
+    "best": (Kind.BEST, 0.0),
     "places": (Kind.PLACES, 0.0),
     "slower": (Kind.RATE, -1.0),
     "faster": (Kind.RATE, 1.0),
@@ -36,7 +37,7 @@ BUTTONS = {
 NEVER_LATE = ((Kind.STOP, 1.0), (Kind.GUIDE, -1.0))
 SHOWN = ["guides", "teaching", "in_study", "paced", "paused", "stopped"]  # the parts of Status
 SHOWN += ["good", "bad", "notice", "doing", "score", "time_left", "pace", "robot"]
-SHOWN += ["has_sight", "sighted", "leaning", "way", "warning", "touring"]
+SHOWN += ["has_sight", "sighted", "leaning", "way", "warning", "touring", "goal", "best"]
 STALE_SECONDS = 1.0  # a command that reaches the loop later than this is dropped
 LATE_SECONDS = 10.0  # and a press that does is lost
 PULSE_SECONDS = 0.1  # between reports, at most

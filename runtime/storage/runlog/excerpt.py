@@ -11,7 +11,7 @@ from dtamer.runtime.storage.runlog.format import END, NOVELTY, START, EventRow, 
 from dtamer.runtime.storage.runlog.frames import Kept
 from dtamer.runtime.storage.runlog.reader import Run
 
-LASTING = START, END, NOVELTY, Kind.EXPLORE, Kind.RATE  # events that hold for later steps
+LASTING = START, END, NOVELTY, Kind.EXPLORE, Kind.BEST, Kind.RATE  # they hold for later steps
 CUT = json.dumps({"reason": "replayed up to here"})
 
 

@@ -17,6 +17,7 @@ from dtamer.runtime.specs import (
     Observation,
     ObservationSpec,
     TaskSpec,
+    check_goal,
     check_way,
 )
 from dtamer.runtime.tasks.gym.actions import read_controls, to_space
@@ -37,7 +38,9 @@ from dtamer.runtime.tasks.options import Options
 from dtamer.runtime.userscode import users_code
 
 FILM_RATE = 30  # views a second, at most, of a repeated action
-TEACH_BY = {"Bowling": "outcomes"}  # for well-known tasks, which cannot say so themselves
+# For well-known tasks, which cannot say so themselves.
+TEACH_BY = {"Bowling": "outcomes"}
+GOALS = {"Bowling": "Knock down all the pins. Line up, bowl, and steer the ball as it rolls."}
 NO_PICTURE = 'give it picture observations, or rendering with render_mode="rgb_array"'
 NO_STATE = f"give it observations of up to {MAX_SENSORS} numbers, in Box or Discrete spaces"
 
@@ -91,8 +94,10 @@ class GymTask(Task):
                 )
             observation = ObservationSpec(crop=options.crop or crop)
             pace = options.pace(own(layers(env), "teach_rate"))
-            way = own(layers(env), "teach_by", TEACH_BY.get(env.spec.name if env.spec else ""))
-            self.spec = TaskSpec(self.controls.spec, observation, pace, teach_by=check_way(way))
+            known = env.spec.name if env.spec else ""
+            way = check_way(own(layers(env), "teach_by", TEACH_BY.get(known)))
+            goal = check_goal(own(layers(env), "teach_goal", GOALS.get(known)))
+            self.spec = TaskSpec(self.controls.spec, observation, pace, teach_by=way, goal=goal)
             self.settings = settings | {"action_codes": self.controls.codes, "spaces": spaces}
             if self.controls.others is not None:
                 self.settings["held_axes"] = self.controls.others.tolist()

@@ -16,6 +16,7 @@ from dtamer.runtime.specs import (
     Observation,
     ObservationSpec,
     TaskSpec,
+    check_goal,
     check_way,
 )
 from dtamer.runtime.tasks.controls import UNSAID, Controls, pick_actions, pick_axes
@@ -199,7 +200,8 @@ class RobotTask(Task):
             )
         seen = ObservationSpec(crop=self.options.crop)
         way = check_way(getattr(robot, "teach_by", None))
-        self.spec = TaskSpec(self.controls.spec, seen, pace, robot=True, teach_by=way)
+        goal = check_goal(getattr(robot, "teach_goal", None))
+        self.spec = TaskSpec(self.controls.spec, seen, pace, robot=True, teach_by=way, goal=goal)
 
     def _ages(self) -> dict[str, float]:
         """When each input was last fresh, by what to say if it stays stale."""

@@ -10,17 +10,20 @@ import pytest
 from dtamer.runtime import Agent
 from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.control.events import Event, Inbox, Kind, Step
+from dtamer.runtime.display.lettering import letter
 from dtamer.runtime.display.pen import AMBER, BAD, BLUE, GOOD, PAGE
 from dtamer.runtime.display.picture import Picture
 from dtamer.runtime.display.status import Status
-from dtamer.runtime.display.window.panels import LIST, PLOT
-from dtamer.runtime.display.window.scene import Scene
+from dtamer.runtime.display.window.panels import FEWEST_GAMES, LIST, PLOT, action_cells
+from dtamer.runtime.display.window.scene import Scene, scene_of
 from dtamer.runtime.display.window.screen import SIZE
 from dtamer.runtime.display.window.view import GAME, MODE, draw_teaching
+from dtamer.runtime.display.window.welcome import GOAL, draw_welcome
 from dtamer.runtime.feedback.keyboard import Keyboard
+from dtamer.runtime.feedback.mouse import Mouse
 from dtamer.runtime.feedback.window import Window
 from dtamer.runtime.learners.interface import Choice
-from dtamer.runtime.specs import DiscreteActions
+from dtamer.runtime.specs import Axes, ContinuousActions, DiscreteActions
 from dtamer.runtime.tasks import open_task
 
 
@@ -139,13 +142,57 @@ def test_a_large_score_is_shown_in_full(screen, window):
     assert window.status.score == "score 123881, last 123881"
 
 
-def test_a_worse_negative_score_hangs_lower(screen, window):
-    for score in (-50.0, -200.0):
+def test_a_better_negative_score_stands_higher(screen, window):
+    window.status.scores.clear()
+    for score in (-200.0, -110.0, -150.0):
         show(window, score=score, done=True)
     window.poll()
     blue = (pygame.surfarray.array3d(screen.subsurface(PLOT)) == BLUE).all(axis=2)
-    above, bad, worse = (np.flatnonzero(blue[10 + 30 * column]) for column in range(3))
-    assert above[-1] < bad[0] == worse[0] and len(worse) > 3 * len(bad)
+    columns = (round((game + 0.5) * PLOT.width / FEWEST_GAMES) for game in range(3))
+    worst, best, middling = (np.flatnonzero(blue[column]).mean() for column in columns)
+    assert best < middling < worst
+
+
+def drawn_page(screen, window, goal):
+    window.status.goal, window.status.first_page = goal, True
+    draw_welcome(screen, scene_of(window.status, "", True), 0, True)
+    return pygame.surfarray.array3d(screen)
+
+
+@pytest.mark.parametrize("goal", ["Go.\n" * 5, "Drive to the dot. " * 25, "w" * 300, "Иди. " * 50])
+def test_a_long_goal_is_drawn_to_its_end(goal, screen, window):
+    assert (drawn_page(screen, window, goal + "a") != drawn_page(screen, window, goal + "b")).any()
+
+
+@pytest.mark.parametrize("goal", ["x" * 10_000, "a\n" * 5_000, "\u200d", "止🙂\n\nقف 3"], ids=len)
+def test_no_goal_spills_over_the_rest_of_the_page(goal, screen, window):
+    changed = (drawn_page(screen, window, goal) != drawn_page(screen, window, "")).any(axis=2)
+    assert changed.any() and all(map(GOAL.collidepoint, np.argwhere(changed).tolist()))
+
+
+def test_letters_that_pygame_lacks_come_from_an_installed_font():
+    if not pygame.font.match_font("dejavusans"):
+        pytest.skip("needs a font with Hebrew")
+    one, other = (pygame.image.tobytes(letter(word, 30, BLUE), "RGBA") for word in ("אב", "גד"))
+    assert one != other
+
+
+def test_a_drag_guides_axes_in_proportion_and_a_click_does_not():
+    inbox, axes = Inbox(VirtualClock()), Axes({"forward": (-1, 3), "turn": (-2, 2), "grip": (0, 1)})
+    mouse = Mouse(inbox, ContinuousActions(axes), pygame.Vector2)
+
+    def drag(start, *moves, end=pygame.MOUSEBUTTONUP):
+        mouse.hear(pygame.Event(pygame.MOUSEBUTTONDOWN, button=1, pos=start))
+        for move in moves:
+            mouse.hear(pygame.Event(pygame.MOUSEMOTION, pos=pygame.Vector2(start) + move))
+        mouse.hear(pygame.Event(end))
+        return [event.point.tolist() if event.value == 0 else None for event in inbox.drain()]
+
+    moves = (-50, 0), (-51, 0), (25, -500), (0, 0)
+    assert drag(GAME.center, *moves) == [[0, -1, 0], [3, 0.5, 0], [0, 0, 0], None]
+    slider = action_cells(3)[2].center
+    assert drag(slider, (75, 30), end=pygame.WINDOWFOCUSLOST) == [[0, 0, 0.75], None]
+    assert drag(GAME.center, (1, 2)) == drag(MODE.center, (50, 50)) == []
 
 
 def test_bars_are_still_drawn_after_a_task_has_quit_pygame():

@@ -180,7 +180,7 @@ class TerminalHand:
     """The far end of a pseudo-terminal, with a wall clock that moves only when told to."""
 
     KEYS = {"good": "\x1b[A", "bad": "\x1b[B", "undo": "\x7f", "pause": " "}  # noqa: RUF012
-    KEYS |= {"slower": "[", "faster": "]"}
+    KEYS |= {"slower": "[", "faster": "]", "best": "?"}
 
     def __init__(self, rig):
         self.far, self.near = pytest.importorskip("pty").openpty()
@@ -355,7 +355,7 @@ class WebHand:
         """Never so soon again as to be a double tap on a toggle."""
         time.sleep(max(self._pressed.get(button, 0) + 0.55 - time.time(), 0))
         self.tap(self.middle(f"#{button}"))
-        self._pressed[button] = time.time() * (button in ("pause", "explore", "places"))
+        self._pressed[button] = time.time() * (button in ("pause", "explore", "best", "places"))
 
     def hold(self, action):
         self.land(1 + action, self.middle(f"#guides button:nth-of-type({action + 1})"))

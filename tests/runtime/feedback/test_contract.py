@@ -87,6 +87,20 @@ def test_it_pauses_guides_and_turns_exploring_off(name, rig, hands):
     rig.run(script())
 
 
+@pytest.mark.parametrize("name", ["terminal", "web"])
+def test_it_shows_its_best_and_says_so(name, rig, hands):
+    [hand] = hands(name)
+
+    def script():
+        hand.press("best")
+        yield lambda: not rig.agent.learning
+        yield lambda: hand.shows("its best")
+        hand.press("best")
+        yield lambda: rig.agent.learning
+
+    rig.run(script())
+
+
 @pytest.mark.parametrize("name", [*SOURCES[1:], OWN])
 def test_a_lost_remote_stops_the_robot_and_ends_its_guidance(name, rig, hands):
     [hand] = hands(name)

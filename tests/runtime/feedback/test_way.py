@@ -43,7 +43,8 @@ def test_every_way_has_a_sentence():
 def test_in_the_window(expected, rig, monkeypatch):
     sent, written = [], []
     helper = SimpleNamespace(send=lambda message, picture: sent.append(json.dumps(message)))
-    Window(helper, rig.inbox, Status(rig.inbox, rig.robot, rig.agent, 60), True)
+    helper.receive, helper.is_silent = list, lambda seconds: False
+    Window(helper, rig.inbox, Status(rig.inbox, rig.robot, rig.agent, 60), True).poll()
     write = view.Pen.text
     monkeypatch.setattr(
         view.Pen, "text", lambda *args, **place: written.append(args[1]) or write(*args, **place)

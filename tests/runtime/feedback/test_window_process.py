@@ -14,6 +14,7 @@ import pytest
 
 from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.control.events import Inbox
+from dtamer.runtime.display.status import SAVED
 from dtamer.runtime.display.window.view import BUTTONS
 from dtamer.runtime.feedback.helper import Relay
 from dtamer.runtime.storage.agentfile import load_snapshot
@@ -94,7 +95,7 @@ def has_ended(process):
 
 @pytest.fixture
 def started(xvfb, tmp_path):
-    """Run a command until its first step, and give its window the focus."""
+    """Run a command, give its window the focus, and leave the first page by these keys."""
     env = environment(DISPLAY=xvfb)
     (tmp_path / "greedy.py").write_text(GREEDY)
     (tmp_path / "robot.py").write_text(ROBOT)
@@ -104,7 +105,7 @@ def started(xvfb, tmp_path):
         return subprocess.check_output(words, env=env, timeout=PATIENCE_SECONDS, text=True)
 
     @contextmanager
-    def start(arguments, prelude=""):
+    def start(arguments, prelude="", keys="Return"):
         (tmp_path / "script.py").write_text(prelude + MAIN)
         command = [sys.executable, "script.py", *arguments.split()]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
@@ -114,6 +115,8 @@ def started(xvfb, tmp_path):
                 [child] = psutil.Process(process.pid).children()
                 window = int(xdotool(f"search --sync --all --pid {child.pid} --name ^dtamer:"))
                 xdotool(f"windowfocus --sync {window}")
+                xdotool(f"key {keys}")
+                wait_until(lambda: "Return" not in keys or (tmp_path / "run/log.sqlite").exists())
                 yield SimpleNamespace(process=process, child=child, window=window, xdotool=xdotool)
                 process.wait(PATIENCE_SECONDS)
                 wait_until(lambda: has_ended(child))
@@ -132,7 +135,7 @@ def test_real_keys_reach_the_run(started, tmp_path):
     with started(CATCH) as it:
         it.xdotool("key Up Down plus minus KP_Add KP_Subtract BackSpace")
         it.xdotool("keydown Up sleep 1 keyup Up")  # long enough for X to repeat it
-        it.xdotool("keydown 2 sleep 0.2 keyup 2 key e space space Escape")
+        it.xdotool("keydown 2 sleep 0.2 keyup 2 key e question question space space Escape")
     assert it.process.returncode == 0
     with Run(tmp_path / "run") as run:
         events = [(row.kind, row.value) for _, row in run.events() if row.source == "keyboard"]
@@ -140,8 +143,28 @@ def test_real_keys_reach_the_run(started, tmp_path):
     assert events == [
         *[("press", 1), ("press", -1)] * 3,
         *[("undo", 1), ("press", 1), ("guide", 1), ("guide", -1)],
-        *[("explore", 0), ("pause", 1), ("pause", 0), ("quit", 0)],
+        *[("explore", 0), ("best", 1), ("best", 0), ("pause", 1), ("pause", 0), ("quit", 0)],
     ]
+
+
+def test_quitting_on_the_first_page_leaves_no_run(started, tmp_path):
+    with started(CATCH, keys="Up Right Escape") as it:
+        said = it.process.stdout.read()
+    assert "The goal: Move the basket" in said and said.endswith("nothing was written.\n")
+    assert it.process.returncode == 0 and not (tmp_path / "run").exists()
+
+
+def test_the_first_page_picks_the_learner_and_the_end_shows_the_saved_agent(started, tmp_path):
+    arguments = CATCH.replace("--minutes 1", "--minutes 0.02")
+    with started(arguments, keys="Up Right Return Down") as it:
+        assert any(line.startswith(SAVED) for line in it.process.stdout)
+        assert load_snapshot(tmp_path / "run/agent.npz").header["learning"]
+        it.xdotool("key Up question")
+    assert it.process.returncode == 0
+    with Run(tmp_path / "run") as run:
+        assert run.described_agent()["learner"] == "episodic"
+        assert [press.value for press in run.presses()] == [-1]
+        assert run.seconds == pytest.approx(1.2) and run.sittings()[-1]["reason"] == "finished"
 
 
 @pytest.mark.parametrize("hide", ["false", "true"])
@@ -220,7 +243,7 @@ def test_a_window_that_dies_stops_the_robot_and_the_run_is_saved(started, tmp_pa
 
 def test_a_robot_waits_for_r_and_stops_when_the_window_loses_the_focus(started, tmp_path):
     moving = (tmp_path / "moving").exists
-    with started("train --env robot.py --out run") as it:
+    with started("train --env robot.py --out run", keys="r Return") as it:
         assert any(line.startswith("Stopped") for line in it.process.stdout) and not moving()
         it.xdotool("key r")
         wait_until(moving)

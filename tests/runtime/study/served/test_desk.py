@@ -60,12 +60,12 @@ def test_pages_are_in_the_browser_and_a_robot_in_the_window(server, keys):
     ann.reach("Questions").go_on(q1="5")
     assert "knowing nothing" in ann.ask()[1]
     ann.go_on()
-    server.until(lambda: events("halt"))
+    server.until(lambda: keys("Return") or events("halt"))
     assert ann.ask("withdraw", {}) and ann.title == "The task is running"
     assert events("halt") == [("dtamer", 1)] and not Path("applied").exists()
     keys("r")
     server.until(Path("applied").exists)
-    keys("Up 2 e Down Escape")
+    keys("Up 2 e question Down Escape")
     said = server.stop()
     assert "run the same command again" in said and "secret" not in said + ann.received
     assert events("press") == [("keyboard", 1), ("keyboard", -1)] and not events("guide")
