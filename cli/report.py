@@ -31,9 +31,8 @@ def command(paths: tuple[Path, ...], out: Path | None) -> None:
 
     for module in ("jinja2", "matplotlib", "natsort", "pandas", "pydantic", "scipy", "tqdm"):
         require(module, "study")
-    from dtamer.runtime.study.reports import outdated
+    from dtamer.runtime.study.reports import LIST, outdated
     from dtamer.trainer.report import write_report
-    from dtamer.trainer.report.folder import is_report
     from dtamer.trainer.report.records import people_in, read_records
 
     records, notes = read_records(paths)
@@ -46,5 +45,5 @@ def command(paths: tuple[Path, ...], out: Path | None) -> None:
         say(f"The key to its pseudonyms is each participant.json in {results}.")
         for other in set(outdated(results)) - {folder}:
             say(f"{other} holds someone who is no longer there: if they withdrew, delete it.")
-    if not out and folder != DEFAULT and is_report(DEFAULT):
+    if not out and folder != DEFAULT and (DEFAULT / LIST).exists():
         say(f"The earlier report in {DEFAULT} is kept: replace it with --out {DEFAULT}.")

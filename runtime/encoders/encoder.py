@@ -61,6 +61,7 @@ class Encoder:
 
     def __init__(self, data: bytes, name: str) -> None:
         self.data, self.name = data, name
+        self.sha256_as_read = self.sha256  # which changes if a password is taken out
         if not data:
             raise InputError(f"{name} is empty: make an encoder with dtamer export")
         _check_size(len(data), name)

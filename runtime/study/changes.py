@@ -23,7 +23,7 @@ def enrolled(protocol: Protocol, results: Path) -> list[Participant]:
     """All who have begun, provided that the file has not been edited since."""
     everyone, today = read_participants(results), protocol.record()
     for each in everyone:
-        if edited := _edited_keys(each.protocol, today, protocol.encoder):
+        if edited := _edited_keys(each.protocol, today, protocol):
             raise InputError(
                 f"{protocol.path} has changed since {results} was begun ({', '.join(edited)}): "
                 f"put back what is in {each.folder / FILE}, or move {results} away to start anew"
@@ -52,14 +52,15 @@ def check_agents(protocol: Protocol, results: Path, accept: bool) -> str:
     return changes
 
 
-def _edited_keys(then: dict[str, Any], today: dict[str, Any], named_encoder: str) -> list[str]:
+def _edited_keys(then: dict[str, Any], today: dict[str, Any], protocol: Protocol) -> list[str]:
     edited = [key for key in today if key != "conditions" and then.get(key) != today[key]]
     if then["conditions"].keys() != today["conditions"].keys():
         return [*edited, "conditions"]
     for name, new in today["conditions"].items():
         old = then["conditions"][name]
         differing = {key for key in new if old.get(key) != new[key]}
-        if "encoder" in differing and not may_mean(named_encoder, old["encoder"]):
+        encoder = old["encoder"]
+        if not (protocol.agents[name].has_encoder(encoder) or may_mean(protocol.encoder, encoder)):
             edited.append("encoder")
         if old["learner"] in RETIRED:
             differing.discard("learner")
@@ -79,9 +80,9 @@ def _question_order(protocol: dict[str, Any]) -> list[tuple[str, str]]:
 def _changes(protocol: Protocol, everyone: list[Participant]) -> list[str]:
     """For each condition, the first way in which a record or a run differs from today's agent."""
     earlier = [pair for each in everyone for pair in each.protocol["conditions"].items()]
-    for each in everyone:
-        for name, _, agent in each.agents():
-            earlier.append((name, agent | {"encoder": agent["encoder_sha256"] or VECTOR}))
+    for name, run in (teaching for each in everyone for teaching in each.teachings()):
+        agent = run.settings["agent"]
+        earlier.append((name, agent | {"encoder": agent["encoder_sha256"] or VECTOR}))
     found: dict[str, str] = {}
     for name, then in earlier:
         if change := _change(then, protocol.agents[name]):
@@ -93,7 +94,7 @@ def _change(then: dict[str, Any], agent: AgentSetup) -> str:
     today, learner = agent.record(), agent.learner
     if then["learner"] != learner:
         return f"{then['learner']} gives way to {learner}"
-    if then["encoder"] != today["encoder"]:
+    if not agent.has_encoder(then["encoder"]):
         name = agent.encoder.name if isinstance(agent.encoder, Encoder) else agent.encoder
         return f"an encoder that no run holds gives way to {name}"
     if then.get("learner_version") is None:

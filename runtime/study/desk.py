@@ -25,7 +25,7 @@ from dtamer.runtime.feedback.web.address import listen
 from dtamer.runtime.feedback.web.server import running
 from dtamer.runtime.feedback.web.stream import check_token
 from dtamer.runtime.feedback.window import open_window
-from dtamer.runtime.study.enrolment import check_room, find, hold, read_id
+from dtamer.runtime.study.enrolment import find, hold, places_taken, read_id
 from dtamer.runtime.study.parts import SAVED, perform
 from dtamer.runtime.study.protocol import Protocol
 from dtamer.runtime.study.served.callers import Caller
@@ -89,7 +89,7 @@ def host(protocol: Protocol, results: Path, typed: str, sitting: Sitting, say: S
     if results.exists():
         hold(results).close()  # only to see that no server has them; several desks may
     if (known := find(protocol, results, typed)) is None:
-        check_room(protocol, results)
+        places_taken(protocol, results)  # only to see that there is room
     elif known.is_complete():
         say(f"Participant {known.id} has finished already.")
         return

@@ -3,9 +3,10 @@
 import itertools
 import os
 import shutil
+import time
 import unicodedata
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,11 +15,14 @@ import numpy as np
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.storage.files import atomic_folder, lock, partial_name, rename
 from dtamer.runtime.study.changes import enrolled
-from dtamer.runtime.study.participants import FILE, FOLDERS, Participant, now, read_participants
+from dtamer.runtime.study.participants import FILE, Participant, read_participant, read_participants
+from dtamer.runtime.study.parts import now
 from dtamer.runtime.study.protocol import Protocol
 from dtamer.runtime.study.reports import delete_reports_of
+from dtamer.runtime.study.schema import MAX_PARTICIPANTS
 
 MAX_ID = 100
+DROPPED_SECONDS = 600.0  # with nothing written, at a desk
 
 
 def hold(results: Path) -> ExitStack:
@@ -55,23 +59,40 @@ def newcomer(protocol: Protocol, results: Path, typed: str) -> Participant:
     return Participant(results / "newcomer", read_id(typed), 0, [], protocol.record(), now())
 
 
-def deal(protocol: Protocol, new: Participant) -> Participant:
-    """A newcomer gets the lowest free number, and so the conditions of one who has withdrawn."""
-    check_room(protocol, results := new.folder.parent)
-    folders = ((number, results / f"participant-{number:03}") for number in itertools.count(1))
-    number, folder = next(each for each in folders if not os.path.lexists(each[1]))
-    conditions = assign(protocol.conditions, protocol.design, protocol.seed, number)
-    with atomic_folder(folder) as partial:
-        (dealt := replace(new, folder=partial, number=number, conditions=conditions)).save()
+def has_place(participant: Participant) -> bool:
+    """Whether they count in the balance and towards `close_at`. One who dropped out does not."""
+    return participant.has_taught() or time.time() - participant.last_written() < DROPPED_SECONDS
+
+
+def deal(
+    protocol: Protocol, new: Participant, counts: Callable[[Participant], bool] = has_place
+) -> Participant:
+    """A newcomer gets the lowest free number, and the first conditions that lack a participant."""
+    taken = places_taken(protocol, results := new.folder.parent, counts)
+    for place in itertools.count(1):
+        conditions = assign(protocol.conditions, protocol.design, protocol.seed, place)
+        if conditions not in taken:
+            break
+        taken.remove(conditions)
+    numbered = (replace(new, number=number, conditions=conditions) for number in itertools.count(1))
+    dealt = next(each for each in numbered if not os.path.lexists(results / each.pseudonym))
+    with atomic_folder(folder := results / dealt.pseudonym) as partial:
+        replace(dealt, folder=partial).save()
     return replace(dealt, folder=folder)
 
 
-def check_room(protocol: Protocol, results: Path) -> None:
-    if len(list(results.glob(FOLDERS))) >= protocol.close_at:
+def places_taken(
+    protocol: Protocol, results: Path, counts: Callable[[Participant], bool] = has_place
+) -> list[list[str]]:
+    """The conditions of each who counts, provided that there is room for one more."""
+    everyone = read_participants(results)
+    taken = [each.conditions for each in everyone if counts(each)]
+    if len(taken) >= protocol.close_at or len(everyone) >= MAX_PARTICIPANTS:
         raise InputError(
             f"{protocol.path} is closed at {protocol.close_at} participants: "
             "raise close_at, or withdraw one who dropped out"
         )
+    return taken
 
 
 def assign(conditions: Iterable[str], design: str, seed: int, number: int) -> list[str]:
@@ -95,18 +116,31 @@ def williams(count: int) -> list[list[int]]:
 
 def remove(results: Path, typed: str, say: Callable[[str], object]) -> None:
     """Withdraw the participant of this ID, from the reports too."""
-    id = read_id(typed)
-    if not (named := [each for each in read_participants(results) if each.id == id]):
+    if not (named := _records(results, id := read_id(typed))):
         raise InputError(f"{results} has no participant {id}: give the ID in their {FILE}")
     with hold(results):
         withdraw(named[0])
-    say(f"Deleted {named[0].folder}.")
-    delete_reports_of(named[0], say)
+    for each in named:
+        say(f"Deleted {each.folder}.")
+    for each in {(each.number, each.began): each for each in named}.values():
+        delete_reports_of(each, say)
 
 
 def withdraw(participant: Participant) -> None:
-    """Delete all that they left. It is hidden first, so that a crash leaves no half of them."""
-    folder = participant.folder
-    if folder.exists():
-        rename(folder, hidden := partial_name(folder))
-        shutil.rmtree(hidden)
+    """Delete all that they left, with any copy beside it, which a later report would read.
+
+    It is hidden first, so that a crash leaves no half of them.
+    """
+    for each in *_records(participant.folder.parent, participant.id), participant:
+        if each.folder.exists():
+            rename(each.folder, hidden := partial_name(each.folder))
+            shutil.rmtree(hidden)
+
+
+def _records(results: Path, id: str) -> list[Participant]:
+    """Whatever their folders are called."""
+    found = []
+    for path in sorted(results.glob(f"[!.]*/{FILE}")):
+        with suppress(InputError):  # another's damaged record keeps no one from leaving
+            found.append(read_participant(path.parent))
+    return [each for each in found if each.id == id]

@@ -7,7 +7,6 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,13 +16,15 @@ from dtamer.runtime.errors import InputError, without_secrets
 from dtamer.runtime.storage.files import atomic_write
 from dtamer.runtime.storage.legacy.study import upgrade
 from dtamer.runtime.storage.runlog import Run
+from dtamer.runtime.storage.runlog.format import LOG
+from dtamer.runtime.storage.runlog.reader import Press
+from dtamer.runtime.study.job import minutes_left, numbered_runs
 from dtamer.runtime.study.questions import Questionnaire, Value
 
 FORMAT_VERSION = 3
 FOLDERS, FILE = "participant-[0-9][0-9][0-9]", "participant.json"
 MAX_BYTES = 10**8
-WELCOME, PLAY, PRACTICE, TEACHING = "welcome", "play", ".practice", "teaching"
-DONE_SECONDS = 1e-3
+PLAY, PRACTICE, TEACHING = "play", ".practice", "teaching"
 
 
 class Answer(NamedTuple):
@@ -74,31 +75,46 @@ class Participant:
     link: dict[str, str] = field(default_factory=dict)  # what Prolific put in it, beside the ID
     version: int = FORMAT_VERSION  # of their file, when it was read
 
+    @property
+    def pseudonym(self) -> str:
+        """The name that the study gave their folder."""
+        return f"participant-{self.number:03}"
+
     def condition(self, order: int) -> str:
         """Of that teaching. What is done once, order 0, is in none if they have several."""
         return self.conditions[max(order - 1, 0)] if order or len(self.conditions) == 1 else ""
 
     def runs(self) -> list[Recorded]:
         """Those begun so far, in the order in which they were made. Practice is not among them."""
-        plays = self.folder.glob(f"{PLAY}-*")
-        numbered = (path for path in plays if path.name.partition("-")[2].isdecimal())
-        found = [Recorded(path, 0) for path in sorted(numbered, key=lambda p: (len(p.name), p))]
+        found = [Recorded(path, 0) for path in numbered_runs(self.folder / PLAY)]
         for order in range(1, len(self.conditions) + 1):
             found.append(Recorded(self.folder / nth(TEACHING, order), order))
         return [run for run in found if run.path.is_dir()]
 
-    def agents(self) -> Iterator[tuple[str, Path, dict[str, Any]]]:
-        """The condition, run and logged agent of each teaching or practice that can be read."""
+    def teachings(self) -> Iterator[tuple[str, Run]]:
+        """The condition and the open run of each teaching or practice that can be read."""
         for order, condition in enumerate(self.conditions, 1):
             for path in (self.folder / nth(kind, order) for kind in (TEACHING, PRACTICE)):
                 with suppress(InputError), Run(path) as run:
-                    yield condition, path, run.settings["agent"]
+                    yield condition, run
+
+    def presses(self) -> list[Press]:
+        with suppress(InputError):
+            return [press for _, run in self.teachings() for press in run.presses()]
+        return []
+
+    def last_written(self) -> float:
+        """Reading a run touches its other files, but not these."""
+        return max(p.stat().st_mtime for p in [self.folder / FILE, *self.folder.glob(f"*/{LOG}")])
 
     def is_complete(self) -> bool:
         """Whether they went through to the end. A record with no dates says so only by its run."""
         if self.finished or self.began:
             return bool(self.finished)
         return not minutes_left(self.folder / TEACHING, self.protocol["minutes"])
+
+    def has_taught(self) -> bool:
+        return nth(TEACHING, len(self.conditions)) in self.done or self.is_complete()
 
     def save(self) -> None:
         fields = {"kind": "participant"} | vars(self) | {"version": FORMAT_VERSION}
@@ -150,14 +166,3 @@ def read_participant(folder: Path) -> Participant:
 def nth(name: str, order: int) -> str:
     """The first has the plain name, as it had when there was only one."""
     return f"{name}-{order}" if order > 1 else name
-
-
-def minutes_left(path: Path, minutes: float) -> float:
-    if not path.exists():
-        return minutes
-    with Run(path) as run:
-        return minutes - run.seconds / 60 if 60 * minutes - run.seconds > DONE_SECONDS else 0
-
-
-def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")

@@ -3,28 +3,16 @@
 import shutil
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from dtamer.runtime.activities.teach import Sitting
-from dtamer.runtime.storage.runlog import Run
-from dtamer.runtime.storage.runlog.folder import fresh_name
 from dtamer.runtime.study.job import Job
-from dtamer.runtime.study.participants import (
-    PLAY,
-    PRACTICE,
-    TEACHING,
-    WELCOME,
-    Answer,
-    Participant,
-    minutes_left,
-    now,
-    nth,
-)
+from dtamer.runtime.study.participants import PLAY, PRACTICE, TEACHING, Answer, Participant, nth
 from dtamer.runtime.study.protocol import Protocol
 from dtamer.runtime.study.questions import AFTER, BEFORE, EACH, Question, Value
 
-CONSENT, TEXT, QUESTIONS = "consent", "text", "questions"
-LIVE = PLAY, PRACTICE, TEACHING  # the kinds in which the task runs
+CONSENT, WELCOME, TEXT, QUESTIONS = "consent", "welcome", "text", "questions"
 SEEDS = 10_000  # of a study; a participant has ten
 NEXT_ORDER = 10**11  # past the seeds of every study
 
@@ -56,6 +44,11 @@ class Part(NamedTuple):
     order: int = 0  # of the teaching that it belongs to
     questionnaire: str = ""
     questions: Mapping[str, Question] = {}
+
+    @property
+    def is_live(self) -> bool:
+        """Whether the task runs in it."""
+        return self.kind in (PLAY, PRACTICE, TEACHING)
 
 
 def parts_of(protocol: Protocol, participant: Participant) -> Iterator[Part]:
@@ -89,42 +82,27 @@ def parts_ahead(protocol: Protocol, participant: Participant) -> list[Part]:
 def next_part(protocol: Protocol, participant: Participant) -> Part | None:
     """The record is first brought up to date with the runs."""
     for part in parts_ahead(protocol, participant):
-        if part.kind not in LIVE or left_of(protocol, participant, part) > 0:
+        if not part.is_live or job_of(protocol, participant, part).left():
             return part
         finish(protocol, participant, part)
     return None
 
 
-def left_of(protocol: Protocol, participant: Participant, part: Part) -> float:
-    """The games still to be played, or the minutes to be taught."""
-    if part.kind != PLAY:
-        minutes = protocol.minutes if part.kind == TEACHING else protocol.practice_minutes
-        return minutes_left(participant.folder / part.name, minutes)
-    return protocol.games - len(_scores(participant))
-
-
 def job_of(protocol: Protocol, participant: Participant, part: Part) -> Job:
-    folder, name = participant.folder, participant.condition(part.order)
-    left = left_of(protocol, participant, part)
+    out, name = participant.folder / part.name, participant.condition(part.order)
     seed = protocol.seed * SEEDS + 10 * participant.number
-    labels = {
-        "name": folder.parent.name.rpartition("-")[0],
-        "participant": participant.id,
-        "condition": name,
-        "order": part.order,
-    }
+    study = participant.folder.parent.name.rpartition("-")[0]
+    labels = {"name": study, "participant": participant.id, "condition": name, "order": part.order}
     if part.kind == PLAY:
-        out, games = fresh_name(folder / PLAY), int(left)
-        seed += 2 + games % 8
-        return Job(out, protocol.task, protocol.options, seed, labels, games, _scores(participant))
+        return Job(out, protocol.task, protocol.options, seed + 2, labels, games=protocol.games)
     condition, agent = protocol.conditions[name], protocol.agents[name]
     return Job(
-        folder / part.name,
+        out,
         protocol.task,
         condition.options.over(protocol.options),
         seed + (part.kind == PRACTICE) + NEXT_ORDER * (part.order - 1),
         labels | condition.rules._asdict(),
-        minutes=left,
+        minutes=protocol.minutes if part.kind == TEACHING else protocol.practice_minutes,
         keep_frames=protocol.keep_frames,
         encoder=agent.encoder,
         learner=agent.learner,
@@ -134,11 +112,11 @@ def job_of(protocol: Protocol, participant: Participant, part: Part) -> Job:
 
 def introduce(protocol: Protocol, participant: Participant, part: Part) -> str:
     """What to say before a part in which the task runs."""
-    left = left_of(protocol, participant, part)
+    left = (job := job_of(protocol, participant, part)).left()
     if part.kind == PLAY:
-        games = f"{left}{' more' * (left < protocol.games)} game{'s' * (left > 1)}"
+        games = f"{left}{' more' * (left < job.games)} game{'s' * (left > 1)}"
         return f"Play {games} yourself, as well as you can."
-    start = RESUMED if (participant.folder / part.name).exists() else FRESH
+    start = RESUMED if job.out.exists() else FRESH
     return "{} {}\n\nTime to go: {}:{:02}".format(part.text, start, *divmod(round(60 * left), 60))
 
 
@@ -191,10 +169,5 @@ def _questionnaires(protocol: Protocol, when: str, order: int) -> Iterator[Part]
             yield Part(QUESTIONS, own, "Questions", each.text, order, name, each.questions)
 
 
-def _scores(participant: Participant) -> list[float]:
-    """Of the games that they have played by hand."""
-    scores = []
-    for path in (path for path, order in participant.runs() if not order):
-        with Run(path) as run:
-            scores += [game.score for game in run.games()]
-    return scores
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")

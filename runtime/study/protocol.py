@@ -12,7 +12,6 @@ from dtamer.runtime.encoders.encoder import VECTOR, Encoder, packaged_encoders
 from dtamer.runtime.errors import InputError, without_secrets
 from dtamer.runtime.learners.plugin import import_learner
 from dtamer.runtime.storage.legacy.study import ONCE_PACKAGED, SUCCESSORS
-from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.study import schema, toml
 from dtamer.runtime.study.attachments import attachments
 from dtamer.runtime.study.participants import Participant, read_participants
@@ -35,6 +34,12 @@ class AgentSetup(NamedTuple):
         fields = self._asdict() | {"encoder": encoder}
         del fields["teach_by"]
         return json.loads(json.dumps(fields))
+
+    def has_encoder(self, recorded: str) -> bool:
+        """An earlier release recorded the checksum of one that still had its password in it."""
+        if isinstance(self.encoder, Encoder):
+            return recorded in (self.encoder.sha256, self.encoder.sha256_as_read)
+        return recorded == self.encoder
 
 
 class Protocol(schema.StudyFile, frozen=True, arbitrary_types_allowed=True):
@@ -145,8 +150,7 @@ def _recorded_encoder(
     for wanted in dict.fromkeys(each for each in checksums if may_mean(named, each)):
         if wanted == VECTOR:
             return VECTOR
-        for _, path, agent in (taught for each in everyone for taught in each.agents()):
-            if agent["encoder_sha256"] == wanted:
-                with Run(path) as run:
-                    return run.encoder()
+        for _, run in (teaching for each in everyone for teaching in each.teachings()):
+            if run.settings["agent"]["encoder_sha256"] == wanted:
+                return run.encoder()
     return None

@@ -9,7 +9,7 @@ from dtamer.runtime.activities.defaults import Say
 from dtamer.runtime.activities.teach import Sitting
 from dtamer.runtime.study.enrolment import enrol
 from dtamer.runtime.study.participants import Participant
-from dtamer.runtime.study.parts import LIVE, SAVED, finish, next_part, perform
+from dtamer.runtime.study.parts import SAVED, finish, next_part, perform
 from dtamer.runtime.study.protocol import Protocol
 from dtamer.runtime.study.questions import Question, Value
 from dtamer.runtime.study.schema import MAX_PARTICIPANTS
@@ -38,7 +38,7 @@ def rehearse(protocol: Protocol, participant: Participant, sitting: Sitting) -> 
     """Yield each page's title before its part. It ends early if someone quits the task."""
     while part := next_part(protocol, participant):
         yield part.title
-        if part.kind in LIVE:
+        if part.is_live:
             if not perform(protocol, participant, part, sitting):
                 return
         else:

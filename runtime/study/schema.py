@@ -58,6 +58,7 @@ class StudyFile(Paced, frozen=True):
     observe: str | None = None
     actions: list[Any] | str | None = None
     idle: str | int | float | list[Any] | None = None
+    relative: bool | None = None
     crop: list[Any] | None = None
     env_args: dict[str, Any] = {}
     keep_frames: bool = False  # of a camera
@@ -93,6 +94,11 @@ class StudyFile(Paced, frozen=True):
     close_at: int = _between(1, MAX_PARTICIPANTS, default=MAX_PARTICIPANTS)
 
     @property
+    def parameter(self) -> str:
+        """The one that holds the ID in a link."""
+        return self.id_parameter or "participant"
+
+    @property
     def options(self) -> Options:
         """What the flags of the same names would set."""
         return Options(
@@ -100,7 +106,7 @@ class StudyFile(Paced, frozen=True):
             actions=_as_flag(self.actions),
             idle=_as_flag(self.idle),
             env_args=check_env_args(self.env_args),
-            **self.model_dump(include={"rate", "repeat", "between_games", "crop"}),
+            **self.model_dump(include={"rate", "repeat", "between_games", "crop", "relative"}),
         )
 
 

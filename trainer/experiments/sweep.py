@@ -20,7 +20,6 @@ from dtamer.runtime.encoders.encoder import VECTOR, Encoder
 from dtamer.runtime.errors import InputError, without_secrets
 from dtamer.runtime.feedback.simulated import Simulated, styles_of, way_of
 from dtamer.runtime.learners.plugin import import_learner
-from dtamer.runtime.storage.listing import digest
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.storage.runlog.format import LOG
 from dtamer.runtime.tasks.factory import is_factory, split
@@ -164,5 +163,5 @@ def _code(task: str, learner: str) -> dict[str, str]:
         module = sys.modules.get(name.rpartition(":")[0])
         if file := split(name)[0] if is_factory(name) else getattr(module, "__file__", None):
             with suppress(OSError):  # a module may be in an archive
-                found[what] = digest(Path(file))
+                found[what] = hashlib.sha256(Path(file).read_bytes()).hexdigest()
     return found

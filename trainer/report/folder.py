@@ -8,9 +8,8 @@ from pathlib import Path
 
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.storage.files import partial_name
-from dtamer.runtime.storage.listing import DRAFT, LIST, Listing, clear_drafts, digest, tell_of_kept
 from dtamer.runtime.study.participants import Participant
-from dtamer.runtime.study.reports import has_left, listed, note_place
+from dtamer.runtime.study.reports import DRAFT, LIST, Listing, People, digest, has_left, note
 
 PAGE = "index.html"
 
@@ -21,23 +20,21 @@ def publishing(
 ) -> Iterator[Path]:
     """Yield a hidden folder to write in. Only a whole report takes the earlier one's place."""
     is_new = not out.exists()
-    earlier = Listing.read(out) if is_report(out) else Listing(out, {})
-    clear_drafts(out)
-    draft = partial_name(out / DRAFT)
+    earlier = Listing.read(out) if (out / LIST).exists() else Listing(folder=out, files={})
+    earlier.clear_drafts()
     try:
-        draft.mkdir(parents=True)
+        (draft := partial_name(out / DRAFT)).mkdir(parents=True)
     except OSError as error:
         raise InputError(
             f"cannot write in {out} ({error.strerror}): choose another --out"
-        ) from error
+        ) from None
     try:
         try:
             yield draft
         finally:  # which is also the cause, if their runs could not be read
             if any(has_left(each.folder, each.began) for each in people):
                 raise InputError("someone withdrew while the report was being made: make it again")
-        note_place(people, out)
-        _publish(draft, earlier, listed(people, out), say)
+        _publish(draft, earlier, note(people, earlier), say)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
         if is_new:
@@ -45,32 +42,24 @@ def publishing(
                 out.rmdir()
 
 
-def is_report(folder: Path) -> bool:
-    return (folder / LIST).exists()
-
-
-def _publish(
-    draft: Path, earlier: Listing, people: dict[str, str | None], say: Callable[[str], None]
-) -> None:
+def _publish(draft: Path, earlier: Listing, people: People, say: Callable[[str], None]) -> None:
     out, old = earlier.folder, earlier.files
     files = sorted(path for path in draft.rglob("*") if path.is_file())
     new = {path.relative_to(draft).as_posix(): [digest(path)] for path in files}
     # Both are listed meanwhile, so that the next report clears up after a crash in this one.
     both = {name: old.get(name, []) + new.get(name, []) for name in old | new}
-    Listing(out, both, people | earlier.people).write(draft)
+    Listing(folder=out, files=both, people=people | earlier.people).write(draft)
     surplus = sorted(old.keys() - new.keys())
-    removed = sum(map(earlier.is_ours, surplus))
-    kept = earlier.remove(surplus)
-    replaced = [name for name in new if os.path.lexists(out / name)]
-    others = [name for name in replaced if not earlier.is_ours(name)]
+    removed, kept = sum(map(earlier.is_ours, surplus)), earlier.remove(surplus)
+    others = [name for name in new if os.path.lexists(out / name) and not earlier.is_ours(name)]
     for name in sorted(new, key=lambda name: name == PAGE):
         (out / name).parent.mkdir(parents=True, exist_ok=True)
         (draft / name).replace(out / name)
-    Listing(out, new, people).write(draft)
-    if removed or len(others) < len(replaced):
+    Listing(folder=out, files=new, people=people).write(draft)
+    if old:
         rest = f", and deleted {removed} of its files that this one lacks" if removed else ""
         say(f"Replaced the earlier report in {out}{rest}.")
     if others:
         say(f"Replaced {', '.join(str(out / name) for name in others)}.")
     if kept:
-        say(tell_of_kept(kept))
+        say(kept)

@@ -79,11 +79,12 @@ def read_records(paths: Sequence[Path]) -> tuple[list[Record], list[str]]:
     """The runs in or under these paths, and a note on each that was left out."""
     found: dict[Path, Path] = {}
     people: set[Path] = set()
+    sums: dict[str, str] = {}
     for folder in (folder for path in paths for folder in _find(path, people)):
         found.setdefault(folder.resolve(), folder)
         if len(found) > MAX_RUNS:
             raise InputError(f"a report takes {MAX_RUNS:,} runs: give it fewer")
-    runs, notes = studies.gather(list(map(_read, found.values())), people), []
+    runs, notes = studies.gather([_read(path, sums) for path in found.values()], people), []
     longest = {run.identity: run for run in sorted(runs[::-1], key=lambda run: run.minutes)}
     for run in runs:
         if run.is_replay:
@@ -119,7 +120,7 @@ def _find(path: Path, people: set[Path]) -> list[Path]:
     return runs
 
 
-def _read(path: Path) -> Record:
+def _read(path: Path, sums: dict[str, str]) -> Record:
     with Run(path) as run, run.reading():
         run.check_sums()
         if run.seconds / 60 > MAX_MINUTES + 1:
@@ -141,7 +142,7 @@ def _read(path: Path) -> Record:
             version=version,
             settings=dict(agent["learner_settings"]),
             delay=_delay(agent["delay"] or usual),
-            encoder=(agent["encoder_sha256"] or "")[:6],
+            encoder=_encoder(run, sums),
             encoder_name=agent["encoder"],
             began_from=str(run.settings.get("from", "")),
             unpressed=not len(record.presses),
@@ -178,6 +179,13 @@ def _as_played(run: Run) -> Record:
         identity=run.identity,
         is_replay="replay_of" in settings,
     )
+
+
+def _encoder(run: Run, sums: dict[str, str]) -> str:
+    """The start of its checksum, once any password that an earlier release kept is taken out."""
+    if (logged := run.settings["agent"]["encoder_sha256"]) not in sums:
+        sums[logged] = encoder.sha256[:6] if (encoder := run.encoder()) else ""
+    return sums[logged]
 
 
 def _task(settings: dict[str, Any]) -> str:

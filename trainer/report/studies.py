@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from dtamer.runtime.study.participants import FILE, Participant, read_participant
-from dtamer.runtime.study.reports import folder_name
 
 if TYPE_CHECKING:
     from dtamer.trainer.report.records import Record
@@ -61,9 +60,9 @@ def _home(run: "Record") -> Path:
 
 def _pseudonyms(people: Sequence[Participant], runs: Sequence["Record"]) -> dict[str, str]:
     """By ID. If a moved folder's number was given to another, that one has the plain name."""
-    in_place = {x.id: x.folder.name for x in people if x.folder.name == folder_name(x)}
+    in_place = {x.id: x.folder.name for x in people if x.folder.name == x.pseudonym}
     unknown = {run.participant: "participant-unknown" for run in runs}
-    return _numbered(in_place | unknown | {each.id: folder_name(each) for each in people})
+    return _numbered(in_place | unknown | {each.id: each.pseudonym for each in people})
 
 
 def _hider(ids: Collection[str]) -> Callable[[str], str]:

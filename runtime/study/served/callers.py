@@ -37,6 +37,12 @@ def guest_id(registry: Registry, secret: str) -> str:
     return next(id for id in ids if id not in registry.ended)
 
 
+def is_opened_anew(request: web.Request) -> bool:
+    """As from a link or the history, and not by one of our pages. Over HTTP, less is said."""
+    is_bare = "Upgrade-Insecure-Requests" in request.headers and "Referer" not in request.headers
+    return request.headers.get("Sec-Fetch-Site", "none" * is_bare) not in ("", "same-origin")
+
+
 def secret_of(request: web.Request) -> str:
     secret = request.cookies.get(COOKIE, "")
     return secret if re.fullmatch("[0-9a-f]{32}", secret) else ""

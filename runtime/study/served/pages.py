@@ -10,20 +10,15 @@ from aiohttp import web
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.feedback.web.stream import Stream, has_token
 from dtamer.runtime.study.enrolment import MAX_ID, read_id
-from dtamer.runtime.study.participants import PLAY
-from dtamer.runtime.study.parts import CONSENT, LIVE, Part, introduce
-from dtamer.runtime.study.protocol import Protocol
+from dtamer.runtime.study.parts import CONSENT, Part, introduce
 from dtamer.runtime.study.questions import MAX_ANSWER, Value
-from dtamer.runtime.study.schema import DEBRIEF
 from dtamer.runtime.study.served import callers, limits
 from dtamer.runtime.study.served.callers import Caller, secret_of
 from dtamer.runtime.study.served.middleware import limiter, read_form
-from dtamer.runtime.study.served.process import NEXT
 from dtamer.runtime.study.served.registry import Registry, new_code
-from dtamer.runtime.study.served.session import Session
-from dtamer.runtime.study.served.templates import live_page, notice, render
+from dtamer.runtime.study.served.session import NEXT, Session
+from dtamer.runtime.study.served.templates import live_page, notice, page
 
-USUAL_PARAMETER = "participant"
 PROLIFIC = "STUDY_ID", "SESSION_ID"  # which it adds to a link, and a record keeps
 WAITING, BACK, END = "waiting", "back", "end"  # pages that are no part
 
@@ -67,10 +62,10 @@ class Pages:
     async def _show(self, request: web.Request) -> web.Response:
         caller, registry, secret = self._caller(request), self._registry, secret_of(request)
         # A link that is opened anew, or with another ID, may be the next person's at this browser.
-        anew = request.headers.get("Sec-Fetch-Site", "same-origin") != "same-origin"
+        doubt = callers.is_opened_anew(request) or not caller.session
         for each in list(registry.sessions.values()):
             if Caller.of(registry, each.participant.id, secret).session:
-                each.doubted |= anew or each is not caller.session
+                each.doubted |= doubt
                 if each is not caller.session and not each.part:
                     await each.move(None)
         if not (caller.session or self._protocol.consent or registry.find(caller.id)):
@@ -85,8 +80,8 @@ class Pages:
     async def _page(self, request: web.Request, caller: Caller) -> web.Response:
         registry, protocol = self._registry, self._protocol
         if claimed := self._claimed(request, caller):
-            began, other = (claimed.participant.began or "")[:10], self._namesake(caller.id)
-            return render("back.html", text=protocol.consent, began=began, other=other)
+            who, other = claimed.participant, self._namesake(caller.id)
+            return page("back", "Welcome back", consent=protocol.consent, who=who, other=other)
         if caller.session:
             return await self._show_part(caller.session)
         if caller.browser and caller.browser in registry.withdrawn:
@@ -94,12 +89,12 @@ class Pages:
             return self._dismiss(WITHDRAWN if registry.withdrawn[caller.browser] else REMOVED)
         if not caller.id and protocol.id_parameter:
             name, link = protocol.id_parameter, _link(request)
-            return render("id.html", name=name, link=link, again=name in request.query)
+            return page("id", "Your ID", name=name, link=link, again=name in request.query)
         if other_session := registry.find(caller.id):
             return notice(*(TAKEN if other_session.part else CLOSED), anew=True)
         if registry.is_full:
             return self._dismiss(FULL)
-        return render("part.html", title="Consent", text=protocol.consent, part=CONSENT)
+        return page("part", "Consent", protocol.consent, part=CONSENT)
 
     async def _show_part(self, session: Session) -> web.Response:
         await session.catch_up()
@@ -108,37 +103,31 @@ class Pages:
             self._registry.ended.add(participant.id)
             return self._thank(session)
         if place or not session.dealt:
-            return self._own(session, "waiting.html", WAITING, place=place or 1)
+            return page("waiting", "Please wait", place=place or 1, **self._own(session, WAITING))
         if session.started == part.name:
             storage = f"dtamer {participant.browser!s:.16} {participant.began} {part.name}"
             return live_page(name=part.name, title=part.title, storage=storage)
-        values: dict[str, Any] = part._asdict() | {"part": part.name}
-        if part.kind in LIVE:
-            values["text"] = await asyncio.to_thread(introduce, self._protocol, participant, part)
-            values["controls"] = "play" if part.kind == PLAY else "teach"
-            condition = self._protocol.conditions.get(participant.condition(part.order))
-            values["guidance"] = condition and condition.guidance
-        return self._own(session, "part.html", part.name, **values)
+        text, condition, own = part.text, participant.condition(part.order), self._own(session)
+        if part.is_live:
+            text = await asyncio.to_thread(introduce, self._protocol, participant, part)
+        guidance = part.order and self._protocol.conditions[condition].guidance
+        values = {"part": part.name, "live": part.is_live, "questions": part.questions}
+        return page("part", part.title, text, **values, guidance=guidance, **own)
 
-    def _own(self, session: Session, template: str, follows: str, **values: Any) -> web.Response:
-        """A page that calls until it is no longer the one that it `follows`."""
-        whose = id_parameter(self._protocol), session.participant.id
-        return render(template, follows=follows, whose=whose, **values)
+    def _own(self, session: Session, follows: str = "") -> dict[str, Any]:
+        """For a page that calls until it is no longer the one that it `follows`."""
+        whose = self._protocol.parameter, session.participant.id
+        return {"follows": follows or _where(session), "whose": whose}
 
     def _thank(self, session: Session) -> web.Response:
-        protocol, id = self._protocol, quote(session.participant.id, safe="")
-        return self._own(
-            *(session, "thanks.html", END),
-            text=protocol.debrief,
-            code=completion_code(session),
-            redirect=protocol.redirect.replace("{id}", id),
-            at_once=protocol.debrief == DEBRIEF,  # else there is something to read first
-        )
+        text, id = self._protocol.debrief, quote(session.participant.id, safe="")
+        values = {"code": session.code, "redirect": self._protocol.redirect.replace("{id}", id)}
+        return page("thanks", "Thank you", text, **values, **self._own(session))
 
-    def _dismiss(self, page: tuple[int, str, str]) -> web.Response:
+    def _dismiss(self, message: tuple[int, str, str]) -> web.Response:
         """Prolific holds a place for them until they give it up there."""
         named = f"{self._protocol.id_parameter} {self._protocol.redirect}"
-        return notice(*page, prolific="prolific" in named.lower())
+        return notice(*message, prolific="prolific" in named.lower())
 
     async def _go_on(self, request: web.Request) -> web.Response:
         """Whatever comes of it, the page then reloads. So a form that is sent twice counts once."""
@@ -166,7 +155,7 @@ class Pages:
         if (part := session.part) is None or part.name != form.get("part"):
             return
         session.note(moved=True)
-        if part.kind in LIVE:
+        if part.is_live:
             session.started = part.name
         else:
             await session.finish(part, _answers(part, form))
@@ -178,7 +167,7 @@ class Pages:
         session.note()
         if request.path == "/turn" and (place := self._registry.claim(session)):
             return web.json_response({"part": WAITING, "place": place})
-        return web.json_response({"part": session.part.name if session.part else END})
+        return web.json_response({"part": _where(session)})
 
     async def _stream(self, request: web.Request) -> web.WebSocketResponse:
         if session := self._caller(request).session:
@@ -188,9 +177,7 @@ class Pages:
         part = session and session.part
         if self._registry.closing:
             stream.end()
-        elif not (
-            session and part and part.kind in LIVE and part.name == request.query.get("part")
-        ):
+        elif not (session and part and part.is_live and part.name == request.query.get("part")):
             stream.end(NEXT)
         elif self._registry.claim(session):
             stream.end(WAITING)
@@ -206,7 +193,7 @@ class Pages:
     async def _offer_withdrawal(self, request: web.Request) -> web.Response:
         if (session := self._caller(request).session) is None:
             raise web.HTTPFound(f"./?{urlencode([*request.query.items()])}")
-        return render("withdraw.html", follows=session.part.name if session.part else END)
+        return page("withdraw", "Withdraw from the study?", follows=_where(session))
 
     async def _withdraw(self, request: web.Request) -> web.Response:
         await read_form(request)
@@ -220,7 +207,7 @@ class Pages:
         return web.FileResponse(path, headers={"Content-Security-Policy": "script-src 'none'"})
 
     def _caller(self, request: web.Request) -> Caller:
-        secret, typed = secret_of(request), request.query.get(id_parameter(self._protocol), "")
+        secret, typed = secret_of(request), request.query.get(self._protocol.parameter, "")
         if not (typed or self._protocol.id_parameter) and secret:
             typed = callers.guest_id(self._registry, secret)
         try:
@@ -235,11 +222,12 @@ class Pages:
         """The record in which they may go on, once they say that it is theirs and agree.
 
         It is that of the researcher's new link, or one that was left in this browser. A link of
-        their own shows whose that is, but not an ID that was typed, or a link with none.
+        their own outlasts a silence, and shows their code again, but the next person may open it.
         """
         if session := caller.session:
-            own = request.query.get(id_parameter(self._protocol)) and "page" not in request.query
-            return None if own or (session.present and not session.doubted) else session
+            own = request.query.get(self._protocol.parameter) and "page" not in request.query
+            is_theirs = (own or session.present) and not session.doubted
+            return None if is_theirs or (own and not session.part) else session
         known = self._registry.find(caller.id)
         invited = known and has_token(request, "invitation", known.invitation)
         return known if invited else None
@@ -248,17 +236,11 @@ class Pages:
         """The link for one whose ID is on a record that is not theirs."""
         ids = (f"{id:.{MAX_ID - 6}} ({number})" for number in count(2))
         free = next(each for each in ids if not self._registry.find(each))
-        return f"./?{urlencode({id_parameter(self._protocol): free})}"
+        return f"./?{urlencode({self._protocol.parameter: free})}"
 
 
-def id_parameter(protocol: Protocol) -> str:
-    return protocol.id_parameter or USUAL_PARAMETER
-
-
-def completion_code(session: Session) -> str:
-    """With neither a code nor a redirect in the file, each participant has a code of their own."""
-    own = "" if session.protocol.redirect else session.participant.code
-    return session.protocol.completion_code or own or ""
+def _where(session: Session) -> str:
+    return session.part.name if session.part else END
 
 
 def _answers(part: Part, form: dict[str, str]) -> dict[str, Value]:

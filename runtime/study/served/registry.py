@@ -6,15 +6,14 @@ from pathlib import Path
 from time import perf_counter
 
 from dtamer.runtime.activities.defaults import Say
-from dtamer.runtime.storage.runlog.format import LOG
 from dtamer.runtime.study import enrolment
-from dtamer.runtime.study.participants import FILE, Participant
+from dtamer.runtime.study.participants import Participant
 from dtamer.runtime.study.parts import agreed
 from dtamer.runtime.study.protocol import Protocol
 from dtamer.runtime.study.reports import delete_reports_of
+from dtamer.runtime.study.schema import MAX_PARTICIPANTS
 from dtamer.runtime.study.served import limits
-from dtamer.runtime.study.served.process import IDLE
-from dtamer.runtime.study.served.session import Session
+from dtamer.runtime.study.served.session import IDLE, Session
 
 EXPIRY_SECONDS = 1.0
 
@@ -31,16 +30,24 @@ class Registry:
         self.closing = False
         self._enrolling = asyncio.Lock()
         begun = [each for each in self.sessions.values() if each.needs_seat and each.has_begun]
-        for session in sorted(begun, key=_last_written)[-protocol.max_participants :]:
+        begun.sort(key=lambda each: each.participant.last_written())
+        for session in begun[-protocol.max_participants :]:
             self.claim(session)  # which is kept for them only a short while
             session.seen_at -= limits.ABSENT_SECONDS - limits.RESERVED_SECONDS
 
     def find(self, id: str) -> Session | None:
         return self.sessions.get(id.casefold())
 
+    def has_place(self, participant: Participant) -> bool:
+        """One who gives up their seat before they have taught leaves their place to the next."""
+        if (session := self.find(participant.id)) is None:  # they are at another desk
+            return enrolment.has_place(participant)
+        return session in self.line or not session.needs_seat
+
     @property
     def is_full(self) -> bool:
-        return sum(each.dealt for each in self.sessions.values()) >= self.protocol.close_at
+        places = [self.has_place(x.participant) for x in self.sessions.values() if x.dealt]
+        return sum(places) >= self.protocol.close_at or len(places) >= MAX_PARTICIPANTS
 
     @property
     def is_crowded(self) -> bool:
@@ -58,10 +65,10 @@ class Registry:
         if session.dealt or self.claim(session):
             return
         async with self._enrolling:
-            if session.dealt or self.find((new := session.participant).id) is not session:
-                return
-            session.participant = await asyncio.to_thread(enrolment.deal, self.protocol, new)
-            session.say("has joined")
+            if self.find(session.participant.id) is session and not (session.dealt or self.is_full):
+                new = self.protocol, session.participant, self.has_place
+                session.participant = await asyncio.to_thread(enrolment.deal, *new)
+                session.say("has joined")
             if self.is_full:
                 for late in [each for each in self.sessions.values() if not each.dealt]:
                     self._forget(late)
@@ -105,6 +112,7 @@ class Registry:
                     session.moved_at = perf_counter()  # waiting is not idling
                 for session in [each for each in self.line if each.overdue or not each.needs_seat]:
                     self.line.remove(session)
+                    session.doubted |= session.needs_seat  # their page may have been left open
                     if session.process and session.needs_seat:  # else it is just ending
                         suspending.create_task(session.suspend(IDLE))
                     elif not (session.dealt or self._enrolling.locked()):
@@ -128,10 +136,3 @@ class Registry:
 
 def new_code() -> str:
     return secrets.token_hex(4).upper()
-
-
-def _last_written(session: Session) -> float:
-    """Reading a run touches its other files, but not these."""
-    folder = session.participant.folder
-    paths = folder / FILE, *folder.glob(f"*/{LOG}")
-    return max(path.stat().st_mtime for path in paths)

@@ -1,15 +1,14 @@
 """The researcher's page: who is where, and what can be done about them."""
 
 import secrets
+from statistics import median_high
 from typing import Any
 from urllib.parse import urlencode
 
 from aiohttp import web
 
 from dtamer.runtime.feedback.web.stream import check_token
-from dtamer.runtime.study.participants import TEACHING
 from dtamer.runtime.study.served.middleware import read_form
-from dtamer.runtime.study.served.pages import completion_code, id_parameter
 from dtamer.runtime.study.served.registry import Registry
 from dtamer.runtime.study.served.session import Session
 from dtamer.runtime.study.served.templates import render
@@ -28,13 +27,12 @@ class Researcher:
 
     async def _show(self, request: web.Request) -> web.Response:
         check_token(request, self.token)
-        name = self._registry.results.name.rpartition("-")[0]
-        return render("researcher.html", title=name)
+        return render("researcher.html", title=self._registry.results.name.rpartition("-")[0])
 
     async def _list(self, request: web.Request) -> web.Response:
         check_token(request, self.token)
         registry = self._registry
-        rows = list(map(self._row, registry.sessions.values()))
+        rows = [await self._row(each) for each in list(registry.sessions.values())]
         rows.sort(key=lambda row: (not row["number"], row["number"]))
         taken = min(len(registry.line), capacity := registry.protocol.max_participants)
         return web.json_response({"participants": rows, "taken": taken, "capacity": capacity})
@@ -51,18 +49,16 @@ class Researcher:
                 return web.json_response({})
             case "invite":
                 session.invitation = secrets.token_urlsafe(16)
-                query = {id_parameter(session.protocol): session.participant.id}
+                query = {session.protocol.parameter: session.participant.id}
                 link = f"./?{urlencode(query | {'invitation': session.invitation})}"
                 return web.json_response({"link": link})
         raise web.HTTPBadRequest(text="The researcher can withdraw or invite.")
 
-    def _row(self, session: Session) -> dict[str, Any]:
+    async def _row(self, session: Session) -> dict[str, Any]:
+        presses = await session.presses()
+        latencies = [press.latency for press in presses if press.latency is not None]
         participant, part = session.participant, session.part
         process, stream = session.process, session.stream
-        live, tallies = process and process.tally, session.tallies
-        if live and part:  # a practice's presses are shown while it lasts
-            tallies = tallies | {part.order: live} if part.kind == TEACHING else {0: live}
-        latest = tallies[max(tallies)] if tallies else None
         return {
             "number": participant.number or "",
             "id": participant.id,
@@ -70,12 +66,12 @@ class Researcher:
             "part": part and " ".join(filter(None, [part.title, part.questionnaire])),
             "status": self._status(session),
             "time_left": process.state.get("time_left", "") if process else "",
-            "good": sum(tally.good for tally in tallies.values()),
-            "bad": sum(tally.bad for tally in tallies.values()),
-            "latency": latest and latest.median,
-            "worst_latency": latest and latest.worst,
+            "good": sum(press.value > 0 for press in presses if not press.undone),
+            "bad": sum(press.value < 0 for press in presses if not press.undone),
+            "latency": median_high(latencies) if latencies else None,
+            "worst_latency": max(latencies, default=None),
             "round_trip": stream.round_trip if stream and session.present else None,
-            "code": "" if part else completion_code(session),
+            "code": "" if part else session.code,
             "error": session.error,
         }
 

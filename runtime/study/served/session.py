@@ -8,16 +8,19 @@ from time import perf_counter
 
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.feedback.web.stream import Stream
+from dtamer.runtime.storage.runlog.reader import Press
+from dtamer.runtime.study import parts
 from dtamer.runtime.study.enrolment import withdraw
-from dtamer.runtime.study.participants import WELCOME, Participant
-from dtamer.runtime.study.parts import LIVE, Part, agreed, finish, job_of, next_part, parts_ahead
+from dtamer.runtime.study.participants import Participant
+from dtamer.runtime.study.parts import Part, agreed, finish, job_of, next_part, parts_ahead
 from dtamer.runtime.study.protocol import Protocol
 from dtamer.runtime.study.questions import Value
 from dtamer.runtime.study.served import limits
-from dtamer.runtime.study.served.process import ELSEWHERE, FAILED, NEXT, Process
-from dtamer.runtime.study.served.tally import Tally
+from dtamer.runtime.study.served.process import Process
 
 RETRY_SECONDS = 0.5  # after a crash; a killed server's process may still be saving the run
+# Why a page is to stop connecting: to load the next, or to tell its participant.
+NEXT, ELSEWHERE, IDLE, FAILED = "next", "elsewhere", "idle", "failed"
 
 
 class Session:
@@ -34,13 +37,12 @@ class Session:
         self.error = ""  # the last, for the researcher: it may name the condition
         self.process: Process | None = None
         self.stream: Stream | None = None
-        self.tallies: dict[int, Tally] = {}  # by order
+        self._presses: list[Press] | None = None
         self._say, self._lock = say, asyncio.Lock()  # which is for their folder
         self._supervisor: asyncio.Task[None] | None = None
         self._crashes, self._over = 0, False
         try:
             self._over = participant.is_complete()
-            self._count_presses()
         except InputError as error:
             self.note_error(error)
 
@@ -59,12 +61,12 @@ class Session:
 
     @property
     def has_begun(self) -> bool:
-        return WELCOME in self.participant.done
+        return parts.WELCOME in self.participant.done
 
     @property
     def needs_seat(self) -> bool:
         """Until their last teaching ends."""
-        return not self.dealt or any(part.kind in LIVE for part in self.ahead)
+        return not self.dealt or any(part.is_live for part in self.ahead)
 
     @property
     def silence(self) -> float:
@@ -81,6 +83,19 @@ class Session:
         """Whether they have been away, or idle, for too long to keep their seat or place."""
         idle = perf_counter() - max(self.moved_at, (self.process or self).moved_at)
         return self.silence > limits.ABSENT_SECONDS or idle > limits.IDLE_SECONDS
+
+    @property
+    def code(self) -> str:
+        """With neither a code nor a redirect in the file, each has a code of their own."""
+        own = "" if self.protocol.redirect else self.participant.code
+        return self.protocol.completion_code or own or ""
+
+    async def presses(self) -> list[Press]:
+        """Of their teachings, and of a practice while it lasts."""
+        async with self._lock:
+            if self.process or self._presses is None:
+                self._presses = await asyncio.to_thread(self.participant.presses)
+            return self._presses
 
     def note(self, moved: bool = False) -> None:
         self.seen_at = perf_counter()
@@ -120,7 +135,7 @@ class Session:
         """Join a page to this part's process, which is started if need be."""
         self._disconnect(ELSEWHERE)
         if self.process is None:
-            self.process = Process()
+            self.process = Process(job_of(self.protocol, self.participant, part))
             self._supervisor = asyncio.create_task(self._supervise(self.process, part))
         self.stream, self.started = stream, part.name
         stream.join(self.process)
@@ -130,16 +145,16 @@ class Session:
         self._disconnect(ending)
         self.started = ""
         if (process := self.process) and self._supervisor:
-            process.stop()
+            process.child.stop()
             _, running = await asyncio.wait([self._supervisor], timeout=limits.SAVE_SECONDS)
             if running:
-                process.kill()
+                process.child.kill()
                 await asyncio.wait(running)
 
     async def withdraw(self) -> None:
         self._over = True
         if self.process:
-            self.process.kill()
+            self.process.child.kill()
         await self.suspend(NEXT)
         async with self._lock:
             await asyncio.to_thread(withdraw, self.participant)
@@ -147,12 +162,10 @@ class Session:
     async def _supervise(self, process: Process, part: Part) -> None:
         error: object = None
         try:
-            job = await asyncio.to_thread(job_of, self.protocol, self.participant, part)
-            error = await process.run(job)
+            error = await process.follow()
             async with self._lock:
                 if not self._over:
                     await asyncio.to_thread(next_part, self.protocol, self.participant)
-                    await asyncio.to_thread(self._count_presses)
         except Exception as raised:  # whatever it is, it is this participant's alone
             error = error or raised
         ending = "" if self.part == part else NEXT
@@ -166,7 +179,9 @@ class Session:
         elif ending:
             self._crashes = 0
             self._tell_if_finished()
-        self.process, self.moved_at = None, max(self.moved_at, process.moved_at)
+        async with self._lock:
+            self.process = self._presses = None
+        self.moved_at = max(self.moved_at, process.moved_at)
         self._disconnect(ending)
 
     def _disconnect(self, ending: str) -> None:
@@ -174,9 +189,6 @@ class Session:
             self.seen_at = max(self.seen_at, self.stream.heard_at)
             self.stream.end(ending)
             self.stream = None
-
-    def _count_presses(self) -> None:
-        self.tallies = {order: Tally.read(path) for path, order in self.participant.runs() if order}
 
     def _tell_if_finished(self) -> None:
         if self.participant.finished and not self._over:

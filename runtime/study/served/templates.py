@@ -13,6 +13,7 @@ from dtamer.runtime.feedback.web.content import teaching_page
 from dtamer.runtime.study import markdown
 from dtamer.runtime.study.enrolment import MAX_ID
 from dtamer.runtime.study.questions import MAX_ANSWER
+from dtamer.runtime.study.schema import DEBRIEF
 from dtamer.runtime.study.served import limits
 
 CONTENT_SECURITY = (
@@ -24,12 +25,17 @@ CONTENT_SECURITY = (
 _templates = jinja2.Environment(
     loader=jinja2.PackageLoader(__name__, "."), autoescape=True, trim_blocks=True, auto_reload=False
 )
-_templates.globals |= {"limits": limits, "MAX_ID": MAX_ID, "MAX_ANSWER": MAX_ANSWER}
+_templates.globals.update(limits=limits, MAX_ID=MAX_ID, MAX_ANSWER=MAX_ANSWER, DEBRIEF=DEBRIEF)
 _templates.filters["markdown"] = lambda *text: Markup(markdown.html(*text))
 
 
 def render(template: str, status: int = 200, **values: Any) -> web.Response:
     return _respond(_templates.get_template(template).render(values), status)
+
+
+def page(content: str, title: str, text: str = "", **values: Any) -> web.Response:
+    """The title and the text, which is Markdown, and then the template CONTENT.html."""
+    return render("base.html", title=title, text=text, content=f"{content}.html", **values)
 
 
 def notice(status: int, title: str, text: str, **values: Any) -> web.Response:

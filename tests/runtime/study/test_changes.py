@@ -9,6 +9,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import onnx
 import pytest
 
 from dtamer.runtime.encoders.encoder import Encoder
@@ -16,6 +17,8 @@ from dtamer.runtime.storage.legacy.study import ONCE_PACKAGED
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.study.participants import read_participants
 from dtamer.runtime.study.protocol import read_protocol
+from dtamer.trainer.report.records import read_records
+from dtamer.trainer.report.results import Results
 
 REHEARSE = "study", "study.toml", "--feedback", "simulated", "--headless", "--participant"
 ACCEPT = "--accept-change"
@@ -41,7 +44,7 @@ def edit(path, old, new):
 
 def agents(id):
     [person] = (each for each in read_participants(RESULTS) if each.id == id)
-    return {condition: agent for condition, _, agent in person.agents()}
+    return {condition: run.settings["agent"] for condition, run in person.teachings()}
 
 
 @pytest.mark.slow
@@ -208,3 +211,23 @@ def test_train_does_not_move_a_participant_to_another_learner(enter, refused):
     before, run = contents(), min(RESULTS.glob("*/teaching"))
     assert "by dtamer study" in refused("train", "--resume", run)
     assert {path: data for path, data in contents().items() if path.name != "lock"} == before
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("named", ["", "encoders/cam.onnx"])
+def test_a_study_whose_encoder_kept_a_password_goes_on(named, dtamer, monkeypatch):
+    model = onnx.load(Path(__file__).parents[3] / "models/catch.onnx")
+    info = Encoder.open("catch").info
+    info["made"]["footage"] = "rtsp://me:hunter2@cam"
+    onnx.helper.set_model_props(model, {"dtamer": json.dumps(info)})
+    Path("encoders").mkdir()
+    onnx.save(model, "encoders/cam.onnx")
+    STUDY.write_text(f'task = "dtamer/Catch-v0"\nencoder = "{named}"\n{SHORT}')
+    with monkeypatch.context() as earlier:
+        earlier.setattr("dtamer.runtime.encoders.encoder.without_secrets", lambda value: value)
+        dtamer(*REHEARSE, "P1")
+    for id in "P2", "P3":
+        assert "Thank you" in dtamer(*REHEARSE, id)
+    holders = {path.parts[1] for path, data in contents().items() if b"hunter2" in data}
+    assert holders == {"participant-001"}
+    assert len(Results(read_records([RESULTS])[0]).conditions) == 1

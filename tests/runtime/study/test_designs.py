@@ -165,9 +165,9 @@ def test_a_study_keeps_no_password_and_frames_only_if_it_asks(line, kept, dtamer
     Path("filmed.py").write_text(FILMED)
     text = f'task = "filmed.py:make"\nencoder = "general"\ngames = 0\n{line}\n'
     text += 'env_args.url = "rtsp://me:hunter2@cam"'
-    for _ in range(2):  # the second goes on
+    for minutes in 0.002, 0.004:  # the second goes on
         protocol, person, parts = begin(tmp_path, text)
-        job = replace(job_of(protocol, person, parts["teaching"]), minutes=0.002)
+        job = replace(job_of(protocol, person, parts["teaching"]), minutes=minutes)
         job.perform(Sitting(1, [], True, unattended=True))
     with Run(job.out) as run:
         assert bool(run.settings.get("frames")) == kept and len(run.sittings()) == 2

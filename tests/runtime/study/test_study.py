@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -117,6 +118,20 @@ def test_conditions_come_in_shuffled_rounds_and_a_withdrawal_is_replaced(study):
     shutil.rmtree(people[4].folder)
     assert enrol(protocol, Path("results"), "new").conditions == people[4].conditions
     assert enrol(protocol, Path("results"), " P7 ") == people[7]
+
+
+def test_one_who_dropped_out_at_a_desk_leaves_their_place_and_keeps_their_record(study):
+    protocol = read_protocol(study(CATCH + "close_at = 2\n[conditions.a]\n[conditions.b]"))
+    ann, bob = (enrol(protocol, FIRST.parent, id) for id in ("ann", "bob"))
+    with pytest.raises(InputError, match="closed at 2"):
+        enrol(protocol, FIRST.parent, "cat")
+    ann.done = ["teaching"]
+    ann.save()
+    for each in ann, bob:
+        os.utime(each.folder / "participant.json", (0, 0))
+    cat = enrol(protocol, FIRST.parent, "cat")
+    assert (cat.number, cat.conditions) == (3, bob.conditions)
+    assert enrol(protocol, FIRST.parent, "bob") == bob
 
 
 def test_an_id_is_text_and_never_a_path(study):

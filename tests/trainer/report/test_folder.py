@@ -9,9 +9,8 @@ from pathlib import Path
 import pytest
 
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.storage.listing import LIST
 from dtamer.runtime.study.participants import read_participants
-from dtamer.runtime.study.reports import delete_reports_of
+from dtamer.runtime.study.reports import LIST, delete_reports_of
 from dtamer.trainer.report import folder
 from dtamer.trainer.report.folder import publishing
 
@@ -139,6 +138,28 @@ def test_a_withdrawal_reaches_a_report_wherever_it_was_written(people, tmp_path_
     publish(reused, people=[zoe])
     delete_reports_of(bob, print)
     assert not far.exists() and (reused / "index.html").exists()
+
+
+def test_a_report_that_was_moved_is_deleted_or_named(people, tmp_path_factory):
+    _, bob = people
+    hidden = tmp_path_factory.mktemp(".hidden") / "report"
+    for place in Path("paper/draft/2/figures/all"), Path("../beside/the/project"), hidden:
+        publish(Path("report"), people=people)
+        shutil.move("report", place)
+    publish(Path("report"), people=people)
+    shutil.copytree("report", "monday")
+    publish(Path("report"), people=people)
+    delete_reports_of(bob, (said := []).append)
+    assert not list(Path("..").rglob("index.html")) and len(said) == 5
+    assert f"holds participant-002 was written to {Path('report').resolve()}, and" in said[-1]
+
+
+def test_a_later_report_reads_no_copy_of_one_who_withdrew(people, dtamer):
+    zoe, bob = people
+    shutil.copytree(bob.folder, f"{bob.folder} - Copy")
+    shutil.copytree(bob.folder, bob.folder.with_name("aside"))
+    dtamer("study", "study.toml", "--feedback", "simulated", "--withdraw", "Bob")
+    assert list(zoe.folder.parent.iterdir()) == [zoe.folder]
 
 
 def test_a_withdrawal_reaches_a_report_of_an_earlier_release(people):

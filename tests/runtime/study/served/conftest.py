@@ -25,6 +25,7 @@ stream.LOST_SECONDS, stream.GIVE_UP_SECONDS = vars(limits).get("LOST_SECONDS", 6
 registry.EXPIRY_SECONDS = session.RETRY_SECONDS = 0.05
 import pathlib, webbrowser
 webbrowser.open = pathlib.Path("opened").write_text
+{}
 from dtamer.cli.main import main
 main()
 """
@@ -43,6 +44,7 @@ class Server:
 
     def __init__(self, stack):
         self.stack, self.port, self.limits = stack, 0, {"DEAF_SECONDS": 0}
+        self.patch = ""  # code that the server runs first
 
     def start(self, study=None, flags=(), **limits):
         """With no `study`, it starts again as it was."""
@@ -61,7 +63,8 @@ class Server:
     def _launch(self, study, flags, last="researcher?"):
         if study is not None:
             Path("study.toml").write_text(study, "utf-8")
-        command = [sys.executable, "-c", PRELUDE.format(self.limits), "study", "study.toml"]
+        prelude = PRELUDE.format(self.limits, self.patch)
+        command = [sys.executable, "-c", prelude, "study", "study.toml"]
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "encoding": "utf-8"}
         self.process = subprocess.Popen([*command, *flags], **options)
         self.stack.enter_context(self.process)

@@ -1,10 +1,12 @@
 """The whole path in two Chromiums at once: a laptop with keys, and a phone with touch."""
 
 import signal
+import time
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
+import pytest
 from selenium.common import WebDriverException
 from selenium.webdriver import ActionChains, Keys
 
@@ -20,7 +22,7 @@ debrief = "ありがとう"
 consent = "May we **record** you? <script>document.title = 1</script>"
 games = 1
 practice_minutes = 0.003
-minutes = 0.05
+minutes = 60
 idle = "none"  # so a game by hand waits for its player
 
 [env_args]
@@ -31,6 +33,13 @@ questions.hard = { text = "Hard?", scale = [1, 7], ends = ["No", "Yes"] }
 questions.hand = { text = "Hand?", choices = ["Left", "Right"] }
 questions.why = { text = "Why?" }
 questions.age = { text = "Age?", scale = [1, 3], optional = true }
+"""
+# Each teaching that has begun has half a second to go, however long the test has taken over it.
+ENDS_SOON = """
+import functools
+from dtamer.runtime.study import job, parts
+end = functools.cache(lambda out: 60 - job.minutes_left(out, 60) + 0.01)
+parts.Job = lambda out, *more, minutes, **rest: job.Job(out, *more, minutes=end(out), **rest)
 """
 ODD = "<img src=x onerror=alert(1)>"
 
@@ -64,21 +73,35 @@ class Tab:
     def runs(self):
         self.until(lambda: self.ask("$('canvas') && $('#cover').hidden"))
 
+    def insist(self, do, done):
+        """A command that comes late is dropped, as on a busy machine, and is then given again."""
+
+        def try_once():
+            if self.ask(
+                "state.answering && state.guides && !link.overdue(0).length"
+            ) and not self.ask(done):
+                with suppress(TypeError):  # its page has gone
+                    do()
+            return self.ask(done)
+
+        self.until(try_once)
+
     def keys(self, *keys):
         ActionChains(self.chrome, 0).send_keys(*keys).perform()
 
-    def touch(self, selector, lift=True):
+    def touch(self, selector, seconds=0):
         box = self.ask(f"$('{selector}').getBoundingClientRect().toJSON()")
         point = {"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] / 2}
         self._touch("touchStart", [point])
-        if lift:
-            self._touch("touchEnd", [])
+        time.sleep(seconds)
+        self._touch("touchEnd", [])
 
     def _touch(self, kind, points):
         touch = {"type": kind, "touchPoints": points}
         self.chrome.execute_cdp_cmd("Input.dispatchTouchEvent", touch)
 
 
+@pytest.mark.timeout(600)
 def test_two_participants_go_all_the_way_through_a_reload_and_a_restart(server, laptop, browser):
     server.start(STUDY.replace("PORT", "1"))
     server.stack.callback(browser.get, "about:blank")
@@ -90,24 +113,22 @@ def test_two_participants_go_all_the_way_through_a_reload_and_a_restart(server, 
     for title in ("Consent", "Welcome", "Play by hand"):
         for tab in both:
             tab.go_on(title)
-    ann.runs()
-    ActionChains(laptop, 0).key_down(Keys.LEFT).perform()
-    bob.runs()
-    bob.touch("#guides button:nth-of-type(3)", lift=False)
-    bob.reads("Practise teaching")
-    bob._touch("touchEnd", [])
-    ann.reads("Practise teaching")
-    ActionChains(laptop, 0).key_up(Keys.LEFT).perform()
+    played = "document.title == 'Practise teaching'"
+    left = ActionChains(laptop, 0)
+    ann.insist(lambda: left.key_down(Keys.LEFT).pause(0.3).key_up(Keys.LEFT).perform(), played)
+    bob.insist(lambda: bob.touch("#guides button:nth-of-type(3)", 0.3), played)
     for tab in both:
         tab.go_on("Practise teaching")
 
     ann.go_on("Teach")
     ann.runs()
-    ann.keys(Keys.SPACE, Keys.UP, Keys.UP, Keys.DOWN, Keys.BACKSPACE)
+    ann.insist(lambda: ann.keys(Keys.SPACE), "state.paused")
+    ann.keys(Keys.UP, Keys.UP, Keys.DOWN, Keys.BACKSPACE)
     ann.reads("Bad 0 Good 2")
     bob.go_on("Teach")
     bob.runs()
-    for button in ("#pause", "#good", "#bad"):
+    bob.insist(lambda: bob.touch("#pause"), "state.paused")
+    for button in ("#good", "#bad"):
         bob.touch(button)
     bob.reads("Paused")
     assert len(server.workers()) == 2
@@ -120,14 +141,17 @@ def test_two_participants_go_all_the_way_through_a_reload_and_a_restart(server, 
     ann.keys(Keys.DOWN)
     bob.touch("#good")
     browser.get("about:blank")
+    server.patch = ENDS_SOON
     server.start(STUDY.replace("PORT", str(server.port)))
     browser.get(f"{server.url}?PROLIFIC_PID={quote(ODD)}")
+    bob.go_on("Welcome back")
     bob.go_on("Teach")
     for tab, counts in [(ann, "Bad 1 Good 2"), (bob, "Bad 2 Good 2")]:
         tab.reads(counts)
         tab.reads("Paused")
-    ann.keys(Keys.SPACE)
-    bob.touch("#again")
+    going = "(document.title == 'Questions' || !state.paused)"
+    ann.insist(lambda: ann.keys(Keys.SPACE), going)
+    bob.insist(lambda: bob.touch("#again"), going)
 
     for tab in both:
         tab.reads("Hard?")

@@ -102,6 +102,36 @@ def test_conditions_are_dealt_with_a_seat_until_the_study_closes(server):
     assert sorted(each.conditions for each in read_participants(RESULTS)) == [["a"], ["b"]]
 
 
+def test_one_who_gives_up_their_seat_leaves_their_place_in_the_balance_and_the_count(server):
+    study = "close_at = 2\nminutes = 0.001\n[conditions.a]\n[conditions.b]"
+    server.start(TEACH + study)
+    ann, gone = (server.person(id).reach("Teach") for id in ("ann", "gone"))
+    ann.connect().watch(lambda state: "ending" in state)
+    assert server.person("bob").title == "This study is full"
+    server.stop(signal.SIGTERM)
+    server.start(RESERVED_SECONDS=0)
+    server.until(lambda: server.person("bob").title == "Consent")
+    server.person("bob").reach("Teach")
+    _, dropped, bob = read_participants(RESULTS)
+    assert (bob.id, bob.conditions) == ("bob", dropped.conditions)
+    assert server.person("late").title == "This study is full"
+    assert gone.title == "Welcome back" and gone.go_on()[0] == 204 and gone.title == "Teach"
+
+
+@pytest.mark.parametrize("anew", [{"Sec-Fetch-Site": "none"}, {"Upgrade-Insecure-Requests": "1"}])
+def test_their_own_link_asks_whoever_opens_it_again(anew, server):
+    server.start(TEACH + "minutes = 0.001")
+    browser = server.person("ann").reach("Teach")
+    assert "Start" in browser.ask(**{"Sec-Fetch-Site": "same-origin"})[1]  # a reload
+    assert "as <bdi>ann</bdi>" in browser.ask(**anew)[1] and browser.title == "Welcome back"
+    follow(browser, "other").reach("Teach")
+    assert [each.id for each in read_participants(RESULTS)] == ["ann", "ann (2)"]
+    browser.query = {"participant": "ann"}
+    assert browser.title == "Welcome back" and browser.go_on()[0] == 204
+    browser.connect().watch(lambda state: "ending" in state)
+    assert read_participants(RESULTS)[0].code in browser.ask(**anew)[1]
+
+
 def test_each_address_behind_a_proxy_has_its_own_allowance(server):
     server.start(TEACH, NEWCOMERS_AN_HOUR=1)
     for number, (address, status) in enumerate(

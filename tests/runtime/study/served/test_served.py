@@ -14,10 +14,9 @@ import pytest
 import websocket
 
 from dtamer.runtime.display.status import WAYS
-from dtamer.runtime.storage.listing import Listing
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.study.participants import read_participants
-from dtamer.runtime.study.reports import listed
+from dtamer.runtime.study.reports import Listing, note
 
 pytestmark = pytest.mark.slow
 
@@ -117,7 +116,8 @@ def test_nobody_reads_or_steers_anothers_run_or_sees_a_condition(server):
 
     # Withdrawing ends the process, and leaves nothing.
     report = Path("report")
-    Listing(report, {}, listed(read_participants(RESULTS), report)).write(report)
+    people = note(read_participants(RESULTS), Listing(folder=report, files={}))
+    Listing(folder=report, files={}, people=people).write(report)
     assert server.order(do="withdraw", id="../ann")[0] == 200 and not server.workers()
     assert new.watch(lambda state: "ending" in state).title.startswith("The researcher has")
     eve.query["participant"] = "eve"

@@ -1,5 +1,6 @@
 """A participant's loop, in virtual time."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
@@ -14,7 +15,7 @@ from dtamer.runtime.study.enrolment import enrol
 from dtamer.runtime.study.job import Job
 from dtamer.runtime.study.parts import job_of, parts_of
 from dtamer.runtime.study.protocol import read_protocol
-from dtamer.runtime.study.served.source import PageSource
+from dtamer.runtime.study.served.worker import PageSource
 from dtamer.runtime.tasks.options import Options
 
 HERE, GONE = ({"present": present, "closed": False} for present in (True, False))
@@ -93,8 +94,10 @@ def test_the_clock_waits_for_the_page_and_the_end_for_its_last_press(sit):
         assert [row.guided for _, row in run.steps()] == [0, 0, 0, 1, 1, 1]
 
 
-def test_games_by_hand_are_counted_on_from_those_played_before(tmp_path):
-    job = Job(tmp_path / "play", "dtamer/Catch-v0", Options(), 0, {}, games=1, scores=[3.0])
+def test_games_by_hand_are_counted_on_from_those_played_before(tmp_path, short_games):
+    job = Job(tmp_path / "play", "dtamer/Catch-v0", Options(), 0, {}, games=1)
+    job.perform(teach.Sitting(1, ["simulated"], True))
+    job = replace(job, games=2)
     heard, shown = SimpleQueue(), []
     heard.put(None)
     source = partial(PageSource, job, heard, lambda news, _: shown.append(news["state"]["doing"]))
