@@ -10,6 +10,7 @@ from dtamer.runtime.display.status import Status
 from dtamer.runtime.display.statusline import Commentary, StatusLine
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.feedback.buttons import Buttons
+from dtamer.runtime.feedback.leader import Leader
 from dtamer.runtime.feedback.window import Window, open_window
 from dtamer.runtime.tasks.factory import is_factory
 from dtamer.runtime.tasks.interface import Task
@@ -91,6 +92,8 @@ def open_sources(
             else:
                 teaching = "keyboard" in names or bool(remotes or buttons)
                 watchers.append(Window(helper, inbox, status, teaching))
+        if read := getattr(getattr(task, "robot", None), "teach_leader", None):
+            watchers.append(Leader(read, inbox, task, status))
         wait = not (task.spec.robot or files) and all(name.startswith("web") for name in names)
         watchers += _open_remotes(stack, remotes, inbox, status, wait)
         mute = buttons or "gamepad" in names  # not every pad rumbles

@@ -9,7 +9,7 @@ from dtamer.runtime.tasks.factory import call_factory, is_factory
 from dtamer.runtime.tasks.interface import Task
 from dtamer.runtime.tasks.options import READING, Options
 from dtamer.runtime.tasks.sdl import sdl_for_task
-from dtamer.runtime.userscode import users_folder
+from dtamer.runtime.userscode import users_code, users_folder
 
 DEFAULT_TASK = "ALE/Bowling-v5"
 BORROWED = "made_in_python"  # in the settings of a task that its name cannot open again
@@ -69,6 +69,10 @@ def _open_made(name: str, made: Any, seed: int, options: Options, borrowed: bool
         from dtamer.runtime.tasks.gym.opening import adopt_gym
 
         return adopt_gym(name, made, seed, options, borrowed)
-    from dtamer.runtime.tasks.robot import RobotTask
+    from dtamer.runtime.tasks.robot import RobotTask, lerobot
 
+    devices = made if isinstance(made, tuple) and made else (made,)
+    if hasattr(devices[0], "send_action") and not hasattr(made, "apply"):
+        with users_code(name):
+            made = lerobot.LeRobot(*devices)
     return RobotTask(name, made, options)

@@ -18,6 +18,7 @@ from dtamer.runtime.feedback.web.content import teaching_page
 from dtamer.runtime.feedback.web.link import Feed
 from dtamer.runtime.feedback.web.remote import Remote
 from dtamer.runtime.feedback.web.stream import Stream, check_origin, check_token
+from dtamer.runtime.service import is_service
 
 MAX_PAGES = 8
 HEADERS = {
@@ -63,6 +64,7 @@ def serving(listener: socket.socket, token: str, inbox: Inbox, status: Status) -
         finally:
             remote.report()
             site.ending = {"saved": remote.saved and str(remote.saved), "error": error}
+            site.ending["again"] = status.touring or is_service.get()  # at the same address
 
 
 class Site:

@@ -16,7 +16,7 @@ from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.control.events import Watcher
 from dtamer.runtime.display.status import Status
 from dtamer.runtime.display.statusline import Commentary
-from dtamer.runtime.tasks.robot import camera, drive, sensors, task, watchdog
+from dtamer.runtime.tasks.robot import camera, drive, lerobot, sensors, task, watchdog
 
 PATIENCE = 60  # real seconds, for another thread to get its turn
 
@@ -76,15 +76,60 @@ class Arm(Robot):
         return super().apply(action)
 
 
-def relative_arm(bench):
-    agent = Agent("encoders/any.onnx", Axes(dict.fromkeys(Arm.actions, (-1, 1))))
+def relative_arm(bench, kind=Arm):
+    agent = Agent("encoders/any.onnx", Axes(dict.fromkeys(kind.actions, (-1, 1))))
     agent.origin = {"options": {"relative": True}}
     agent.save("agent.npz")
-    return Arm(bench)
+    return kind(bench)
+
+
+class UnderLeRobot(Arm):
+    """The same arm, with LeRobot's interface and our adapter between dtamer and its parts."""
+
+    actions = Axes({f"{name}.pos": bounds for name, bounds in Arm.actions.items()})
+
+    def __init__(self, bench):
+        super().__init__(bench)
+        self._applying, arm = None, super()
+
+        def observe():
+            if threading.current_thread().name == "dtamer-camera":
+                self._frame = arm.camera()
+            if self._frame is None:
+                raise TimeoutError
+            return dict(zip(self.actions, self.pose, strict=True)) | {"front": self._frame}
+
+        def send(goal):
+            if self._applying is threading.current_thread():
+                return arm.apply(np.float32([*goal.values()]))
+
+        features = {"observation_features": {"front": (48, 64, 3)}, "teach_bounds": self.actions}
+        parts = {"get_observation": observe, "send_action": send, "disconnect": arm.close}
+        parts |= {"is_connected": True, "is_calibrated": True, **features}
+        self._adapter = lerobot.LeRobot(SimpleNamespace(action_features=self.actions, **parts))
+        self._frame = self.on_read()
+        self.camera, self.sensors = self._adapter.camera, self._adapter.sensors
+        self.close = self._adapter.close
+
+    def apply(self, action):
+        self._applying = threading.current_thread()
+        try:
+            return self._adapter.apply(action)
+        finally:
+            self._applying = None
+
+    def await_read(self):
+        if not self._applying:  # the camera is read with the bus, which apply then holds
+            super().await_read()
+
+    def stop(self):
+        self._adapter.stop()
+        super().stop()
 
 
 # Each makes a robot for the bench, and the agent.npz that runs it. test_safety.py tries them all.
 KINDS = {"rover": lambda bench: Robot(), "arm": relative_arm}
+KINDS["lerobot"] = lambda bench: relative_arm(bench, UnderLeRobot)
 
 
 class Bench(Watcher):
@@ -146,6 +191,7 @@ def bench(files, monkeypatch):
     Path("robot.py").write_text("import workbench\n\ndef make():\n    return workbench.robot\n")
     for module in (camera, sensors, task, watchdog):
         monkeypatch.setattr(module, "time", SimpleNamespace(perf_counter=lambda: bench.now))
+    monkeypatch.setattr(lerobot, "FRAME_SECONDS", 0)
     monkeypatch.setattr(drive, "time", SimpleNamespace(perf_counter=bench.motion_time))
     for module in (deploy, session):
         monkeypatch.setattr(module, "RealClock", VirtualClock)
