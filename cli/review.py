@@ -16,7 +16,8 @@ from dtamer.cli.output import destination, say
     metavar="FILE.html",
     help="[default: RUN.html, or else a free name beside it]",
 )
-def command(path: Path, out: Path | None) -> None:
+@click.option("--env", metavar="ID", help="The run's game, if it is to be played again for a film.")
+def command(path: Path, out: Path | None, env: str | None) -> None:
     """Write a page with a run's film, its presses, and what the agent made of them."""
     from dtamer.runtime.errors import InputError
     from dtamer.runtime.storage.runlog import Run
@@ -26,8 +27,8 @@ def command(path: Path, out: Path | None) -> None:
         raise InputError(f"{out} is not named like a page: end --out in .html")
     beside = path.resolve() if path.name in ("", "..") else path
     with Run(path) as run, destination(out, Path(f"{beside}.html")) as page:
-        length = run.end.steps * (1 + run.has_frames)
-        with click.progressbar(length=length, label="Reviewing", update_min_steps=100) as bar:
-            write_review(run, page, lambda: bar.update(1))
+        bar = click.progressbar(length=2 * run.end.steps, label="Reviewing", update_min_steps=100)
+        with bar:
+            notes = write_review(run, page, env, lambda: bar.update(1))
     size = page.stat().st_size / 1e6
-    say(f"Wrote {page} ({size:.1f} MB). Open it in a browser.")
+    say("\n".join([*notes, f"Wrote {page} ({size:.1f} MB). Open it in a browser."]))

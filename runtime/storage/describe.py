@@ -1,13 +1,17 @@
 """What a run, an agent file or an encoder holds, as plain values."""
 
+import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.control.events import Kind
+from dtamer.runtime.control.progress import Progress, Sign
 from dtamer.runtime.encoders.encoder import Encoder
 from dtamer.runtime.storage import agentfile
 from dtamer.runtime.storage.runlog import Run
+from dtamer.runtime.storage.runlog.format import StepRow
 
 
 def describe_run(run: Run) -> dict[str, Any]:
@@ -35,6 +39,19 @@ def describe_run(run: Run) -> dict[str, Any]:
         "scores": scores,
     }
     return found | run.settings | found | {"rates": run.rates(), "sittings": run.sittings()}
+
+
+def signs(run: Run, progress: Progress) -> Iterator[Sign]:
+    """Feed it the run's log, and yield its sign at each step."""
+    with run.reading():
+        for row in run.rows():
+            if isinstance(row, StepRow):
+                progress.step(row.t, row.guided)
+                yield progress.sign
+            elif row.kind == Kind.PRESS:
+                progress.press(row.t, row.value, json.loads(row.detail or "{}").get("expected"))
+            elif row.kind == Kind.UNDO and row.value:
+                progress.undo()
 
 
 def describe_agent(path: Path) -> dict[str, Any]:

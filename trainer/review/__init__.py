@@ -1,26 +1,20 @@
 """A run as one page with no outside assets. It needs no torch."""
 
-import base64
 import json
 from collections.abc import Callable
 from importlib.resources import files
 from pathlib import Path
 
-from dtamer.runtime.errors import require
 from dtamer.runtime.storage.files import atomic_write
 from dtamer.runtime.storage.runlog import Run
+from dtamer.trainer.review.film import make_film
 from dtamer.trainer.review.story import tell
 
 
-def write_review(run: Run, out: Path, tick: Callable[[], object]) -> None:
-    """`tick` is called for each step that the agent is asked about, and each that is filmed."""
-    if run.has_frames:
-        require("av", "video")
+def write_review(run: Run, out: Path, env: str | None, tick: Callable[[], object]) -> list[str]:
+    """Return the page's notes. `tick` is called as each step is put to the agent, or filmed."""
     story = tell(run, tick)
-    if run.has_frames:
-        from dtamer.trainer.review.film import film
-
-        story["film"] = base64.b64encode(film(run, story["steps"]["ms"], tick)).decode()
+    story |= make_film(run, env, story["steps"]["ms"], story["notes"], tick)
     page, style, script = (
         files(__name__).joinpath(f"page.{kind}").read_text("utf-8")
         for kind in ("html", "css", "js")
@@ -29,3 +23,4 @@ def write_review(run: Run, out: Path, tick: Callable[[], object]) -> None:
     data = json.dumps(story, separators=(",", ":"), allow_nan=False).replace("<", r"\u003c")
     with atomic_write(out) as file:
         file.write(page.replace("/* story */", data).encode())
+    return story["notes"]

@@ -1,45 +1,79 @@
-"""A run's frames as WebM, each at its own time, with what the encoder attended to."""
+"""A run's film, as WebM: what its agent observed or, for a state, its game played again."""
 
+import base64
 import io
 from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
-from itertools import pairwise
+from itertools import islice, pairwise
+from typing import Any
 
-import av
+import numpy as np
 
+from dtamer.runtime.activities.rebuild import Changes, fresh_agent
+from dtamer.runtime.activities.taught import open_taught
 from dtamer.runtime.display.picture import draw_sight
+from dtamer.runtime.errors import InputError, require
 from dtamer.runtime.specs import Frame
 from dtamer.runtime.storage.runlog import Run
+from dtamer.runtime.tasks.options import Options
+from dtamer.trainer.experiments.scoring import check_game
 from dtamer.trainer.review.story import game_starts
 
-MILLISECOND = Fraction(1, 1000)
+MILLISECOND, MAX_SIDE = Fraction(1, 1000), 420
 OPTIONS = {"deadline": "realtime", "cpu-used": "-8", "crf": "10", "b": "400k", "g": "100"}
 OPTIONS["lag-in-frames"] = "0"  # so that each frame comes back at once
 
 
-def film(run: Run, milliseconds: Sequence[int], tick: Callable[[], object]) -> bytes:
-    """Each frame lasts from its time to the next. There is one more time, for the end."""
-    file, ends = io.BytesIO(), dict(pairwise(milliseconds))
+def make_film(
+    run: Run, env: str | None, times: Sequence[int], notes: list[str], tick: Callable[[], object]
+) -> dict[str, Any]:
+    """The `film` and how many steps are `filmed`. What is lacking is added to `notes`.
+
+    `times` has each step's millisecond, and then the end's. `env` is what the user has named.
+    """
+    agent = run.settings["agent"]
+    try:
+        if not (run.has_frames or (agent and not agent["encoder_sha256"])):
+            raise InputError(f"it has no frames: {run.why_no_frames()}")
+        pictures = _sights(run) if run.has_frames else _played_again(run, env)
+        data, filmed = _encode(pictures, times, tick)
+    except InputError as error:
+        notes.append(f"There is no film, as {error}.")
+        return {"filmed": 0}
+    if missing := run.missing_frames():
+        notes.append(f"The film is grey for {missing} steps, whose frames are damaged or not kept.")
+    if filmed < run.end.steps:
+        ends = f"The film ends at step {filmed}" if filmed else "There is no film"
+        notes.append(f"{ends}, as the game went another way when it was played again.")
+    return {"film": base64.b64encode(data).decode(), "filmed": filmed}
+
+
+def _encode(
+    pictures: Iterator[Frame], times: Sequence[int], tick: Callable[[], object]
+) -> tuple[bytes, int]:
+    av, file, count = require("av", "video"), io.BytesIO(), 0
     with av.open(file, "w", "webm") as container:
         stream = container.add_stream("libvpx", 20, OPTIONS, time_base=MILLISECOND)
         stream.thread_count = 1  # libvpx's threads spin, and on a busy computer take far longer
-        for start, picture in zip(ends, sights(run), strict=True):
-            if not stream.codec_context.is_open:
-                stream.height, stream.width = (side + side % 2 for side in picture.shape[:2])
-            frame = av.VideoFrame.from_ndarray(picture, "rgb24")
-            frame = frame.reformat(stream.width, stream.height, "yuv420p", interpolation="POINT")
-            frame.pts, frame.time_base = start, MILLISECOND
+        for picture, (start, end) in zip(pictures, pairwise(times), strict=False):
+            if not count:
+                scale = min(MAX_SIDE / max(picture.shape), 1) / 2
+                stream.height, stream.width = (2 * round(scale * n) or 2 for n in picture.shape[:2])
+            frame = av.VideoFrame.from_ndarray(picture, "rgb24" if picture.ndim > 2 else "gray")
+            frame = frame.reformat(stream.width, stream.height, "yuv420p", interpolation="AREA")
+            frame.pts, frame.time_base, count = start, MILLISECOND, count + 1
             for packet in stream.encode(frame):
-                packet.duration = ends[start] - start  # or a browser takes the stream's rate
+                packet.duration = end - start  # or a browser takes the stream's rate
                 container.mux(packet)
             tick()
-    return file.getvalue()
+    return file.getvalue(), count
 
 
-def sights(run: Run) -> Iterator[Frame]:
+def _sights(run: Run) -> Iterator[Frame]:
     """What Tab would have shown at each step, as far as the frame was kept."""
-    encoder = run.encoder()
-    assert encoder is not None
+    if not (encoder := run.settings["agent"] and run.encoder()):
+        yield from (kept.frame() for kept in run.frames())
+        return
     stream, starts = encoder.bind(), game_starts(run)
     for number, kept in enumerate(run.frames()):
         frame, crop = kept.frame(), encoder.crop
@@ -52,3 +86,25 @@ def sights(run: Run) -> Iterator[Frame]:
             frame = frame[top:bottom, left:right]
             crop = crop[0] - top, crop[1] - top, crop[2] - left, crop[3] - left
         yield draw_sight(frame, crop, stream.places(), stream.attention())
+
+
+def _played_again(run: Run, env: str | None) -> Iterator[Any]:
+    """The game's own pictures under the logged actions, for as long as it has the logged state."""
+    if env is None or run.settings["task_settings"].get("robot"):
+        check_game(run, run.settings["task"])
+    agent, starts = fresh_agent(run, Changes()), [each["after_step"] for each in run.sittings()]
+    for number, (first, last) in enumerate(pairwise([*starts, run.end.steps])):
+        seed = agent.settings["seed"] + 1_000_003 * number  # as `resume` has it
+        seed = seed if number else run.settings.get("game_seed", seed)
+        with open_taught(agent, env, seed, Options()) as task:
+            if task.spec.robot:
+                raise InputError("it is a robot's")
+            task.reset()
+            for _, row in islice(run.steps(first), last - first):
+                if (view := task.show()).ndim < 2:
+                    raise InputError("its task draws no picture")
+                if not np.allclose(np.asarray(task.observe()), row.inputs(0)[1], 1e-4):
+                    return
+                yield view
+                if task.apply(row.applied).done:
+                    task.reset()

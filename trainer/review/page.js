@@ -2,6 +2,7 @@
 // All times are in milliseconds of the run's clock. `step` counts from 0.
 
 const NEAR_MS = 8000;  // either side of the step
+const LANE = 48;  // pixels, for a plot
 const $ = selector => document.querySelector(selector);
 const story = JSON.parse($("#story").textContent), { steps, presses, games } = story;
 const count = steps.applied.length, end = steps.ms[count], axes = story.bounds, video = $("video");
@@ -18,12 +19,17 @@ const more = story.actions.length > 4 ? ", …" : "";
 const label = action =>
   axes ? action.slice(0, 4).map((x, k) => `${story.actions[k]} = ${x}`).join(", ") + more
     : story.actions[action];
+const range = values => values.reduce(([low, high], x) => [Math.min(low, x), Math.max(high, x)], [Infinity, -Infinity]);
+const share = (x, [low, high]) => (high > low ? (x - low) / (high - low) : 0.5);
+const ranges = story.sensors.map((_, k) => range(steps.state.map(state => state[k])));
+// A minute just before the step, in which the agent has not yet taken it in.
+const minute = k => Math.floor(steps.ms[k] / 6) / 10000;
 const stepAt = ms => Math.max(steps.applied.findLastIndex((_, k) => steps.ms[k] <= ms), 0);
 
 function go(to) {
   stop();
   step = Math.max(0, Math.min(count - 1, to));
-  if (story.film) video.currentTime = (steps.ms[step] + steps.ms[step + 1]) / 2000;
+  if (step < story.filmed) video.currentTime = (steps.ms[step] + steps.ms[step + 1]) / 2000;
   show();
 }
 
@@ -48,10 +54,10 @@ function play() {
   if (step === count - 1) go(0);
   const began = (playing = performance.now() - steps.ms[step]);
   $("#play").textContent = "Pause";
-  if (story.film) video.play().catch(stop);
+  if (step < story.filmed) video.play().catch(stop);
   (function turn() {
     if (playing !== began) return;
-    step = stepAt(story.film ? 1000 * video.currentTime : performance.now() - began);
+    step = stepAt(step < story.filmed - 1 ? 1000 * video.currentTime : performance.now() - began);
     show();
     if (step === count - 1) stop();
     else requestAnimationFrame(turn);
@@ -69,7 +75,7 @@ function row(name, cells) {
 }
 
 function choiceCell(choice, k) {
-  if (axes) return [choice[k], 100 * along(choice[k], k)];
+  if (axes) return [choice[k], 100 * share(choice[k], axes[k])];
   return choice.at(-1) === k ? [`${choice[k]}% chosen`, choice[k], "chosen"] : [`${choice[k]}%`, choice[k]];
 }
 
@@ -99,18 +105,23 @@ function show() {
   $("#doing").textContent = `${how}: ${label(steps.applied[step])}`;
   $("#lost").hidden = !lost;
   $("#credit").textContent = describeCredit();
-  const numbers = story.sensors.map((name, k) => row(name, [[steps.state[step][k], 0]]));
+  const state = steps.state[step];
+  const numbers = story.sensors.map((name, k) => row(name, [[state[k], 100 * share(state[k], ranges[k])]]));
   $("#state").replaceChildren(...numbers);
   if (steps.then) {
     const columns = [["It thought then", steps.then], ["It would now", steps.now]].filter(([, each]) => each);
     const rows = story.actions.map((name, k) => row(name, columns.map(([, each]) => choiceCell(each[step], k))));
     $("#choice").replaceChildren(row("", columns.map(([title]) => [title])), ...rows);
   }
+  video.hidden = step >= story.filmed;
+  Object.assign($("#moment"), { value: step, ariaValueText: $("#when").textContent });
+  $("#until").textContent = `${story.command} --until ${minute(Math.max(step, 1))}`;
+  $("#since").textContent = `${story.command} --since ${minute(step)}`;
   drawNear();
   drawWhole();
+  if (story.sensors.length) drawPlots();
+  if (story.command) drawProgress();
 }
-
-const along = (x, k) => (x - axes[k][0]) / (axes[k][1] - axes[k][0]);
 
 // A blank timeline from `from` to `to`, on which a click goes to a press or else to a step.
 function timeline(canvas, from, to) {
@@ -126,6 +137,11 @@ function timeline(canvas, from, to) {
   const write = (text, left, top, align = "left") => {
     Object.assign(pen, { fillStyle: colour("faint"), textAlign: align }).fillText(text, left, top);
   };
+  const curve = points => {
+    Object.assign(pen, { strokeStyle: colour("blue"), lineWidth: 1.5 }).beginPath();
+    for (const [ms, y] of points) pen.lineTo(x(ms), y);
+    pen.stroke();
+  };
   for (const [from, to] of story.lost) box("brown", x(from), 0, Math.max(x(to) - x(from), 1), height);
   const inks = { good: colour("good"), bad: colour("bad") }, thick = to - from > 60000 ? 1 : 4;
   for (const press of presses) {
@@ -140,12 +156,13 @@ function timeline(canvas, from, to) {
     if (offsetY > foot && gaps[nearest] < 12) choose(nearest);
     else go(stepAt(from + (offsetX / width) * (to - from)));
   };
-  return { pen, x, width, height, foot, box, write };
+  box("faint", x(steps.ms[step]), 0, 1, height);
+  return { pen, x, width, foot, box, write, curve };
 }
 
 function drawNear() {
   const from = steps.ms[step] - NEAR_MS, to = steps.ms[step] + NEAR_MS;
-  const { pen, x, height, foot, box, write } = timeline($("#near"), from, to);
+  const { pen, x, foot, box, write } = timeline($("#near"), from, to);
   const lane = foot / story.actions.length, { first, shares = [] } = chosen?.credit ?? {};
   const span = k => [x(steps.ms[k]), x(steps.ms[k + 1]) - x(steps.ms[k])], most = Math.max(...shares);
   shares.forEach((share, k) => {
@@ -154,32 +171,51 @@ function drawNear() {
   });
   for (let k = stepAt(from), last = stepAt(to); k <= last; k++) {
     const [left, width] = span(k), action = steps.applied[k];
-    const levels = axes ? action.map((value, j) => j + 0.9 - 0.8 * along(value, j)) : [action + 0.5];
+    const levels = axes ? action.map((value, j) => j + 0.9 - 0.8 * share(value, axes[j])) : [action + 0.5];
     for (const level of levels) box(steps.how[k] ? "amber" : "ink", left, level * lane - 2, width, 4);
   }
   if (lane >= 11) {
     box("page", 0, 0, 8 + Math.max(...story.actions.map(name => pen.measureText(name).width)), foot);
     story.actions.forEach((name, k) => write(name, 4, (k + 0.5) * lane + 4));
   }
-  box("faint", x(steps.ms[step]), 0, 1, height);
+}
+
+// Each number has a lane, which spans all that it was during the run.
+function drawPlots() {
+  const from = steps.ms[step] - NEAR_MS, to = steps.ms[step] + NEAR_MS, first = stepAt(from);
+  const { width, box, write, curve } = timeline($("#plots"), from, to), states = steps.state.slice(first, stepAt(to) + 1);
+  story.sensors.forEach((name, k) => {
+    const floor = (k + 1) * LANE;
+    curve(states.map((state, j) => [steps.ms[first + j], floor - 3 - (LANE - 18) * share(state[k], ranges[k])]));
+    box("raised", 0, floor, width, 1);
+    write(`${name} = ${steps.state[step][k]}`, 4, floor - LANE + 13);
+    write(ranges[k].join(" to "), width - 4, floor - LANE + 13, "right");
+  });
 }
 
 function drawWhole() {
-  const { pen, x, width, height, foot, box, write } = timeline($("#whole"), 0, end);
-  const scored = games.filter(game => game.score !== null);
-  const low = scored.reduce((least, game) => Math.min(least, game.score), Infinity);
-  const high = scored.reduce((most, game) => Math.max(most, game.score), -Infinity);
-  const y = score => (high > low ? foot - 8 - ((score - low) / (high - low)) * (foot - 16) : foot / 2);
-  pen.strokeStyle = colour("blue");
+  const { x, width, foot, box, write, curve } = timeline($("#whole"), 0, end);
+  const scored = games.filter(game => game.score !== null), bounds = range(scored.map(game => game.score));
+  const y = score => foot - 8 - share(score, bounds) * (foot - 16);
+  curve(scored.map(({ t, score }) => [1000 * t, y(score)]));
   for (const { t, score, cut } of scored) {
-    pen.lineTo(x(1000 * t), y(score));
     if (cut) write("cut", x(1000 * t) - 4, y(score) + 4, "right");
     box("blue", x(1000 * t) - 2, y(score) - 2, 4, 4);
   }
-  pen.stroke();
-  for (const score of scored.length ? new Set([low, high]) : []) write(score, 4, y(score) + 4);
+  for (const score of scored.length ? new Set(bounds) : []) write(score, 4, y(score) + 4);
   write(clock(end), width - 4, foot - 2, "right");
-  box("ink", x(steps.ms[step]), 0, 1, height);
+}
+
+function drawProgress() {
+  const { foot, write, curve } = timeline($("#progress"), 0, end), y = level => foot - 8 - level * (foot - 16);
+  curve(story.signs.filter(sign => sign.level !== null).map(sign => [steps.ms[sign.step], y(sign.level)]));
+  for (const level of [0, 0.5, 1]) write(`${100 * level}%`, 4, y(level) + 4);
+  const { level, foreseen, presses, takeovers, advice } = story.signs.findLast(sign => sign.step <= step);
+  $("#sign").textContent = [
+    level === null ? "Too few presses to tell" : `${Math.round(100 * level)}% at this moment`,
+    presses && `it foresaw ${foreseen} of the last ${presses} presses`,
+    takeovers && `takeovers in two minutes: ${takeovers}`, advice,
+  ].filter(Boolean).join(" · ");
 }
 
 document.title = $("h1").textContent = `${story.name}: ${story.task}`;
@@ -189,7 +225,9 @@ $("#about").textContent = [
   `${presses.length} presses`, `${games.length - cuts} games finished`, cuts && `${cuts} cut by the step limit`,
   story.lost.length && `times lost: ${story.lost.length}, in brown on the timelines`,
 ].filter(Boolean).join(" · ");
-for (const mark of document.querySelectorAll(".replayed")) mark.hidden = !story.replayed;
+for (const [name, shown] of Object.entries({ replayed: story.replayed, taught: story.command, sensed: story.sensors.length })) {
+  for (const part of document.getElementsByClassName(name)) part.hidden = !shown;
+}
 $("#notes").textContent = story.notes.join(" ");
 presses.forEach((press, index) => $("#presses").append(make("button", {
   textContent: `${clock(1000 * press.t)} ${word(press)}`,
@@ -202,12 +240,19 @@ $("#on").onclick = () => go(step + 1);
 $("#play").onclick = () => (playing === null ? play() : stop());
 document.onkeydown = ({ key, target }) => {
   const way = { ArrowLeft: -1, ArrowRight: 1 }[key];
-  if (way && target.type !== "radio") go(step + way);
+  if (way && target.tagName !== "INPUT") go(step + way);
 };
+Object.assign($("#moment"), { max: count - 1, oninput: event => go(Number(event.target.value)) });
+$("#plots").style.height = `${LANE * story.sensors.length + 30}px`;
+for (const code of document.querySelectorAll("code")) {
+  code.nextElementSibling.onclick = () => {
+    getSelection().selectAllChildren(code);
+    navigator.clipboard?.writeText(code.textContent);
+  };
+}
 window.onresize = show;
 if (story.film) {
   const text = atob(story.film), bytes = new Uint8Array(text.length).map((_, k) => text.charCodeAt(k));
   video.src = URL.createObjectURL(new Blob([bytes], { type: "video/webm" }));
-  video.hidden = false;
 }
 show();

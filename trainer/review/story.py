@@ -2,8 +2,10 @@
 
 import json
 import math
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -11,15 +13,27 @@ import numpy as np
 from dtamer.runtime.activities.rebuild import last_agent
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.control.events import Kind
+from dtamer.runtime.control.loop import SLACK
+from dtamer.runtime.control.progress import Progress
 from dtamer.runtime.display.status import shares
-from dtamer.runtime.errors import InputError
+from dtamer.runtime.errors import InputError, quote
 from dtamer.runtime.learners.interface import Array
+from dtamer.runtime.storage.describe import signs
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.storage.runlog.format import NUMBER
+from dtamer.runtime.storage.runlog.recorder import command_for
 
 MAX_STEPS = 200_000
-MAX_SENSORS = 12  # that are shown
+MAX_SENSORS = 32  # that are shown
 EXACT = 12  # figures: all of a score's, but for the noise of adding it up
+# Gymnasium's own tasks only number the parts of their state.
+STATES = {
+    "Acrobot": "cos joint 1, sin joint 1, cos joint 2, sin joint 2, velocity 1, velocity 2",
+    "CartPole": "cart position, cart velocity, pole angle, pole angular velocity",
+    "LunarLander": "x, y, x velocity, y velocity, angle, angular velocity, leg 1 down, leg 2 down",
+    "MountainCar": "position, velocity",
+    "Pendulum": "cos angle, sin angle, angular velocity",
+}
 
 
 def tell(run: Run, tick: Callable[[], object] = lambda: None) -> dict[str, Any]:
@@ -37,10 +51,6 @@ def tell(run: Run, tick: Callable[[], object] = lambda: None) -> dict[str, Any]:
             f"those of the first run, {run.settings['replay_of']}. Only what it thought and would "
             "do is this learner's: dtamer evaluate scores it."
         )
-    if not run.has_frames:
-        notes.append(f"There is no film, as {run.why_no_frames()}.")
-    elif missing := run.missing_frames():
-        notes.append(f"The film is grey for {missing} steps, whose frames are damaged or not kept.")
     if described is not None:
         _, first = next(run.steps())  # an earlier release's steps come before any others
         if not (run.actions.continuous or first.predicted):
@@ -57,16 +67,25 @@ def tell(run: Run, tick: Callable[[], object] = lambda: None) -> dict[str, Any]:
         "date": run.settings.get("date", ""),
         "notes": notes,
         "replayed": replayed,
+        "signs": list(_signs(run)),
         **run.actions.describe(),
-        "sensors": run.sensors[:MAX_SENSORS] if described else [],
+        "sensors": _names(run)[:MAX_SENSORS] if described else [],
+        "command": described and f"{command_for(run.settings)} replay {quote(run.path)}",
         "steps": steps,
         "games": [game._asdict() | {"score": _round(game.score, EXACT)} for game in run.games()],
-        "lost": [[round(1000 * t) for t in spell] for spell in run.lost()],
+        "lost": [[int(1000 * t) for t in spell] for spell in run.lost()],
         "presses": [
             press._asdict() | {"credit": credit}
             for press, credit in zip(presses, _credits(run), strict=True)
         ],
     }
+
+
+def _names(run: Run) -> list[str]:
+    known = STATES.get(re.sub(r"(Continuous)?-v\d+$", "", run.settings["task"]), "").split(", ")
+    if known[0] and run.sensors == list(map(str, range(len(known)))):
+        return known
+    return [f"state {name}" if name.isdecimal() else name for name in run.sensors]
 
 
 def _steps(run: Run, replayed: int) -> dict[str, list[Any]]:
@@ -75,7 +94,7 @@ def _steps(run: Run, replayed: int) -> dict[str, list[Any]]:
     features, last = (run.settings["agent"] or {}).get("features", 0), -1
     for number, row in run.steps():
         explored = row.exploring and number > replayed  # a replay's learner chose nothing applied
-        columns["ms"].append(last := max(round(1000 * row.t), last + 1))
+        columns["ms"].append(last := max(int(1000 * (row.t + SLACK / 2)), last + 1))
         columns["applied"].append(_round(row.applied))
         columns["how"].append("g" if row.guided else "e" if explored else "")
         columns["score"].append(_round(row.score, EXACT))
@@ -109,6 +128,13 @@ def _now(run: Run, tick: Callable[[], object]) -> list[Any]:
 def game_starts(run: Run) -> set[int]:
     """How many steps came before each game."""
     return {game.step for game in run.games()} | {each["after_step"] for each in run.sittings()}
+
+
+def _signs(run: Run) -> Iterator[dict[str, Any]]:
+    """Each, with the step from which it was shown."""
+    progress = Progress(paced=not run.settings["task_settings"].get("robot"))
+    for sign, steps in groupby(enumerate(signs(run, progress)), lambda numbered: numbered[1]):
+        yield sign._asdict() | {"step": next(steps)[0], "level": _round(sign.level)}
 
 
 def _choice(run: Run, action: Any, values: Array) -> list[float]:

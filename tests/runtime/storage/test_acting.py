@@ -5,6 +5,7 @@ import runpy
 import shutil
 import sqlite3
 from contextlib import closing
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from dtamer.cli.main import main
 from dtamer.runtime import Agent
 from dtamer.runtime.agent.exported import Exported
 from dtamer.runtime.storage.runlog import Run
+from dtamer.trainer.review import film
 
 pytestmark = pytest.mark.slow
 
@@ -59,12 +61,16 @@ def test_it_takes_the_same_actions_as_it_is_saved_again_and_exported(name, dtame
 
 
 @pytest.mark.parametrize("name", [name for name in TAKEN if ".npz" not in name])
-def test_a_run_is_inspected_reviewed_reported_and_replayed_and_stays_as_it_was(name, dtamer):
+def test_a_run_is_inspected_reviewed_reported_and_replayed_and_stays_as_it_was(
+    name, dtamer, monkeypatch
+):
+    play = film._played_again  # whose every picture takes 5 ms
+    monkeypatch.setattr(film, "_played_again", lambda *given: islice(play(*given), 10))
     path = copy_of(name)
     before = {file.name: file.read_bytes() for file in path.iterdir()}
     found = json.loads(dtamer("inspect", path, "--json"))
     assert found["agent"]["learner"] == name.split("-")[1] and found["presses"] > 5
-    dtamer("review", path)
+    assert "The film ends at step 10," in dtamer("review", path)
     dtamer("report", path)
     dtamer("replay", path, "--out", "again")
     assert learned(Agent.load("again")).keys() == learned(taught_on(path)).keys()

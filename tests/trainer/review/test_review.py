@@ -3,8 +3,11 @@
 import base64
 import io
 import re
+import shlex
 import shutil
+import sqlite3
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +17,8 @@ from selenium.webdriver import Keys
 from selenium.webdriver.support.wait import WebDriverWait
 
 from dtamer.runtime import Agent
-from dtamer.runtime.storage.runlog import Run
+from dtamer.runtime.control.progress import Progress
+from dtamer.runtime.storage.runlog import Recorder, Run
 from dtamer.trainer.review.story import tell
 
 CLOCK = """
@@ -41,6 +45,28 @@ class make(gymnasium.Env):
         self.age += 1
         seen, self.last = self.reset()[0], int(action)
         return seen, 123881.25 * (self.age % 25 == 1), self.age % 25 == 0, False, {}
+"""
+GAUGE = """
+import gymnasium, numpy as np
+
+class make(gymnasium.Env):
+    '''It is drawn as bright as its state, which depends on the seed and the actions.'''
+
+    observation_space = gymnasium.spaces.Dict(level=gymnasium.spaces.Box(0, 255, (1,)))
+    action_space, render_mode = gymnasium.spaces.Discrete(2), "rgb_array"
+
+    def simulated_trainer(self, observation, action): return 2 * int(action) - 1
+    def render(self): return np.full((30, 40, 3), self.level, np.uint8)
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed=seed)
+        self.age, self.level = 0, self.np_random.integers(250)
+        return {"level": np.float32([self.level])}, {}
+
+    def step(self, action):
+        self.age += 1
+        self.level = (self.level + 40 + 70 * int(action)) % 250
+        return {"level": np.float32([self.level])}, -1, self.age >= 5, False, {}
 """
 CONTRARY = """
 class Contrary(Simple):
@@ -142,6 +168,69 @@ def test_the_action_that_it_would_take_is_marked_though_another_has_more_share(
     visit(browser, "run.html")
     rows = [row.text for row in browser.find_elements("css selector", "#choice tr")]
     assert rows[1:] == ["left 98% 98%", "right 2% chosen 2% chosen"]
+
+
+def teach_gauge(dtamer, code=GAUGE):
+    Path("gauge.py").write_text(code)
+    task = "--env", "gauge.py", "--rate", 2, "--feedback", "simulated", "--headless"
+    dtamer("train", *task, "--minutes", 0.2, "--out", "first")
+    dtamer("train", "--from", "first", *task[2:], "--minutes", 0.2, "--seed", 5, "--out", HOSTILE)
+    dtamer("train", "--resume", HOSTILE, "--minutes", 0.2)
+
+
+def test_a_state_task_has_a_film_named_plots_and_commands_that_go_back(dtamer, browser):
+    teach_gauge(dtamer)
+    assert "film" not in dtamer("review", HOSTILE, "--out", "page.html")
+    with Run(HOSTILE) as run:
+        levels = [row.inputs(0)[1][0] for _, row in run.steps()]
+    find = visit(browser, "page.html")
+    assert browser.execute_script("return story.sensors") == ["level"]
+    assert find("#plots").is_displayed() and find("#progress").is_displayed()
+    for keys, step in (Keys.RIGHT * 7, 7), (Keys.END, 47), (Keys.LEFT * 16, 31):
+        find("#moment").send_keys(keys)
+        assert brightness(browser) == pytest.approx(levels[step], abs=8)
+    for flag, steps in ("until", 31), ("since", 17):
+        said = dtamer(*shlex.split(find(f"#{flag}").text)[1:])
+        assert f" {steps} steps" in said
+    assert browser.execute_script("return document.documentElement.scrollWidth <= innerWidth")
+    assert not browser.get_log("browser")
+
+
+@pytest.mark.slow
+def test_a_film_shows_only_what_happened_and_runs_only_a_known_game(dtamer, monkeypatch, tmp_path):
+    teach_gauge(dtamer)
+    Path("gauge.py").write_text(GAUGE.replace("self.age += 1", "self.age += 2"))
+    assert "The film ends at step 3," in dtamer("review", HOSTILE)
+    Path("gauge.py").write_text(GAUGE + "open('ran', 'w').close()")
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "a stranger"))
+    assert "add --env gauge.py:make" in dtamer("review", HOSTILE) and not Path("ran").exists()
+    assert "film" not in dtamer("review", HOSTILE, "--env", "gauge.py") and Path("ran").exists()
+    with closing(sqlite3.connect(Path(HOSTILE, "log.sqlite"))) as log, log:
+        log.execute("UPDATE run SET settings = json_set(settings, '$.task_settings.robot', 1)")
+    assert "it is a robot's" in dtamer("review", HOSTILE, "--env", "gauge.py")
+
+
+@pytest.mark.slow
+def test_progress_is_what_was_shown_while_it_was_taught(dtamer, monkeypatch):
+    live, shown = Progress(), []
+    monkeypatch.setattr(Recorder, "on_step", spy(Recorder.on_step, live.on_step, shown, live))
+    monkeypatch.setattr(Recorder, "on_event", spy(Recorder.on_event, live.on_event, [], live))
+    teach_clock(dtamer, "--rate", 2, "--minutes", 0.5)
+    with Run("run") as run:
+        signs = tell(run)["signs"]
+    assert len({sign["level"] for sign in signs}) > 3
+    for sign in signs:
+        then = shown[sign.pop("step")]
+        assert sign == pytest.approx(then._asdict(), abs=1e-3)
+
+
+def spy(method, watcher, shown, live):
+    def both(self, happening):
+        method(self, happening)
+        watcher(happening)
+        shown.append(live.sign)
+
+    return both
 
 
 @pytest.mark.slow
