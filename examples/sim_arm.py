@@ -38,6 +38,7 @@ BEARINGS, DISTANCES = (-45, 45), (0.17, 0.30)  # of the ball from the base, in d
 NEAR = 0.03  # metres from the fingertip to the ball's centre, which is 1 cm from its skin
 STEP_SECONDS, FRAME_SECONDS, TRY_SECONDS = 0.1, 0.035, 10.0
 HEIGHT, WIDTH, NOISE = 96, 128, 3.0  # pixels, and grey levels
+SPEED = 0.25  # of a joint's range a second: slow enough for a person to steer
 GOAL = "Touch the red ball with the blue fingers."
 
 
@@ -131,7 +132,8 @@ class Arm:
     """As a real one does, it holds its last pose. A ball that it touches is put elsewhere."""
 
     actions = Axes(JOINTS)
-    teach_relative, teach_goal, teach_rate = True, GOAL, 1 / STEP_SECONDS
+    teach_relative, teach_speed = True, SPEED
+    teach_goal, teach_rate = GOAL, 1 / STEP_SECONDS
     simulated_trainer = Onlooker
 
     def __init__(self, table: Table) -> None:
@@ -182,7 +184,8 @@ class Arm:
 class FastArm(gymnasium.Env):
     """A game is one ball, from a raised pose. It scores 1 if that is touched within ten seconds."""
 
-    teach_relative, teach_goal, teach_rate = True, GOAL, 1 / STEP_SECONDS
+    teach_relative, teach_speed = True, SPEED
+    teach_goal, teach_rate = GOAL, 1 / STEP_SECONDS
     simulated_trainer = Onlooker
     render_mode = "rgb_array"
 

@@ -13,7 +13,7 @@ from dtamer.runtime.feedback.simulated.critic import Critic, Hand
 from dtamer.runtime.feedback.simulated.games import CatchTrainer, FreewayTrainer, MountainCarTrainer
 from dtamer.runtime.feedback.simulated.habits import read_habits, split_name
 from dtamer.runtime.feedback.simulated.opinions import Function, Opinion, Wishes, oracle
-from dtamer.runtime.feedback.simulated.trainer import Trainer, Wish
+from dtamer.runtime.feedback.simulated.trainer import Glancer, Trainer, Wish
 from dtamer.runtime.specs import Action, same_action
 from dtamer.runtime.tasks.gym.task import GymTask
 from dtamer.runtime.tasks.gym.wrappers import layers, own
@@ -124,7 +124,8 @@ class Simulated(Watcher):
         if self._opinion and step.applied is not None and not step.guided:
             verdict = self._opinion.of(step.applied)
         if self._hand:
-            self._hand.watch(verdict, step.t)
+            seen = trainer.verdict if isinstance(trainer, Glancer) else 0
+            self._hand.watch(min(verdict, seen), step.t)
         if isinstance(trainer, Critic):
             trainer.verdict = verdict
         with users_code(self._task.name):

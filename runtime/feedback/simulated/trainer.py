@@ -78,6 +78,7 @@ class Glancer(Trainer):
 
     between = (0.7, 1.1)  # seconds from one opinion to the next
     moment = 0.25  # the seconds of movement that an opinion is about
+    verdict = 0  # its last opinion
 
     def __init__(self, seed: int) -> None:
         super().__init__(seed)
@@ -98,5 +99,6 @@ class Glancer(Trainer):
             if t >= self._due - self.moment:
                 self._before, self._due = self.see(game), t + self.moment - 1e-6
         elif t >= self._due:
-            self._react(t, self.judge(self._before, self.see(game)))
+            self.verdict = self.judge(self._before, self.see(game))
+            self._react(t, self.verdict)
             self._before, self._due = None, t + self._gap(self.between)
