@@ -20,7 +20,7 @@ def command(source: Path | None, out: Path | None) -> None:
 
     The default is the newest checkpoint in checkpoints/.
     """
-    from dtamer.runtime.activities.defaults import CHECKPOINTS
+    from dtamer.runtime.activities.folders import CHECKPOINTS
     from dtamer.runtime.errors import InputError
     from dtamer.runtime.formats.kinds import FileKind, kind_of
     from dtamer.runtime.storage.files import newest_first
@@ -39,7 +39,7 @@ def command(source: Path | None, out: Path | None) -> None:
 
 
 def _export_policy(source: Path, out: Path | None) -> None:
-    from dtamer.runtime.activities.defaults import POLICIES
+    from dtamer.runtime.activities.folders import POLICIES
     from dtamer.runtime.errors import quote, require
 
     require("onnx", "export")
@@ -57,7 +57,7 @@ def _export_policy(source: Path, out: Path | None) -> None:
 
 
 def _export_encoder(source: Path, out: Path | None) -> None:
-    from dtamer.runtime.activities.defaults import ENCODERS
+    from dtamer.runtime.activities.folders import ENCODERS
     from dtamer.runtime.errors import InputError, quote, require
     from dtamer.runtime.formats.kinds import FileKind, kind_of, refuse_other_kind
 

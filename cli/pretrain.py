@@ -57,7 +57,7 @@ def command(
 ) -> None:
     """Train an autoencoder on frames from random play, or on your own."""
     from dtamer.runtime import signals
-    from dtamer.runtime.activities.defaults import CHECKPOINTS, short_name
+    from dtamer.runtime.activities.folders import CHECKPOINTS, short_name
     from dtamer.runtime.errors import InputError, command_line, quote, require, without_secrets
     from dtamer.runtime.storage.runlog.format import LOG
     from dtamer.runtime.tasks import DEFAULT_TASK

@@ -41,7 +41,7 @@ def command(
     unattended: bool,
 ) -> None:
     """Gather frames to pretrain on. This needs no torch."""
-    from dtamer.runtime.activities import defaults
+    from dtamer.runtime.activities.folders import default_recording
     from dtamer.runtime.activities.record import BY_HAND, open_camera, record
     from dtamer.runtime.activities.trust import open_named
     from dtamer.runtime.display.introduction import observing
@@ -56,7 +56,7 @@ def command(
         refuse_existing(out)
     opened = open_named(env, seed, options) if env else closing(open_camera(str(camera), options))
     with opened as task:
-        out = out or defaults.default_recording("camera" if env is None else task.name)
+        out = out or default_recording("camera" if env is None else task.name)
         unattended |= env is None  # a camera has no motors
         recording = Recording(out, task, named=env is not None)
         how = "as you carry or guide it" if by_hand else "under random actions"

@@ -110,7 +110,8 @@ def command(
 
 def _resume(path: Path, changes: dict[str, Any], options: "Options", **given: Any) -> "Meter":
     from dtamer.cli.teaching import Progress
-    from dtamer.runtime.activities.defaults import identity, refuse_changes
+    from dtamer.runtime.activities.defaults import refuse_changes
+    from dtamer.runtime.activities.folders import identity
     from dtamer.runtime.activities.teach import next_sitting, resume
     from dtamer.runtime.activities.trust import check_buttons
     from dtamer.runtime.errors import without_secrets

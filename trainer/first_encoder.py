@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from time import perf_counter
 
-from dtamer.runtime.activities.defaults import CHECKPOINTS, ENCODERS, short_name
+from dtamer.runtime.activities.folders import CHECKPOINTS, ENCODERS, short_name
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.storage.files import free_name
 from dtamer.runtime.tasks import BORROWED
@@ -17,11 +17,12 @@ ARCH, SECONDS = "places", 120.0
 
 
 def make_encoder(
-    task: Task, seed: int, say: Callable[[str], object], recording: Path | None = None
+    task: Task, seed: int, say: Callable[[str], object], recording: Path | None, keep: bool
 ) -> Path | None:
     """From a robot's recording, or else from random play. If that fails, it says why.
 
     A game is left observing the picture, with its next game the first of `seed`.
+    Unless it is to `keep` frames, the checkpoint and its picture are deleted, as they hold some.
     """
     began, name = perf_counter(), short_name(task.name)
     say(f"Pretraining an encoder on {recording or 'random play'} takes a minute or two.")
@@ -40,8 +41,12 @@ def make_encoder(
         except InputError as error:
             say(f"Pretraining failed: {error}")
             return None
+        finally:
+            for file in () if keep else (path, path.with_name(f"{path.name}.png")):
+                file.unlink(missing_ok=True)
     say(trained.summary)
-    say(f"Wrote {out}, which later runs will take, and what it sees to {trained.picture}.")
+    picture = f", and what it sees to {trained.picture}" * keep
+    say(f"Wrote {out}, which later runs will take{picture}.")
     if trained.warning:
         say(trained.warning)
     return out

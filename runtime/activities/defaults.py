@@ -1,21 +1,20 @@
 """The one rule that chooses the task, the encoder and the learner. docs/teaching.md tells it."""
 
-import importlib
 import os
-import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from dtamer.runtime.activities.folders import ENCODERS, RUNS, identity, short_name
+from dtamer.runtime.activities.new_encoder import Host, how_to_make, new_encoder
 from dtamer.runtime.activities.trust import check_named, open_named
 from dtamer.runtime.agent.actor import RandomActor
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.encoders.encoder import VECTOR, Encoder, packaged_encoders
 from dtamer.runtime.encoders.fit import fits
-from dtamer.runtime.errors import InputError, command_line, quote, without_secrets
+from dtamer.runtime.errors import InputError, without_secrets
 from dtamer.runtime.learners import FOR_WAY
 from dtamer.runtime.specs import Frame, check_way
 from dtamer.runtime.storage.files import newest_first
@@ -23,18 +22,13 @@ from dtamer.runtime.storage.legacy import RETIRED
 from dtamer.runtime.storage.legacy.encoder import upgrade
 from dtamer.runtime.storage.runlog.folder import fresh_name
 from dtamer.runtime.tasks import BORROWED, DEFAULT_TASK
-from dtamer.runtime.tasks.factory import is_factory, split
+from dtamer.runtime.tasks.factory import is_factory
 from dtamer.runtime.tasks.interface import Task
 from dtamer.runtime.tasks.options import Options
 
-ENCODERS, RECORDINGS, RUNS = Path("encoders"), Path("recordings"), Path("runs")
-CHECKPOINTS, POLICIES = Path("checkpoints"), Path("policies")
-GENERAL = "general"
-TRAINER_NEEDS = ("torch", "onnx", "onnxscript", "tqdm", "PIL", "natsort", "pi_heif")
 SAMPLE_STEPS = 60  # of random play, on whose frames an encoder's fit is tested
 
 Say = Callable[[str], object]
-ShowRound = Callable[[Task], Path | None]  # has a person move a robot, and may give a recording
 
 
 def choose_learner(learner: str | None, teach_by: str | None, usual: str | None = None) -> str:
@@ -86,7 +80,7 @@ def open_to_teach(
     options: Options,
     say: Say = print,
     check: Callable[[Task], object] = lambda task: None,
-    tour: ShowRound | None = None,
+    host: Host | None = None,
 ) -> Iterator[tuple[Task, Encoder | str]]:
     """The task and its encoder, as `new_agent` takes them. What is None gets its default.
 
@@ -108,7 +102,7 @@ def open_to_teach(
         check(task)
         if encoder is None and task.spec.observation.image:
             wants_picture = bool(options.observe or options.crop or not task.has_vector)
-            encoder, played = _default_encoder(task, seed, wants_picture, say, tour)
+            encoder, played = _default_encoder(task, seed, wants_picture, say, host or Host())
             if played and not (task.spec.robot or BORROWED in task.settings):
                 stack.close()  # as a game may keep something, such as its level, across a reset
                 task = stack.enter_context(open_named(env, seed, options))
@@ -146,7 +140,7 @@ def check_encoder(encoder: Encoder | None, task: Task) -> None:
         cause = "with another crop, and knows no other"
     else:
         return
-    raise InputError(" ".join([f"encoder {encoder.name} was made {cause}:", *_how_to_make(task)]))
+    raise InputError(" ".join([f"encoder {encoder.name} was made {cause}:", *how_to_make(task)]))
 
 
 def may_be_named(encoder: Encoder, task: str) -> bool:
@@ -155,26 +149,9 @@ def may_be_named(encoder: Encoder, task: str) -> bool:
     return made_for in (None, task) or (is_factory(made_for) and is_factory(task))
 
 
-def identity(task: str | None) -> object:
-    """The same for each spelling of a task's name."""
-    if task is None or not is_factory(task):
-        return task
-    path, function = split(task)
-    return path.resolve(), function
-
-
 def default_run(task: str) -> Path:
     """A name that is free, such as runs/bowling-3 for ALE/Bowling-v5."""
     return fresh_name(RUNS / short_name(task))
-
-
-def default_recording(task: str) -> Path:
-    return fresh_name(RECORDINGS / short_name(task))
-
-
-def short_name(task: str) -> str:
-    name = split(task)[0].stem if is_factory(task) else re.sub(r"^.*[/\\]|-v\d+$", "", task)
-    return "-".join(re.findall(r"\w+", name.lower())) or "task"
 
 
 def _default_task(encoder: Encoder | None, options: Options) -> tuple[str, Options]:
@@ -189,7 +166,7 @@ def _default_task(encoder: Encoder | None, options: Options) -> tuple[str, Optio
 
 
 def _default_encoder(
-    task: Task, seed: int, wants_picture: bool, say: Say, tour: ShowRound | None
+    task: Task, seed: int, wants_picture: bool, say: Say, host: Host
 ) -> tuple[Encoder | None, bool]:
     """The encoder, and whether the task may have been played to find it."""
     exported = list(_exported())
@@ -202,14 +179,14 @@ def _default_encoder(
         # A packaged one's task does not change, unless a program has wrapped it.
         if encoder not in exported and BORROWED not in task.settings:
             return encoder, encoder is not candidates[0]
-        if fits(encoder, _sample_frames(task, picture_of(encoder), seed)):
+        if fits(encoder, _sample_frames(task, picture_of(encoder), seed, host.allows_play(task))):
             return encoder, True
         say(
             f"Encoder {encoder.name} does not fit the frames of {task.name}, and is passed over. "
             "To take it all the same, name it with --encoder."
         )
     if wants_picture:
-        return _new_encoder(task, seed, say, tour), True
+        return _read(new_encoder(task, seed, say, host)), True
     return None, bool(candidates)
 
 
@@ -219,54 +196,19 @@ def _is_made_for(encoder: Encoder, task: Task) -> bool:
     return same_arguments and identity(encoder.info["task"]) == identity(task.name)
 
 
-def _sample_frames(task: Task, picture: str | None, seed: int) -> list[Frame]:
-    """A robot is not moved. A game is left with its next start the first of `seed`."""
+def _sample_frames(task: Task, picture: str | None, seed: int, play: bool) -> list[Frame]:
+    """Without `play`, just the first. A game is left with its next start the first of `seed`."""
     task.select("image", picture)
     task.reset()
     frames: list[Any] = [task.observe()]
     player = RandomActor(task.spec.actions, seed, task.spec.pace.rate)
-    for _ in range(0 if task.spec.robot else SAMPLE_STEPS):
+    for _ in range(SAMPLE_STEPS * play):
         frames[-1] = frames[-1].copy()  # a task may draw the next in the same array
         if task.apply(player.act(frames[-1], 0.0)).done:
             task.reset()
         frames.append(task.observe())
     task.reseed(seed)
     return frames
-
-
-def _new_encoder(task: Task, seed: int, say: Say, tour: ShowRound | None) -> Encoder:
-    """A game is played at random. A robot never is: it needs a person, and a tour."""
-    installed, robot = all(map(find_spec, TRAINER_NEEDS)), task.spec.robot
-    recording = tour(task) if installed and robot and tour else None
-    if recording or (installed and not robot):
-        # The one way up from the runtime to the trainer, which is taken only if that is installed.
-        trainer = importlib.import_module("dtamer.trainer.first_encoder")
-        if made := trainer.make_encoder(task, seed, say, recording):
-            return _read(made)
-    remedy = _how_to_make(task, recording)
-    if not (installed or robot):
-        remedy = [f"run {command_line(['pip', 'install', '.[trainer]'])} in the dtamer folder"]
-    if task.options.crop:
-        raise InputError(" ".join(["--crop needs an encoder that was made with it:", *remedy]))
-    say("\n  ".join([f"Taking the {GENERAL} encoder. For one that knows this picture,", *remedy]))
-    return _read(GENERAL)
-
-
-def _how_to_make(task: Task, recording: Path | None = None) -> list[str]:
-    """The parts of a sentence. Each of a robot's commands is one, so that it can have a line."""
-    arguments = without_secrets(task.options.env_args)
-    options = replace(task.options, observe=None, between_games=None, env_args=arguments)
-    flags = command_line(["--env", task.name, *options.as_flags()])
-    if not task.spec.robot:
-        return [f"run dtamer pretrain {flags}, then dtamer export"]
-    folder = quote(recording or default_recording(task.name))
-    record = f"dtamer record {flags} --by-hand --minutes 2 --out {folder}"
-    return [
-        *([] if recording else ["carry or drive it round during", record]),
-        f"{'with' if recording else 'then, with'} a copy of {folder} on a laptop, run",
-        *(f"dtamer pretrain --frames {folder}", "and then", "dtamer export"),
-        f"and copy the .onnx file into {ENCODERS}/ here",
-    ]
 
 
 def _exported() -> Iterator[Encoder]:

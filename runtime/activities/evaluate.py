@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from dtamer.runtime.activities.trust import note_game
+from dtamer.runtime.activities.games import note_game
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.agent.exported import Exported
 from dtamer.runtime.control.clock import VirtualClock

@@ -10,7 +10,7 @@ from typing import Any
 
 from dtamer.runtime.activities import defaults
 from dtamer.runtime.activities.carry import open_from
-from dtamer.runtime.activities.defaults import Say, ShowRound, new_agent, open_to_teach
+from dtamer.runtime.activities.defaults import Say, new_agent, open_to_teach
 from dtamer.runtime.activities.demonstrate import check_sources, demonstrate, read_examples
 from dtamer.runtime.activities.teach import Sitting, announce, teach
 from dtamer.runtime.activities.tour import Tour
@@ -58,7 +58,7 @@ def give_lesson(
         refuse_existing(out)
     check_sources(demos)
     with ExitStack() as stack:
-        lesson = open_lesson(env, options, sitting, say, demos=demos, **choices)
+        lesson = open_lesson(env, options, sitting, say, demos=demos, frames=frames, **choices)
         task, agent, settings = stack.enter_context(lesson)
         out, taught = out or defaults.default_run(task.name), choices.get("start_from")
         if demos:
@@ -87,6 +87,7 @@ def open_lesson(
     teach_by: str | None = None,
     start_from: str | os.PathLike[str] | None = None,
     demos: Sequence[Path] = (),
+    frames: bool = True,
 ) -> Iterator[tuple[Task, Agent, dict[str, Any]]]:
     """With settings for the log. `env` is a name, an environment or robot, or None."""
     if start_from is None:
@@ -107,7 +108,7 @@ def open_lesson(
         if env is None and demos and (demos[0] / LOG).exists():
             env, options = _played_task(demos[0], options)
         with ExitStack() as stack:
-            tour: ShowRound = (lambda task: demos[0]) if demos else Tour(sitting, say, stack)
+            tour = Tour(sitting, say, stack, frames, demos)
             opening = open_to_teach(env, encoder, seed, options, say, check, tour)
             task, found = stack.enter_context(opening)
             yield task, begin(task, found), {}

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from dtamer.runtime.activities import defaults
+from dtamer.runtime.activities.defaults import picture_of
+from dtamer.runtime.activities.folders import short_name
 from dtamer.runtime.activities.trust import check_named, open_named
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.agent.exported import Exported
@@ -23,7 +24,7 @@ def describe_taught(agent: Agent | Exported) -> dict[str, Any]:
     if isinstance(agent, Exported):
         return agent.info
     origin, encoder = agent.origin, agent.encoder
-    made_on = {"picture": encoder and defaults.picture_of(encoder)}
+    made_on = {"picture": encoder and picture_of(encoder)}
     return {
         "task": origin.get("task", encoder and encoder.info["task"]),
         "options": Options.read(origin.get("options", made_on)).given(),
@@ -60,9 +61,9 @@ def open_taught(
             f"the agent was taught a {taught} that a program had made: "
             "name a task like it with --env, or use the agent from Python"
         )
-    name = defaults.short_name(env) if isinstance(env, str) else None
+    name = short_name(env) if isinstance(env, str) else None
     arguments = saved.env_args | dict.fromkeys(about.get("left_out", ()), HIDDEN)
-    if env is not None and name != defaults.short_name(str(taught)):
+    if env is not None and name != short_name(str(taught)):
         arguments = {}
     check_named(taught if env is None else None, arguments, options.env_args)
     saved = replace(saved, env_args=arguments, observe=about["observe"], rate=agent.rate)

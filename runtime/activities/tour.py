@@ -1,9 +1,14 @@
-"""A person shows a robot its room, by the same sources with which they will teach it."""
+"""The person as host: they show a robot its room, by the sources with which they will teach it."""
 
-from contextlib import ExitStack, suppress
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from dtamer.runtime.activities.defaults import GENERAL, Say, default_recording
+from dtamer.runtime.activities.defaults import Say
+from dtamer.runtime.activities.folders import default_recording
+from dtamer.runtime.activities.games import confirm_game
+from dtamer.runtime.activities.new_encoder import GENERAL, Host
 from dtamer.runtime.activities.record import BY_HAND, record
 from dtamer.runtime.activities.teach import Sitting
 from dtamer.runtime.control.events import Event, Kind, Step, Watcher
@@ -19,14 +24,35 @@ ENDS = {"keyboard": "Esc", "terminal": "Esc", "gamepad": "button A", "web": "Pau
 WAIT = "Learning the room", "This takes a minute or two. The robot stays stopped."
 
 
-class Tour(Watcher):
+class Tour(Host, Watcher):
     """Its window stays open for teaching. A new one would take the focus, and perhaps an R."""
 
-    def __init__(self, sitting: Sitting, say: Say, lesson: ExitStack) -> None:
-        self._sitting, self._say, self._lesson = sitting, say, lesson
-        self._seconds, self._interrupted = 0.0, False
+    def __init__(
+        self, sitting: Sitting, say: Say, lesson: ExitStack, frames: bool, demos: Sequence[Path]
+    ) -> None:
+        self._sitting, self._say, self._lesson, self._demos = sitting, say, lesson, demos
+        self._seconds, self._interrupted, self.keeps_frames = 0.0, False, frames
+        self._allowed: bool | None = sitting.virtual or sitting.unattended or None
 
-    def __call__(self, task: Task) -> Path | None:
+    def allows_play(self, task: Task) -> bool:
+        if self._allowed is None and not task.spec.robot:
+            self._allowed = confirm_game(task.name)
+            if not self._allowed:
+                self._say(f"{task.name} might drive hardware, so it is not played at random.")
+                self._say("If it is only a game, --unattended allows that.")
+        return bool(self._allowed) and not task.spec.robot
+
+    @contextmanager
+    def show_round(self, task: Task) -> Iterator[Path | None]:
+        folder = default_recording(task.name)
+        try:
+            yield self._demos[0] if self._demos else self._record(task, folder)
+        finally:
+            if not self.keeps_frames and folder.exists():
+                shutil.rmtree(folder)
+                self._say(f"Deleted {folder}, as no frames are to be kept.")
+
+    def _record(self, task: Task, folder: Path) -> Path | None:
         """The recording, unless nobody is there or it shows too little."""
         names = [name for name in self._sitting.feedback if name.partition(":")[0] != "simulated"]
         if not names or (names == ["keyboard"] and window_is_invisible()):
@@ -36,12 +62,13 @@ class Tour(Watcher):
             with suppress(InputError):  # which the keyboard, if it was named, will raise again
                 window = self._lesson.enter_context(open_window(task.name))
         task.select("image")
-        recording = Recording(folder := default_recording(task.name), task)
+        recording = Recording(folder, task)
         enough = max(ENOUGH_SECONDS, ENOUGH_FRAMES / task.spec.pace.rate)
         keys = " or ".join(sorted({ENDS.get(name.partition(":")[0], "good") for name in names}))
         advice = f"{BY_HAND} To finish, or to skip in the first {enough:.0f} s: {keys}."
         self._say(f"{task.name} has no encoder yet: show it the room. It will not move by itself.")
-        self._say(f"{folder} will keep the frames, which may show people.")
+        until = "" if self.keeps_frames else " until the encoder is made"
+        self._say(f"{folder} will keep the frames{until}, which may show people.")
         sources = [*names, "keyboard"] if window else names
         minutes = max(SECONDS, 1.5 * enough) / 60
         record(recording, task, sources, minutes, 0, [self], advice, self._sitting.unattended)

@@ -33,7 +33,7 @@ def open_named(env: object, seed: int, options: Options) -> Iterator[Task]:
     with closing(open_task(env, seed, options)) as task:
         named = [task.name] if isinstance(env, str | os.PathLike) and ":" in task.name else []
         for code in [*named, *_code_in(options.env_args)]:
-            _keep(code)
+            note(code)
         yield task
 
 
@@ -42,12 +42,12 @@ def check_named(task: str | None, saved: Mapping[str, Any], typed: Mapping[str, 
 
     `task` is None if the user has named that. What they have `typed` replaces what was saved.
     """
-    unnamed = [task] if task and (is_factory(task) or ":" in task) and not _is_named(task) else []
+    unnamed = [task] if task and (is_factory(task) or ":" in task) and not is_noted(task) else []
     flags, withheld = ["--env", *unnamed] if unnamed else [], []
     for key, value in {**saved, **typed}.items():
         if any(HIDDEN in text for text in texts_in(value)):
             withheld.append(key)
-        elif key not in typed and not all(map(_is_named, _code_in(value))):
+        elif key not in typed and not all(map(is_noted, _code_in(value))):
             unnamed += _code_in(value)
         else:
             continue
@@ -61,12 +61,12 @@ def check_named(task: str | None, saved: Mapping[str, Any], typed: Mapping[str, 
 
 def note_buttons(feedback: Sequence[str]) -> None:
     for name in filter(is_factory, feedback):
-        _keep(name)
+        note(name)
 
 
 def check_buttons(feedback: Sequence[str]) -> None:
     """Raise NeedsFlags unless the sources that a run has stored may be opened."""
-    if unnamed := [name for name in feedback if is_factory(name) and not _is_named(name)]:
+    if unnamed := [name for name in feedback if is_factory(name) and not is_noted(name)]:
         flags = [word for name in feedback for word in ("--feedback", name)]
         raise NeedsFlags(_UNNAMED.format(", ".join(unnamed)), flags)
 
@@ -76,40 +76,31 @@ def find_named(task: object, stored: Path) -> str | None:
     if not (isinstance(task, str) and is_factory(task)) or split(task)[0].exists():
         return None
     places = (str(folder / task) for folder in stored.resolve().parents)
-    return next(filter(_is_named, places), None)
+    return next(filter(is_noted, places), None)
 
 
-def note_game(task: str) -> None:
-    """The user has had this task played with no one at a stop key, so it drives no hardware."""
-    if ":" in task:
-        _keep(task, ".game")
-
-
-def is_game(task: str) -> bool:
-    return ":" not in task or _is_named(task, ".game")
-
-
-def _keep(code: str, suffix: str = "") -> None:
+def note(code: str, suffix: str = "") -> None:
     with suppress(*_NO_NOTE):  # it must then be named every time
-        _note(code).parent.mkdir(parents=True, exist_ok=True)
-        _note(code).with_suffix(suffix).touch()
+        _path(code).parent.mkdir(parents=True, exist_ok=True)
+        _path(code).with_suffix(suffix).touch()
 
 
 def _code_in(arguments: Any) -> list[str]:
     return [text for text in texts_in(arguments) if _LIKE_CODE.fullmatch(text)]
 
 
-def _is_named(code: str, suffix: str = "") -> bool:
+def is_noted(code: str, suffix: str = "") -> bool:
     with suppress(*_NO_NOTE):
-        return _note(code).with_suffix(suffix).exists()
+        return _path(code).with_suffix(suffix).exists()
     return False
 
 
-def _note(code: str) -> Path:
-    """The empty file which says that this `file.py:function` or `module:id` has been named."""
+def _path(code: str) -> Path:
+    """The empty file which says that this `file.py:function`, `module:id` or id has been named."""
     if is_factory(code):
         path, name = split(code)
         place = str(path.resolve())
     else:
-        place, name = locate_module(code.rpartition(":")[0]), code
+        module, name = code.rpartition(":")[0], code
+        place = locate_module(module) if module else os.getcwd()
     return state_folder() / "named" / hashlib.sha256(ascii([place, name]).encode()).hexdigest()

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from dtamer.runtime.activities.defaults import new_agent, open_to_teach
+from dtamer.runtime.activities.games import note_game
 from dtamer.runtime.activities.play import play
 from dtamer.runtime.activities.teach import Sitting, has_camera, resume, teach
-from dtamer.runtime.activities.trust import note_game
 from dtamer.runtime.child import Packet
 from dtamer.runtime.control.events import Rules
 from dtamer.runtime.encoders.encoder import Encoder

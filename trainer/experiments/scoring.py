@@ -10,10 +10,10 @@ from statistics import fmean
 from typing import Any
 
 from dtamer.runtime.activities.evaluate import evaluate
+from dtamer.runtime.activities.games import is_game
 from dtamer.runtime.activities.rebuild import first_agent, last_agent, retrace
 from dtamer.runtime.activities.taught import describe_taught, open_taught
 from dtamer.runtime.activities.teach import Sitting
-from dtamer.runtime.activities.trust import is_game
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.errors import InputError, NeedsFlags
 from dtamer.runtime.storage.runlog import Run

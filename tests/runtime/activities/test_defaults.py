@@ -5,12 +5,15 @@ import os
 import shutil
 from pathlib import Path
 
+import gymnasium
 import pytest
 from click.testing import CliRunner
+from gymnasium.envs.registration import EnvSpec
 
 from dtamer.cli.main import main
 from dtamer.runtime import Agent, Axes, InputError
-from dtamer.runtime.activities import defaults
+from dtamer.runtime.activities import new_encoder
+from dtamer.runtime.activities.games import is_game, note_game
 from dtamer.runtime.activities.lesson import open_lesson
 from dtamer.runtime.activities.teach import Sitting
 from dtamer.runtime.activities.trust import open_named
@@ -21,7 +24,7 @@ pytestmark = pytest.mark.slow
 
 FORMATS = Path(__file__).parents[2] / "formats"
 BOWLING, CATCH, GAME = "ALE/Bowling-v5", "dtamer/Catch-v0", "game.py:make"
-NOBODY = Sitting(feedback=["simulated"])
+NOBODY = Sitting(feedback=["simulated"], headless=True)
 TASKS = """
 import gymnasium, numpy as np
 
@@ -151,7 +154,7 @@ def lay_out(made, exported, edit):
 def test_the_rule(exported, edit, asked, taken, made, tmp_path, monkeypatch):
     """With no trainer installed, so that `general` stands for a new encoder."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(defaults, "TRAINER_NEEDS", ["not_installed"])
+    monkeypatch.setattr(new_encoder, "TRAINER_NEEDS", ["not_installed"])
     lay_out(made, exported, edit)
     asked, said = dict(asked), []
     options = Options(asked.pop("observe", None), env_args=asked.pop("env_args", {}))
@@ -165,7 +168,7 @@ def test_an_encoder_that_no_longer_fits_is_made_again_once(made, dtamer, monkeyp
     monkeypatch.setattr("dtamer.trainer.first_encoder.SECONDS", 1.0)
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
     lay_out(made, ["game"], INVERTED)
-    assert "Wrote encoders/game-2.onnx" in dtamer("train", "--minutes", 0.001)
+    assert "Wrote encoders/game-2.onnx" in dtamer("train", "--minutes", 0.001, "--unattended")
     assert "Pretraining" not in dtamer("train", "--minutes", 0.001)
     assert (
         json.loads(dtamer("inspect", "runs/game-2", "--json"))["agent"]["encoder"] == "game-2.onnx"
@@ -177,6 +180,41 @@ def test_testing_the_fit_leaves_the_game_as_it_was_made(made, tmp_path, monkeypa
     lay_out(made, ["game"], ("self.y, self.x = 0, 14", "self.y, self.x, self.begun = 0, 14, True"))
     with open_lesson(None, Options(), NOBODY, print) as (task, agent, *_):
         assert agent.encoder_name == "game.onnx" and not hasattr(task.env.unwrapped, "begun")
+
+
+WIRED = "self.y, self.x = self.y +", "open('moved', 'w').close(); self.y, self.x = self.y +"
+
+
+@pytest.mark.parametrize("exported", [[], ["game"]])
+@pytest.mark.parametrize("answer", [None, "", "no", "y"])
+def test_what_might_drive_hardware_is_played_at_random_only_if_the_person_says_so(
+    exported, answer, made, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    lay_out(made, exported, WIRED)
+    asked = []
+    monkeypatch.setattr("builtins.input", lambda question: asked.append(question) or answer)
+    for stream in ("stdin", "stdout"):
+        monkeypatch.setattr(f"sys.{stream}.isatty", lambda: answer is not None)
+    monkeypatch.setattr("dtamer.trainer.first_encoder.make_encoder", lambda task, *_: step(task))
+
+    def step(task):
+        task.reset(), task.apply(0)
+
+    for _ in range(2):
+        with open_lesson(GAME, Options(), Sitting(), print) as (_, agent, *_):
+            assert agent.encoder_name == ("game.onnx" if exported else "general")
+    assert Path("moved").exists() == (answer == "y")
+    assert len(asked) == {None: 0, "y": 1}.get(answer, 2)
+
+
+def test_a_task_is_not_taken_for_a_game_by_the_spelling_of_its_id(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(gymnasium.registry, "Arm-v0", EnvSpec("Arm-v0", "my_lab.arm:Arm"))
+    assert all(map(is_game, ["CartPole-v1", BOWLING, CATCH, "minigrid:MiniGrid-Empty-6x6-v0"]))
+    assert not any(map(is_game, ["Arm-v0", "Arm", "my_lab:CartPole-v1", "gymnasium.py:make"]))
+    note_game("Arm-v0")
+    assert is_game("Arm-v0")
 
 
 def test_a_packaged_encoder_serves_its_task_at_any_pace(tmp_path, monkeypatch):

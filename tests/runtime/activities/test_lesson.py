@@ -14,7 +14,7 @@ import websocket
 from stable_baselines3.common.evaluation import evaluate_policy
 
 from dtamer.runtime import InputError, teach
-from dtamer.runtime.activities import defaults
+from dtamer.runtime.activities import new_encoder
 from dtamer.runtime.feedback import web
 from dtamer.runtime.feedback.web.remote import BEAT
 from dtamer.runtime.storage.runlog import Run
@@ -62,7 +62,7 @@ def test_a_slip_is_refused_before_pretraining(slip, refused):
 
 
 def test_with_no_trainer_it_takes_the_general_encoder(dtamer, refused, monkeypatch):
-    monkeypatch.setattr(defaults, "TRAINER_NEEDS", ["not_installed"])
+    monkeypatch.setattr(new_encoder, "TRAINER_NEEDS", ["not_installed"])
     assert "Taking the general encoder" in dtamer(*PICTURE)
     assert [path.name for path in Path().iterdir()] == ["runs"]
     assert "pip install" in refused(*PICTURE, "--crop", "0,10,0,10")

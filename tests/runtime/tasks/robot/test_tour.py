@@ -12,10 +12,11 @@ from click.testing import CliRunner
 
 from dtamer.cli.main import main
 from dtamer.runtime import Axes, InputError
-from dtamer.runtime.activities import defaults
+from dtamer.runtime.activities import new_encoder
 from dtamer.runtime.control.events import Kind
 from dtamer.runtime.storage.runlog import Run
 from dtamer.trainer import first_encoder
+from dtamer.trainer.encoders.pretrain import Trained
 
 pytestmark = pytest.mark.slow
 
@@ -125,13 +126,33 @@ def test_ctrl_c_ends_the_command_and_keeps_the_frames(room):
     assert not room.pretrained and not Path("runs").exists()
 
 
+@pytest.mark.parametrize("ends", ["well", "failing", "by Ctrl-C"])
+def test_with_no_frames_only_the_encoder_is_left_of_it(ends, room, monkeypatch):
+    def pretrain(*arguments):
+        for file in (checkpoint := arguments[5]), (picture := Path(f"{checkpoint}.png")):
+            file.touch()
+        if ends == "failing":
+            raise InputError(NO_BACKBONE)
+        return Trained(None, picture, "", None)
+
+    general = Path(__file__).parents[4] / "models/general.onnx"
+    monkeypatch.setattr(first_encoder, "pretrain", pretrain)
+    monkeypatch.setattr(first_encoder, "export", lambda _, out: shutil.copy(general, out))
+    interrupt = ends == "by Ctrl-C" and (lambda: signal.raise_signal(signal.SIGINT))
+    room.script = {450: interrupt or room.send(Kind.QUIT)}
+    said = CliRunner().invoke(main, [*TRAIN, "--no-frames"]).output
+    assert "Deleted recordings/robot-1" in said
+    left = [*Path().glob("recordings/*"), *Path().glob("checkpoints/*"), *Path().glob("encoders/*")]
+    assert left == [Path("encoders/robot.onnx")] * (ends == "well")
+
+
 def test_a_simulated_trainer_shows_nothing(room, dtamer):
     said = dtamer(*[word.replace("terminal", "simulated") for word in TRAIN])
     assert len(commands(said)) == 3 and not Path("recordings").exists()
 
 
 def test_with_no_torch_the_three_commands_make_the_next_runs_encoder(room, dtamer, monkeypatch):
-    monkeypatch.setattr(defaults, "TRAINER_NEEDS", ["not_installed"])
+    monkeypatch.setattr(new_encoder, "TRAINER_NEEDS", ["not_installed"])
     monkeypatch.setattr("dtamer.cli.pretrain.MINUTES", {"places": 0.01})
     record, *rest = commands(dtamer(*TRAIN, "--rate", 2))
     assert encoder_of("runs/robot-1") == "general" and not Path("recordings").exists()

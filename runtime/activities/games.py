@@ -1,0 +1,42 @@
+"""Which tasks are known to be games, and so may be played with no one at a stop key.
+
+A Gymnasium environment may drive hardware, and nothing in it says so.
+"""
+
+import sys
+
+import gymnasium
+
+from dtamer.runtime.activities.trust import is_noted, note
+
+SIMULATORS = {"ale_py", "dtamer", "gymnasium", "gymnasium_robotics", "highway_env", "minigrid"}
+SIMULATORS |= {"vizdoom"}
+MARK = ".game"
+
+
+def note_game(task: str) -> None:
+    """The user has said so, or has had it played unattended."""
+    if not is_game(task):
+        note(task, MARK)
+
+
+def is_game(task: str) -> bool:
+    """This opens and imports nothing, as a stranger's file may have given the name."""
+    module, _, name = task.rpartition(":")
+    if not module and (spec := gymnasium.registry.get(name)):
+        module = getattr(spec.entry_point, "__module__", str(spec.entry_point).partition(":")[0])
+    known = module.partition(".")[0] in SIMULATORS and not module.endswith(".py")
+    return known or task.startswith(("ALE/", "dtamer/")) or is_noted(task, MARK)
+
+
+def confirm_game(task: str) -> bool:
+    """Ask, if that is not known and there is a terminal. A yes is remembered."""
+    if not is_game(task) and sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
+        answer = input(
+            f"To choose an encoder, dtamer would play {task} at random, at full speed.\n"
+            "Is it only a game, which drives no hardware? [y/N] "
+        )
+        if answer.strip().lower() in ("y", "yes"):
+            note_game(task)
+            return True
+    return is_game(task)
