@@ -38,7 +38,7 @@ def command(
     service: bool,
 ) -> None:
     """Deploy a taught agent, with learning off."""
-    from dtamer.cli.teaching import Progress
+    from dtamer.cli.teaching import StepCount
     from dtamer.runtime import InputError
     from dtamer.runtime.activities.deploy import deploy
     from dtamer.runtime.activities.rebuild import load_player
@@ -57,5 +57,6 @@ def command(
                 feedback = feedback or ("keyboard",)
             opening = f"Read {path}.\n{introduction(task, choice=False)}\n"
             opening += f"Running {task.name} with learning off. Ctrl-C ends it."
-            meter = deploy(agent, task, feedback, minutes, [ran := Progress()], unattended, opening)
+            ran = StepCount()
+            meter = deploy(agent, task, feedback, minutes, [ran], unattended, opening)
         say("\n".join([f"Ran {ran.steps} steps{ran.last_game}.", *meter.report()]))

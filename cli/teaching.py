@@ -3,31 +3,20 @@
 from pathlib import Path
 
 from dtamer.cli.output import say
-from dtamer.runtime.control.events import Event, Kind, Step, Watcher
+from dtamer.runtime.control.events import Step, Watcher
 from dtamer.runtime.control.meter import Meter
 from dtamer.runtime.errors import quote
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.storage.runlog.recorder import command_for
 
 
-class Progress(Watcher):
-    """Counts steps and, if nobody is watching, says `each_minute` how it goes."""
-
-    def __init__(self, each_minute: bool = False) -> None:
-        self.steps, self.last_game = 0, ""
-        self._each_minute, self._presses, self._minute = each_minute, 0, 0
+class StepCount(Watcher):
+    steps, last_game = 0, ""
 
     def on_step(self, step: Step) -> None:
-        minute = int(step.t / 60)
-        if self.steps and minute > self._minute and self._each_minute:
-            say(f"  minute {minute}: {self._presses} presses{self.last_game}")
-            self._presses = 0
-        self.steps, self._minute = self.steps + 1, minute
+        self.steps += 1
         if step.done:
             self.last_game = f", last game {step.score:.12g}"
-
-    def on_event(self, event: Event) -> None:
-        self._presses += event.kind == Kind.PRESS
 
 
 def print_outcome(path: Path, meter: Meter | None = None) -> None:

@@ -87,7 +87,7 @@ def command(
     **fixed: Any,
 ) -> None:
     """Teach an agent by pressing good and bad."""
-    from dtamer.cli.teaching import Progress, print_outcome
+    from dtamer.cli.teaching import print_outcome
     from dtamer.runtime.activities.lesson import give_lesson
     from dtamer.runtime.activities.teach import Sitting
     from dtamer.runtime.activities.trust import note_buttons
@@ -104,12 +104,11 @@ def command(
     if resume is not None:
         return print_outcome(resume, _resume(resume, changes, options, **given))
     sitting, env, frames = Sitting(**changes), given.pop("env", None), not given.pop("no_frames", 0)
-    given |= {"frames": frames, "watchers": [Progress(sitting.virtual)], "by_flags": True}
+    given |= {"frames": frames, "by_flags": True}
     print_outcome(*give_lesson(env, options, sitting, say, **given))
 
 
 def _resume(path: Path, changes: dict[str, Any], options: "Options", **given: Any) -> "Meter":
-    from dtamer.cli.teaching import Progress
     from dtamer.runtime.activities.defaults import refuse_changes
     from dtamer.runtime.activities.folders import identity
     from dtamer.runtime.activities.teach import next_sitting, resume
@@ -134,4 +133,4 @@ def _resume(path: Path, changes: dict[str, Any], options: "Options", **given: An
         if "feedback" not in changes:
             check_buttons(sitting.feedback)
         choices = options.rate, learner, teach_by, say, env, options.env_args
-        return resume(run, sitting, [Progress(sitting.virtual)], *choices)
+        return resume(run, sitting, (), *choices)

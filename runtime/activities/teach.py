@@ -1,6 +1,7 @@
 """One sitting: a task, an agent, the feedback sources and a run's log, joined by the loop."""
 
 import traceback
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -18,14 +19,17 @@ from dtamer.runtime.control.ending import Ending
 from dtamer.runtime.control.events import Inbox, Kind, Rules, Watcher
 from dtamer.runtime.control.loop import Loop
 from dtamer.runtime.control.meter import Meter
+from dtamer.runtime.control.progress import Progress
 from dtamer.runtime.display.introduction import introduction
-from dtamer.runtime.display.statusline import tell
+from dtamer.runtime.display.status import Status
+from dtamer.runtime.display.statusline import Minutes, StatusLine, tell
 from dtamer.runtime.encoders.encoder import VECTOR
 from dtamer.runtime.errors import InputError, quote
 from dtamer.runtime.feedback import Source, open_sources
 from dtamer.runtime.feedback.simulated import Simulated
 from dtamer.runtime.feedback.window import Window
 from dtamer.runtime.specs import WAYS
+from dtamer.runtime.storage.describe import signs
 from dtamer.runtime.storage.runlog import Recorder, Run
 from dtamer.runtime.storage.runlog.folder import refuse_existing
 from dtamer.runtime.storage.runlog.format import MAX_MINUTES, EventRow, describe_task
@@ -178,11 +182,13 @@ def resume(
         seed = agent.settings["seed"] + 1_000_003 * len(run.sittings())
         scores = [game.score for game in run.games()]
         presses = [press.value for press in run.presses() if not press.undone]
+        progress = Progress(paced=not run.settings["task_settings"].get("robot"))
+        deque(signs(run, progress), 0)
         run.close()  # SQLite folds its -wal file into the log only if the writer closes last
         with open_taught(agent, env or run.settings["task"], seed, options) as task:
             read = f"Read {run.path}, {run.seconds / 60:.1f} minutes in.\n"
             opening = read + announce(task, agent, sitting, run.path, choice=False) if say else ""
-            so_far = run.seconds, scores, presses
+            so_far = run.seconds, scores, presses, progress
             with _prepare(task, agent, sitting, seed, opening, (), *so_far) as (_, perform):
                 if task.spec.pace.rate != agent.rate:
                     agent.rate = task.spec.pace.rate
@@ -203,6 +209,7 @@ def _prepare(
     start: float = 0.0,
     scores: Sequence[float] = (),
     presses: Sequence[float] = (),
+    progress: Progress | None = None,
 ) -> Iterator[tuple[Agent, Callable[[Recorder, Sequence[Watcher]], Meter]]]:
     """Before anything is written, open all that might refuse, and wait for the person.
 
@@ -210,11 +217,11 @@ def _prepare(
     """
     virtual = sitting.virtual and not task.spec.robot
     inbox = Inbox(VirtualClock(start) if virtual else RealClock(start), sitting.rules)
-    meter = Meter(inbox.clock)
+    meter, progress = Meter(inbox.clock), progress or Progress(paced=not task.spec.robot)
     until, headless = start + 60 * sitting.minutes, sitting.headless
 
     def perform(recorder: Recorder, watchers: Sequence[Watcher]) -> Meter:
-        timed = [] if virtual else [meter]
+        meters = [progress] if virtual else [meter, progress]
         for source in sources:
             source.on_logging(recorder.path, recorder.receipt)
         try:
@@ -222,7 +229,7 @@ def _prepare(
             tell(opening)
             if recorder.frames and has_camera(task, agent):
                 tell(KEEPS_FRAMES.format(quote(recorder.path)))
-            Loop(agent, task, inbox, [recorder, *timed, ending, *sources, *watchers]).run(until)
+            Loop(agent, task, inbox, [recorder, *meters, ending, *sources, *watchers]).run(until)
         except BaseException as error:
             _end_badly(recorder, inbox.clock.now(), error)
         recorder.stop(min(inbox.clock.now(), until), ending.reason)
@@ -230,7 +237,7 @@ def _prepare(
         for source in sources:
             source.on_saved(recorder.path)
         if window and ending.reason == "finished" and not (task.spec.robot or sitting.rules):
-            people = [each for each in sources if not isinstance(each, Simulated)]
+            people = [each for each in sources if not isinstance(each, Simulated | Minutes)]
             ends = inbox.clock.now() + min(SHOWING_SECONDS, until - start)
             agent.learning = False
             agent.new_episode()
@@ -254,6 +261,10 @@ def _prepare(
             unattended=sitting.unattended,
         ) as sources,
     ):
+        for status in (each for each in sources if isinstance(each, Status)):
+            status.progress = progress
+        if opening and not (sitting.rules or any(isinstance(each, StatusLine) for each in sources)):
+            sources.append(Minutes(progress, start))
         watched = not (sitting.unattended or window_is_invisible())
         window = next((each for each in sources if watched and isinstance(each, Window)), None)
         if window and "keyboard" in sitting.feedback:

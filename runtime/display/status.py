@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from dtamer.runtime.agent.actor import Actor, StillActor
 from dtamer.runtime.control.events import UNFOCUSED, Event, Inbox, Kind, Rules, Step, Watcher
+from dtamer.runtime.control.progress import Progress, Sign
 from dtamer.runtime.display.picture import Picture, draw_sight
 from dtamer.runtime.specs import Frame
 from dtamer.runtime.tasks.interface import Task, View
@@ -57,6 +58,7 @@ class Status(Watcher):
         self.in_study = inbox.rules is not None
         self.goal = task.spec.goal if self.teaching else ""
         self.best = False  # whether teaching has made way for a showing of its best
+        self.progress = Progress()  # which whoever teaches replaces, with one that the loop feeds
         self.begin(agent)
         self.ways: Sequence[str] = ()  # of teaching, which the window's `first_page` offers
         self.may_guide, self.show_score, self.show_predictions = inbox.rules or Rules(guidance=True)
@@ -147,6 +149,21 @@ class Status(Watcher):
         return self._presses.count(BAD)
 
     @property
+    def sign(self) -> Sign | None:
+        """A study has its own instructions, to which no advice may add."""
+        if not (self.teaching and self.show_predictions):
+            return None
+        return self.progress.sign._replace(advice="") if self.in_study else self.progress.sign
+
+    @property
+    def progress_line(self) -> str:
+        return describe_progress(sign) if (sign := self.sign) else ""
+
+    @property
+    def advice(self) -> str:
+        return f"{sign.advice}." if (sign := self.sign) and sign.advice else ""
+
+    @property
     def doing(self) -> str:
         step = self.step
         if self.stopped:
@@ -208,6 +225,19 @@ class Status(Watcher):
 
     def _say(self, text: str) -> None:
         self.notice = (self.notice[0] + 1, text)
+
+
+def describe_progress(sign: Sign) -> str:
+    """Empty until there is something to tell."""
+    level = "Progress" if sign.level is None else f"Progress {sign.level:.0%}"
+    evidence = describe_evidence(sign)
+    return f"{level}: {evidence}" if evidence else level * (sign.level is not None)
+
+
+def describe_evidence(sign: Sign) -> str:
+    foreseen = f"foresaw {sign.foreseen} of {sign.presses} press{'es' * (sign.presses > 1)}"
+    takeovers = f"{sign.takeovers} takeover{'s' * (sign.takeovers != 1)}"
+    return ", ".join([foreseen] * bool(sign.presses) + [takeovers] * bool(sign.takeovers))
 
 
 def describe_loss(event: Event) -> str:

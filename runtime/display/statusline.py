@@ -3,13 +3,15 @@
 import os
 import select
 from contextlib import suppress
+from pathlib import Path
 from time import perf_counter
 
 from dtamer.runtime.control.events import UNFOCUSED, Event, Kind, Step, Watcher
-from dtamer.runtime.display.status import BAD, GOOD, Status, describe_loss
+from dtamer.runtime.control.progress import Progress
+from dtamer.runtime.display.status import BAD, GOOD, Status, describe_loss, describe_progress
 
 REDRAW_SECONDS, NOTICE_SECONDS = 0.2, 0.6
-PLAIN, ERASE = "\x1b[0m", "\x1b[K"
+PLAIN, ERASE, ERASE_BELOW, UP = "\x1b[0m", "\x1b[K", "\x1b[J", "\x1b[A"
 RED, GREEN, AMBER, INVERSE = "\x1b[1;97;41m", "\x1b[1;30;42m", "\x1b[1;30;43m", "\x1b[7m"
 NOTICE_STYLES = {GOOD: GREEN, BAD: RED}
 FOUND = "It knows the view again."
@@ -61,10 +63,36 @@ class Commentary(Watcher):
             tell("Stopped, until the stop is released." if event.value else "Released.")
 
 
+class Minutes(Watcher):
+    """Where there is no status line, prints how teaching goes once a minute, and at the end."""
+
+    def __init__(self, progress: Progress, start: float) -> None:
+        self._progress, self._minute = progress, int(start / 60)
+        self._presses, self._last_game = 0, ""
+
+    def on_step(self, step: Step) -> None:
+        if (minute := int(step.t / 60)) > self._minute:
+            self._tell(f"minute {minute}: {self._presses} presses{self._last_game}")
+            self._presses, self._minute = 0, minute
+        if step.done:
+            self._last_game = f", last game {step.score:.12g}"
+
+    def on_event(self, event: Event) -> None:
+        self._presses += event.kind == Kind.PRESS
+
+    def on_saved(self, run: Path) -> None:
+        if describe_progress(self._progress.sign):
+            self._tell("the end")
+
+    def _tell(self, when: str) -> None:
+        sign = self._progress.sign
+        tell(f"  {'. '.join(filter(None, (when, describe_progress(sign), sign.advice)))}")
+
+
 class StatusLine(Watcher):
     """`release` names the key that releases the safety stop.
 
-    The way of teaching stands on a line of its own above it, as the two do not fit in 80 columns.
+    The way of teaching stands above it and the progress below, as they do not fit in 80 columns.
     """
 
     def __init__(self, terminal: int, status: Status, release: str) -> None:
@@ -89,14 +117,16 @@ class StatusLine(Watcher):
         if self._status.notice[0] > self._notices:
             self._notices, self._notice_ends = self._status.notice[0], now + NOTICE_SECONDS
         line = self._compose(self._status.notice[1] if now < self._notice_ends else "")
-        if line != self._shown:
+        room, below = self._columns() - 1, (self._status.progress_line, self._status.advice)
+        rows = [f"\r\n{ERASE_BELOW}{f' {row}'[:room]}" for row in below if row]
+        if (line := f"{line}{ERASE}{''.join(rows) or ERASE_BELOW}{UP * len(rows)}") != self._shown:
             heading = f"{self._status.way}\n" if self._status.way and not self._shown else ""
             self._shown = line
-            send(self._terminal, f"{heading}\r{line}{ERASE}\r")
+            send(self._terminal, f"{heading}\r{line}\r")
 
     def close(self) -> None:
         if self._shown:
-            send(self._terminal, f"\r{ERASE}")
+            send(self._terminal, f"\r{ERASE_BELOW}")
 
     def _compose(self, notice: str) -> str:
         """What matters most comes first, as a narrow terminal cuts the rest."""

@@ -8,12 +8,11 @@ import pygame
 from dtamer.runtime.control.events import Inbox, Kind
 from dtamer.runtime.display.window.panels import action_cells
 from dtamer.runtime.display.window.view import GAME
-from dtamer.runtime.feedback.gamepad import assign_sticks
+from dtamer.runtime.feedback.gamepad import STICKS, assign_sticks
 from dtamer.runtime.feedback.keyboard import SOURCE
 from dtamer.runtime.specs import ContinuousActions
 
 TRAVEL, NOTCHES = 100, 20  # to either end of an axis: pixels of the canvas, and steps
-STICK = pygame.CONTROLLER_AXIS_LEFTX, pygame.CONTROLLER_AXIS_LEFTY
 
 
 class Mouse:
@@ -30,11 +29,12 @@ class Mouse:
     def hear(self, event: pygame.Event) -> None:
         match event.type:
             case pygame.MOUSEBUTTONDOWN if event.button == pygame.BUTTON_LEFT:
-                self._start, names = self._on_canvas(event.pos), self._actions.names
-                cells = enumerate(action_cells(len(names)))
+                self._start = self._on_canvas(event.pos)
+                cells = enumerate(action_cells(len(self._actions.names)))
                 self._axes = [axis for axis, cell in cells if cell.collidepoint(self._start)]
                 if GAME.collidepoint(self._start):
-                    self._axes = [assign_sticks(names).get(stick) for stick in STICK]
+                    axes = {stick.name: k for k, stick in assign_sticks(self._actions).items()}
+                    self._axes = [axes.get(stick.name) for stick in STICKS[:2]]
             case pygame.MOUSEMOTION if self._axes:
                 self._drag(self._on_canvas(event.pos) - self._start)
             case pygame.MOUSEBUTTONUP | pygame.WINDOWFOCUSLOST:

@@ -220,7 +220,7 @@ def _key_by_key(terminal: int) -> list:
 def _help(status: Status) -> str:
     lines = [
         "S or Enter: STOP   R: release   Space: pause   Q or Esc: quit"
-        + "   [ ]: slower, faster" * status.paced
+        + "   [ ]: pace" * status.paced
     ]
     if status.teaching:
         explore = "" if status.in_study else "   E: exploring   ?: its best"

@@ -13,7 +13,7 @@ from dtamer.runtime.errors import InputError
 from dtamer.runtime.feedback.helper import Helper, Relay
 
 SOURCE, PROGRAM = "keyboard", "dtamer.runtime.feedback.window_process"
-SIGN_SECONDS, NOTICE_SECONDS = 0.3, 1.0  # for a press, and for any other notice
+PRESS_SECONDS, NOTICE_SECONDS = 0.3, 1.0  # for a press, and for any other notice
 WITHOUT_A_WINDOW = (
     ", or add --headless and, to teach, --feedback terminal, web, gamepad or simulated"
 )
@@ -56,10 +56,10 @@ class Window(Relay):
     ) -> None:
         super().__init__(helper, inbox, SOURCE, status.robot)
         self.status, status.shows = status, True
-        self.sign = ""  # the status's notice, while it is shown
+        self.notice = ""  # the status's notice, while it is shown
         self._teaching, self._games, self._phase = teaching, games, next(_phases)
         self._notices = 0
-        self._sign_ends = 0.0  # in wall time, which goes on during a pause
+        self._notice_ends = 0.0  # in wall time, which goes on during a pause
         self._sent: tuple[str, ...] = ()  # what else the last scene depended on
         self._picture = status.picture
 
@@ -73,18 +73,20 @@ class Window(Relay):
         super().poll()
         now, status = time.perf_counter(), self.status
         if status.notice[0] > self._notices:
-            self._notices, self.sign = status.notice
-            self._sign_ends = now + (SIGN_SECONDS if self.sign in (GOOD, BAD) else NOTICE_SECONDS)
-        elif now >= self._sign_ends:
-            self.sign = ""
-        if (self.sign, status.time_left) != self._sent or status.picture is not self._picture:
+            self._notices, self.notice = status.notice
+            self._notice_ends = now + (
+                PRESS_SECONDS if self.notice in (GOOD, BAD) else NOTICE_SECONDS
+            )
+        elif now >= self._notice_ends:
+            self.notice = ""
+        if (self.notice, status.time_left) != self._sent or status.picture is not self._picture:
             self._send()
 
     def is_current(self, message: Message) -> bool:
         return message["phase"] == self._phase or message["kind"] == Kind.QUIT
 
     def _send(self) -> None:
-        scene = scene_of(self.status, self.sign, self._teaching, self._games)
-        self._sent = self.sign, scene.time_left
+        scene = scene_of(self.status, self.notice, self._teaching, self._games)
+        self._sent = self.notice, scene.time_left
         self._picture = self.status.picture
         self.helper.send({"phase": self._phase, "scene": scene.as_json()}, self._picture)

@@ -1,4 +1,4 @@
-"""The window's panels of actions and of scores. `keys` has the key of each guide, or is empty."""
+"""The panels of actions, progress and scores. `keys` has the key of each guide, or is empty."""
 
 import math
 from collections.abc import Sequence
@@ -7,12 +7,14 @@ import numpy as np
 import pygame
 from pygame import Rect
 
-from dtamer.runtime.display.pen import AMBER, BLUE, FAINT, INK, PAGE, RAISED, Pen, grid
-from dtamer.runtime.display.status import GUIDE_KEYS, key_words, shares
+from dtamer.runtime.control.progress import Sign
+from dtamer.runtime.display.pen import AMBER, BLUE, FAINT, GOOD, INK, PAGE, RAISED, Pen, grid
+from dtamer.runtime.display.status import GUIDE_KEYS, describe_evidence, key_words, shares
 from dtamer.runtime.display.window.scene import Decision, Scene
 from dtamer.runtime.specs import ContinuousActions
 
 ACTIONS, SCORES = Rect(604, 88, 332, 236), Rect(604, 408, 332, 120)
+PROGRESS, LEVEL = Rect(604, 332, 332, 68), Rect(704, 347, 168, 12)
 LIST = Rect(ACTIONS.left + 8, ACTIONS.top + 40, ACTIONS.width - 16, ACTIONS.height - 48)
 PLOT = Rect(SCORES.left + 60, SCORES.top + 44, SCORES.width - 76, SCORES.height - 58)
 ROWS = 11  # of actions, in a column
@@ -78,6 +80,17 @@ def draw_play_keys(pen: Pen, scene: Scene) -> None:
         colours = (BLUE, PAGE) if taken else (RAISED, INK)
         cap = CAPS.get(words[action], key)
         pen.label(cap, size - 2, *colours, midleft=(cell.left + 8 * roomy, cell.centery))
+
+
+def draw_progress(pen: Pen, sign: Sign) -> None:
+    pen.panel(PROGRESS, "Progress")
+    pen.box(LEVEL, RAISED, 0)
+    if sign.level is not None:
+        pen.box(LEVEL.move_to(width=round(sign.level * LEVEL.width)), GOOD, 0)
+        pen.text(f"{sign.level:.0%}", 22, midright=(PROGRESS.right - 16, LEVEL.centery + 1))
+    evidence = describe_evidence(sign) or "It shows after a few presses" * (sign.level is None)
+    place = PROGRESS.left + 16, PROGRESS.bottom - 20
+    pen.text(evidence.capitalize(), 22, INK, PROGRESS.width - 32, midleft=place)
 
 
 def draw_scores(pen: Pen, scene: Scene) -> None:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from dtamer.runtime.control.events import Step
+from dtamer.runtime.control.progress import Sign
 from dtamer.runtime.display.status import Status
 from dtamer.runtime.specs import ActionSpec, read_actions
 
@@ -26,7 +27,7 @@ class Decision(NamedTuple):
 
 @dataclass(frozen=True)
 class Scene:
-    sign: str  # a notice that is being shown
+    notice: str  # that is being shown
     keys_teach: bool
     games: int  # to be played by hand; 0 if an agent plays
     game: int  # the number of the one being played
@@ -44,6 +45,8 @@ class Scene:
     ways: Sequence[str]
     way: str
     best: bool
+    sign: Sign | None
+    advice: str
     in_study: bool
     may_guide: bool
     may_explore: bool
@@ -64,16 +67,19 @@ class Scene:
 
     @classmethod
     def from_json(cls, sent: dict[str, Any]) -> Self:
-        step = sent["step"] and Decision(*sent["step"])
-        rebuilt: dict[str, Any] = {"actions": read_actions(sent["actions"]), "step": step}
+        rebuilt: dict[str, Any] = {
+            "actions": read_actions(sent["actions"]),
+            "step": sent["step"] and Decision(*sent["step"]),
+            "sign": sent["sign"] and Sign(*sent["sign"]),
+        }
         return cls(**sent | rebuilt)
 
 
-def scene_of(status: Status, sign: str, keys_teach: bool, games: int = 0) -> Scene:
+def scene_of(status: Status, notice: str, keys_teach: bool, games: int = 0) -> Scene:
     step = status.step
     score = step.score if step and not step.done else 0.0
     own: dict[str, Any] = {
-        "sign": sign,
+        "notice": notice,
         "keys_teach": keys_teach,
         "games": games,
         "game": len(status.scores) + 1,

@@ -19,7 +19,7 @@ ATARI_SHAPES = (210, 160), (420, 320)  # plain and with places; a television sho
 TITLE_WIDTH = 760
 PRESS_KEYS = ("Up or +", "", words.GOOD), ("Down or -", "", words.BAD)
 ANY_WAY = "Press good when you like what you see, and bad when you do not."
-SIGNS = {words.GOOD: GOOD, words.BAD: BAD, words.NOTHING_TO_UNDO: FAINT}  # all others are blue
+NOTICES = {words.GOOD: GOOD, words.BAD: BAD, words.NOTHING_TO_UNDO: FAINT}  # all others are blue
 
 
 def draw_teaching(canvas: Surface, scene: Scene, picture: Frame | None, focused: bool) -> None:
@@ -37,6 +37,8 @@ def draw_teaching(canvas: Surface, scene: Scene, picture: Frame | None, focused:
         panels.draw_axes(pen, actions, scene.step, keys)
     elif scene.step:
         panels.draw_values(pen, actions.names, scene.step, keys, scene.show_predictions)
+    if scene.sign:
+        panels.draw_progress(pen, scene.sign)
     if not scene.in_study:  # in a study, exploring would give away the condition
         _draw_mode(pen, scene)
     if scene.teaching:
@@ -94,7 +96,12 @@ def _draw_layout(
 ) -> None:
     """All that is round the task, but for the actions and the bottom row of panels."""
     draw_title(pen, scene, doing)
-    pen.text(advice, 24, INK if advice == scene.way else FAINT, midleft=(GAME.left, 64))
+    pen.text(
+        advice,
+        24,
+        {scene.way: INK, scene.advice: AMBER}.get(advice, FAINT),
+        midleft=(GAME.left, 64),
+    )
     pen.text(scene.pace, 24, FAINT, midright=(SCORES.right, 64))
     x = GAME.left
     for key, meaning in keys:
@@ -108,7 +115,7 @@ def _draw_layout(
 
 
 def _draw_task(pen: Pen, scene: Scene, picture: Frame | None, focused: bool) -> None:
-    """The picture, and the signs over it."""
+    """The picture, and the notices over it."""
     pen.box(GAME, PANEL, 0)
     if picture is not None:
         _draw_picture(pen, picture)
@@ -124,11 +131,11 @@ def _draw_task(pen: Pen, scene: Scene, picture: Frame | None, focused: bool) -> 
         pen.label(text, 24, AMBER, midbottom=(GAME.centerx, GAME.bottom - 12 - 36 * row))
     if not focused and (scene.keys_teach or scene.robot):
         pen.label("Click this window, so that it gets your keys", 24, AMBER, midtop=top)
-    if sign := scene.sign:
-        colour = SIGNS.get(sign, BLUE)
+    if notice := scene.notice:
+        colour = NOTICES.get(notice, BLUE)
         pen.box(GAME.inflate(12, 12), colour, 6, 6)
-        if sign not in (words.GOOD, words.BAD):  # those light a button, and hide no play
-            pen.label(sign, 28, colour, midtop=top)
+        if notice not in (words.GOOD, words.BAD):  # those light a button, and hide no play
+            pen.label(notice, 28, colour, midtop=top)
 
 
 def _cover(pen: Pen, why: str, colour: tuple[int, int, int]) -> None:
@@ -153,13 +160,13 @@ def _advice(scene: Scene) -> str:
         return scene.way or "Learning is off."
     if not scene.keys_teach:
         return "The presses come from elsewhere. The agent learns only from them."
-    return scene.way or ANY_WAY
+    return scene.advice or scene.way or ANY_WAY
 
 
 def _draw_buttons(pen: Pen, scene: Scene) -> None:
     counts = scene.good, scene.bad
     for rect, (keys, _, name), count in zip(BUTTONS.values(), PRESS_KEYS, counts, strict=True):
-        colour, lit = SIGNS[name], name == scene.sign
+        colour, lit = NOTICES[name], name == scene.notice
         pen.box(rect, colour if lit else PANEL)
         end = pen.text(name, 34, PAGE if lit else colour, midleft=(rect.x + 16, rect.centery + 1))
         if scene.keys_teach:
@@ -180,8 +187,10 @@ def _draw_mode(pen: Pen, scene: Scene) -> None:
         text, colour, ink = "It does not move by itself", PANEL, FAINT
     elif step and step.exploring:
         text, colour, ink = "Exploring: trying something new", AMBER, PAGE
-    elif scene.may_explore or not scene.teaching:
+    elif not scene.teaching:
         text, colour, ink = "Doing what it thinks best", PANEL, FAINT
+    elif scene.may_explore:
+        text, colour, ink = "Learning as it goes", PANEL, FAINT
     else:
         text, colour, ink = "Exploring is off", PANEL, AMBER
     pen.box(MODE, colour)

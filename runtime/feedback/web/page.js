@@ -102,7 +102,7 @@ function troubles() {
 function hint() {
   if (link.condition !== "live" || !state.guides) return "";
   if (performance.now() < screenHintUntil) return "Keep the screen on: this page cannot.";
-  return host.hint();
+  return (!state.sighted && state.progress_line) || host.hint();
 }
 
 function show() {
@@ -130,7 +130,10 @@ function showRun(why, working) {
   write("#warning", why ? "" : state.warning);
   write("#time", working ? state.time_left : "");
   write("#score", state.score);
-  for (const part of ["goal", "way", "pace"]) write(`#${part}`, state[part]);
+  write("#goal", state.goal);
+  write("#way", state.advice || state.way);
+  $("#way").classList.toggle("advice", Boolean(state.advice));
+  write("#pace", state.pace);
   write("#good small", state.good);
   write("#bad small", state.bad);
   write("#pause", state.paused ? "Go on" : "Pause");

@@ -42,7 +42,7 @@ async function ask() {
   const get = url => fetch(url).catch(() => null);
   const answer = !["live", "ended"].includes(link.condition) && await get(address);
   crowded = answer?.status === 503 ? await answer.text() : "";
-  if (state?.ending && state.touring && (await get(location))?.ok) return location.reload();
+  if (state?.ending?.again && (await get(location))?.ok) return location.reload();
   setTimeout(ask, ASK_MS);
 }
 

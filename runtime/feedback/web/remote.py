@@ -38,6 +38,7 @@ NEVER_LATE = ((Kind.STOP, 1.0), (Kind.GUIDE, -1.0))
 SHOWN = ["guides", "teaching", "in_study", "paced", "paused", "stopped"]  # the parts of Status
 SHOWN += ["good", "bad", "notice", "doing", "score", "time_left", "pace", "robot"]
 SHOWN += ["has_sight", "sighted", "leaning", "way", "warning", "touring", "goal", "best"]
+SHOWN += ["progress_line", "advice"]
 STALE_SECONDS = 1.0  # a command that reaches the loop later than this is dropped
 LATE_SECONDS = 10.0  # and a press that does is lost
 PULSE_SECONDS = 0.1  # between reports, at most

@@ -173,7 +173,7 @@ class KeyboardHand(Puppet):
 
     def shows(self, word):
         [shown] = [source for source in self._rig.sources if isinstance(source, window.Window)]
-        return shown.status.stopped if word == "Stopped" else shown.sign == word
+        return shown.status.stopped if word == "Stopped" else shown.notice == word
 
 
 class TerminalHand:

@@ -1,12 +1,14 @@
 """The window, the terminal and the page say which way of teaching is expected, where they may."""
 
 import json
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 
 from dtamer.runtime import Agent, specs
 from dtamer.runtime.control.events import Kind, Rules
+from dtamer.runtime.control.progress import Sign
 from dtamer.runtime.display.status import WAYS, Status
 from dtamer.runtime.display.window import view
 from dtamer.runtime.display.window.scene import Scene
@@ -72,3 +74,14 @@ def test_on_the_page(expected, rig, hands):
     [hand] = hands("web")
     rig.run(iter([lambda: ":" in hand.ask("$('#doing').textContent")]))
     assert said(hand.ask("document.body.innerText")) == expected
+
+
+@pytest.mark.browser
+def test_the_page_has_the_goal_as_text_and_the_progress(rig, hands):
+    goal = "<b>Go</b> left.\n左へ"
+    rig.robot.spec = replace(rig.robot.spec, goal=goal)
+    [hand] = hands("web")
+    rig.sources[0].progress.sign = Sign(0.62, 14, 20, 2, "It is stuck")
+    hand.ask("screenHintUntil = 0")
+    parts = goal, "Progress 62%: foresaw 14 of 20 presses, 2 takeovers", "It is stuck."
+    rig.run(iter([lambda: all(part in hand.ask("document.body.innerText") for part in parts)]))
