@@ -3,7 +3,6 @@
 import os
 import re
 import secrets
-import signal
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -36,7 +35,7 @@ def wait_for(device: Callable[[], T]) -> T:
     if not is_service.get():
         return device()
     said = ""
-    with signals.handled(lambda number: signal.default_int_handler(number, None)):
+    with signals.handled(None):
         while True:
             try:
                 return device()

@@ -12,7 +12,7 @@ install handlers, so on any other these functions do nothing.
 import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 ENDING = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")
@@ -25,43 +25,36 @@ _UNUSED = (signal.SIG_DFL, signal.default_int_handler)
 
 @contextmanager
 def handled(
-    handler: Callable[[signal.Signals], object],
+    handler: Callable[[signal.Signals], object] | None,
     names: Sequence[str] = ENDING,
     if_unused: bool = False,
 ) -> Iterator[bool]:
     """Within this, the named signals call `handler`. It gives whether any of them will.
 
-    One that is ignored stays ignored. With `if_unused`, one that has a handler keeps that.
+    With None they raise KeyboardInterrupt. One that is ignored stays ignored. With `if_unused`,
+    one that has a handler keeps that. One that other code installs meanwhile is left in place.
     """
     earlier = {
         number: old
         for number, old in _handlers(names).items()
         if (old in _UNUSED if if_unused else old not in _IGNORED)
     }
+    ours: Any = signal.default_int_handler
+    if handler is not None:
+        ours = lambda number, frame: handler(signal.Signals(number))  # noqa: E731
     for number in earlier:
-        signal.signal(number, lambda number, frame: handler(signal.Signals(number)))
+        signal.signal(number, ours)
     try:
         yield bool(earlier)
     finally:
-        for number in earlier.keys() & _handlers(names).keys():  # it may end on another thread
-            signal.signal(number, earlier[number])
+        for number, now in _handlers(names).items():  # none, if it ends on another thread
+            if number in earlier and now is ours:
+                signal.signal(number, earlier[number])
 
 
-@contextmanager
-def like_ctrl_c() -> Iterator[None]:
-    """Within this, a signal that would end or freeze the process raises KeyboardInterrupt.
-
-    A handler that other code installs meanwhile is left in place.
-    """
-    taken = [number for number, old in _handlers(ENDING + OTHERS).items() if old == signal.SIG_DFL]
-    for number in taken:
-        signal.signal(number, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        for number in taken:
-            if signal.getsignal(number) == signal.default_int_handler:
-                signal.signal(number, signal.SIG_DFL)
+def like_ctrl_c() -> AbstractContextManager[bool]:
+    """Within this, a signal that would end or freeze the process raises KeyboardInterrupt."""
+    return handled(None, ENDING + OTHERS, if_unused=True)
 
 
 def reclaim(name: str) -> None:

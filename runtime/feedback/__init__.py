@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 
 from dtamer.runtime.agent.actor import Actor
 from dtamer.runtime.control.events import Inbox, Kind, Watcher
@@ -19,6 +19,7 @@ from dtamer.runtime.tasks.sdl import quieten_sdl, window_is_invisible
 STDIN, STDOUT = 0, 1
 
 Source = Callable[[Inbox, Status], Watcher]  # makes one that has no name, as a served study's page
+Opening = AbstractContextManager[Watcher]
 
 
 @contextmanager
@@ -49,12 +50,13 @@ def open_sources(
     if source is not None:
         yield [status, source(inbox, status)]
         return
-    files = [name for name in dict.fromkeys(names) if is_factory(name)]
-    names = [name for name in names if name not in files]
     watchers: list[Watcher] = []
     remotes: list[str] = []  # the sources that a person can use with no window
+    files: list[str] = []  # and the user's own
     for name in dict.fromkeys(names):
         match name.split(":", 1):
+            case _ if is_factory(name):
+                files.append(name)
             case ["keyboard"]:
                 if headless:
                     raise InputError(
@@ -72,60 +74,59 @@ def open_sources(
                     f"there is no feedback source {name!r}: "
                     "choose keyboard, terminal, gamepad, web, simulated or FILE.py:make"
                 )
-    with ExitStack() as stack:
-        buttons = [stack.enter_context(closing(Buttons(f, inbox, status.touring))) for f in files]
-        windowless = bool(remotes) or any(each.can_release or not attended for each in buttons)
-        if attended and not windowless and (headless or window_is_invisible()):
-            raise InputError(
-                f"{task.name} is a robot, and no one could stop it: add --feedback terminal, "
-                "gamepad, web or buttons that have stop and release, or let it move alone with "
-                "--unattended, which train, run and record take"
-            )
-        if windowless or not headless or task.spec.robot:
-            watchers += [status, *buttons]
-        if not headless:
-            try:
-                helper = stack.enter_context(open_window(task.name))
-            except InputError:
-                if "keyboard" in names or not windowless:
-                    raise
-            else:
-                teaching = "keyboard" in names or bool(remotes or buttons)
-                watchers.append(Window(helper, inbox, status, teaching))
-        if read := getattr(getattr(task, "robot", None), "teach_leader", None):
-            watchers.append(Leader(read, inbox, task, status))
-        wait = not (task.spec.robot or files) and all(name.startswith("web") for name in names)
-        watchers += _open_remotes(stack, remotes, inbox, status, wait)
-        mute = buttons or "gamepad" in names  # not every pad rumbles
-        if "terminal" in names:
-            watchers.append(stack.enter_context(closing(StatusLine(STDIN, status, "R"))))
-        elif mute and os.name == "posix" and os.isatty(STDOUT):
-            release = "Back" if "gamepad" in names else "a button"
-            watchers.append(stack.enter_context(closing(StatusLine(STDOUT, status, release))))
-        elif status in watchers:
-            watchers.append(Commentary(status))
-        yield watchers
-
-
-def _open_remotes(
-    stack: ExitStack, names: list[str], inbox: Inbox, status: Status, wait: bool
-) -> Iterator[Watcher]:
     if "terminal" in names and (os.name != "posix" or not os.isatty(STDIN)):
         raise InputError(
             "--feedback terminal needs a Linux or macOS terminal to read: "
             "run it in one (ssh -t), or use --feedback web or gamepad"
         )
+    if remotes or files or not headless or task.spec.robot:
+        watchers.append(status)
+    with ExitStack() as stack:
+        can_release = bool(remotes)
+        if not headless:
+            try:
+                helper = stack.enter_context(open_window(task.name))
+            except InputError:
+                if "keyboard" in names or not (remotes or files):
+                    raise
+            else:
+                teaching = "keyboard" in names or bool(remotes or files)
+                watchers.append(Window(helper, inbox, status, teaching))
+                can_release |= not window_is_invisible()
+        if read := getattr(getattr(task, "robot", None), "teach_leader", None):
+            watchers.append(Leader(read, inbox, task, status))
+        wait = not task.spec.robot and all(name.partition(":")[0] == "web" for name in names)
+        watchers += map(stack.enter_context, _remotes(remotes, inbox, status, wait))
+        buttons = [stack.enter_context(closing(Buttons(f, inbox, status.touring))) for f in files]
+        if attended and not (can_release or any(each.can_release for each in buttons)):
+            raise InputError(
+                f"{task.name} is a robot, and no one could stop it: add --feedback terminal, "
+                "gamepad, web or buttons that have stop and release, or let it move alone with "
+                "--unattended, which train, run and record take"
+            )
+        if "terminal" in names:
+            watchers.append(stack.enter_context(closing(StatusLine(STDIN, status, "R"))))
+        elif (files or "gamepad" in names) and os.name == "posix" and os.isatty(STDOUT):
+            release = "Back" if "gamepad" in names else "a button"
+            watchers.append(stack.enter_context(closing(StatusLine(STDOUT, status, release))))
+        elif status in watchers:
+            watchers.append(Commentary(status))
+        yield watchers + buttons
+
+
+def _remotes(names: list[str], inbox: Inbox, status: Status, wait: bool) -> Iterator[Opening]:
+    """A page comes first, as only it drops a release that was given while a service waited."""
+    for name in (name for name in names if name.startswith("web")):
+        from dtamer.runtime.feedback.web import open_web
+
+        yield open_web(name.partition(":")[2], inbox, status, wait)
+        wait = False
     if "gamepad" in names:
         quieten_sdl()
         from dtamer.runtime.feedback import gamepad
 
-        yield stack.enter_context(gamepad.open_gamepad(inbox, status))
-    for name in (name for name in names if name.startswith("web")):
-        from dtamer.runtime.feedback.web import open_web
-
-        yield stack.enter_context(open_web(name.partition(":")[2], inbox, status, wait))
-        wait = False
+        yield gamepad.open_gamepad(inbox, status)
     if "terminal" in names:
         from dtamer.runtime.feedback import terminal
 
-        yield stack.enter_context(terminal.open_terminal(STDIN, inbox, status))
+        yield terminal.open_terminal(STDIN, inbox, status)

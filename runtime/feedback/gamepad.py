@@ -30,6 +30,7 @@ BUTTONS = {
     pygame.CONTROLLER_BUTTON_B: (Kind.PRESS, -1.0),
     pygame.CONTROLLER_BUTTON_X: (Kind.UNDO, 0.0),
     pygame.CONTROLLER_BUTTON_Y: (Kind.EXPLORE, 0.0),
+    pygame.CONTROLLER_BUTTON_LEFTSTICK: (Kind.BEST, 0.0),
     pygame.CONTROLLER_BUTTON_START: (Kind.PAUSE, 0.0),
     pygame.CONTROLLER_BUTTON_LEFTSHOULDER: (Kind.STOP, 1.0),
     pygame.CONTROLLER_BUTTON_RIGHTSHOULDER: (Kind.STOP, 1.0),
@@ -202,7 +203,7 @@ def _help(pads: Sequence[str], status: Status) -> str:
     lines, actions = [f"Gamepad: {', '.join(pads)}"], status.actions
     lines.append("Either shoulder: STOP   Back (Select): release   Start: pause")
     if status.teaching:
-        explore = "" if status.in_study else "   top: exploring on / off"
+        explore = "" if status.in_study else "   top: exploring   left stick's click: its best"
         lines.append(f"Of the four buttons, bottom: good   right: bad   left: undo{explore}")
     if isinstance(actions, DiscreteActions):
         guides = assign_directions(actions.names, actions.idle).items()

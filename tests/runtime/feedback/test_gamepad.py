@@ -57,6 +57,7 @@ def test_no_pad_gets_one_line(refused, tmp_path, monkeypatch):
 @pytest.mark.slow
 def test_a_service_waits_for_its_pad(rig, hands, monkeypatch):
     def plug_in(seconds):
+        assert not hasattr(rig.hands[1].remote, "buttons")  # whose release would be kept till now
         (pad := rig.hands[0]).pick_up()
         pad.come_back()
         pad.pick_up = lambda: None
@@ -65,7 +66,7 @@ def test_a_service_waits_for_its_pad(rig, hands, monkeypatch):
     monkeypatch.setattr(service, "time", type("", (), {"sleep": plug_in}))
     rig.use(["idle", "left", "right"], robot=True)
     with service.as_service():
-        [pad] = hands("gamepad")
+        pad, _ = hands("gamepad", "buttons.py")
 
     def script():
         yield rig.turns(5)

@@ -8,16 +8,20 @@ import base64
 import io
 import json
 import random
+import signal
 import socket
 import sys
 import time
 from contextlib import closing, suppress
 from pathlib import Path
+from types import NoneType
 
 import pytest
 from aiohttp import WSMsgType, web
+from click.testing import CliRunner
 from PIL import Image
 
+from dtamer.cli.main import main
 from dtamer.runtime import Agent, InputError
 from dtamer.runtime.control.events import Kind
 from dtamer.runtime.feedback.web.server import running
@@ -211,7 +215,17 @@ def test_a_last_stop_that_does_not_arrive_is_told(filmed, bench):
         task.close()
 
 
-def test_every_stop_of_a_command_sends_a_zero(filmed, bench, dtamer):
+@pytest.mark.parametrize("ending", ["quit", "SIGTERM", "exception", "stalled loop"])
+def test_every_stop_of_a_command_sends_a_zero(ending, filmed, bench):
+    def end():
+        on(FORWARD)()
+        if ending == "stalled loop":
+            bench.now += 0.5
+            until(lambda: filmed.twists[-1] == ZERO)
+        if ending == "exception":
+            raise ZeroDivisionError
+        signal.raise_signal(signal.SIGTERM) if ending == "SIGTERM" else bench.send(Kind.QUIT)()
+
     def on(twist, *events):
         def act():
             until(lambda: opened[0].answered == opened[0].sent)
@@ -227,7 +241,8 @@ def test_every_stop_of_a_command_sends_a_zero(filmed, bench, dtamer):
     go, release, pause = (Kind.GUIDE, 1), (Kind.STOP, 0), (Kind.PAUSE, 0)
     script = [on(ZERO, go), on(FORWARD, (Kind.STOP, 1)), on(ZERO, release), on(FORWARD, pause)]
     script += [on(ZERO, pause), on(FORWARD, (Kind.LOST, 1)), on(ZERO, release, go)]
-    bench.script = dict(enumerate([*script, on(FORWARD, (Kind.QUIT,))], 1))
+    bench.script = dict(enumerate([*script, end], 1))
     address = [f"--env-arg={key}={value}" for key, value in filmed.address.items()]
-    dtamer("run", "base.npz", "--env", EXAMPLE, *address)
+    result = CliRunner().invoke(main, ["run", "base.npz", "--env", str(EXAMPLE), *address])
+    assert isinstance(result.exception, ZeroDivisionError if ending == "exception" else NoneType)
     assert filmed.twists[0] == filmed.twists[-1] == ZERO
