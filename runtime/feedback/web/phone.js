@@ -11,9 +11,10 @@ function situation() {
   const restart = folder ? `go on with dtamer train --resume ${folder}` : "start it again";
   switch (link.condition) {
     case "ended": {
-      const { saved, error } = state.ending;
+      const { saved, error, again } = state.ending;
       if (error) return ["The run has failed", `${error}.${robot}`];
       if (state.touring) return ["It is recorded", "If teaching follows, it will open here."];
+      if (again) return ["The run has ended", "When it starts again, it will open here."];
       if (!saved) return ["The run has ended", "You can close this page."];
       const place = state.in_study ? "" : `It is saved in ${saved}. `;
       return ["The run is saved", `${place}You can close this page.`];
@@ -36,8 +37,8 @@ function situation() {
   return [state.paused ? "Paused" : "", ""];
 }
 
-// A browser does not say why a WebSocket was refused, so the page asks. After pretraining, teaching
-// is served at the same address.
+// A browser does not say why a WebSocket was refused, so the page asks. After pretraining, and when
+// a service starts again, the next run is served at the same address.
 async function ask() {
   const get = url => fetch(url).catch(() => null);
   const answer = !["live", "ended"].includes(link.condition) && await get(address);
