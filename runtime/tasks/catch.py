@@ -1,11 +1,9 @@
-"""Catch, the built-in task: move a basket under a slowly falling ball."""
+"""Catch, the built-in task, and its easy form: move a basket under a slowly falling ball."""
 
 from typing import Any
 
 import gymnasium
 import numpy as np
-
-from dtamer.runtime.specs import Frame
 
 SIDE = 160  # all lengths are pixels, and all speeds pixels a step
 LANES = (30, 80, 130)
@@ -32,26 +30,27 @@ class Catch(gymnasium.Env):
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 20}  # noqa: RUF012
     teach_goal = "Move the basket under the falling ball, and keep it there."
+    moves = MOVES
 
     def __init__(self, render_mode: str | None = None) -> None:
         self.render_mode = render_mode
         self.basket_x = self.ball_x = self.ball_y = self.landed = 0
         self.observation_space = gymnasium.spaces.Box(0, 255, _EMPTY.shape, np.uint8)
-        self.action_space = gymnasium.spaces.Discrete(len(MOVES))
+        self.action_space = gymnasium.spaces.Discrete(len(self.moves))
 
     def get_action_meanings(self) -> list[str]:
-        return list(MOVES)
+        return list(self.moves)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Frame, dict[str, Any]]:
+    ) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
         self.landed = 0
         self._drop()
-        return self.render(), {}
+        return self._observe(), {}
 
-    def step(self, action: int) -> tuple[Frame, float, bool, bool, dict[str, Any]]:
-        moved = self.basket_x + list(MOVES.values())[action]
+    def step(self, action: int) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        moved = self.basket_x + list(self.moves.values())[action]
         self.basket_x = min(max(moved, LANES[0]), LANES[-1])
         self.ball_y += FALL
         caught = False
@@ -59,7 +58,7 @@ class Catch(gymnasium.Env):
             caught = abs(self.ball_x - self.basket_x) <= HALF_BASKET
             self.landed += 1
             self._drop()
-        return self.render(), float(caught), self.landed == BALLS, False, {}
+        return self._observe(), float(caught), self.landed == BALLS, False, {}
 
     def render(self) -> Any:
         frame, x, y = _EMPTY.copy(), self.ball_x, self.ball_y
@@ -69,6 +68,24 @@ class Catch(gymnasium.Env):
         frame[BASKET_TOP:BASKET_BOTTOM, left:right] = _WICKER
         return frame
 
+    def _observe(self) -> Any:
+        return self.render()
+
     def _drop(self) -> None:
         self.ball_x, self.ball_y = int(self.np_random.choice(LANES)), RADIUS
         self.basket_x = SIDE // 2 + int(self.np_random.integers(-SCATTER, SCATTER + 1))
+
+
+class EasyCatch(Catch):
+    """A first lesson. The basket always moves, and the agent is told how far off the ball is."""
+
+    teach_goal = "Catch the ball. Press good when the basket gets closer to it, and bad when not."
+    moves = {"left": -SPEED, "right": SPEED}  # noqa: RUF012
+    teach_rate = 10
+
+    def __init__(self, render_mode: str | None = None) -> None:
+        super().__init__(render_mode)
+        self.observation_space = gymnasium.spaces.Dict(gap=gymnasium.spaces.Box(-SIDE, SIDE))
+
+    def _observe(self) -> Any:
+        return {"gap": np.array([self.ball_x - self.basket_x], np.float32)}

@@ -10,7 +10,12 @@ from dtamer.runtime.control.events import Inbox, Kind, Step, Watcher
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.feedback.simulated.bowling import Adaptive, Coach, Judge, Novice
 from dtamer.runtime.feedback.simulated.critic import Critic, Hand
-from dtamer.runtime.feedback.simulated.games import CatchTrainer, FreewayTrainer, MountainCarTrainer
+from dtamer.runtime.feedback.simulated.games import (
+    CatchTrainer,
+    Closer,
+    FreewayTrainer,
+    MountainCarTrainer,
+)
 from dtamer.runtime.feedback.simulated.habits import read_habits, split_name
 from dtamer.runtime.feedback.simulated.opinions import Function, Opinion, Wishes, oracle
 from dtamer.runtime.feedback.simulated.trainer import Glancer, Trainer, Wish
@@ -29,6 +34,7 @@ TRAINERS: dict[str, dict[str, type[Trainer]]] = {
     "ALE/Freeway-v5": {"novice": FreewayTrainer},
     "MountainCar-v0": {"novice": MountainCarTrainer},
     "dtamer/Catch-v0": {"novice": CatchTrainer},
+    "dtamer/EasyCatch-v0": {"novice": Closer},
 }
 
 

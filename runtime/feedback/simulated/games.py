@@ -35,6 +35,14 @@ class CatchTrainer(Glancer):
         return 1 if after.gap <= HALF_BASKET else -1
 
 
+class Closer(CatchTrainer):
+    """Knows only whether the basket got closer to the ball."""
+
+    def judge(self, before: Basket, after: Basket) -> int:
+        closer = (after.gap < before.gap) - (after.gap > before.gap)
+        return closer * (after.ball == before.ball)
+
+
 class Chicken(NamedTuple):
     height: int  # 6 at the kerb
     score: int

@@ -22,6 +22,7 @@ RENDERING = {"render_mode": "rgb_array"}
 OLD_GYM = "is built on the old gym package: in its code, write import gymnasium as gym"
 
 gymnasium.register("dtamer/Catch-v0", "dtamer.runtime.tasks.catch:Catch")
+gymnasium.register("dtamer/EasyCatch-v0", "dtamer.runtime.tasks.catch:EasyCatch")
 
 
 def find_task(name: str) -> tuple[str, EnvSpec]:
