@@ -26,6 +26,7 @@ os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
 import numpy as np
 import opinions
+from scipy.stats import spearmanr
 
 from dtamer.runtime.activities.defaults import new_agent, open_to_teach
 from dtamer.runtime.agent.actor import Actor
@@ -33,6 +34,7 @@ from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.control.events import Inbox, Step, Watcher
 from dtamer.runtime.control.loop import Loop
+from dtamer.runtime.control.progress import Progress
 from dtamer.runtime.feedback.simulated import Simulated
 from dtamer.runtime.feedback.simulated.trainer import Wish
 from dtamer.runtime.tasks import open_task
@@ -161,8 +163,28 @@ def prepare(args: argparse.Namespace, name: str) -> tuple[str, float, float]:
     return str(encoder) if encoder.exists() else "vector", *json.loads(kept.read_text())
 
 
-def trial(args: argparse.Namespace, name: str, encoder: str, seed: int) -> list[float]:
-    """The score as taught and, if the task has one, in its other light."""
+class Checks(Watcher):
+    """Keeps a copy of the agent, and the level of progress that was shown, at these minutes."""
+
+    def __init__(self, agent: Agent, progress: Progress, minutes: Sequence[float]) -> None:
+        self._agent, self._progress, self._due = agent, progress, sorted(minutes)
+        self.kept: list[tuple[Agent, float]] = []
+
+    def on_step(self, step: Step) -> None:
+        if self._due and step.t >= 60 * self._due[0]:
+            self._due.pop(0)
+            self.keep()
+
+    def keep(self) -> None:
+        self.kept.append((self._agent.player(), self._progress.sign.level or 0))
+
+
+class Result(NamedTuple):
+    scores: list[float]  # as taught and, if the task has one, in its other light
+    checks: list[tuple[float, float]]  # the level that was shown and the score, the end's last
+
+
+def trial(args: argparse.Namespace, name: str, encoder: str, seed: int) -> Result:
     entry, inbox = TASKS[name], Inbox(VirtualClock())
     with open_to_teach(entry.env, encoder, seed, entry.options) as (task, found):
         agent = new_agent(task, found, seed, args.learner)
@@ -172,15 +194,18 @@ def trial(args: argparse.Namespace, name: str, encoder: str, seed: int) -> list[
             agent = Agent(agent.encoder, agent.spec, **agent.settings, rate=agent.rate, saved=saved)
         own = hasattr(task.env.unwrapped, "simulated_trainer")
         trainer = Simulated(inbox, task, seed, args.habits, None if own else entry.opinion)
-        Loop(agent, task, inbox, [trainer]).run(60 * args.minutes)
-    agent.learning = False
-    scores, clock = [], VirtualClock(60 * args.minutes)
-    for change in [{}, {"light": entry.other_light}] if entry.other_light else [{}]:
+        checks = Checks(agent, progress := Progress(), args.check)
+        Loop(agent, task, inbox, [trainer, progress, checks]).run(60 * args.minutes)
+        checks.keep()
+
+    def play(player: Agent, **change: str) -> float:
         options = replace(entry.options, env_args=entry.options.env_args | change)
-        agent.new_episode()
         with closing(open_task(entry.env, SCORED_SEED, options)) as task:
-            scores.append(score(agent, task, entry.games, clock))
-    return scores
+            return score(player, task, entry.games, VirtualClock(60 * args.minutes))
+
+    checked = [(level, play(player)) for player, level in checks.kept]
+    others = [play(agent.player(), light=entry.other_light)] if entry.other_light else []
+    return Result([checked[-1][1], *others], checked)
 
 
 def show(name: str, scores: Sequence[float], chance: float, best: float) -> float:
@@ -209,11 +234,12 @@ def main() -> None:
     parser.add_argument("--arch", help="of an encoder that is not yet there")
     parser.add_argument("--pretrain-minutes", type=float, default=1)
     parser.add_argument("--minutes", type=float, default=10)
+    parser.add_argument("--check", type=float, nargs="+", default=[], help="grade at these too")
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--jobs", type=int, default=2)
     args = parser.parse_args()
-    seeds, means = range(args.first_seed, args.first_seed + args.seeds), []
+    seeds, means, signs = range(args.first_seed, args.first_seed + args.seeds), [], []
     with ProcessPoolExecutor(args.jobs) as pool:
         prepared = dict(zip(args.names, pool.map(partial(prepare, args), args.names), strict=True))
         trials = {
@@ -221,13 +247,22 @@ def main() -> None:
             for name, (encoder, *_) in prepared.items()
         }
         for name, (_, chance, best) in prepared.items():
-            as_taught, *others = zip(*(each.result() for each in trials[name]), strict=True)
+            results = [each.result() for each in trials[name]]
+            as_taught, *others = zip(*(result.scores for result in results), strict=True)
+            for result in results:
+                signs.append(
+                    [(shown, (s - chance) / (best - chance)) for shown, s in result.checks]
+                )
             means.append(min(show(name, as_taught, chance, best), 1))
             for scores in others:
                 show(f"  {TASKS[name].other_light}", scores, chance, best)
     print(
         f"Mean {statistics.fmean(means):.2f}, a task counting as 1 at most; worst {min(means):.2f}"
     )
+    ends, every = np.array(signs)[:, -1], np.reshape(signs, (-1, 2))
+    for when, pairs in (("the end", ends), ("every check", every))[: 1 + bool(args.check)]:
+        rank = spearmanr(pairs[:, 0], np.minimum(pairs[:, 1], 1)).statistic
+        print(f"Progress and grade, at {when}: a rank correlation of {rank:.2f} in {len(pairs)}")
 
 
 if __name__ == "__main__":

@@ -1,39 +1,41 @@
 """How teaching goes, told from the person's own input and never from a score."""
 
-import statistics
+import math
 from collections import deque
-from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from dtamer.runtime.control.events import Event, Kind, Step, Watcher
+from dtamer.runtime.learners.credit import BURST
 
-RECENT, LEAST = 40, 10  # verdicts: that make the level, and before there is one
-FORESEEN = 20  # presses
-BURST = 0.3  # seconds, within which a press that repeats the last is the same verdict
-TAKEOVERS = 120.0  # seconds for which they are counted
-RESTED = 1.0  # seconds after guiding, from which guiding again is another takeover
-TREND, GAIN = 120.0, 0.05  # it has stopped improving if that many seconds gained less than this
-GOOD, POOR = 0.8, 0.5  # levels
-
-LEARNED = "It does as you want: more teaching adds little"
-SETTLED = "It has stopped improving"
-STUCK = "It is stuck"
+HALF_LIFE = 40  # presses, of each one's weight in the level
+LEAST, EACH_KEY = 10, 2  # presses before there is a level
+PRAISE = 3.0  # the level is at most this many times the share of praise
+RECENT = 20  # presses
+TAKEOVERS, RESTED = 120.0, 1.0  # seconds for which one counts, and that must part it from the last
+PLATEAU, GAIN = 120.0, 0.05  # seconds in which the level has gained less than this
+GOOD, POOR = 0.7, 0.3  # levels
 
 
 class Sign(NamedTuple):
-    level: float | None = None  # from 0 to 1, once there are enough verdicts
+    level: float | None = None  # from 0 to 1, once there are enough presses
     foreseen: int = 0  # of the last `presses`; both are 0 with a learner that does not say
     presses: int = 0
     takeovers: int = 0  # in the last two minutes
     advice: str = ""
 
 
-class Verdict(NamedTuple):
+class Press(NamedTuple):
     t: float
-    good: bool
-    expected: float | None = None  # by the learner, from −1 to 1
-    pressed: bool = True  # or else a takeover
-    repeat: bool = False
+    value: float
+    expected: float | None  # by the learner, from −1 to 1
+    repeats: bool  # the one before, in a burst
+
+    @property
+    def foreseen(self) -> bool:
+        """A learner that does not say is taken to expect praise for what it does."""
+        return self.value * (1 if self.expected is None else self.expected) > 0
 
 
 class Progress(Watcher):
@@ -41,9 +43,10 @@ class Progress(Watcher):
 
     def __init__(self, may_guide: bool = True, paced: bool = True) -> None:
         hints = ["guide it"] * may_guide + ["slow it down"] * paced
-        self._hint = " or ".join(hints) or "praise each small gain"
-        self._verdicts: deque[Verdict] = deque(maxlen=2000)
-        self._now, self._guided = 0.0, -RESTED
+        self._hint = "It seems stuck: " + (" or ".join(hints) or "praise each small gain")
+        self._presses: deque[Press] = deque(maxlen=20 * HALF_LIFE)
+        self._takeovers: deque[float] = deque()
+        self._guided = self._best = self._rose = -math.inf
         self.sign = Sign()
 
     def on_step(self, step: Step) -> None:
@@ -56,43 +59,50 @@ class Progress(Watcher):
             self.undo()
 
     def step(self, t: float, guided: bool) -> None:
-        begins = guided and self._guided < self._now <= t and t >= self._guided + RESTED
-        if begins:
-            self._verdicts.append(Verdict(t, False, pressed=False))
-        due, self._now = begins or t // 5 != self._now // 5, t
-        self._guided = t if guided else self._guided
-        if due:
-            self._update()
+        if guided and t > self._guided + RESTED:
+            self._takeovers.append(t)
+        if guided or self._guided == math.inf:
+            self._guided = math.inf if guided else t
+        while self._takeovers and self._takeovers[0] < t - TAKEOVERS:
+            self._takeovers.popleft()
+        if len(self._takeovers) != self.sign.takeovers:
+            self.sign = self.sign._replace(takeovers=len(self._takeovers))
 
     def press(self, t: float, value: float, expected: float | None) -> None:
-        last, good = self._verdicts[-1] if self._verdicts else None, value > 0
-        repeat = not value or (last is not None and last.good == good and t - last.t < BURST)
-        self._verdicts.append(Verdict(t, good, expected, repeat=repeat))
+        last = self._presses[-1] if self._presses else None
+        repeats = last is not None and last.value * value > 0 and t - last.t < BURST
+        self._presses.append(Press(t, value, expected, repeats or not value))
         self._update()
 
     def undo(self) -> None:
-        if presses := [verdict for verdict in self._verdicts if verdict.pressed]:
-            self._verdicts.remove(presses[-1])
-        self._update()
+        if self._presses:
+            self._presses.pop()
+            self._update()
 
     def _update(self) -> None:
-        verdicts = [verdict for verdict in self._verdicts if not verdict.repeat]
-        foreseen = [
-            each.expected * (1 if each.good else -1) > 0
-            for each in verdicts[-5 * FORESEEN :]
-            if each.expected is not None
-        ][-FORESEEN:]
-        takeovers = sum(not each.pressed and each.t > self._now - TAKEOVERS for each in verdicts)
-        level = _level(verdicts)
-        earlier = _level([each for each in verdicts if each.t < self._now - TREND])
-        advice = ""
-        if level is not None and earlier is not None and level < earlier + GAIN:
-            advice = f"{STUCK if level < POOR else SETTLED}: {self._hint}"
-            advice = LEARNED if level >= GOOD else advice
-        self.sign = Sign(level, sum(foreseen), len(foreseen), takeovers, advice)
+        presses = [press for press in self._presses if not press.repeats]
+        recent = [press.foreseen for press in presses if press.expected is not None][-RECENT:]
+        level, advice = _level(presses), ""
+        if level is None:
+            advice = "Use both good and bad, to see its progress" * (len(presses) >= 3 * LEAST)
+        elif level >= GOOD and len(self._takeovers) <= 1:
+            advice = "It has learned: more teaching adds little"
+        elif level > self._best + GAIN:
+            self._best, self._rose = level, presses[-1].t
+        elif self._rose < min(presses[-1].t - PLATEAU, presses[-RECENT:][0].t):
+            advice = self._hint if level < POOR else "More teaching has stopped helping"
+        self.sign = Sign(level, sum(recent), len(recent), len(self._takeovers), advice)
 
 
-def _level(verdicts: Sequence[Verdict]) -> float | None:
-    if len(verdicts) < LEAST:
+def _level(presses: list[Press]) -> float | None:
+    """The share of presses that it foresaw, less the share that it did not. The newest count most.
+
+    That tells nothing if the person keeps to one key, or if all that it foresees is a scolding.
+    """
+    good = np.array([press.value > 0 for press in presses])
+    if len(good) < LEAST or not EACH_KEY <= good.sum() <= len(good) - EACH_KEY:
         return None
-    return statistics.fmean(each.good for each in verdicts[-RECENT:])
+    weights = 0.5 ** (np.arange(len(good))[::-1] / HALF_LIFE)
+    weights /= weights.sum() + LEAST / 2  # so that a few lucky presses make little of it
+    margin = weights @ [1 if press.foreseen else -1 for press in presses]
+    return float(np.clip(margin, 0, PRAISE * weights @ good))
