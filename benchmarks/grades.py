@@ -249,10 +249,7 @@ def main() -> None:
         for name, (_, chance, best) in prepared.items():
             results = [each.result() for each in trials[name]]
             as_taught, *others = zip(*(result.scores for result in results), strict=True)
-            for result in results:
-                signs.append(
-                    [(shown, (s - chance) / (best - chance)) for shown, s in result.checks]
-                )
+            signs += [(np.array(r.checks) - (0, chance)) / (1, best - chance) for r in results]
             means.append(min(show(name, as_taught, chance, best), 1))
             for scores in others:
                 show(f"  {TASKS[name].other_light}", scores, chance, best)

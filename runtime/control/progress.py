@@ -91,6 +91,7 @@ class Progress(Watcher):
             self._best, self._rose = level, presses[-1].t
         elif self._rose < min(presses[-1].t - PLATEAU, presses[-RECENT:][0].t):
             advice = self._hint if level < POOR else "More teaching has stopped helping"
+            self._best = min(self._best, level + 3 * GAIN)  # so that a clear recovery counts
         self.sign = Sign(level, sum(recent), len(recent), len(self._takeovers), advice)
 
 

@@ -42,7 +42,7 @@ def test_it_counts_the_last_presses_and_a_burst_once():
         (person(100, 1), "It has learned: more teaching adds little"),
         (person(100, 1, praise=1), "Use both good and bad, to see its progress"),
         ([(value, None) for value, _ in person(200, 0, praise=0.96)], "It has learned"),
-        (person(200, 0.5) + person(15, 1), ""),
+        (person(200, 0.5) + person(25, 1), ""),
     ],
 )
 def test_the_advice(presses, advice):
