@@ -45,6 +45,7 @@ class Base:
         self.heard_at, self.taken_at, self.moved_at = perf_counter(), -math.inf, -math.inf
         self.sent = self.answered = self.last_move = 0  # the numbers of commands
         self.doing, self.sending = "stop", threading.Condition()
+        print(f"The camera is {camera}, from rosbridge at {host}:{port}.", flush=True)
         self.ros = roslibpy.Ros(host, port)
         self.ros.factory.maxDelay = 1  # seconds between tries to connect
         self.ros.factory.on_ready(self.on_connect)
