@@ -97,7 +97,7 @@ def open_sources(
             watchers.append(Leader(read, inbox, task, status))
         wait = not task.spec.robot and all(name.partition(":")[0] == "web" for name in names)
         watchers += map(stack.enter_context, _remotes(remotes, inbox, status, wait))
-        buttons = [stack.enter_context(closing(Buttons(f, inbox, status.touring))) for f in files]
+        buttons = [Buttons(file, inbox, status.touring, stack) for file in files]
         if attended and not (can_release or any(each.can_release for each in buttons)):
             raise InputError(
                 f"{task.name} is a robot, and no one could stop it: add --feedback terminal, "

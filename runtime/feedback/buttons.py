@@ -3,19 +3,26 @@
 import inspect
 import threading
 from collections.abc import Callable
+from contextlib import ExitStack
 
 from dtamer.runtime.control.events import Inbox, Kind, Watcher
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.tasks.factory import split
 from dtamer.runtime.userscode import describe, import_file, users_code
 
-BUTTONS = {
+BUTTONS = {  # the phone page has these too
     "good": (Kind.PRESS, 1.0),
     "bad": (Kind.PRESS, -1.0),
-    "stop": (Kind.STOP, 1.0),
-    "release": (Kind.STOP, 0.0),
     "undo": (Kind.UNDO, 0.0),
     "pause": (Kind.PAUSE, 0.0),
+    "explore": (Kind.EXPLORE, 0.0),
+    "best": (Kind.BEST, 0.0),
+    "places": (Kind.PLACES, 0.0),
+    "slower": (Kind.RATE, -1.0),
+    "faster": (Kind.RATE, 1.0),
+    "stop": (Kind.STOP, 1.0),
+    "release": (Kind.STOP, 0.0),
+    "quit": (Kind.QUIT, 0.0),
 }
 
 
@@ -27,7 +34,7 @@ class Buttons(Watcher):
 
     restless = True
 
-    def __init__(self, name: str, inbox: Inbox, touring: bool) -> None:
+    def __init__(self, name: str, inbox: Inbox, touring: bool, undo: ExitStack) -> None:
         path, function = split(name)
         self._name, self._inbox, self._lost, self._death = path.name, inbox, False, ""
         if not path.is_file():
@@ -42,13 +49,11 @@ class Buttons(Watcher):
                 f"parameters are some of {', '.join(BUTTONS)}, and release only with stop"
             )
         self.can_release = "release" in has
-        self._hook, threading.excepthook = threading.excepthook, self._note_death
-        try:
-            with users_code(self._name):
-                self._made = make(**{button: self._callback(button) for button in has})
-        except BaseException:
-            threading.excepthook = self._hook
-            raise
+        undo.callback(setattr, threading, "excepthook", threading.excepthook)
+        threading.excepthook = self._note_death
+        with users_code(self._name):
+            self._made = make(**{button: self._callback(button) for button in has})
+        undo.callback(users_code(self._name)(getattr(self._made, "close", lambda: None)))
         self._threads = set(threading.enumerate()) - others
 
     def poll(self) -> None:
@@ -61,11 +66,6 @@ class Buttons(Watcher):
         if lost != self._lost:
             self._lost = lost
             self._inbox.put(Kind.LOST, self._name, float(lost))
-
-    def close(self) -> None:
-        threading.excepthook = self._hook
-        with users_code(self._name):
-            getattr(self._made, "close", lambda: None)()
 
     def _callback(self, button: str) -> Callable[..., None]:
         """It ignores its arguments, such as the pin's number that some libraries pass."""

@@ -15,25 +15,12 @@ import numpy as np
 from dtamer.runtime.child import Message, Packet
 from dtamer.runtime.control.events import Event, Inbox, Kind, Step, Watcher
 from dtamer.runtime.display.status import GUIDE_KEYS, Status, key_words
+from dtamer.runtime.feedback.buttons import BUTTONS
 from dtamer.runtime.feedback.web.content import jpeg
 from dtamer.runtime.feedback.web.link import Allowance, Jpeg
 from dtamer.runtime.specs import ContinuousActions, Frame
 
 SOURCE, BEAT = "web", "beat"
-BUTTONS = {
-    "good": (Kind.PRESS, 1.0),
-    "bad": (Kind.PRESS, -1.0),
-    "undo": (Kind.UNDO, 0.0),
-    "pause": (Kind.PAUSE, 0.0),
-    "explore": (Kind.EXPLORE, 0.0),
-    "best": (Kind.BEST, 0.0),
-    "places": (Kind.PLACES, 0.0),
-    "slower": (Kind.RATE, -1.0),
-    "faster": (Kind.RATE, 1.0),
-    "stop": (Kind.STOP, 1.0),
-    "release": (Kind.STOP, 0.0),
-    "quit": (Kind.QUIT, 0.0),
-}
 NEVER_LATE = ((Kind.STOP, 1.0), (Kind.GUIDE, -1.0))
 SHOWN = ["guides", "teaching", "in_study", "paced", "paused", "stopped"]  # the parts of Status
 SHOWN += ["good", "bad", "notice", "doing", "score", "time_left", "pace", "robot"]

@@ -49,8 +49,8 @@ def running(app: web.Application, listener: socket.socket) -> Iterator[asyncio.A
 @contextmanager
 def serving(listener: socket.socket, token: str, inbox: Inbox, status: Status) -> Iterator[Remote]:
     """As it closes, it tells each page how the run ended: by the exception, if there is one."""
-    site, error = Site(token, feed := Feed()), None
-    with running(site.app, listener) as loop:
+    ending: Message = {"error": None, "again": status.touring or is_service.get()}
+    with running(_site(token, feed := Feed(), ending), listener) as loop:
         remote = Remote(
             feed.told, lambda *news: loop.call_soon_threadsafe(feed.take, *news), inbox, status
         )
@@ -59,37 +59,36 @@ def serving(listener: socket.socket, token: str, inbox: Inbox, status: Status) -
             yield remote
         except BaseException as raised:
             unforeseen = f"{raised!r:.200}: see the terminal in which dtamer ran"
-            error = str(raised) if isinstance(raised, InputError) else unforeseen
+            ending["error"] = str(raised) if isinstance(raised, InputError) else unforeseen
             raise
         finally:
             remote.report()
-            site.ending = {"saved": remote.saved and str(remote.saved), "error": error}
-            site.ending["again"] = status.touring or is_service.get()  # at the same address
+            ending["saved"] = remote.saved and str(remote.saved)
 
 
-class Site:
-    def __init__(self, token: str, feed: Feed) -> None:
-        self.app, self.ending = web.Application(), Message()
-        self._token, self._feed, self._streams = token, feed, set[Stream]()
-        self.app.add_routes([web.get("/", self._serve_page), web.get("/link", self._serve_link)])
-        self.app.on_shutdown.append(self._finish)
+def _site(token: str, feed: Feed, ending: Message) -> web.Application:
+    app, streams = web.Application(), set[Stream]()
 
-    async def _serve_page(self, request: web.Request) -> web.Response:
-        check_token(request, self._token)
+    async def page(request: web.Request) -> web.Response:
+        check_token(request, token)
         return web.Response(text=teaching_page(), content_type="text/html", headers=HEADERS)
 
-    async def _serve_link(self, request: web.Request) -> web.WebSocketResponse:
-        check_token(request, self._token)
-        if len(self._streams) >= MAX_PAGES:
+    async def link(request: web.Request) -> web.WebSocketResponse:
+        check_token(request, token)
+        if len(streams) >= MAX_PAGES:
             raise web.HTTPServiceUnavailable(text=f"{MAX_PAGES} pages are open: close one.")
         check_origin(request)
-        self._streams.add(stream := Stream(request, unnamed=secrets.token_hex(8)))
-        stream.join(self._feed)
+        streams.add(stream := Stream(request, unnamed=secrets.token_hex(8)))
+        stream.join(feed)
         try:
             return await stream.converse()
         finally:
-            self._streams.remove(stream)
+            streams.remove(stream)
 
-    async def _finish(self, app: web.Application) -> None:
-        for stream in self._streams:
-            stream.end(self.ending)
+    async def finish(app: web.Application) -> None:
+        for stream in streams:
+            stream.end(ending)
+
+    app.add_routes([web.get("/", page), web.get("/link", link)])
+    app.on_shutdown.append(finish)
+    return app

@@ -69,16 +69,14 @@ class LeRobot:
 
     def stop(self) -> None:
         """A servo halts when its goal is where it is. Only once, or a sagging arm would sink."""
-        has_bus = self._bus.acquire(timeout=BUS_SECONDS)
-        try:
+        with ExitStack() as turn:
+            if has_bus := self._bus.acquire(timeout=BUS_SECONDS):
+                turn.callback(self._bus.release)
             if self._moving:
                 with suppress(Exception):  # with a dead camera, the last pose must do
                     self._observe()
                 self._robot.send_action(dict(self._pose))
                 self._moving = not has_bus  # else the call that hangs may yet move it
-        finally:
-            if has_bus:
-                self._bus.release()
 
     def _observe(self) -> dict[str, Any] | None:
         try:

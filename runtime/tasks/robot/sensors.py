@@ -16,7 +16,7 @@ class Sensors:
 
     def __init__(self, task: str, read: Callable[[], Any]) -> None:
         self._read, self._what = read, f"what sensors() in {task} returned"
-        reading = wait_for(lambda: self._first(task))
+        reading = wait_for(self._first)
         self._keys = list(reading) if isinstance(reading, Mapping) else None
         self._keep(reading, None)
         self.names = tuple(map(str, self._keys or range(len(self.last))))
@@ -26,14 +26,12 @@ class Sensors:
             self._keep(reading, len(self.last))
         return self.last
 
-    def _first(self, task: str) -> Any:
+    def _first(self) -> Any:
         for _ in range(round(FIRST_READING_SECONDS / RETRY_SECONDS)):
             if (reading := self._read()) is not None:
                 return reading
             time.sleep(RETRY_SECONDS)
-        raise InputError(
-            f"sensors() in {task} returned None for {FIRST_READING_SECONDS:g} s: return numbers"
-        )
+        raise InputError(f"{self._what} was None for {FIRST_READING_SECONDS:g} s: return numbers")
 
     def _keep(self, reading: Any, length: int | None) -> None:
         if self._keys and isinstance(reading, Mapping):

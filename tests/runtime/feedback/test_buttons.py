@@ -128,7 +128,7 @@ def test_buttons_that_die_stop_the_robot(last_words, other, cause, rig, monkeypa
         ("def make(good, bad): pass", "no one could stop it"),
         ("def make(good, bad, stop): pass", "buttons that have stop and release"),
         ("def make(good, release): pass", "release only with stop"),
-        ("def make(god, stop, release): pass", "some of good, bad, stop, release, undo, pause"),
+        ("def make(god, stop, release): pass", "parameters are some of good, bad"),
         ("def make(): pass", "such as make(good, bad, stop, release)"),
         ("make = 3", "needs a plain function"),
         ("async def make(stop, release): pass", "plain function"),

@@ -6,7 +6,7 @@ test_safety.py holds the adapter to the safety rules too.
 import enum
 import math
 import threading
-from contextlib import closing
+from contextlib import closing, contextmanager
 from types import SimpleNamespace
 
 import numpy as np
@@ -150,11 +150,13 @@ def test_its_cameras_are_side_by_side_and_each_must_be_fresh(bench):
 def led(bench, monkeypatch):
     """An arm and its leader, with the bench's script in place of a user's buttons."""
 
+    @contextmanager
     def open_sources(names, *arguments, **options):
         bench.inbox, bench.task = arguments[:2]
-        return feedback.open_sources(["b.py"], *arguments, **options | {"headless": True})
+        with feedback.open_sources(["b.py"], *arguments, **options | {"headless": True}) as sources:
+            yield sorted(sources, key=lambda source: source is not bench)  # its moves come first
 
-    bench.can_release, bench.close = True, lambda: None
+    bench.can_release = True
     monkeypatch.setattr(feedback, "Buttons", lambda *_: bench)
     for module in (deploy, session):
         monkeypatch.setattr(module, "open_sources", open_sources)
