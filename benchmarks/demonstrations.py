@@ -1,7 +1,6 @@
 """Begin from a script's demonstrations, have a simulated trainer correct the agent, and grade it.
 
     python benchmarks/demonstrations.py [TASK ...] [--flaw wrong] [--habits takeovers=1]
-    python benchmarks/demonstrations.py --loading
 
 Each agent is graded straight after the demonstrations, while it explores with no one pressing,
 and after the corrections. A grade of 0 is random play, and 1 the script. With `--flaw sloppy` a
@@ -10,7 +9,6 @@ FetchReach needs gymnasium-robotics, and is scored by its success at the last st
 """
 
 import argparse
-import json
 import statistics
 from collections.abc import Iterator
 from contextlib import closing
@@ -18,7 +16,8 @@ from typing import Any
 
 import grades
 import numpy as np
-from grades import SCORED_SEED, Entry, Script, state
+import opinions
+from grades import SCORED_SEED, Entry, Script, picture, state
 
 from dtamer.runtime.activities.defaults import new_agent, open_to_teach
 from dtamer.runtime.agent.core import Agent
@@ -36,14 +35,19 @@ def reach(game: Any) -> np.ndarray:
 
 
 FETCH = Entry("gymnasium_robotics:FetchReach-v4", state(rate=5), reach, 20)
-TASKS = grades.TASKS | {"FetchReach": FETCH}
+TASKS = grades.TASKS | {
+    "FetchReach": FETCH,
+    "Catch": Entry("dtamer/Catch-v0", picture(), opinions.catch, 1),
+    "Bowling": Entry("ALE/Bowling-v5", picture(), opinions.bowling, 1),
+    "Hill": Entry("MountainCar-v0", state(rate=10), opinions.mountaincar, 10),
+}
 USUAL = ["FetchReach", "Pendulum", "CartPole", "Lander", "Park", "Chase"]
 CORNERS = {  # where `--flaw wrong` shows nothing of use
     "FetchReach": lambda game: game.goal[1] > 0.8,
     "Park": lambda game: game.places[1, 1] > 65,
     "Chase": lambda game: game.places[1, 1] > 65,
     "Pendulum": lambda game: abs(game.state[1]) < 2 and np.cos(game.state[0]) > 0.85,
-    "MountainCar": lambda game: game.state[0] > -0.3,
+    "Hill": lambda game: game.state[0] > -0.3,
     "Acrobot": lambda game: game.state[0] > 0,
 }
 
@@ -94,15 +98,12 @@ def trial(args: argparse.Namespace, name: str, seed: int) -> list[float]:
     encoder = "vector" if entry.options.observe == "state" else args.encoder.format(name)
     with open_to_teach(entry.env, encoder, seed, entry.options) as (task, found):
         agent = new_agent(task, found, seed, args.learner)
-        saved = agent.describe_learner()
-        saved["learner_settings"] |= {key: json.loads(value) for key, value in args.set}
-        saved["sensors"] = agent.sensor_count
-        agent = Agent(agent.encoder, agent.spec, **agent.settings, rate=agent.rate, saved=saved)
         if args.episodes:
             agent.imitate(demonstrations(args, name, task, agent))
         copies = [agent.player(), agent.player()]
         copies[1].learning = True
-        trainer = Simulated(inbox, task, seed, args.habits, entry.opinion)
+        own = agent.teach_by == "outcomes"  # the task's own trainer judges those
+        trainer = Simulated(inbox, task, seed, args.habits, None if own else entry.opinion)
         Loop(agent, task, inbox, [trainer]).run(60 * args.minutes)
     return [score(name, each) for each in (*copies, agent.player())]
 
@@ -124,7 +125,6 @@ def main() -> None:
     parser.add_argument("--flaw", choices=["sloppy", "wrong"])
     parser.add_argument("--habits", default="", help="the trainer's, as in drawn,takeovers=1")
     parser.add_argument("--learner", help="left out: the default")
-    parser.add_argument("--set", type=lambda text: text.split("=", 1), action="append", default=[])
     parser.add_argument("--encoder", default="general", help="{} stands for the task's name")
     parser.add_argument("--minutes", type=float, default=5, help="of corrections")
     parser.add_argument("--first-seed", type=int, default=0)

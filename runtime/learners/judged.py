@@ -21,9 +21,9 @@ CURVATURE = 0.3  # an axis's κ before teaching, and the least by which it acts
 PRECISION = 16.0  # of a point that is shown, which says far more than a press
 CHECKPOINTS = 96  # one for each of the last 48 presses, and ever fewer of the 150 before
 CATCH_UP = 150  # updates, at most, in an undo
-FIT_UPDATES, FIT_PACE = 2000, 0.5  # for demonstrations; the share of the step size, at first
-SHOWN_WORTH, SHOWN_PACE = 100.0, 0.25  # presses, of them all; the share of the step size after them
-PRIOR = 1.0
+FIT_UPDATES = 2000  # on demonstrations, before the first step
+FIT_PACE, SHOWN_PACE = 0.5, 0.25  # the share of the step size as those begin, and after them
+SHOWN_WORTH, AXIS_WORTH = 100.0, 10.0  # presses, of all demonstrations; a point has its PRECISION
 
 
 @dataclass(frozen=True)
@@ -266,23 +266,26 @@ class Judged:
     def _descend(self, pace: float) -> None:
         """One step on a batch of verdicts and a batch of demonstrations, each by its worth."""
         buffer, shown, size = self.verdicts, self._setup.shown, self.settings.batch
-        worth, gradients = buffer.total + SHOWN_WORTH * bool(len(shown)), []
+        gradient: Any = 0
         if buffer.total:
             picks, batch = buffer.sample(size)
             gradient, buffer.steps.rows["approval"][picks] = self._gradient(batch)
-            gradients.append(buffer.total / worth * gradient)
         if len(shown):
+            worth = AXIS_WORTH if self._setup.continuous else SHOWN_WORTH
             batch = verdicts.Batch.of_examples(*shown.sample(self._rng, size))
-            gradients.append(SHOWN_WORTH / worth * self._gradient(batch)[0])
-        self.head.descend(sum(gradients[1:], gradients[0]), pace)
+            own, _ = self._gradient(batch, yields=self._setup.continuous and buffer.total > 0)
+            gradient += worth / (worth + buffer.total) * (own - gradient)
+        self.head.descend(gradient, pace)
 
-    def _gradient(self, batch: verdicts.Batch) -> tuple[Array, Array]:
-        """With each step's chance of approval."""
+    def _gradient(self, batch: verdicts.Batch, yields: bool = False) -> tuple[Array, Array]:
+        """With each step's p. One that `yields` counts as p⁴, or no press could move its point."""
         inputs = self._setup.standardise(batch.states)
         mixed, hidden, outputs = self.head.forward(self.head.layers, inputs)
         error, p = self.error(outputs, batch)
         error /= len(inputs)
-        evidence = self.verdicts.total + PRIOR * len(self._setup.shown)
+        if yields:
+            error *= p.mean(0)[:, None] ** 4
+        evidence = self.verdicts.total + len(self._setup.shown)
         return self.head.gradient(inputs, mixed, hidden, error, evidence), p.mean(0)
 
     def _time_hand(self) -> None:

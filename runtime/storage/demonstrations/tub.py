@@ -40,8 +40,8 @@ def open_tub(folder: Path, skip: Callable[[Path, str], object]) -> Source:
 
     times = [t for _, t, _ in itertools.islice(_records(folder, lambda *_: None), 200)]
     period = np.median(np.diff(times)) if times[1:] else 0
-    rate = round(1 / period, 1) if period * MAX_RATE >= 1 else None  # else a script wrote it
-    return Source(read, {CAMERA: ()}, ["angle", "throttle"], rate=rate)
+    rate = float(f"{1 / period:.2g}") if period * MAX_RATE >= 1 else None  # else a script wrote it
+    return Source(read, {CAMERA: ()} if times else {}, ["angle", "throttle"], rate=rate)
 
 
 def _records(folder: Path, skip: Callable[[Path, str], object]) -> Iterator[tuple[int, float, Any]]:
