@@ -1,7 +1,7 @@
 """From all the actions that a task has to those that are taught: --actions and --idle."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,7 +18,6 @@ from dtamer.runtime.specs import (
     SavedAxes,
     check_vector,
 )
-from dtamer.runtime.tasks.motion import Motion
 from dtamer.runtime.tasks.options import Options
 
 LISTED = 12  # names, in a message
@@ -51,13 +50,6 @@ class Controls:
         point = self.others.copy()
         point[self.codes] = action
         return point
-
-    def motion(self, state: Sequence[str], rest: Any, speed: float, seconds: float) -> Motion:
-        """`state` has the names of the state vector's numbers."""
-        whole = ContinuousActions(SavedAxes(self.axes))
-        bounds = np.transpose([whole.low, whole.high]).tolist()
-        pose_at = [state.index(name) if name in state else None for name in self.axes]
-        return Motion(bounds, list(self.relative), pose_at, rest.tolist(), speed, seconds)
 
 
 def pick_actions(

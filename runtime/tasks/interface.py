@@ -9,7 +9,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.specs import Action, Frame, Observation, TaskSpec, Vector, check_vector
+from dtamer.runtime.specs import (
+    Action,
+    ContinuousActions,
+    Crop,
+    Frame,
+    Observation,
+    ObservationSpec,
+    SavedAxes,
+    TaskSpec,
+    Vector,
+    check_goal,
+    check_vector,
+    check_way,
+)
 from dtamer.runtime.tasks.controls import Controls
 from dtamer.runtime.tasks.motion import Motion, Point
 from dtamer.runtime.tasks.options import Options
@@ -127,13 +140,25 @@ class Task:
         """A code of its `controls`, as the user's code takes it."""
         return code.astype(np.float32) if self.motion else code
 
-    def _keep_motion(self, motion: Motion, source: str) -> str:
-        """Return the note on it, which says that its pose is read from `source`."""
-        self.motion = motion
-        if any(motion.relative):
+    def _declare(self, said: Callable[[str, Any], Any], crop: Crop | None, robot: bool) -> None:
+        """Make the spec. `said(name, default)` gives an attribute of the user's task."""
+        pace = self.options.pace(said("teach_rate", None))
+        way, goal = check_way(said("teach_by", None)), check_goal(said("teach_goal", None))
+        seen = ObservationSpec(crop=self.options.crop or crop)
+        self.spec = TaskSpec(self.controls.spec, seen, pace, robot, way, goal)
+
+    def _limit(self, speed: float, seconds: float, state: Sequence[str], source: str) -> str:
+        """Make the `motion`, and return a note on it. `state` names the numbers of `source`."""
+        axes, relative = self.controls.axes, list(self.controls.relative)
+        whole = ContinuousActions(SavedAxes(axes))
+        bounds = np.transpose([whole.low, whole.high]).astype(float)
+        rest = np.where(relative, bounds.mean(1), np.asarray(self.controls.others)).tolist()
+        pose_at = [state.index(name) if name in state else None for name in axes]
+        self.motion = motion = Motion(bounds.tolist(), relative, pose_at, rest, speed, seconds)
+        if any(relative):
             self.options = replace(self.options, relative=True)
             self.settings["relative"] = asdict(motion)
-        names = ", ".join(compress(self.controls.axes, motion.relative))
+        names = ", ".join(compress(axes, relative))
         limit = f"No axis crosses more than {100 * motion.speed:g}% of its range in a second."
         speeds = f"The actions for {names} are speeds, and their positions are read from {source}. "
         return speeds * bool(names) + limit

@@ -78,11 +78,9 @@ class Motion:
         sent, rate = self.command, self.speed * self._range
         vetoed = abs(answer - sent) > 1e-6 * self._range
         speeds = action + vetoed * (answer - sent) / (rate * seconds)
-        targets = np.where(
-            vetoed, answer, np.clip(action, sent - rate * ahead, sent + rate * ahead)
-        )
+        reached = np.clip(action, sent - rate * ahead, sent + rate * ahead)
         self.command = np.where(vetoed & self.relative, answer, sent)
-        return np.where(self.relative, speeds, targets)
+        return np.where(self.relative, speeds, np.where(vetoed, answer, reached))
 
     def towards(self, target: Any, start: Any, seconds: float) -> Point:
         """The action that would bring the command from `start` to `target` in this time."""

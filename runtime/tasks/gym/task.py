@@ -10,20 +10,11 @@ import gymnasium
 import numpy as np
 
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.specs import (
-    MAX_SENSORS,
-    Crop,
-    Frame,
-    Observation,
-    ObservationSpec,
-    TaskSpec,
-    check_goal,
-    check_way,
-)
+from dtamer.runtime.specs import MAX_SENSORS, USUAL_RATE, Crop, Frame, Observation
 from dtamer.runtime.tasks.gym.actions import read_controls, to_space
 from dtamer.runtime.tasks.gym.observations import ObservationReader
 from dtamer.runtime.tasks.gym.pictures import read_rendering
-from dtamer.runtime.tasks.gym.positions import find_motion, read_pose
+from dtamer.runtime.tasks.gym.positions import INFO, find_pose
 from dtamer.runtime.tasks.gym.spaces import describe_space
 from dtamer.runtime.tasks.gym.wrappers import (
     layers,
@@ -33,14 +24,14 @@ from dtamer.runtime.tasks.gym.wrappers import (
     switch_off_statistics,
 )
 from dtamer.runtime.tasks.interface import Outcome, Task, View, join
-from dtamer.runtime.tasks.motion import Point
+from dtamer.runtime.tasks.motion import SPEED, Point
 from dtamer.runtime.tasks.options import Options
 from dtamer.runtime.userscode import users_code
 
 FILM_RATE = 30  # views a second, at most, of a repeated action
 # For well-known tasks, which cannot say so themselves.
-TEACH_BY = {"Bowling": "outcomes"}
-GOALS = {"Bowling": "Knock down all the pins. Line up, bowl, and steer the ball as it rolls."}
+BOWLING = "Knock down all the pins. Line up, bowl, and steer the ball as it rolls."
+KNOWN = {"Bowling": {"teach_by": "outcomes", "teach_goal": BOWLING}}
 NO_PICTURE = 'give it picture observations, or rendering with render_mode="rgb_array"'
 NO_STATE = f"give it observations of up to {MAX_SENSORS} numbers, in Box or Discrete spaces"
 
@@ -92,17 +83,17 @@ class GymTask(Task):
                     f"{name} has observations of the space {env.observation_space!s:.60}: "
                     f"{NO_STATE}, or {NO_PICTURE.removeprefix('give it ')}"
                 )
-            observation = ObservationSpec(crop=options.crop or crop)
-            pace = options.pace(own(layers(env), "teach_rate"))
-            known = env.spec.name if env.spec else ""
-            way = check_way(own(layers(env), "teach_by", TEACH_BY.get(known)))
-            goal = check_goal(own(layers(env), "teach_goal", GOALS.get(known)))
-            self.spec = TaskSpec(self.controls.spec, observation, pace, teach_by=way, goal=goal)
+            self._declare(self._said, crop, robot=False)
             self.settings = settings | {"action_codes": self.controls.codes, "spaces": spaces}
             if self.controls.others is not None:
                 self.settings["held_axes"] = self.controls.others.tolist()
             if any(self.controls.relative):
-                self._lasting_notes += [self._keep_motion(*find_motion(env, self.controls, reader))]
+                state = list(reader.names()) if reader.has_vector else []
+                found = find_pose(self.controls.axes, state, env.observation_space)
+                seconds = 1 / (self._said("teach_rate", None) or USUAL_RATE)  # at every --rate
+                self._lasting_notes += [
+                    self._limit(self._said("teach_speed", SPEED), seconds, *found)
+                ]
             self.select(options.observe or self.offers[0], options.picture)
             on_error.pop_all()
 
@@ -149,7 +140,10 @@ class GymTask(Task):
 
     def pose(self) -> Point:
         assert self.motion is not None
-        return read_pose(self.motion, self._reader, self._observation, self._info)
+        if self.motion.sensed:
+            return self.motion.read(self._reader.vector(self._observation))
+        told = np.ravel(self._info.get(INFO, ()))
+        return told.astype(float) if len(told) == len(self.motion.bounds) else self.motion.read(())
 
     def show(self) -> View:
         try:
@@ -170,10 +164,8 @@ class GymTask(Task):
                 code = self.motion.advance(code, self.pose(), self.motion.seconds)
             with users_code(self.name):
                 self._observation, reward, ended, cut_short, info = self.env.step(self._typed(code))
-                self._info = info
-                said = (
-                    info.get("is_success", info.get("success")) if isinstance(info, dict) else None
-                )
+                self._info = info if isinstance(info, dict) else {}
+                said = self._info.get("is_success", self._info.get("success"))
                 self.succeeded = self.succeeded if said is None else bool(np.all(said))
                 total, done = total + _score(reward, self.name), bool(ended or cut_short)
             self._rendering = None
@@ -186,6 +178,10 @@ class GymTask(Task):
     def close(self) -> None:
         with users_code(self.name):
             self.env.close()
+
+    def _said(self, name: str, default: Any) -> Any:
+        known = KNOWN.get(self.env.spec.name if self.env.spec else "", {})
+        return own(layers(self.env), name, known.get(name, default))
 
     def _typed(self, code: Any) -> Any:
         return to_space(code, self._action_space)

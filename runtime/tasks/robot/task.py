@@ -4,31 +4,23 @@ import atexit
 import inspect
 import sys
 import time
+from collections.abc import Mapping
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.signals import like_ctrl_c
-from dtamer.runtime.specs import (
-    MAX_ACTIONS,
-    Action,
-    Axes,
-    Observation,
-    ObservationSpec,
-    TaskSpec,
-    check_goal,
-    check_way,
-)
+from dtamer.runtime.specs import MAX_ACTIONS, Action, Axes, Observation, check_vector
 from dtamer.runtime.tasks.controls import UNSAID, Controls, pick_actions, pick_axes
-from dtamer.runtime.tasks.interface import HOLD_RATE, Outcome, Task, View, join
-from dtamer.runtime.tasks.motion import SPEED, Point
+from dtamer.runtime.tasks.interface import HOLD_RATE, LONGEST_MOVE, Outcome, Task, View, join
+from dtamer.runtime.tasks.motion import SPEED, Motion, Point
 from dtamer.runtime.tasks.options import Options
 from dtamer.runtime.tasks.robot.brake import Brake
 from dtamer.runtime.tasks.robot.camera import Camera
 from dtamer.runtime.tasks.robot.deadline import MAY_MOVE, Deadline
-from dtamer.runtime.tasks.robot.drive import Drive, check_positions
 from dtamer.runtime.tasks.robot.sensors import Sensors
-from dtamer.runtime.tasks.robot.watchdog import Watchdog
+from dtamer.runtime.tasks.robot.watchdog import STALL_SECONDS, Watchdog
 from dtamer.runtime.userscode import describe, users_code
 
 STALE_SECONDS = 0.5
@@ -100,10 +92,10 @@ class RobotTask(Task):
         if self.stale:
             self._stay_idle()
             return Outcome(self.spec.actions.idle, stale=True, views=views)
-        self._stale_checks = 0
-        taken = self._move(action) if self.motion else self._take(action)
+        self._stale_checks, seconds = 0, self._watchdog.feed()
+        taken = self._move(self.motion, action, seconds) if self.motion else self._take(action)
         self._held = action, taken
-        return Outcome(self._held[1], views=views)
+        return Outcome(taken, views=views)
 
     def hold(self) -> bool:
         """Going idle, moving again and a new veto each call for a decision, to be credited."""
@@ -158,14 +150,24 @@ class RobotTask(Task):
         return self._sensors.names if self._sensors and wanted else ()
 
     def _find_motion(self) -> None:
-        controls, names = self.controls, self._choose_sensors(self.has_vector)
-        answers = self.options.relative, getattr(self.robot, "teach_relative", None)
-        check_positions(self.name, controls, names, answers != (None, None))
+        axes, names = self.controls.axes, self._choose_sensors(self.has_vector)
+        unsaid = (
+            self.options.relative is None and getattr(self.robot, "teach_relative", None) is None
+        )
+        for axis, relative in zip(axes, self.controls.relative, strict=True):
+            if unsaid and axis in names:
+                raise InputError(
+                    f"is {axis} of {self.name}, which a sensor reads, a position? If so, give "
+                    "--relative or set teach_relative = True; if not, as with a wheel's speed, "
+                    "give --no-relative or set teach_relative = False"
+                )
+            if relative and axis not in names:
+                raise InputError(
+                    f"no sensor reads {axis} of {self.name}: have sensors() return a dict with "
+                    "that name, or list the axes that are positions in teach_relative"
+                )
         speed = getattr(self.robot, "teach_speed", SPEED)
-        motion = controls.motion(names, controls.others, speed, 1 / self.spec.pace.rate)
-        self.notes.append(self._keep_motion(motion, "its sensors"))
-        self._drive = Drive(self.name, list(controls.axes), motion)
-        motion.origin(self.pose())  # which refuses a pose in other units
+        self.notes.append(self._limit(speed, 1 / self.spec.pace.rate, names, "its sensors"))
 
     def _read_sensors(self) -> Any:
         with self._deadline.limit("sensors"):
@@ -192,16 +194,12 @@ class RobotTask(Task):
                     "make it a plain function, which may use asyncio.run_coroutine_threadsafe"
                 )
         self.controls = _read_controls(self.name, robot, self.options)
-        pace = self.options.pace(getattr(robot, "teach_rate", None))
-        if pace.repeat != 1:
+        self._declare(partial(getattr, robot), None, robot=True)
+        if self.spec.pace.repeat != 1:
             raise InputError(
                 f"{self.name} is a robot, which has no steps to repeat: "
                 "give --repeat 1, and a lower --rate to hold each action for longer"
             )
-        seen = ObservationSpec(crop=self.options.crop)
-        way = check_way(getattr(robot, "teach_by", None))
-        goal = check_goal(getattr(robot, "teach_goal", None))
-        self.spec = TaskSpec(self.controls.spec, seen, pace, robot=True, teach_by=way, goal=goal)
 
     def _ages(self) -> dict[str, float]:
         """When each input was last fresh, by what to say if it stays stale."""
@@ -220,14 +218,22 @@ class RobotTask(Task):
             raise InputError(min(ages, key=ages.__getitem__))
 
     def _send(self, code: Any) -> Any:
-        self._watchdog.feed()
         with self._deadline.limit("apply"), users_code(self.name):
             return self.robot.apply(self._typed(code))
 
-    def _move(self, asked: Action) -> Action:
-        actions: Any = self.spec.actions
-        taken = self._drive.move(self.controls.code(asked), self.pose(), self._send)
-        return actions.clip(taken[self.controls.codes])
+    def _move(self, motion: Motion, asked: Action, seconds: float) -> Action:
+        """Send a point, so long after the last. Return what it comes to by the next decision."""
+        controls: Any = self.controls
+        if seconds >= STALL_SECONDS:  # the watchdog has stopped it
+            motion.command = None
+        action, seconds = controls.code(asked), min(max(seconds, 1e-9), LONGEST_MOVE)
+        command = motion.advance(action, self.pose(), seconds)
+        if isinstance(answer := self._send(command), Mapping):
+            answer = [answer.get(name) for name in controls.axes]
+        what = f"what apply in {self.name} returned"
+        took = command if answer is None else check_vector(answer, what, len(command))
+        taken = motion.taken(action, took, seconds, max(motion.seconds - 1 / HOLD_RATE, 0))
+        return controls.spec.clip(taken[controls.codes])
 
     def _take(self, asked: Action) -> Action:
         """Return what `apply` says that it did. Anything but a name means what was asked."""

@@ -1,5 +1,6 @@
 """Stops the motors when the loop no longer drives them."""
 
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -22,8 +23,10 @@ class Watchdog:
         self._closed = threading.Event()
         threading.Thread(target=self._watch, name="dtamer-watchdog", daemon=True).start()
 
-    def feed(self) -> None:
-        self._deadline = time.perf_counter() + STALL_SECONDS
+    def feed(self) -> float:
+        """Return the seconds for which it went unfed: for ever, if it was at rest."""
+        last, self._deadline = self._deadline, time.perf_counter() + STALL_SECONDS
+        return math.inf if last is None else self._deadline - last
 
     def rest(self) -> None:
         """The motors are known to be stopped."""

@@ -16,7 +16,7 @@ from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.control.events import Watcher
 from dtamer.runtime.display.status import Status
 from dtamer.runtime.display.statusline import Commentary
-from dtamer.runtime.tasks.robot import camera, drive, lerobot, sensors, task, watchdog
+from dtamer.runtime.tasks.robot import camera, lerobot, sensors, task, watchdog
 
 PATIENCE = 60  # real seconds, for another thread to get its turn
 
@@ -136,7 +136,7 @@ class Bench(Watcher):
     """Stands in for the feedback sources. At its nth poll, it calls `script[n]`."""
 
     def __init__(self):
-        self.robot, self.now = Robot(), 100.0  # the camera's and the watchdog's time
+        self.robot, self.now = Robot(), 100.0  # the camera's time
         self.script, self.steps, self.polls = {}, [], 0
         self.inbox = self.task = None
 
@@ -145,7 +145,7 @@ class Bench(Watcher):
         return self.robot
 
     def motion_time(self):
-        """The time by which axes move."""
+        """The watchdog's time, by which axes move."""
         return self.now + (self.inbox.clock.now() if self.inbox else 0)
 
     def open(self, names, inbox, task, agent, until, **options):
@@ -189,10 +189,10 @@ def bench(files, monkeypatch):
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")  # so that nobody is asked to show it the room
     monkeypatch.setitem(sys.modules, "workbench", bench)
     Path("robot.py").write_text("import workbench\n\ndef make():\n    return workbench.robot\n")
-    for module in (camera, sensors, task, watchdog):
+    for module in (camera, sensors, task):
         monkeypatch.setattr(module, "time", SimpleNamespace(perf_counter=lambda: bench.now))
     monkeypatch.setattr(lerobot, "FRAME_SECONDS", 0)
-    monkeypatch.setattr(drive, "time", SimpleNamespace(perf_counter=bench.motion_time))
+    monkeypatch.setattr(watchdog, "time", SimpleNamespace(perf_counter=bench.motion_time))
     for module in (deploy, session):
         monkeypatch.setattr(module, "RealClock", VirtualClock)
         monkeypatch.setattr(module, "open_sources", bench.open)

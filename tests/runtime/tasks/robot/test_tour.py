@@ -94,7 +94,8 @@ def test_only_the_persons_actions_are_applied(command, flags, actions, room, dta
     room.robot.on_apply = applied.append
     room.script = {10: room.send(Kind.GUIDE, 2), 15: room.send(Kind.GUIDE, -1), 30: still}
     dtamer(*command, *flags)
-    assert [np.ravel(action)[0] for action in room.tour] in (["right"] * 5, [2.0] * 5)
+    wanted = pytest.approx([1, 1.025, 1.05, 1.075, 1.1]) if "lift" in actions else ["right"] * 5
+    assert [np.ravel(action)[0] for action in room.tour] == wanted
 
 
 @pytest.mark.parametrize(
