@@ -19,7 +19,7 @@ from dtamer.runtime.encoders.encoder import Encoder
 from dtamer.runtime.tasks import DEFAULT_TASK, open_task
 from dtamer.trainer.experiments import cluster, sweep
 from dtamer.trainer.experiments.baseline import Baseline
-from dtamer.trainer.report import write_report
+from dtamer.trainer.report.page import write_report
 from dtamer.trainer.report.records import read_records
 
 # The learner and its delay. None is the default.

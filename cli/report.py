@@ -32,8 +32,8 @@ def command(paths: tuple[Path, ...], out: Path | None) -> None:
     for module in ("jinja2", "matplotlib", "natsort", "pandas", "pydantic", "scipy", "tqdm"):
         require(module, "study")
     from dtamer.runtime.study.reports import LIST, outdated
-    from dtamer.trainer.report import write_report
-    from dtamer.trainer.report.records import people_in, read_records
+    from dtamer.trainer.report.page import write_report
+    from dtamer.trainer.report.records import read_records
 
     records, notes = read_records(paths)
     for line in [f"Read {len(records)} runs.", *notes]:
@@ -41,7 +41,8 @@ def command(paths: tuple[Path, ...], out: Path | None) -> None:
     with destination(out, DEFAULT) as folder:
         page = write_report(records, notes, folder, say)
     say(f"Wrote {page}, with each figure as PNG and SVG and each table as CSV beside it.")
-    for results in sorted({each.folder.parent for each in people_in(records)}):
+    studies = {record.study: record.people for record in records}
+    for results in sorted({x.folder.parent for people in studies.values() for _, x in people}):
         say(f"The key to its pseudonyms is each participant.json in {results}.")
         for other in set(outdated(results)) - {folder}:
             say(f"{other} holds someone who is no longer there: if they withdrew, delete it.")

@@ -31,7 +31,8 @@ if TYPE_CHECKING:
     "trainers",
     metavar="NAME",
     multiple=True,
-    help="A simulated trainer; may be repeated. [default: all that the task has]",
+    help="A simulated trainer, with any habits, as in coach,delay=1.2; may be repeated. "
+    "[default: all that the task has]",
 )
 @click.option(
     "--delay",
@@ -86,11 +87,8 @@ def command(
         choices = learners or [None], delays or [None], trainers
         typed = options if env else replace(task.options, observe=options.observe, picture=None)
         trials = sweep.plan(task, found, *choices, range(seeds), minutes, typed, teach_by)
-    planned = {out / trial.name: trial for trial in trials}
-    jobs = sweep.unfinished(planned)
+    jobs = sweep.unfinished(planned := sweep.place(trials, out, say))
     say(introduction(task))
-    for remark in sweep.remarks(out, planned):
-        say(remark)
     say(
         f"Sweeping {task.name} with encoder {trials[0].encoder} and simulated trainers: "
         f"{len(planned)} runs of {minutes:g} min, {len(planned) - len(jobs)} finished already."

@@ -17,7 +17,6 @@ from dtamer.runtime.storage.files import atomic_write
 from dtamer.runtime.storage.legacy.study import upgrade
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.storage.runlog.format import LOG
-from dtamer.runtime.storage.runlog.reader import Press
 from dtamer.runtime.study.job import minutes_left, numbered_runs
 from dtamer.runtime.study.questions import Questionnaire, Value
 
@@ -97,11 +96,6 @@ class Participant:
             for path in (self.folder / nth(kind, order) for kind in (TEACHING, PRACTICE)):
                 with suppress(InputError), Run(path) as run:
                     yield condition, run
-
-    def presses(self) -> list[Press]:
-        with suppress(InputError):
-            return [press for _, run in self.teachings() for press in run.presses()]
-        return []
 
     def last_written(self) -> float:
         """Reading a run touches its other files, but not these."""

@@ -49,6 +49,9 @@ class Question(BaseModel, strict=True, frozen=True, extra="forbid"):
     def options(self) -> list[int] | list[str]:
         return list(range(self.scale[0], self.scale[1] + 1)) if self.scale else self.choices
 
+    def offers(self, value: object) -> bool:
+        return value is None or (value in self.options if self.options else type(value) is str)
+
     def read(self, given: str) -> Value:
         """`given` is the index of an option, or free text. Raise ValueError if it is no answer."""
         given = given.replace("\r\n", "\n").strip()

@@ -25,8 +25,9 @@ FORMAT_VERSION = 2
 LIST, DRAFT, NOTE = ".dtamer-report.json", "dtamer-report", ".report-"
 SEARCHED = 5000  # folders, the nearest first, under each place where a report may have been put
 
-People = dict[str, str | None]  # when each began, by their folder's name
-_NOTE = TypeAdapter(tuple[Path, People])
+People = dict[str, str | None]  # when each began, by MARK/PSEUDONYM and a number
+Held = set[tuple[str, str | None]]  # each one's pseudonym, and when they began
+_NOTE = TypeAdapter(tuple[Path, Held])
 
 
 class Listing(BaseModel):
@@ -36,7 +37,7 @@ class Listing(BaseModel):
     kind: str = "report"
     version: int = FORMAT_VERSION
     files: dict[str, list[str]]  # by their paths within the folder
-    people: People = {}  # as MARK/NAME; an older report has the way to the results for a mark
+    people: People = {}  # an older report has the way to the results for a mark
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -90,16 +91,16 @@ def note(people: Sequence[Participant], earlier: Listing) -> People:
     """Note a report that takes `earlier`'s place. Return whom it holds, as its list has them."""
     listed, place = People(), earlier.folder.resolve()
     for results in {each.folder.parent for each in people}:
-        own = {each.pseudonym: each.began for each in people if each.folder.parent == results}
+        own = [(each.pseudonym, each.began) for each in people if each.folder.parent == results]
         mark = secrets.token_hex(8)
         try:
             (results / f"{NOTE}{mark}").write_text(json.dumps([str(place), own]))
             for old, (there, _) in _notes(results).items():
                 if there == place and _held(earlier, old):  # its mark stays, for its copies
-                    (results / f"{NOTE}{old}").write_text(json.dumps([str(place), {}]))
+                    (results / f"{NOTE}{old}").write_text(json.dumps([str(place), []]))
         except OSError:  # the results are read-only
             mark = _way(results, place)
-        listed |= {f"{mark}/{name}": began for name, began in own.items()}
+        listed |= {f"{mark}/{name} {k}": began for k, (name, began) in enumerate(own)}
     return listed
 
 
@@ -111,16 +112,16 @@ def has_left(folder: Path, began: str | None) -> bool:
 def outdated(results: Path) -> Iterator[Path]:
     """The reports that hold someone who is no longer in the results."""
     for report, _, held in _reports(results):
-        if any(has_left(results / name, began) for name, began in held.items()):
+        if any(has_left(results / name, began) for name, began in held):
             yield report.folder
 
 
 def delete_reports_of(participant: Participant, say: Callable[[str], object]) -> None:
     results, who = participant.folder.parent, (participant.pseudonym, participant.began)
-    lost = {mark: place for mark, (place, held) in _notes(results).items() if who in held.items()}
+    lost = {mark: place for mark, (place, held) in _notes(results).items() if who in held}
     further = {results.resolve().parent.parent, *(place.parent for place in lost.values())}
     for report, mark, held in list(_reports(results, *further)):
-        if who in held.items():
+        if who in held:
             what = f"the report in {report.folder}, which held someone who has withdrawn"
             try:
                 kept = report.remove(sorted(report.files))
@@ -142,7 +143,7 @@ def delete_reports_of(participant: Participant, say: Callable[[str], object]) ->
         )
 
 
-def _reports(results: Path, *further: Path) -> Iterator[tuple[Listing, str, People]]:
+def _reports(results: Path, *further: Path) -> Iterator[tuple[Listing, str, Held]]:
     """Each of these results that can be found, with its mark and whom it holds."""
     notes = _notes(results)
     places = [place for place, _ in notes.values()]
@@ -165,7 +166,7 @@ def _search(top: Path) -> Iterator[Path]:
             folders.extend(folder / name for name in inner if not name.startswith("."))
 
 
-def _notes(results: Path) -> dict[str, tuple[Path, People]]:
+def _notes(results: Path) -> dict[str, tuple[Path, Held]]:
     notes = {}
     for path in results.glob(f"{NOTE}*"):
         with suppress(OSError, ValueError):
@@ -174,9 +175,9 @@ def _notes(results: Path) -> dict[str, tuple[Path, People]]:
     return notes
 
 
-def _held(report: Listing, mark: str) -> People:
-    keys = (key for key in report.people if key.rpartition("/")[0] == mark)
-    return {key.rpartition("/")[2]: report.people[key] for key in keys}
+def _held(report: Listing, mark: str) -> Held:
+    keys = ((*key.rpartition("/"), began) for key, began in report.people.items())
+    return {(name.partition(" ")[0], began) for way, _, name, began in keys if way == mark}
 
 
 def _way(results: Path, report: Path) -> str:

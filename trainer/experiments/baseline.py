@@ -11,10 +11,10 @@ from time import perf_counter, process_time
 from typing import Any
 
 import stable_baselines3
-import torch
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import DummyVecEnv
+from torch import Tensor, get_num_threads
 
 from dtamer.runtime.activities.teach import Sitting
 from dtamer.runtime.control.clock import VirtualClock
@@ -28,7 +28,6 @@ from dtamer.runtime.tasks import open_task
 from dtamer.runtime.tasks.interface import Task
 from dtamer.runtime.tasks.options import Options
 from dtamer.trainer.experiments import scoring
-from dtamer.trainer.experiments.double_dqn import DoubleDQN
 from dtamer.trainer.experiments.taskenv import TaskEnv
 
 ENDLESS = 10**9  # steps; the clock ends the training
@@ -41,6 +40,18 @@ DQN_SETTINGS = {
     "exploration_fraction": 20_000 / ENDLESS,
     "exploration_final_eps": 0.01,
 }
+
+
+class DoubleDQN(stable_baselines3.DQN):
+    """Van Hasselt et al. 2016: the target network values only the action that the other picks."""
+
+    def _setup_model(self) -> None:
+        super()._setup_model()
+        self.q_net_target.register_forward_hook(self._value_of_pick)
+
+    def _value_of_pick(self, _: object, states: tuple[Tensor], values: Tensor) -> Tensor:
+        return values.gather(1, self.q_net(*states).argmax(1, keepdim=True))
+
 
 # Each has its class, the copies of the task that it plays at once, and its settings.
 ALGORITHMS: dict[str, tuple[Any, int, dict[str, Any]]] = {
@@ -91,7 +102,7 @@ class Baseline:
             model = algorithm(POLICIES[task.spec.observation.kind], envs, seed=self.seed, **options)
             model.set_logger(Logger(None, []))
             ran = {"label": self.label, "copies": copies, "options": options}
-            ran |= {"device": str(model.device), "threads": torch.get_num_threads()}
+            ran |= {"device": str(model.device), "threads": get_num_threads()}
             settings = describe_task(task)
             settings |= {"baseline": ran, "recipe": self.recipe(), "step_seconds": 0.0}
             inbox = Inbox(VirtualClock())

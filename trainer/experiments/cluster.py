@@ -100,7 +100,10 @@ def make_runs(client: Client, jobs: Mapping[Path, Job]) -> None:
                 if isinstance(result, str):
                     failures.append(f"{path.name} ({result})")
                 else:
-                    _store(path, result)
+                    with atomic_folder(path) as partial:  # so one that exists is finished
+                        for name in result.keys() & FILES:
+                            with atomic_write(partial / name) as file:
+                                file.write(result[name])
                 progress.update()
         except (CancelledError, ClosedClientError, CommClosedError) as error:
             raise InputError(f"the scheduler has gone: start it and {AGAIN}") from error
@@ -137,11 +140,3 @@ def _perform(job: Job) -> Result:
         except Exception as error:  # as text, because not every exception can be sent
             return str(error) if isinstance(error, InputError) else repr(error)
         return {name: (run / name).read_bytes() for name in FILES if (run / name).exists()}
-
-
-def _store(path: Path, files: dict[str, bytes]) -> None:
-    """The run is whole or absent, so one that exists is finished."""
-    with atomic_folder(path) as partial:
-        for name in files.keys() & FILES:
-            with atomic_write(partial / name) as file:
-                file.write(files[name])

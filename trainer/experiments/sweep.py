@@ -3,8 +3,7 @@
 import hashlib
 import json
 import re
-import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import partial
@@ -12,21 +11,22 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from dtamer.runtime.activities.defaults import new_agent, open_to_teach
+from dtamer.runtime.activities.defaults import Say, new_agent, open_to_teach
 from dtamer.runtime.activities.teach import Sitting, teach
 from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.control.events import Inbox
 from dtamer.runtime.encoders.encoder import VECTOR, Encoder
 from dtamer.runtime.errors import InputError, without_secrets
 from dtamer.runtime.feedback.simulated import Simulated, styles_of, way_of
+from dtamer.runtime.feedback.simulated.habits import split_name
 from dtamer.runtime.learners.plugin import import_learner
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.storage.runlog.format import LOG
-from dtamer.runtime.tasks.factory import is_factory, split
 from dtamer.runtime.tasks.interface import Task
 from dtamer.runtime.tasks.options import Options
 from dtamer.trainer.experiments.cluster import Job
 from dtamer.trainer.experiments.scoring import play_taught, score
+from dtamer.trainer.experiments.sources import checksum
 
 MAX_RUNS = 10_000
 
@@ -45,12 +45,14 @@ class Trial:
     minutes: float
     options: dict[str, Any] | None  # as they were typed
     variant: str  # the learner's version and settings, which a release may change
-    code: dict[str, str] = field(default_factory=dict)  # checksums of the user's own files
+    code: dict[str, str]  # checksums of the user's own files, by what they are for
 
     @property
     def name(self) -> str:
-        parts = self.learner, self.delay, self.trainer, f"seed{self.seed}"
-        return "_".join(re.sub(r"[^\w.]+", "-", part) for part in parts if part)
+        """Such as paper_gamma_coach_bias=-0.5_seed0."""
+        style, habits = split_name(self.trainer)
+        named = (re.sub(r"[^\w.]+", "-", x)[-60:] for x in (self.learner, self.delay, style) if x)
+        return "_".join([*named, *habits, f"seed{self.seed}"])
 
     def recipe(self) -> dict[str, Any]:
         recipe = without_secrets(asdict(self))
@@ -88,27 +90,54 @@ def plan(
 ) -> list[Trial]:
     """Every combination, once each has been found to be possible. No `trainers` means all.
 
-    A learner that is None is the default.
+    A learner that is None is the default. An interruption leaves the conditions level.
     """
-    trainers = trainers or list(styles_of(task))
+    trainers = list(dict.fromkeys(map(_one_spelling, trainers or styles_of(task))))
     if (count := len(learners) * len(delays) * len(trainers) * len(seeds)) > MAX_RUNS:
         raise InputError(f"that is {count:,} runs, and a sweep takes {MAX_RUNS:,}: split it")
     Sitting(minutes)
-    for trainer in trainers:
-        Simulated(Inbox(VirtualClock()), task, 0, trainer)
     typed, trials = (options or Options()).given() or None, []
-    for learner, delay in product(learners, delays):
-        way = teach_by or (None if learner else way_of(task))
+    for trainer, learner, delay in product(trainers, learners, delays):
+        Simulated(Inbox(VirtualClock()), task, 0, trainer)
+        way = teach_by or (None if learner else way_of(task, trainer))
         agent = new_agent(task, encoder, 0, learner, delay, way)
-        data, variant = agent.encoder.data if agent.encoder else b"", agent.describe_learner()
-        taught = task.name, agent.encoder_name, data, agent.settings["learner"], delay
-        code = _code(task.name, agent.settings["learner"])
-        trials += [
-            Trial(*taught, trainer, seed, minutes, typed, _variant(variant), code)
-            for seed, trainer in product(seeds, trainers)
-        ]
-    # In this order, an interruption leaves the conditions level.
-    return sorted(trials, key=lambda trial: (trial.seed, trainers.index(trial.trainer)))
+        learner, variant = agent.settings["learner"], _variant(agent.describe_learner())
+        own = {"task": task.name, f"learner {variant}": learner, "oracle": split_name(trainer)[0]}
+        code = {f"{what} {name}": checksum(name) for what, name in own.items()}
+        data = agent.encoder.data if agent.encoder else b""
+        taught = task.name, agent.encoder_name, data, learner
+        trials += [Trial(*taught, delay, trainer, n, minutes, typed, variant, code) for n in seeds]
+    return sorted(trials, key=lambda trial: trial.seed)
+
+
+def place(trials: Sequence[Trial], out: Path, say: Say) -> dict[Path, Trial]:
+    """Each by its run's folder, which is a new one if the learner has changed since the last.
+
+    Runs from before an edit are refused, as a report could not tell them from new ones.
+    """
+    variants, planned = {}, dict[Path, Trial]()
+    code = {what: summed for trial in trials for what, summed in trial.code.items()}
+    for path in sorted(log.parent for log in out.glob(f"[!.]*/{LOG}")):
+        with Run(path) as run:
+            variants[path] = run.settings["agent"] and _variant(run.settings["agent"])
+            for what, then in run.settings.get("code", {}).items():
+                if code.get(what, then) != then:
+                    raise InputError(
+                        f"{path} was made before its {what.split()[0]}'s file was edited, or one "
+                        "that it imports: choose another --out, or delete the runs from before that"
+                    )
+    for trial in trials:
+        if variants.get(path := out / trial.name, trial.variant) != trial.variant:
+            unfinished({path: trial})  # which refuses it if more than that has changed
+            path = out / f"{trial.name}_{trial.variant}"
+        if planned.setdefault(path, trial) != trial:
+            raise InputError(f"two runs would be called {path}: rename a learner or an oracle")
+    if others := [path for path in variants if path not in planned]:
+        say(
+            f"The folder also holds {len(others)} other runs, such as {others[0].name}. A report "
+            "shows them too, and keeps other learners, versions, settings and encoders apart."
+        )
+    return planned
 
 
 def unfinished(jobs: Mapping[Path, Job]) -> dict[Path, Job]:
@@ -116,6 +145,8 @@ def unfinished(jobs: Mapping[Path, Job]) -> dict[Path, Job]:
     for path in filter(Path.exists, jobs):
         with Run(path) as run:
             logged = run.settings.get("recipe") or {}
+            if run.version < 3 and run.settings["agent"] and (encoder := run.encoder()):
+                logged["encoder"] = encoder.sha256  # with any password taken out
         if other := [key for key, value in jobs[path].recipe().items() if logged.get(key) != value]:
             raise InputError(
                 f"{path} was made with other settings ({', '.join(other)}): "
@@ -124,44 +155,11 @@ def unfinished(jobs: Mapping[Path, Job]) -> dict[Path, Job]:
     return {path: job for path, job in jobs.items() if not path.exists()}
 
 
-def remarks(out: Path, planned: Mapping[Path, Trial]) -> Iterator[str]:
-    """On the runs in a sweep's folder that this command would not have made.
-
-    Those from before an edit are refused, as a report could not tell them from new ones.
-    """
-    changed = []
-    for path in filter(Path.exists, planned):
-        with Run(path) as run:
-            variant, code = _variant(run.described_agent()), run.settings.get("code", {})
-        if variant != planned[path].variant:
-            changed.append(path)
-        elif edited := [k for k, new in planned[path].code.items() if code.get(k, new) != new]:
-            raise InputError(
-                f"{path} was made before its {edited[0]}'s file was edited: "
-                "choose another --out, or delete the runs from before that"
-            )
-    if changed:
-        yield (
-            f"{len(changed)} of the finished runs, such as {changed[0].name}, had another version "
-            "or other settings of their learner. A report keeps them apart from new ones: to make "
-            "them all with today's, choose another --out."
-        )
-    if others := sorted({log.parent for log in out.glob(f"[!.]*/{LOG}")} - planned.keys()):
-        yield (
-            f"The folder also holds {len(others)} other runs, such as {others[0].name}. A report "
-            "shows them too, and keeps other learners, settings and encoders apart."
-        )
+def _one_spelling(trainer: str) -> str:
+    style, habits = split_name(trainer.removeprefix("simulated:"))
+    return ",".join([style or "novice", *sorted({"".join(each.split()) for each in habits})])
 
 
 def _variant(agent: Mapping[str, Any]) -> str:
-    return json.dumps([agent["learner_version"], agent["learner_settings"]], sort_keys=True)
-
-
-def _code(task: str, learner: str) -> dict[str, str]:
-    found = {}
-    for what, name in ("task", task), ("learner", learner):
-        module = sys.modules.get(name.rpartition(":")[0])
-        if file := split(name)[0] if is_factory(name) else getattr(module, "__file__", None):
-            with suppress(OSError):  # a module may be in an archive
-                found[what] = hashlib.sha256(Path(file).read_bytes()).hexdigest()
-    return found
+    settings = json.dumps(agent["learner_settings"], sort_keys=True).encode()
+    return f"v{agent['learner_version']}-{hashlib.sha256(settings).hexdigest()[:6]}"

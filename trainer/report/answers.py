@@ -1,32 +1,40 @@
-"""A study's answers, question by question."""
+"""A study's answers, question by question, and their tables."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import pandas as pd
+
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.study import markdown
-from dtamer.runtime.study.participants import FILE, Participant
-from dtamer.runtime.study.questions import Question, Questionnaire, Value
+from dtamer.runtime.study.markdown import plain
+from dtamer.runtime.study.participants import FILE
+from dtamer.runtime.study.questions import AFTER, BEFORE, EACH, Question, Questionnaire, Value
+from dtamer.trainer.report.ranking import Measurement, Ranking, rank
 from dtamer.trainer.report.records import Record, Role
-from dtamer.trainer.report.results import natural
-from dtamer.trainer.report.variants import distinctions
+from dtamer.trainer.report.results import distinctions, in_order
+from dtamer.trainer.report.tables import Tables, ranking_tables
+
+EVERYONE = "All participants"
 
 
 class Reply(NamedTuple):
-    participant: Participant
+    participant: str
+    condition: str
     order: int
     value: Value
     label: str  # its condition, with what set their learner apart from other people's
 
 
-@dataclass(frozen=True)
+@dataclass
 class Asked:
     questionnaire: str
     name: str
     when: str
     question: Question
-    replies: list[Reply] = field(default_factory=list, compare=False)
+    is_between: bool
+    replies: list[Reply] = field(default_factory=list)
 
     @property
     def kind(self) -> str:
@@ -34,16 +42,15 @@ class Asked:
 
     @property
     def title(self) -> str:
-        text = markdown.plain(self.question.text)
-        return f"{self.questionnaire} / {self.name}: {text}"
+        return f"{self.questionnaire} / {self.name}: {plain(self.question.text)}"
 
-    @property
-    def is_between(self) -> bool:
-        return all(len(reply.participant.conditions) == 1 for reply in self.replies)
+    def by_condition(self) -> dict[str, list[Reply]]:
+        labels = in_order({reply.label for reply in self.replies})
+        return {label: [x for x in self.replies if x.label == label] for label in labels}
 
-    def offers(self, value: object) -> bool:
-        options = self.question.options
-        return value is None or (value in options if options else type(value) is str)
+    def meaning(self, option: Value) -> str:
+        ends = dict[Value, str](zip(self.question.scale, self.question.ends, strict=False))
+        return f"{option} ({plain(ends[option])})" if option in ends else plain(str(option))
 
 
 def condition_at(order: int, conditions: Sequence[str]) -> str:
@@ -60,16 +67,66 @@ def read_answers(records: Sequence[Record]) -> list[Asked]:
         for record, words in distinctions(taught).items()
         if words
     }
-    for who in sorted(records[0].people, key=lambda each: natural(each.id)):
-        labels = [variants.get((who.id, name), name) for name in who.conditions]
-        theirs = {}
+    for pseudonym in in_order(people := dict(records[0].people)):
+        who, theirs = people[pseudonym], {}
+        labels = [variants.get((pseudonym, name), name) for name in who.conditions]
         for title, fields in who.protocol["questionnaires"].items():
             for name, question in (questionnaire := Questionnaire(**fields)).questions.items():
-                new = Asked(title, name, questionnaire.when, question)
+                new = Asked(title, name, questionnaire.when, question, len(labels) == 1)
                 theirs[title, name] = found.setdefault(repr(new), new)
         for title, name, order, value in who.answers:
-            if not (asked := theirs.get((title, name))) or not asked.offers(value):
+            if not (asked := theirs.get((title, name))) or not asked.question.offers(value):
                 raise InputError(f"{who.folder / FILE} has damaged answers: use another copy")
-            value = records[0].hide(str(value)) if value and asked.kind == "text" else value
-            asked.replies.append(Reply(who, order, value, condition_at(order, labels)))
+            value = records[0].hide(value, who.id) if value and asked.kind == "text" else value
+            condition, label = (condition_at(order, each) for each in (who.conditions, labels))
+            asked.replies.append(Reply(pseudonym, condition, order, value, label))
     return [asked for asked in found.values() if asked.replies]
+
+
+def rank_scales(questions: Sequence[Asked]) -> list[tuple[Asked, Ranking]]:
+    scales = [asked for asked in questions if asked.kind == "scale" and _measurements(asked)]
+    return list(zip(scales, rank((x.title, _measurements(x)) for x in scales), strict=True))
+
+
+def answer_tables(questions: Sequence[Asked], rankings: Sequence[Ranking]) -> Tables:
+    counts = [row for asked in questions if asked.kind != "text" for row in _counts(asked)]
+    texts = [
+        (asked.title, label, reply.participant, reply.value)
+        for asked in questions
+        for label, replies in asked.by_condition().items()
+        for reply in replies
+        if asked.kind == "text" and reply.value
+    ]
+    where = "Question", "Condition"
+    return ranking_tables(rankings, "answers-", "Question", "Answers") | {
+        "answers-counts": pd.DataFrame(counts, columns=[*where, "Answer", "Count", "Share (%)"]),
+        "answers-texts": pd.DataFrame(texts, columns=[*where, "Participant", "Answer"]),
+    }
+
+
+def _measurements(asked: Asked) -> list[Measurement]:
+    """Conditions are compared only on what was asked after just one of them."""
+    compared = asked.when == EACH or (asked.is_between and asked.when != BEFORE)
+    groups = asked.by_condition() if compared else {EVERYONE: asked.replies}
+    return [
+        Measurement(label, reply.participant, float(reply.value), reply.order)
+        for label, replies in groups.items()
+        for reply in replies
+        if reply.value is not None
+    ]
+
+
+def _counts(asked: Asked) -> Iterator[tuple[object, ...]]:
+    """A last choice, such as which was better, may turn on the order, so it is shown by that."""
+    split = asked.is_between or asked.when == EACH or (asked.when, asked.kind) == (AFTER, "choice")
+    groups = list(asked.by_condition().items()) if split else []
+    if asked.when != EACH and len(groups) != 1:
+        groups.insert(0, (EVERYONE, asked.replies))
+    for label, replies in groups:
+        counts = Counter(reply.value for reply in replies)
+        answered = len(replies) - counts[None]
+        for option in asked.question.options:
+            share = 100 * counts[option] / answered if answered else None
+            yield asked.title, label, asked.meaning(option), counts[option], share
+        if counts[None]:
+            yield asked.title, label, "No answer", counts[None], None

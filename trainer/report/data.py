@@ -10,8 +10,6 @@ from dtamer.trainer.report.results import natural
 
 Row = Sequence[object]
 
-FOLDER = "data"
-FILES = "steps.csv", "presses.csv", "games.csv", "answers.csv"
 WHOSE = "study", "participant", "condition", "order", "simulated"
 ANSWERS = "questionnaire", "question", "kind", "answer", "skipped"
 
@@ -19,7 +17,7 @@ ANSWERS = "questionnaire", "question", "kind", "answer", "skipped"
 def write_data(records: Sequence[Record], questions: Sequence[Asked], folder: Path) -> None:
     """The rows of `dtamer inspect --csv`, streamed from one run after another."""
     records = sorted(records, key=lambda r: (natural(r.participant), r.order, natural(r.path.name)))
-    sequences = {each.id: condition_at(0, each.conditions) for each in records[0].people}
+    sequences = {name: condition_at(0, each.conditions) for name, each in records[0].people}
     more = list(dict.fromkeys(name for record in records for name in record.columns))
 
     def rows(read: Callable[[Run], Iterable[Row]]) -> Iterator[Row]:
@@ -36,14 +34,11 @@ def write_data(records: Sequence[Record], questions: Sequence[Asked], folder: Pa
         ("games.csv", tables.GAMES, lambda run: _numbered(run.games())),
     ]:
         tables.write_csv(folder / name, [*WHOSE, "run", *columns], rows(read))
-    simulated = all(record.simulated for record in records)
+    study, simulated = records[0].study, all(record.simulated for record in records)
     answers = [
-        (
-            *(records[0].study, who.id, condition_at(order, who.conditions), order, simulated),
-            *(asked.questionnaire, asked.name, asked.kind, value, value is None),
-        )
+        (study, *whose, simulated, asked.questionnaire, asked.name, asked.kind, x, x is None)
         for asked in questions
-        for who, order, value, _ in asked.replies
+        for *whose, x, _ in asked.replies
     ]
     answers.sort(key=lambda row: (natural(row[1]), row[3]))
     tables.write_csv(folder / "answers.csv", [*WHOSE, *ANSWERS], answers)

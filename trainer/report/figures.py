@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from dtamer.trainer.report import drawing
+from dtamer.trainer.report.answers import Asked
 from dtamer.trainer.report.curves import scores
 from dtamer.trainer.report.drawing import NARROW, Picture, add_legend, height, wrap
 from dtamer.trainer.report.intervals import HIGH, LOW
@@ -27,7 +28,7 @@ MARKERS, DASHES = "os^Dv", ("-", "--", "-.", ":")
 BY_HAND = "#d55e00"
 MINUTES = "Minutes of training"
 GAMES = "A mark is a finished game."
-DOTS = "A dot is a run. Below the dots is their mean, with its 95% t interval."
+DOTS = "A dot is {}. Below the dots is their mean, with its 95% t interval{}."
 BAND = (
     "Lines are means over runs, during training. Bands are 95% t intervals for each moment by "
     "itself, cut off where they leave the plot."
@@ -35,10 +36,11 @@ BAND = (
 
 
 def score_figures(results: Results, standings: Sequence[Standing]) -> Iterator[Picture]:
+    caption = DOTS.format("a run", "")
     contests = [(each.ranking, each.measure) for each in standings if each.ranking]
     for index, (ranking, measure) in enumerate(contests):
-        draw = partial(draw_ranking, ranking, measure.capitalize(), None)
-        yield drawing.picture(numbered("ranking", index), ranking.title, DOTS, draw)
+        draw = partial(_ranking, ranking, measure.capitalize(), ())
+        yield drawing.picture(_numbered("ranking", index), ranking.title, caption, draw)
     own = [(f"{name}: {x:.1f}", x, BY_HAND) for name, x in results.mean_own_play().items()]
     quoted = [(f"{name}: {x:g} (quoted)", x, "0.4") for name, x in results.published.items()]
     draw = partial(_scores, results, results.conditions, own + quoted)
@@ -48,7 +50,7 @@ def score_figures(results: Results, standings: Sequence[Standing]) -> Iterator[P
         page = people[start : start + PANELS]
         title = f"Each participant ({start + 1} to {start + len(page)} of {len(people)})"
         draw = partial(_participants, results, page)
-        yield drawing.picture(numbered("participants", index), title, GAMES, draw)
+        yield drawing.picture(_numbered("participants", index), title, GAMES, draw)
     delays = {(run.method, run.delay[:1]) for run in results.records}
     both = {method for method, _ in delays if {(method, "U"), (method, "G")} <= delays}
     compared = [x for x in results.taught if x.records[0].delay and x.records[0].method in both]
@@ -60,13 +62,19 @@ def score_figures(results: Results, standings: Sequence[Standing]) -> Iterator[P
         yield drawing.picture("presses", "Press rate and share of praise", BAND, draw)
 
 
-def numbered(name: str, index: int) -> str:
+def scale_figures(scales: Sequence[tuple[Asked, Ranking]]) -> Iterator[Picture]:
+    caption = DOTS.format("an answer", ", cut off past the ends of the scale")
+    for index, (asked, ranking) in enumerate(scales):
+        ends = asked.question.scale
+        draw = partial(_ranking, ranking, " to ".join(map(asked.meaning, ends)), ends)
+        yield drawing.picture(_numbered("scale", index), asked.title, caption, draw)
+
+
+def _numbered(name: str, index: int) -> str:
     return f"{name}-{index + 1}" if index else name
 
 
-def draw_ranking(
-    ranking: Ranking, measure: str, scale: tuple[float, float] | None, inches: float
-) -> Figure:
+def _ranking(ranking: Ranking, measure: str, scale: Sequence[int], inches: float) -> Figure:
     """A row for each condition, under its name. The y axis is in inches, downwards."""
     figure, y = Figure(), 0.0
     axes = figure.subplots()

@@ -2,17 +2,16 @@
 
 import math
 import os
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from enum import Enum, auto
+from collections.abc import Callable, Sequence
+from enum import IntEnum
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from dtamer.runtime.errors import InputError
+from dtamer.runtime.feedback.simulated.habits import split_name
 from dtamer.runtime.learners import episodic
-from dtamer.runtime.learners.credit import Floats, parse_delay
+from dtamer.runtime.learners.credit import parse_delay
 from dtamer.runtime.storage.legacy import kernel, learners
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.storage.runlog.format import LOG, MAX_MINUTES
@@ -32,43 +31,56 @@ DEFAULT_DELAYS: dict[object, str] = {
 OUTSIDE_A_STUDY = "Outside a study"
 
 
-class Role(Enum):
-    TAUGHT = auto()
-    PLAYED = auto()
-    BASELINE = auto()
+class Role(IntEnum):
+    TAUGHT, PLAYED, BASELINE = range(3)
 
 
-@dataclass(frozen=True, eq=False)
 class Record:
-    path: Path
-    task: str
-    role: Role
-    minutes: float
-    games: Floats  # a row (minute, score) for each finished game
-    presses: Floats  # a row (minute, value) for each that was not undone
-    steps: float  # taken in the task; NaN if a baseline was killed before it logged them
-    method: str = ""  # the learner, or those that it had in turn, or the baseline's label
-    delay: str = ""
-    encoder: str = ""  # the start of its hash, as a file may be copied under any name
-    encoder_name: str = ""
-    setup: tuple[str, ...] = ()  # what it observed, its actions and its pace, each in words
-    study: str = ""  # a name that no other in the report has
-    people: Sequence[Participant] = ()  # all in that study, with pseudonyms as their IDs
-    condition: str = ""  # the study's name for it
-    order: int = 1  # of that condition among the participant's, or 0 for games by hand
-    participant: str = ""
-    trainer: str = ""  # the simulated one's name
-    simulated: bool = False
-    days: tuple[str, ...] = ()  # on which it was run, in UTC
-    version: int = 1  # of its last learner
-    settings: dict[str, Any] = field(default_factory=dict)  # of that learner
-    began_from: str = ""  # the name of the agent, taught before, that it began with
-    unpressed: bool = False  # it has an agent, and no press
-    cut: int = 0  # games by hand that the step limit cut, and that are not among the finished
-    columns: tuple[str, ...] = ()  # of its table of steps, past the usual ones
-    identity: str = ""  # the same for its copies
-    is_replay: bool = False
-    hide: Callable[[str], str] = str  # takes the participants' IDs out of a text
+    """One run. `games` and `presses` have a row of the minute and the score or value for each."""
+
+    people: Sequence[tuple[str, Participant]] = ()  # all in its study, by pseudonym, and copies
+    hide: Callable[..., str] = str  # takes the participants' IDs out of a text
+
+    def __init__(self, run: Run, encoders: dict[str, str]) -> None:
+        """`encoders` keeps the checksum of each that was met, by the one that its run logged."""
+        settings, agent, sittings = run.settings, run.settings["agent"] or {}, run.sittings()
+        study, baseline = settings.get("study") or {}, settings.get("baseline")
+        self.path, self.minutes, self.task = run.path, run.seconds / 60, _task(run)
+        self.identity, self.is_replay = run.identity, "replay_of" in settings
+        self.role = Role.BASELINE if baseline else Role.TAUGHT if agent else Role.PLAYED
+        self.days = [str(each["date"])[:10] for each in (settings, *sittings) if "date" in each]
+        self.setup, self.columns = _setup(run), more_columns(run)
+
+        games = [game for game in run.games() if math.isfinite(game.score)]
+        finished = [game for game in games if not (game.cut and self.role == Role.PLAYED)]
+        self.games = np.reshape([(game.t / 60, game.score) for game in finished], (-1, 2))
+        self.cut = len(games) - len(finished)  # games by hand that the step limit ended
+        presses = [(press.t / 60, press.value) for press in run.presses() if not press.undone]
+        self.presses, self.unpressed = np.reshape(presses, (-1, 2)), bool(agent and not presses)
+        logged = (float(each["steps"]) for each in sittings if "steps" in each)
+        self.steps = next(logged, math.nan) if baseline else run.end.steps
+
+        self.method = str(baseline["label"]) if baseline else " then ".join(run.learners())
+        self.version = agent.get("learner_version", 1)
+        self.settings = dict(agent.get("learner_settings", {}))
+        usual = DEFAULT_DELAYS.get((self.method, self.version)) or DEFAULT_DELAYS.get(self.method)
+        self.delay = _delay(agent.get("delay") or usual)
+        # That checksum differs from the logged one if an earlier release kept a password in it.
+        if (checksum := agent.get("encoder_sha256")) and checksum not in encoders:
+            encoders[checksum] = encoder.sha256 if (encoder := run.encoder()) else checksum
+        self.encoder, self.encoder_name = encoders.get(checksum or "", "")[:6], agent.get("encoder")
+        shown = [f"demonstrations {name}" for name in settings.get("demos", ())]
+        self.began_from = " and ".join(filter(None, [str(settings.get("from", "")), *shown]))
+
+        sources = {str(name) for each in sittings for name in each.get("feedback", ())}
+        trainers = [split_name(x[10:]) for x in sorted(sources) if x.split(":")[0] == "simulated"]
+        self.trainer = " and ".join(dict.fromkeys(name or "novice" for name, _ in trainers))
+        self.habits = sorted({habit for _, habits in trainers for habit in habits})
+        self.simulated = bool(trainers)
+        stand_in = f"{self.trainer}, seed {agent['seed']}" if agent and trainers else None
+        self.participant = str(study.get("participant", stand_in or OUTSIDE_A_STUDY))
+        self.study, self.condition = str(study.get("name", "")), str(study.get("condition", ""))
+        self.order = int(study.get("order", bool(agent)))
 
     @property
     def name(self) -> str:
@@ -78,13 +90,18 @@ class Record:
 def read_records(paths: Sequence[Path]) -> tuple[list[Record], list[str]]:
     """The runs in or under these paths, and a note on each that was left out."""
     found: dict[Path, Path] = {}
-    people: set[Path] = set()
-    sums: dict[str, str] = {}
+    runs, notes, people, encoders = [], [], set[Path](), dict[str, str]()
     for folder in (folder for path in paths for folder in _find(path, people)):
         found.setdefault(folder.resolve(), folder)
         if len(found) > MAX_RUNS:
             raise InputError(f"a report takes {MAX_RUNS:,} runs: give it fewer")
-    runs, notes = studies.gather([_read(path, sums) for path in found.values()], people), []
+    for folder in found.values():
+        with Run(folder) as log, log.reading():
+            log.check_sums()
+            if log.seconds / 60 > MAX_MINUTES + 1:
+                raise InputError(f"{folder} is longer than a run can be: leave it out")
+            runs.append(Record(log, encoders))
+    studies.gather(runs, people)
     longest = {run.identity: run for run in sorted(runs[::-1], key=lambda run: run.minutes)}
     for run in runs:
         if run.is_replay:
@@ -97,10 +114,6 @@ def read_records(paths: Sequence[Path]) -> tuple[list[Record], list[str]]:
     return records, notes
 
 
-def people_in(records: Iterable[Record]) -> list[Participant]:
-    return [each for people in {r.study: r.people for r in records}.values() for each in people]
-
-
 def _find(path: Path, people: set[Path]) -> list[Path]:
     """Each run. The folders of the participants met on the way are added to `people`."""
     top, runs = path, []
@@ -109,8 +122,9 @@ def _find(path: Path, people: set[Path]) -> list[Path]:
     if path.is_file():
         real = results_folder(path, rehearsal=False)
         top = real if any(real.glob("[!.]*/")) else results_folder(path, rehearsal=True)
-    for folder, subfolders, names in os.walk(top):
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+    for folder, inner, names in os.walk(top):
+        own = "demonstrations" if LOG in names else None  # which are part of that run
+        inner[:] = sorted(name for name in inner if not name.startswith(".") and name != own)
         if FILE in names:
             people.add(Path(folder).resolve())
         if LOG in names:
@@ -120,79 +134,11 @@ def _find(path: Path, people: set[Path]) -> list[Path]:
     return runs
 
 
-def _read(path: Path, sums: dict[str, str]) -> Record:
-    with Run(path) as run, run.reading():
-        run.check_sums()
-        if run.seconds / 60 > MAX_MINUTES + 1:
-            raise InputError(f"{path} is longer than a run can be: leave it out")
-        record, baseline = _as_played(run), run.settings.get("baseline")
-        if baseline:
-            steps = next((float(x["steps"]) for x in run.sittings() if "steps" in x), math.nan)
-            return replace(record, role=Role.BASELINE, steps=steps, method=str(baseline["label"]))
-        if not (agent := run.settings["agent"]):
-            cut = [game.t / 60 for game in run.games() if game.cut]
-            finished = record.games[~np.isin(record.games[:, 0], cut)]
-            return replace(record, games=finished, cut=len(cut))
-        method, version = " then ".join(run.learners()), agent["learner_version"]
-        usual = DEFAULT_DELAYS.get((method, version)) or DEFAULT_DELAYS.get(method)
-        return replace(
-            record,
-            role=Role.TAUGHT,
-            method=method,
-            version=version,
-            settings=dict(agent["learner_settings"]),
-            delay=_delay(agent["delay"] or usual),
-            encoder=_encoder(run, sums),
-            encoder_name=agent["encoder"],
-            began_from=str(run.settings.get("from", "")),
-            unpressed=not len(record.presses),
-        )
-
-
-def _as_played(run: Run) -> Record:
-    """What every run has, with an agent or not."""
-    settings, sittings = run.settings, run.sittings()
-    agent, study = settings["agent"], settings.get("study") or {}
-    games = [(game.t / 60, game.score) for game in run.games() if math.isfinite(game.score)]
-    presses = [(press.t / 60, press.value) for press in run.presses() if not press.undone]
-    sources = [str(name) for sitting in sittings for name in sitting.get("feedback", ())]
-    trainers = sorted({name for name in sources if name.partition(":")[0] == "simulated"})
-    trainer = " and ".join(name.partition(":")[2] or "novice" for name in trainers)
-    stand_in = f"{trainer}, seed {agent['seed']}" if agent and trainer else OUTSIDE_A_STUDY
-    return Record(
-        run.path,
-        _task(settings),
-        Role.PLAYED,
-        run.seconds / 60,
-        np.reshape(games, (-1, 2)),
-        np.reshape(presses, (-1, 2)),
-        run.end.steps,
-        setup=_setup(run),
-        study=str(study.get("name", "")),
-        condition=str(study.get("condition", "")),
-        order=int(study.get("order", bool(agent))),
-        participant=str(study.get("participant", stand_in)),
-        trainer=trainer,
-        simulated=bool(trainer),
-        days=tuple(str(each["date"])[:10] for each in (settings, *sittings) if "date" in each),
-        columns=tuple(more_columns(run)),
-        identity=run.identity,
-        is_replay="replay_of" in settings,
-    )
-
-
-def _encoder(run: Run, sums: dict[str, str]) -> str:
-    """The start of its checksum, once any password that an earlier release kept is taken out."""
-    if (logged := run.settings["agent"]["encoder_sha256"]) not in sums:
-        sums[logged] = encoder.sha256[:6] if (encoder := run.encoder()) else ""
-    return sums[logged]
-
-
-def _task(settings: dict[str, Any]) -> str:
+def _task(run: Run) -> str:
     """Other arguments make another task, whose scores are not to be set beside the usual one's."""
-    arguments = settings["options"].get("env_args", {})
+    name, arguments = run.settings["task"], run.settings["options"].get("env_args", {})
     listed = ", ".join(f"{key}={value}" for key, value in sorted(arguments.items()))
-    return f"{settings['task']} ({listed})" if listed else settings["task"]
+    return f"{name} ({listed})" if listed else name
 
 
 def _setup(run: Run) -> tuple[str, ...]:

@@ -70,10 +70,11 @@ def _standing(title: str, conditions: Sequence[Condition], length: float) -> Sta
             measurements.append(Measurement(label, str(subject), values[run], order))
     measure = f"score {'with learning off' if off else 'in training'} at minute {minute:.3g}"
     rankings = rank([(f"{title}: {measure}", measurements)])
+    head_start = [run for run in runs if run.began_from]
     for what, named in [
         ("Cut short, and so not ranked", [run for run in runs if run not in whole]),
         ("Not ranked, with no finished game", [run for run in whole if math.isnan(values[run])]),
-        ("Begun from a taught agent, and so kept apart", [run for run in runs if run.began_from]),
+        ("Begun from demonstrations or a taught agent, and so kept apart", head_start),
         ("Given no presses, and so kept apart", [run for run in runs if run.unpressed]),
     ]:
         if named:

@@ -5,40 +5,53 @@ A participant goes by the name of their folder there, in which their record is t
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from itertools import chain, count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-from dtamer.runtime.study.participants import FILE, Participant, read_participant
+from dtamer.runtime.study.participants import FILE, read_participant
 
 if TYPE_CHECKING:
     from dtamer.trainer.report.records import Record
 
 USUAL_NAME, HIDDEN = "study", "[ID]"
+IN_A_WORD = "[0-9a-zß-öø-ԯ]"  # of the scripts that part their words
 K = TypeVar("K")
 
 
-def gather(runs: Sequence["Record"], folders: set[Path]) -> list["Record"]:
-    """The runs, with their studies and pseudonyms. `folders` may hold more participants."""
+def gather(runs: Sequence["Record"], folders: set[Path]) -> None:
+    """Give the runs their studies and pseudonyms. `folders` may hold more participants."""
     homes = _homes([run for run in runs if run.study and not run.is_replay])
     original = {_home(run): home for run, home in homes.items()}
     folders = folders | {run.path.resolve().parent for run in homes}
     found = [read_participant(f) for f in folders if f.parent in original and (f / FILE).is_file()]
-    found.sort(key=lambda each: (len(each.done), each.folder))  # of copies, the last is kept
-    hide = _hider({each.id for each in found} | {run.participant for run in runs if run.study})
+    found.sort(key=lambda each: (len(each.done), each.folder))  # of copies, the last counts
+    ids = {each.id for each in found} | {run.participant for run in runs if run.study}
+    for run in runs:
+        run.hide = partial(hide, ids)
     names = _distinct({home: run.study for run, home in homes.items()})
-    changes: dict[Record, dict[str, Any]] = defaultdict(dict)
-    for home, name in _numbered({home: hide(name) for home, name in names.items()}).items():
+    for home, name in _numbered({home: hide(ids, name) for home, name in names.items()}).items():
         members = [each for each in found if original[each.folder.parent] == home]
         own = [run for run in homes if homes[run] == home]
-        alias = _pseudonyms(members, own)
-        people = list({each.id: replace(each, id=alias[each.id]) for each in members}.values())
+        # If a moved folder's number was given to another, that one has the plain name.
+        plain = {each.id: each.pseudonym for each in members if each.folder.name == each.pseudonym}
+        unknown = {run.participant: "participant-unknown" for run in own}
+        alias = _numbered(plain | unknown | {each.id: each.pseudonym for each in members})
+        people = [(alias[each.id], each) for each in members]
         for run in own:
-            changes[run] = {"study": name, "people": people, "participant": alias[run.participant]}
-    return [replace(run, hide=hide, **changes[run]) for run in runs]
+            run.study, run.people, run.participant = name, people, alias[run.participant]
+
+
+def hide(ids: Collection[str], text: str, author: str = "") -> str:
+    """Another's ID that is as short as A or 25 is more likely a word or a number, and stays."""
+    folded = text.lower()
+    named = (id for id in ids if id.lower() in folded)
+    telling = [id for id in named if id == author or not re.fullmatch(r"[A-Za-z]|\d\d?", id)]
+    either = "|".join(map(re.escape, sorted(telling, key=len, reverse=True))) or "(?!)"
+    whole = rf"(?i)(?<!{IN_A_WORD})(?!(?<=participant-)\d{{3}}\b)(?:{either})(?!{IN_A_WORD})"
+    return re.sub(whole, HIDDEN, text)  # but for the number in a pseudonym
 
 
 def _homes(runs: Sequence["Record"]) -> dict["Record", Path]:
@@ -56,20 +69,6 @@ def _home(run: "Record") -> Path:
     folder = run.path.resolve().parent
     is_participants = (folder / FILE).is_file() or folder.name.startswith("participant-")
     return folder.parent if is_participants else folder / run.study
-
-
-def _pseudonyms(people: Sequence[Participant], runs: Sequence["Record"]) -> dict[str, str]:
-    """By ID. If a moved folder's number was given to another, that one has the plain name."""
-    in_place = {x.id: x.folder.name for x in people if x.folder.name == x.pseudonym}
-    unknown = {run.participant: "participant-unknown" for run in runs}
-    return _numbered(in_place | unknown | {each.id: each.pseudonym for each in people})
-
-
-def _hider(ids: Collection[str]) -> Callable[[str], str]:
-    """An ID as short as A or 25 names no one, and in a text is more likely a word or a number."""
-    telling = (id for id in ids if len(id.encode(errors="replace")) > (4 if id.isdigit() else 2))
-    either = "|".join(map(re.escape, sorted(telling, key=len, reverse=True))) or "(?!)"
-    return partial(re.compile(f"(?i)(?<![a-z0-9])(?:{either})(?![a-z0-9])").sub, HIDDEN)
 
 
 def _distinct(names: Mapping[Path, str]) -> dict[Path, str]:

@@ -1,9 +1,7 @@
-"""The tables of scores, as their CSVs hold them and as the page lays them out."""
+"""The tables of scores, by the names of their files. page.html has their titles and captions."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from itertools import product
 from statistics import fmean
 from typing import Any
@@ -16,7 +14,8 @@ from dtamer.trainer.report.ranking import Ranking
 from dtamer.trainer.report.records import Record
 from dtamer.trainer.report.results import EXPERT, Results
 
-P_VALUES = "p", "p (Holm)"
+Tables = dict[str, pd.DataFrame]  # some may be empty
+
 TRAINER = "Simulated trainer"
 # What is to be passed, and the columns of its score and of the minutes that it took.
 MARKS = [
@@ -25,76 +24,35 @@ MARKS = [
 ]
 
 
-@dataclass(frozen=True, eq=False)
-class Table:
-    name: str  # of its file
-    title: str
-    caption: str
-    frame: pd.DataFrame
-    headings: Sequence[str] = ()  # one or two columns, shown above the rows that share them
-    folded: bool = False
-
-    @cached_property
-    def rows(self) -> list[dict[str, object]]:
-        """Rounded, and with None where there is no figure."""
-        return [
-            {column: _rounded(cell, column) for column, cell in row.items()}
-            for row in self.frame.to_dict("records")
-        ]
+def rows(table: pd.DataFrame) -> list[dict[str, object]]:
+    """Rounded, and with None where there is no figure."""
+    return [{key: _rounded(x, key) for key, x in row.items()} for row in table.to_dict("records")]
 
 
-def ranking_tables(rankings: Sequence[Ranking], prefix: str, title: str, unit: str) -> list[Table]:
+def ranking_tables(rankings: Sequence[Ranking], prefix: str, title: str, unit: str) -> Tables:
     """`title` and `unit` name the columns for each ranking's title, and for a count of values."""
     names = {"Runs": unit, "Runs against": f"{unit} against"}
     ranks = _stack({each.title: each.ranks.reset_index() for each in rankings}, title)
     differences = _stack({each.title: each.differences for each in rankings}, title)
-    return [
-        Table(
-            f"{prefix}ranking",
-            "Ranking",
-            "By the mean. Ranks alone do not say that two conditions differ.",
-            ranks.rename(columns=names),
-            [title],
-        ),
-        Table(
-            f"{prefix}differences",
-            "Differences",
-            "Each condition, less each that ranks below it. A difference is clear if its p, "
-            "adjusted for the number of differences by Holm's method, is below 0.05.",
-            differences.rename(columns=names),
-            [title, "Condition"],
-        ),
-    ]
+    tables = {f"{prefix}ranking": ranks, f"{prefix}differences": differences}
+    return {name: table.rename(columns=names) for name, table in tables.items()}
 
 
-def score_tables(results: Results, learning_off: Mapping[Record, float]) -> Iterator[Table]:
-    """Some may be empty."""
+def score_tables(results: Results, learning_off: Mapping[Record, float]) -> Tables:
     records = [run for condition in results.conditions for run in condition.records]
     runs = pd.DataFrame(_run(results, run, learning_off.get(run)) for run in records)
-    if records:
-        unlisted = {"Steps": [x.steps for x in records], TRAINER: [x.trainer for x in records]}
-        yield from _summaries(runs.assign(**unlisted))
-    yield Table(
-        "passing",
-        "Minutes to pass the trainer and the expert",
-        "When a score in training is first above the mark, whether or not it stays there. The "
-        "median is of the runs that passed. Only a trainer who also played by hand can be passed.",
-        pd.DataFrame(_passing(results, runs)),
-        ["Condition"],
-    )
-    play = pd.DataFrame(_play(who, own) for (who, _), own in results.players.items())
-    caption = "A game that the step limit cut is not among the finished ones, or in their mean."
-    yield Table("play", "Games played by hand", caption, play)
-    yield Table("runs", "Each run", "", runs, ["Condition", "Participant"], folded=True)
-    curves = _stack({each.label: _points(each.score) for each in results.conditions}, "Condition")
-    yield Table("scores", "The score curves", "", curves, ["Condition"], folded=True)
     presses = {
         (each.label, measure): _points(curve)
         for each in results.taught
         for measure, curve in [("Presses a minute", each.press_rate), ("Praise (%)", each.praise)]
     }
-    headings = "Condition", "Measure"
-    yield Table("presses", "The press curves", "", _stack(presses, *headings), headings, True)
+    return (_summaries(runs, records) if records else {}) | {
+        "passing": pd.DataFrame(_passing(results, runs)),
+        "play": pd.DataFrame(_play(who, own) for who, own in results.players.items()),
+        "runs": runs,
+        "scores": _stack({x.label: _points(x.score) for x in results.conditions}, "Condition"),
+        "presses": _stack(presses, "Condition", "Measure"),
+    }
 
 
 def _run(results: Results, record: Record, learning_off: float | None) -> dict[str, object]:
@@ -121,20 +79,16 @@ def _play(who: str, runs: Sequence[Record]) -> dict[str, object]:
     return {"Participant": who, "Games": len(games), **summary, "Cut": sum(x.cut for x in runs)}
 
 
-def _summaries(runs: pd.DataFrame) -> Iterator[Table]:
-    groups, conditions = runs.groupby("Condition", sort=False), _last_scores(runs, "Condition")
+def _summaries(runs: pd.DataFrame, records: Sequence[Record]) -> Tables:
+    more = {"Steps": [run.steps for run in records], TRAINER: [run.trainer for run in records]}
+    groups = runs.assign(**more).groupby("Condition", sort=False)
+    conditions = _last_scores(runs, "Condition")
     conditions.insert(1, "Mean minutes", groups["Minutes"].mean())
     conditions.insert(2, "Mean steps", groups["Steps"].agg(fmean).round().astype("Int64"))
     conditions[["Worst", "Best"]] = groups["Last score"].agg(["min", "max"])
-    caption = "Each run's last, exploring included, however long it was taught. It is no ranking."
-    yield Table("conditions", "Score at the end of training", caption, conditions.reset_index())
-    trainers = {
-        label: _last_scores(own, TRAINER).sort_index().reset_index()
-        for label, own in groups
-        if own[TRAINER].nunique() > 1
-    }
-    title = "Score at the end of training, by simulated trainer"
-    yield Table("trainers", title, "", _stack(trainers, "Condition"), ["Condition"])
+    mixed = ((name, own) for name, own in groups if own[TRAINER].nunique() > 1)
+    trainers = {name: _last_scores(own, TRAINER).sort_index().reset_index() for name, own in mixed}
+    return {"conditions": conditions.reset_index(), "trainers": _stack(trainers, "Condition")}
 
 
 def _last_scores(runs: pd.DataFrame, by: str) -> pd.DataFrame:
@@ -176,6 +130,6 @@ def _rounded(cell: object, column: str) -> object:
         return None
     if not isinstance(cell, float):
         return cell
-    if column in P_VALUES:
+    if column in ("p", "p (Holm)"):
         return float(f"{cell:.3g}")
     return round(cell, 2) if abs(cell) >= 0.1 else float(f"{round(cell, 9):.2g}") + 0.0  # never -0

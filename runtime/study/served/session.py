@@ -3,16 +3,17 @@
 import asyncio
 import math
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
+from statistics import median_high
 from time import perf_counter
 
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.feedback.web.stream import Stream
-from dtamer.runtime.storage.runlog.reader import Press
 from dtamer.runtime.study import parts
 from dtamer.runtime.study.enrolment import withdraw
 from dtamer.runtime.study.participants import Participant
-from dtamer.runtime.study.parts import Part, agreed, finish, job_of, next_part, parts_ahead
+from dtamer.runtime.study.parts import Part
 from dtamer.runtime.study.protocol import Protocol
 from dtamer.runtime.study.questions import Value
 from dtamer.runtime.study.served import limits
@@ -37,7 +38,7 @@ class Session:
         self.error = ""  # the last, for the researcher: it may name the condition
         self.process: Process | None = None
         self.stream: Stream | None = None
-        self._presses: list[Press] | None = None
+        self._tally: dict[str, float] = {}
         self._say, self._lock = say, asyncio.Lock()  # which is for their folder
         self._supervisor: asyncio.Task[None] | None = None
         self._crashes, self._over = 0, False
@@ -48,7 +49,7 @@ class Session:
 
     @property
     def ahead(self) -> list[Part]:
-        return [] if self._over else parts_ahead(self.protocol, self.participant)
+        return [] if self._over else parts.parts_ahead(self.protocol, self.participant)
 
     @property
     def part(self) -> Part | None:
@@ -90,12 +91,13 @@ class Session:
         own = "" if self.protocol.redirect else self.participant.code
         return self.protocol.completion_code or own or ""
 
-    async def presses(self) -> list[Press]:
-        """Of their teachings, and of a practice while it lasts."""
+    async def tally(self) -> dict[str, float]:
+        """The presses of their teachings, and of a practice while it lasts, in a few numbers."""
         async with self._lock:
-            if self.process or self._presses is None:
-                self._presses = await asyncio.to_thread(self.participant.presses)
-            return self._presses
+            if self.process or not self._tally:
+                with suppress(InputError):
+                    self._tally = await asyncio.to_thread(_tally, self.participant)
+            return self._tally
 
     def note(self, moved: bool = False) -> None:
         self.seen_at = perf_counter()
@@ -113,18 +115,20 @@ class Session:
         """With what their runs hold, unless one is being written."""
         async with self._lock:
             if self.process is None and self.ahead:
-                await asyncio.to_thread(next_part, self.protocol, self.participant)
+                await asyncio.to_thread(parts.next_part, self.protocol, self.participant)
 
     async def finish(self, part: Part, answers: Mapping[str, Value]) -> None:
         async with self._lock:
             if self.part == part and self.dealt:  # else it was sent twice
-                await asyncio.to_thread(finish, self.protocol, self.participant, part, answers)
+                await asyncio.to_thread(
+                    parts.finish, self.protocol, self.participant, part, answers
+                )
                 self._tell_if_finished()
 
     async def move(self, browser: str | None, code: str = "") -> None:
         """Let that browser, in which they have just agreed, go on in place of the last. Or none."""
         async with self._lock:
-            moved = agreed(self.protocol, self.participant) if browser else self.participant
+            moved = parts.agreed(self.protocol, self.participant) if browser else self.participant
             moved = replace(moved, browser=browser, code=moved.code or code)
             if moved.folder.exists():
                 await asyncio.to_thread(moved.save)
@@ -135,7 +139,7 @@ class Session:
         """Join a page to this part's process, which is started if need be."""
         self._disconnect(ELSEWHERE)
         if self.process is None:
-            self.process = Process(job_of(self.protocol, self.participant, part))
+            self.process = Process(parts.job_of(self.protocol, self.participant, part))
             self._supervisor = asyncio.create_task(self._supervise(self.process, part))
         self.stream, self.started = stream, part.name
         stream.join(self.process)
@@ -165,7 +169,7 @@ class Session:
             error = await process.follow()
             async with self._lock:
                 if not self._over:
-                    await asyncio.to_thread(next_part, self.protocol, self.participant)
+                    await asyncio.to_thread(parts.next_part, self.protocol, self.participant)
         except Exception as raised:  # whatever it is, it is this participant's alone
             error = error or raised
         ending = "" if self.part == part else NEXT
@@ -180,7 +184,7 @@ class Session:
             self._crashes = 0
             self._tell_if_finished()
         async with self._lock:
-            self.process = self._presses = None
+            self.process, self._tally = None, {}
         self.moved_at = max(self.moved_at, process.moved_at)
         self._disconnect(ending)
 
@@ -193,3 +197,12 @@ class Session:
     def _tell_if_finished(self) -> None:
         if self.participant.finished and not self._over:
             self.say("has finished")
+
+
+def _tally(participant: Participant) -> dict[str, float]:
+    presses = [press for _, run in participant.teachings() for press in run.presses()]
+    praised = [press.value > 0 for press in presses if not press.undone]
+    tally: dict[str, float] = {"good": sum(praised), "bad": praised.count(False)}
+    if latencies := [press.latency for press in presses if press.latency is not None]:
+        tally |= {"median": median_high(latencies), "worst": max(latencies)}
+    return tally

@@ -10,7 +10,7 @@ from stable_baselines3.common.type_aliases import ReplayBufferSamples
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.tasks import open_task
 from dtamer.trainer.experiments import baseline, scoring
-from dtamer.trainer.experiments.double_dqn import DoubleDQN
+from dtamer.trainer.experiments.baseline import DoubleDQN
 from dtamer.trainer.experiments.taskenv import TaskEnv
 
 CATCH = "--env", "dtamer/Catch-v0", "--out", "run"

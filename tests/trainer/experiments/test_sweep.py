@@ -166,7 +166,7 @@ def test_a_mistake_is_refused_before_any_run(options, cause, refused):
 
 def test_a_kept_sweep_is_finished_unless_the_settings_differ(kept, dtamer, refused):
     same = *SWEEP[:3], "--encoder", ROOT / "tests/formats/encoder-v1.onnx", "--learner", "paper"
-    same += "--seeds", 1, "--out", kept("sweep-v1")
+    same += "--seeds", 1, "--out", kept("sweep-v3")
     assert "1 runs of 0.05 min, 1 finished already" in dtamer(*same, "--minutes", 0.05)
     assert "other settings (minutes)" in refused(*same, "--minutes", 0.1)
 
@@ -182,12 +182,11 @@ def test_a_kept_sweep_goes_on_and_its_earlier_runs_stay_apart(
     assert "other settings (encoder)" in refused(*sweep, "--learner", "paper")
     sweep += "--encoder", ROOT / "tests/formats/encoder-v1.onnx"
     said = dtamer(*sweep, "--learner", "paper")
-    assert "1 of the finished runs, such as paper_novice_seed0, had another" in said
-    assert "also holds" not in said
-    said = dtamer(*sweep)
-    assert "holds 2 other runs, such as paper_novice_seed0" in said and "had another" not in said
+    assert "holds 1 other runs, such as paper_novice_seed0." in said and "0 finished" in said
+    assert "2 finished already" in dtamer(*sweep, "--learner", "paper")
+    assert "holds 3 other runs, such as paper_novice_seed0" in dtamer(*sweep)
     conditions = Results(read_records([out])[0]).conditions
-    assert [len(each.records) for each in conditions] == [2, 1, 1]
+    assert [len(each.records) for each in conditions] == [2, 2, 1]
     assert "feature_scale 0.5, replay_presses 2" in conditions[1].label
     assert "feature_scale 1.0, replay_presses 8" in conditions[2].label
     assert before == {path: path.read_bytes() for path in before}
@@ -229,19 +228,58 @@ def test_a_sweep_takes_axes_a_state_and_the_tasks_own_trainer(dtamer, refused, i
     assert "other settings (options)" in refused(*same, "--rate", 3)
 
 
-def test_runs_from_before_an_edit_are_not_taken_for_finished(dtamer, refused, in_this_process):
-    shutil.copy(ROOT / "tests/contract/zoo.py", "task.py")
-    Path("edited_learner.py").write_text(
-        "class Still:\n"
-        "    def __init__(self, setup): self.count = setup.actions\n"
-        "    def act(self, *_): return 0, [0] * self.count\n"
-        "    feedback = restore = state = lambda *_: {}\n"
-    )
+STILL = """
+import numpy
+class Still:
+    def __init__(self, setup): self.count = setup.actions
+    def act(self, *_):
+        from helpers.choice import FIRST
+        return FIRST, [0] * self.count
+    feedback = restore = state = lambda *_: {}
+"""
+
+
+def test_runs_from_before_an_edit_are_not_taken_for_finished(
+    dtamer, refused, in_this_process, monkeypatch
+):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    Path("helpers").mkdir()
+    files = {
+        "task.py": ("task", (ROOT / "tests/contract/zoo.py").read_text() + "import zoo_rules\n"),
+        "zoo_rules.py": ("task", ""),
+        "edited_learner.py": ("learner", STILL),
+        "helpers/choice.py": ("learner", "from .numbers import FIRST\n"),
+        "helpers/numbers.py": ("learner", "FIRST = 0\n"),
+    }
+    for name, (_, text) in files.items():
+        Path(name).write_text(text)
     sweep = "sweep", "--env", "task.py", "--learner", "edited_learner:Still", "--seeds", 1
     sweep += "--minutes", 0.01, "--observe", "state"
     dtamer(*sweep)
-    for what, path in ("task", Path("task.py")), ("learner", Path("edited_learner.py")):
-        path.write_text((before := path.read_text()) + "EDITED = True\n")
+    for name, (what, text) in files.items():
+        Path(name).write_text(text + "EDITED = True\n")
         assert f"before its {what}'s file was edited" in refused(*sweep)
-        path.write_text(before)
+        Path(name).write_text(text)
+    Path("unrelated.py").touch()
     assert "1 finished already" in dtamer(*sweep)
+
+    # A new version's runs are made beside the old ones.
+    Path("helpers/numbers.py").write_text("FIRST = 1\n")
+    sys.modules["edited_learner"].Still.version = 2
+    assert "0 finished already" in dtamer(*sweep) and "1 finished already" in dtamer(*sweep)
+    labels = [each.label for each in Results(read_records([Path("sweep")])[0]).conditions]
+    assert [label.split(", ")[1][:9] for label in labels] == ["version 1", "version 2"]
+
+
+def test_habits_are_swept_and_kept_apart(dtamer, refused, in_this_process):
+    sweep = "sweep", "--env", "MountainCar-v0", "--learner", "judged", "--minutes", 0.5
+    sweep += "--seeds", 2
+    assert "no habit 'dely'" in refused(*sweep, "--trainer", "dely=1")
+    habits = "novice", "bias=0.5", "bias=-0.5", "wrong=0.1, delay=1", "novice,delay=1,wrong=0.1"
+    dtamer(*sweep, *(f"--trainer={each}" for each in habits))
+    names = "", "_bias=0.5", "_bias=-0.5", "_delay=1_wrong=0.1"
+    assert set(os.listdir("sweep")) == {f"judged_novice{x}_seed{n}" for x in names for n in (0, 1)}
+    records = read_records([Path("sweep")])[0]
+    assert {record.participant for record in records} == {"novice, seed 0", "novice, seed 1"}
+    labels = Counter(x.removesuffix(" (simulated)") for x in Results(records).labels.values())
+    assert len(labels) == 4 and labels["judged, trainer delay=1 wrong=0.1"] == 2

@@ -1,6 +1,35 @@
+from dataclasses import dataclass, field
+from pathlib import Path
+
 import pytest
 
-from dtamer.trainer.report import drawing
+from dtamer.trainer.report import drawing, records
+
+
+@dataclass(eq=False)
+class Record(records.Record):
+    """One that is made up, and not read from a run."""
+
+    path: Path
+    task: str
+    role: records.Role
+    minutes: float
+    games: object
+    presses: object
+    steps: float
+    method: str = ""
+    encoder: str = ""
+    study: str = ""
+    people: tuple = ()
+    condition: str = ""
+    order: int = 1
+    participant: str = ""
+    simulated: bool = False
+    version: int = 1
+    settings: dict = field(default_factory=dict)
+    delay = encoder_name = trainer = began_from = ""
+    setup = days = habits = columns = ()
+    unpressed, cut = False, 0
 
 
 @pytest.fixture

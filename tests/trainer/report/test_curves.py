@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 
 from dtamer.trainer.report import curves
-from dtamer.trainer.report.records import Record, Role
+from dtamer.trainer.report.records import Role
 from dtamer.trainer.report.results import Results
-from dtamer.trainer.report.tables import score_tables
+from dtamer.trainer.report.tables import rows, score_tables
+
+from .conftest import Record
 
 
 def record(minutes, games=(), presses=(), role=Role.TAUGHT, **labels):
@@ -20,7 +22,7 @@ def record(minutes, games=(), presses=(), role=Role.TAUGHT, **labels):
 
 def tables(*records):
     found = score_tables(Results(records), {})
-    return {table.name: [list(row.values()) for row in table.rows] for table in found}
+    return {name: [list(row.values()) for row in rows(table)] for name, table in found.items()}
 
 
 def points(curve):

@@ -11,10 +11,11 @@ import pytest
 from dtamer.runtime.study.participants import Answer, Participant
 from dtamer.runtime.tasks import catch
 from dtamer.trainer.report import data
-from dtamer.trainer.report.answers import read_answers
-from dtamer.trainer.report.questionnaires import summarise
-from dtamer.trainer.report.records import Record, Role, read_records
-from dtamer.trainer.report.tables import Table
+from dtamer.trainer.report.answers import answer_tables, rank_scales, read_answers
+from dtamer.trainer.report.records import Role, read_records
+from dtamer.trainer.report.tables import rows
+
+from .conftest import Record
 
 REHEARSE = "study", "study.toml", "--feedback", "simulated", "--headless", "--participant"
 FIRST = Path("study-rehearsal/participant-001")
@@ -36,7 +37,7 @@ def edit(folder, change):
 def write_data(*paths):
     records, _ = read_records(list(map(Path, paths)))
     data.write_data(records, read_answers(records), Path("data"))
-    return {name.removesuffix(".csv"): table(f"data/{name}") for name in data.FILES}
+    return {name: table(f"data/{name}.csv") for name in ("steps", "presses", "games", "answers")}
 
 
 @pytest.mark.slow
@@ -64,10 +65,10 @@ def test_a_whole_study_and_then_a_withdrawal(kept, dtamer, monkeypatch, no_figur
         dtamer("inspect", f"study-rehearsal/participant-{run}", "--csv", "one")
         cells = "within-v2/study", *whose, "1", run[4:]
         keys = dict(zip([*data.WHOSE, "run"], cells, strict=True))
-        for name, rows in expected.items():
-            rows += [keys | row for row in table(f"one/{name}")]
-    for name, rows in expected.items():
-        assert rows and table(f"report/data/{name}") == rows
+        for name, found in expected.items():
+            found += [keys | row for row in table(f"one/{name}")]
+    for name, found in expected.items():
+        assert found and table(f"report/data/{name}") == found
     answers = [list(row.values())[1:] for row in table("report/data/answers.csv")]
     assert answers[:4] == [
         [ONE, "plain, then slow", "0", "1", "last", "best", "choice", "The second", "0"],
@@ -140,11 +141,11 @@ def summary(when, *people):
     for number, (conditions, *values) in enumerate(people):
         answers = [Answer("q", "hard", order, value) for order, value in enumerate(values, first)]
         who = Participant(Path(), f"P{number}", number, list(conditions), protocol, answers=answers)
-        participants.append(who)
+        participants.append((who.id, who))
     played = Record(Path(), "task", Role.PLAYED, 1, [], [], 1, people=participants)
-    blocks, _ = summarise(read_answers([played]))
-    tables = [block for block in blocks if isinstance(block, Table) and block.rows]
-    return {table.name: [list(row.values()) for row in table.rows] for table in tables}
+    questions = read_answers([played])
+    tables = answer_tables(questions, [ranking for _, ranking in rank_scales(questions)])
+    return {name: [list(row.values()) for row in rows(x)] for name, x in tables.items() if len(x)}
 
 
 def test_scales_by_hand(no_figures):

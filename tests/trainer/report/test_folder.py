@@ -154,6 +154,14 @@ def test_a_report_that_was_moved_is_deleted_or_named(people, tmp_path_factory):
     assert f"holds participant-002 was written to {Path('report').resolve()}, and" in said[-1]
 
 
+def test_a_withdrawal_reaches_a_report_that_also_holds_the_last_of_their_number(people):
+    _, bob = people
+    (aside := replace(bob, folder=bob.folder.with_name("aside"), id="Al", began="before")).save()
+    publish(Path("report"), people=[bob, aside])
+    delete_reports_of(bob, print)
+    assert not Path("report").exists()
+
+
 def test_a_later_report_reads_no_copy_of_one_who_withdrew(people, dtamer):
     zoe, bob = people
     shutil.copytree(bob.folder, f"{bob.folder} - Copy")

@@ -9,8 +9,11 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
-from dtamer.trainer.report import data, drawing, write_report
-from dtamer.trainer.report.records import Record, Role
+from dtamer.trainer.report import data, drawing
+from dtamer.trainer.report.page import write_report
+from dtamer.trainer.report.records import Role
+
+from .conftest import Record
 
 NAMES = ["W" * 100, "延迟按伽马分布建模的条件" * 6, "الشرط الثالث مع تأخير منتظم " * 3]
 

@@ -67,3 +67,18 @@ def test_two_people_never_share_a_pseudonym(rehearse):
         ("aside", "participant-001 (2)"),
         ("participant-002", "participant-unknown"),
     }
+
+
+def test_a_short_id_is_hidden_and_a_number_that_is_only_anothers_stays(
+    rehearse, dtamer, no_figures
+):
+    rehearse("P1", "Al", "7", "002")
+    typed = ["I am p1, not P10", "Al here. Also: Alès, P1, 7 of 10", "I'm 7, not 17", "ID:002"]
+    for person, text in zip(read_participants(RESULTS), typed, strict=True):
+        person.answers = [person.answers[0]._replace(value=text)]
+        person.save()
+    dtamer("report", "study.toml")
+    hidden = "I am [ID], not P10", "[ID] here. Also: Alès, [ID], 7 of 10", "[ID], not 17", "ID:[ID]"
+    for name in "index.html", "answers-texts.csv", "data/answers.csv":
+        assert all(text in Path("report", name).read_text("utf-8") for text in hidden)
+    assert "participant-002/teaching" in Path("report/runs.csv").read_text("utf-8")

@@ -6,11 +6,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from dtamer.trainer.report.page import write_page
-from dtamer.trainer.report.records import OUTSIDE_A_STUDY, Record, Role
+from dtamer.trainer.report.page import write_report
+from dtamer.trainer.report.records import OUTSIDE_A_STUDY, Role
 from dtamer.trainer.report.results import Results
 from dtamer.trainer.report.standings import standings
 from dtamer.trainer.report.tables import ranking_tables
+from dtamer.trainer.report.tables import rows as rows_of
+
+from .conftest import Record
 
 STUDY = {"study": "s"}
 
@@ -32,7 +35,7 @@ def judge(records):
     found = list(standings(Results(records)))
     tables = ranking_tables([standing.ranking for standing in found], "", "Among", "Runs")
     warnings = " ".join(line for standing in found for line in standing.warnings)
-    return *([list(row.values()) for row in table.rows] for table in tables), warnings
+    return *([list(row.values()) for row in rows_of(table)] for table in tables.values()), warnings
 
 
 def test_a_small_steady_gain_is_clear_within_subjects_and_not_between():
@@ -130,6 +133,6 @@ def test_the_order_of_the_runs_does_not_matter_and_a_clear_interval_excludes_0(s
 )
 def test_the_page_says_who_won(means, said, no_figures, tmp_path):
     records = [run for k, mean in enumerate(means) for run in runs(f"c{k}", mean + np.arange(3.0))]
-    write_page(records, [], tmp_path)
+    write_report(records, [], tmp_path)
     page = " ".join((tmp_path / "index.html").read_text("utf-8").split())
     assert said in page and "Too few runs" in page

@@ -8,8 +8,10 @@ import numpy as np
 import pytest
 
 from dtamer.runtime.learners import episodic
-from dtamer.trainer.report.records import DEFAULT_DELAYS, Record, Role, read_records
+from dtamer.trainer.report.records import DEFAULT_DELAYS, Role, read_records
 from dtamer.trainer.report.results import Results
+
+from .conftest import Record
 
 RUN = Record(Path("run"), "task", Role.TAUGHT, 1, np.ones((1, 2)), np.empty((0, 2)), 1, "paper")
 MANY = dict.fromkeys("abcd", 1)

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, closing, suppress
+from html import unescape
 from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
@@ -90,11 +91,19 @@ class Server:
         return Person(self, query if id is None else {"participant": id} | query)
 
     def roster(self):
-        rows = json.loads(self.person(token=self.token).ask("roster")[1])["participants"]
-        return {row["id"]: row for row in rows}
+        """The researcher's table: each one's cells by their headings."""
+        table = self.person(token=self.token).ask("researcher")[1].partition("<table>")[2]
+        headings, *rows = (
+            [unescape(re.sub("<.*?>", "", cell)).strip() for cell in re.split("<t[dh].*?>", row)]
+            for row in table.split("<tr>")[1:]
+        )
+        return {row[2]: dict(zip(headings, row, strict=True)) for row in rows}
 
     def order(self, **form):
-        return self.person(token=self.token).ask("roster", form)
+        return self.person(token=self.token).ask("researcher", form)
+
+    def invite(self, id):
+        return re.search(r"invitation=([\w-]+)", self.order(invite=id)[1])[1]
 
 
 class Person:

@@ -177,13 +177,15 @@ def test_two_participants_go_all_the_way_through_a_reload_and_a_restart(server, 
 
     laptop.get(server.researchers_url)
     ann.reads(f"{ODD} default finished 2 2")
-    ann.click(f"tbody tr:nth-child({people['ann'].number}) button:last-child")
-    ann.click("#withdrawal .grave")
+    ann.click("[name=ask][value=ann]")
+    ann.reads("Withdraw ann?")
+    ann.click(".grave")
     ann.reads("1 joined")
     bob.click("footer a")
     bob.reads("cannot be undone")
     bob.click("#withdraw")
     bob.reads("You have withdrawn")
+    ann.reads("0 joined")
     assert not list(Path("study-results").iterdir())
     for chrome in (laptop, browser):
         errors = [entry for entry in chrome.get_log("browser") if entry["source"] != "network"]

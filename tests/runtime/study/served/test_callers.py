@@ -1,6 +1,5 @@
 """Whose record a browser reaches, who is dealt a condition, and what the open web sends."""
 
-import json
 import signal
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
@@ -64,14 +63,14 @@ def test_one_whose_id_was_taken_agrees_and_has_a_record_of_their_own(server):
     [before] = read_participants(RESULTS)
     assert before.link == {"STUDY_ID": "s", "SESSION_ID": "t"}
 
-    link = json.loads(server.order(do="invite", id="P04")[1])["link"]
-    real = server.person(PROLIFIC_PID="P04", invitation=link.rpartition("=")[2])
+    invitation = server.invite("P04")
+    real = server.person(PROLIFIC_PID="P04", invitation=invitation)
     assert "May we?" in real.ask()[1] and "return your submission" in real.ask("declined")[1]
     real.ask("", {"part": "teaching"})
     assert follow(real, "other").title == "Consent" and read_participants(RESULTS) == [before]
     real.reach("Welcome")
     assert [each.id for each in read_participants(RESULTS)] == ["P04", "P04 (2)"]
-    server.order(do="withdraw", id="P04")
+    server.order(withdraw="P04")
     assert "researcher has taken you out" in slip.title and "return your" in slip.ask()[1]
 
     assert [real.ask(name)[1] for name in ("art/a%20b.png", "b.pdf")] == ["art/a b.png", "b.pdf"]
@@ -90,7 +89,7 @@ def test_conditions_are_dealt_with_a_seat_until_the_study_closes(server):
     ann = server.person("ann").reach("Teach")
     gone = server.person("gone").reach("Please wait")
     gone.ask("", {"part": "welcome"})
-    assert server.roster()["gone"]["conditions"] == [] and len(list(RESULTS.iterdir())) == 1
+    assert server.roster()["gone"]["Conditions"] == "" and len(list(RESULTS.iterdir())) == 1
     server.until(lambda: ann.ask("here") and "gone" not in server.roster())
     server.stop(signal.SIGTERM)
 

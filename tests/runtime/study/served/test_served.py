@@ -1,6 +1,7 @@
 """The server, its processes and its files, with scripted people."""
 
 import json
+import re
 import shutil
 import signal
 import socket
@@ -89,9 +90,8 @@ def test_nobody_reads_or_steers_anothers_run_or_sees_a_condition(server):
         eve.ask("", {"part": "consent"})
         eve.ask("withdraw", {})
         assert eve.connect().state.keys() == {"link", "ending"} and not eve.pictures
-    for path in ("researcher", "roster"):
-        assert server.person(token="é").ask(path)[0] == eve.ask(path)[0] == 403
-    assert eve.ask("roster", {"do": "withdraw", "id": "../ann"})[0] == 403
+    assert server.person(token="é").ask("researcher")[0] == eve.ask("researcher")[0] == 403
+    assert eve.ask("researcher", {"withdraw": "../ann"})[0] == 403
     assert ann.ask("withdraw", {}, Origin="http://127.0.0.1:1")[0] == 403
     with pytest.raises(websocket.WebSocketBadStatusException, match="403"):
         ann.connect(origin="http://127.0.0.1:1")
@@ -105,12 +105,14 @@ def test_nobody_reads_or_steers_anothers_run_or_sees_a_condition(server):
         w for w in ("hushhush", "gamma", "paper", "17 a", "Exploring:") if w in ann.received
     ]
     row = server.roster()["../ann"]
-    assert (row["conditions"], row["part"], row["good"]) == (["hushhush"], "Teach", 1)
-    assert row["latency"] >= 0 and row["round_trip"] >= 0
+    assert (row["Conditions"], row["Part"][:7], row["Good"]) == ("hushhush", "Teach, ", "1")
+    assert re.fullmatch(
+        r"\d+ ms, worst \d+ ms \d+ ms", f"{row['Press latency']} {row['Round trip']}"
+    )
 
     # With the researcher's link, another browser takes over, once.
-    link = json.loads(server.order(do="invite", id="../ann")[1])["link"]
-    new, late = (server.person("../ann", invitation=link.rpartition("=")[2]) for _ in "12")
+    invitation = server.invite("../ann")
+    new, late = (server.person("../ann", invitation=invitation) for _ in "12")
     assert new.go_on()[0] == 204 and new.connect().play().state["good"] == 1
     assert ann.ask()[0] == late.ask()[0] == 403
 
@@ -118,7 +120,7 @@ def test_nobody_reads_or_steers_anothers_run_or_sees_a_condition(server):
     report = Path("report")
     people = note(read_participants(RESULTS), Listing(folder=report, files={}))
     Listing(folder=report, files={}, people=people).write(report)
-    assert server.order(do="withdraw", id="../ann")[0] == 200 and not server.workers()
+    assert server.order(withdraw="../ann")[0] == 303 and not server.workers()
     assert new.watch(lambda state: "ending" in state).title.startswith("The researcher has")
     eve.query["participant"] = "eve"
     assert eve.ask("withdraw", {})[0] == 204 and eve.title == "You have withdrawn"
@@ -155,12 +157,12 @@ def test_one_who_crashes_harms_no_other_and_the_rest_wait_their_turn(server, my_
     ann.watch(lambda _: ann.answers)
     bob.play().press("bad")
     assert bob.watch(lambda state: "ending" in state).state["ending"] == "failed"
-    assert "status 3" in server.roster()["bob"]["error"] and "status 3" not in bob.received
+    assert "status 3" in server.roster()["bob"]["Last error"] and "status 3" not in bob.received
     assert ann.play().state["good"] == 1 and bob.connect().play().state["bad"] == 0
 
     bob.ask("withdraw", {})
     assert (dan.title, cat.title) == ("Please wait", "Welcome")
-    assert server.roster()["dan"]["status"] == "waiting"
+    assert server.roster()["dan"]["Status"] == "waiting"
 
     # A server that is killed leaves each process to save its own run.
     [worker] = server.workers()
@@ -190,14 +192,14 @@ def test_a_version_1_study_is_served_and_an_idle_seat_is_freed(
     Path("study-rehearsal").rename(RESULTS)
     assert "e147752, or add --accept-change" in refused("study", "study.toml", "--serve", "0")
     server.start(flags=["--accept-change"])
-    assert server.roster()["Zoë"]["status"] == "away"
+    assert server.roster()["Zoë"]["Status"] == "away"
     nameless = server.person()
     assert "withdraw at any time" in nameless.ask()[1] and len(read_participants(RESULTS)) == 1
     nameless.reach("Play by hand")
     assert read_participants(RESULTS)[1].id.startswith("guest-")
 
-    link = json.loads(server.order(do="invite", id="Zoë")[1])["link"]
-    zoe = server.person("Zoë", invitation=link.rpartition("=")[2]).reach("Teach").connect()
+    invitation = server.invite("Zoë")
+    zoe = server.person("Zoë", invitation=invitation).reach("Teach").connect()
     zoe.play().socket.shutdown()
     server.stop(signal.SIGTERM)
     dtamer("train", "--resume", FIRST / "teaching", "--feedback", "simulated", "--headless")
@@ -286,7 +288,7 @@ def test_the_manuals_https_proxy(server, documented, tmp_path):
 
     server.stop(signal.SIGTERM)
     ann.query = {"participant": "ann@example.org", "token": server.token}
-    assert ann.ask()[0] == ann.ask("roster")[0] == 502
+    assert ann.ask()[0] == ann.ask("researcher")[0] == 502
     caddy.terminate()
     log = caddy.communicate()[1].decode()
     assert "certificate obtained" in log
