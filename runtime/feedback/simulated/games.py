@@ -36,10 +36,10 @@ class CatchTrainer(Glancer):
 
 
 class Closer(CatchTrainer):
-    """Knows only whether the basket got closer to the ball."""
+    """Knows only whether the basket got closer to the ball, by more than a pixel."""
 
     def judge(self, before: Basket, after: Basket) -> int:
-        closer = (after.gap < before.gap) - (after.gap > before.gap)
+        closer = (after.gap < before.gap - 1) - (after.gap > before.gap + 1)
         return closer * (after.ball == before.ball)
 
 
