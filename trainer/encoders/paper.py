@@ -16,7 +16,7 @@ from dtamer.runtime.encoders.preprocess import SIZE
 from dtamer.trainer.data.collect import Footage
 from dtamer.trainer.encoders.autoencoder import CONTRAST, Autoencoder
 from dtamer.trainer.encoders.checkpoint import Checkpoint
-from dtamer.trainer.encoders.progress import Progress
+from dtamer.trainer.encoders.progress import TrainingBar
 
 BATCH = 32
 STEP_SIZE = 2e-3  # Adam's, falling linearly to zero
@@ -65,7 +65,7 @@ def pretrain_paper(
     made = made | {"samples": 0, "background_loss": baseline}
     best: Checkpoint | None = None
     checks = 0
-    with Progress(seconds, stop) as progress:
+    with TrainingBar(seconds, stop) as progress:
         while checks < CHECKS:
             done = progress.time_used()
             optimiser.param_groups[0]["lr"] = STEP_SIZE * (1 - done)

@@ -9,7 +9,7 @@ from tqdm import tqdm
 LAYOUT = "Training {percentage:3.0f}%|{bar}| {remaining} left"
 
 
-class Progress:
+class TrainingBar:
     """A progress bar for training that ends after `seconds`, or once `stop` is set."""
 
     def __init__(self, seconds: float, stop: Event | None = None) -> None:

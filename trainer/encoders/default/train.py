@@ -26,7 +26,7 @@ from dtamer.trainer.encoders.default.places.train import fit_places
 from dtamer.trainer.encoders.default.scene import fit_scene
 from dtamer.trainer.encoders.default.settings import Settings
 from dtamer.trainer.encoders.default.view import View, planes_of, spread_runs, survey
-from dtamer.trainer.encoders.progress import Progress
+from dtamer.trainer.encoders.progress import TrainingBar
 
 _RUN = 25  # consecutive frames, taken together
 _LEAST_RUNS = 4  # that are looked at however short the time
@@ -56,7 +56,7 @@ def fit(
     with signals.handled(_interrupt, ["SIGINT"]):
         frozen = load_backbone(backbone, settings) if view.busy else None
     torch.manual_seed(seed)
-    with Progress(seconds, stop) as progress:
+    with TrainingBar(seconds, stop) as progress:
         model, figures = _fit_parts(footage, view, settings, frozen, progress.go_on)
     return Fitted(model, figures | {"cut_short": progress.cut})
 
