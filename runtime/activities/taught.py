@@ -1,7 +1,7 @@
 """Opening the task that an agent was taught, or saying why another does not fit it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -83,10 +83,7 @@ def open_taught(
                 f"the agent was taught a state of {about['sensors']} numbers, but {task.name} "
                 f"has {sensors}: give it the task that it was taught"
             )
-        if any(
-            new in names and new != old
-            for old, new in zip(names, task.spec.observation.sensors, strict=False)
-        ):
+        if _reordered(names, task.spec.observation.sensors):
             raise InputError(
                 f"the state of {task.name} is in another order than the agent was taught: "
                 f"give it as {', '.join(map(str, names)):.200}"
@@ -94,18 +91,22 @@ def open_taught(
         yield task
 
 
+def _reordered(old: Sequence[str], new: Sequence[str]) -> bool:
+    return any(now in old and now != was for was, now in zip(old, new, strict=False))
+
+
 def _check_actions(agent: Agent | Exported, task: Task, by_name: bool, may_grow: bool) -> None:
     taught, offered = agent.spec.names, task.spec.actions.names
     bounds = [spec.describe().get("bounds") for spec in (agent.spec, task.spec.actions)]
-    moved = any(old != new and old in offered for old, new in zip(taught, offered, strict=False))
-    by_name |= moved or (isinstance(agent, Agent) and "task" in agent.origin)
+    by_name |= _reordered(offered, taught) or (isinstance(agent, Agent) and "task" in agent.origin)
     by_name &= not all(map(UNNAMED.fullmatch, taught))
     if may_grow and set(taught) <= set(offered):
         bounds[1] = bounds[1] and [bounds[1][offered.index(name)] for name in taught]
     elif len(taught) != len(offered) or (by_name and taught != offered):
+        carry = ", or carry its run over with dtamer train --from" * (set(taught) <= set(offered))
         raise InputError(
             f"the agent was taught the actions {', '.join(taught)}, but {task.name} has "
-            f"{', '.join(offered)}: give it the task and the --actions that it was taught"
+            f"{', '.join(offered)}: give it the task and the --actions that it was taught{carry}"
         )
     if bounds[0] != bounds[1]:
         was, now = (f"axes from {each}" if each else "named actions" for each in bounds)

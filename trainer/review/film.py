@@ -17,7 +17,6 @@ from dtamer.runtime.specs import Frame
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.tasks.options import Options
 from dtamer.trainer.experiments.scoring import check_game
-from dtamer.trainer.review.story import game_starts
 
 MILLISECOND, MAX_SIDE = Fraction(1, 1000), 420
 OPTIONS = {"deadline": "realtime", "cpu-used": "-8", "crf": "10", "b": "400k", "g": "100"}
@@ -74,7 +73,7 @@ def _sights(run: Run) -> Iterator[Frame]:
     if not (encoder := run.settings["agent"] and run.encoder()):
         yield from (kept.frame() for kept in run.frames())
         return
-    stream, starts = encoder.bind(), game_starts(run)
+    stream, starts = encoder.bind(), run.game_starts()
     for number, kept in enumerate(run.frames()):
         frame, crop = kept.frame(), encoder.crop
         if number in starts:

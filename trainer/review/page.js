@@ -221,7 +221,7 @@ function drawProgress() {
 document.title = $("h1").textContent = `${story.name}: ${story.task}`;
 const cuts = games.filter(game => game.cut).length;
 $("#about").textContent = [
-  story.date.slice(0, 10), story.learner && `learner ${story.learner}`,
+  story.date.slice(0, 10), story.learner && `learner ${story.learner}`, story.began.length && `began from ${story.began.join(" and ")}`,
   `${presses.length} presses`, `${games.length - cuts} games finished`, cuts && `${cuts} cut by the step limit`,
   story.lost.length && `times lost: ${story.lost.length}, in brown on the timelines`,
 ].filter(Boolean).join(" · ");

@@ -65,6 +65,7 @@ def tell(run: Run, tick: Callable[[], object] = lambda: None) -> dict[str, Any]:
         "task": run.settings["task"],
         "learner": ", then ".join(run.learners()),
         "date": run.settings.get("date", ""),
+        "began": list(filter(None, [run.settings.get("from"), *run.settings.get("demos", ())])),
         "notes": notes,
         "replayed": replayed,
         "signs": list(_signs(run)),
@@ -111,7 +112,7 @@ def _now(run: Run, tick: Callable[[], object]) -> list[Any]:
     if player.sees_pixels and not run.has_frames:
         raise InputError("its learner sees pixels")
     frames = run.frames() if player.sees_pixels else None
-    starts = game_starts(run)
+    starts = run.game_starts()
     for number, row in run.steps():
         if number - 1 in starts:
             player.new_episode()
@@ -123,11 +124,6 @@ def _now(run: Run, tick: Callable[[], object]) -> list[Any]:
         now.append(_choice(run, *player.choice[:2]))
         tick()
     return now
-
-
-def game_starts(run: Run) -> set[int]:
-    """How many steps came before each game."""
-    return {game.step for game in run.games()} | {each["after_step"] for each in run.sittings()}
 
 
 def _signs(run: Run) -> Iterator[dict[str, Any]]:

@@ -21,34 +21,6 @@ FIRST_SETTINGS: dict[str, dict[str, Any]] = {
     | {"levels": 9, "mixtures": 64},
     "linear": {"step_size": 0.5},
 }
-# Version 2's names for those of `episodic`.
-SETTINGS = {
-    "cells": "capacity",
-    "widths": "length_scales",
-    "heights": "amplitudes",
-    "effort": "action_cost",
-    "least_noise": "least_variance",
-    "noise": "variance",
-    "switch_noise": "switch_variance",
-    "evidence_width": "evidence_scale",
-    "tenure": "priority_seconds",
-    "span": "least_lifetime",
-    "habit": "persistence",
-    "caution": "pessimism",
-    "deployed_caution": "deployed_pessimism",
-    "rut": "repetition_penalty",
-    "deepest_rut": "max_repetition_penalty",
-    "daring": "bonus",
-    "content": "bonus_decay",
-    "despair": "bonus_knee",
-    "familiar": "bonus_power",
-    "fade": "bonus_half_life",
-    "least_fade": "final_bonus",
-    "calm": "cooldown",
-    "calm_seconds": "cooldown_seconds",
-    "whim_seconds": "noise_seconds",
-    "whim_tail": "noise_power",
-}
 ARRAYS = {"trail": "history", "reach": "stretch", "cells": "entries"}
 
 
@@ -77,8 +49,6 @@ def upgrade_learner(name: str, described: dict[str, Any]) -> dict[str, Any]:
     if name in FIRST_SETTINGS:
         settings = FIRST_SETTINGS[name] | settings
         settings.pop("weight_scale", None)  # which was always 1
-    elif name == "episodic":
-        settings = {SETTINGS.get(key, key): value for key, value in settings.items()}
     return {"learner_version": described.get("learner_version", 1), "learner_settings": settings}
 
 
@@ -99,8 +69,7 @@ def _part(snapshot: Snapshot, asked: str | None) -> tuple[str, Any, dict[str, Ar
         return "episodic", {}, kernel.as_episodic(saved)
     if own == "dual":
         own = asked or able[int(saved["by_outcomes"])]
-        settings = upgrade_learner(own, {"learner_settings": settings[own]})["learner_settings"]
-        saved = under(f"{own}.", saved)
+        settings, saved = settings[own], under(f"{own}.", saved)
     return own, settings, {ARRAYS.get(name, name): array for name, array in saved.items()}
 
 

@@ -19,18 +19,29 @@ from dtamer.runtime.learners.judged import Judged
 LAGS, MEDIANS = np.geomspace(0.12, 4.0, 49)[1::2], np.geomspace(0.35, 2.2, 15)
 PRESS, EXAMPLE = 0, 2  # of a verdict's sources; 1 was silence
 EPISODIC_DELAY = "uniform:0.3,0.75"
-_KEPT = {
-    "judged": "rank hidden baseline",
-    "episodic": "capacity length_scales amplitudes shared action_cost evidence evidence_scale "
-    "persistence repetition_penalty max_repetition_penalty",
+# The settings by which `episodic` acts: today's name, and version 2's.
+ACTING = {
+    "capacity": "cells",
+    "length_scales": "widths",
+    "amplitudes": "heights",
+    "shared": "shared",
+    "action_cost": "effort",
+    "evidence": "evidence",
+    "evidence_scale": "evidence_width",
+    "persistence": "habit",
+    "repetition_penalty": "rut",
+    "max_repetition_penalty": "deepest_rut",
+    "deployed_pessimism": "deployed_caution",
 }
 
 
 def acting(name: str, old: Any) -> dict[str, Any]:
-    kept = {key: old[key] for key in _KEPT[name].split()}
     if name == "judged":
+        kept = {key: old[key] for key in ("rank", "hidden", "baseline")}
         return kept | {"members": 1, "sharpness": 1.0}
-    return kept | {"pessimism": old["deployed_pessimism"], "crowding": 0, "evidence_power": 0.5}
+    kept = {new: old[was if was in old else new] for new, was in ACTING.items()}
+    kept["pessimism"] = kept.pop("deployed_pessimism")
+    return kept | {"crowding": 0, "evidence_power": 0.5}
 
 
 def judged(setup: Setup, saved: dict[str, Array], old: Any) -> Judged:

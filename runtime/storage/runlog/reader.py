@@ -105,6 +105,11 @@ class Run(AbstractContextManager["Run"]):
                 began = step
         return games
 
+    def game_starts(self) -> set[int]:
+        """How many steps came before each game."""
+        ended = {game.step for game in self.games()}
+        return ended | {each["after_step"] for each in self.sittings()}
+
     def presses(self) -> list[Press]:
         presses: list[Press] = []
         standing: list[int] = []
