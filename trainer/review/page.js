@@ -208,7 +208,8 @@ function drawWhole() {
 
 function drawProgress() {
   const { foot, write, curve } = timeline($("#progress"), 0, end), y = level => foot - 8 - level * (foot - 16);
-  curve(story.signs.filter(sign => sign.level !== null).map(sign => [steps.ms[sign.step], y(sign.level)]));
+  const points = story.signs.filter(sign => sign.level !== null).map(sign => [steps.ms[sign.step], y(sign.level)]);
+  curve(points.flatMap(([ms, height], k) => [[ms, height], [points[k + 1]?.[0] ?? end, height]]));
   for (const level of [0, 0.5, 1]) write(`${100 * level}%`, 4, y(level) + 4);
   const { level, foreseen, presses, takeovers, advice } = story.signs.findLast(sign => sign.step <= step);
   $("#sign").textContent = [
