@@ -93,7 +93,7 @@ class Judged:
             if explore:
                 choice = self._explore(choice)
             if self.attended and not self._setup.continuous:
-                values = self._value(outputs) * (self._setup.idle is not None)
+                values = self._value(outputs) * self._has_idled()
                 self.usual += min(self._period / 60, 0.02) * (values - self.usual)
             approval = self._approval(choice.action)
             self._kept = self.verdicts.observe(t, self._period, state, choice.action, approval)
@@ -170,6 +170,7 @@ class Judged:
         The action that a person shows is good, and the best: a named one costs its cross-entropy,
         with the others not good, and a point PRECISION × its logit's distance from the top.
         That some named action is good, or the best point, costs −coverage × the log of its chance.
+        One that is still untried is taken not to be.
         """
         settings, count, actions = self.settings, self._setup.actions, batch.actions
         p, span = _sigmoid(self._logits(outputs, actions)), 1 - 2 * settings.lapse
@@ -188,7 +189,8 @@ class Judged:
         doubt = settings.coverage * batch.judged * none / (1.0001 - none)
         odds = np.exp(outputs - outputs.max(-1, keepdims=True))
         pull = odds / odds.sum(-1, keepdims=True) - taken + 0.4 * chances * ~taken / (count - 1)
-        return d_logit * taken - doubt[..., None] * chances + shown * pull, p
+        d_chances = 0.4 * self._untried() - doubt[..., None]
+        return d_logit * taken + d_chances * chances + shown * pull, p
 
     def _predict(self, states: Array, layers: list[Array] | None = None) -> Array:
         """Each member's y, by default from the averaged weights."""
@@ -221,6 +223,17 @@ class Judged:
             return Choice(point := self._top(outputs)[0], point)
         values = self._value(outputs) - self.settings.baseline * self.usual
         return Choice(int(values.argmax()), values / (1 + self.settings.baseline))
+
+    def _untried(self) -> Array:
+        """The named actions that no step took, though there was time to: they were added later."""
+        count, taken = self._setup.actions, self.verdicts.steps.rows["action"]
+        taught = self.verdicts.total > 10 * count and not len(self._setup.shown)
+        return (taught * (np.bincount(taken, minlength=count) == 0)).astype(np.float32)
+
+    def _has_idled(self) -> bool:
+        """Not if there is no idle action, or it came after the steps that were taught."""
+        idle, taken = self._setup.idle, self.verdicts.steps.rows["action"]
+        return idle is not None and (not self.verdicts.total or idle in taken)
 
     def _explore(self, greedy: Choice) -> Choice:
         """Noise on axes, or trials of named actions. Both last long enough to be judged.

@@ -194,3 +194,15 @@ def test_one_more_axis_was_at_rest(dtamer):
     dtamer(*ZOO, "--env-arg", "actions=axes", "--actions", "b=3", "--minutes", 0.1, "--out", "run")
     dtamer("replay", "run", "--actions", "a=0,b=3", "--out", "wider")
     assert applied("wider") == [f"a=0.1, {label}" for label in applied("run")]
+
+
+def test_a_new_idle_action_does_not_unsettle_what_was_taught(dtamer):
+    task = "--env", "dtamer/Catch-v0", "--actions", "left,right", "--rate", 5
+    dtamer("train", *task, *SIMULATED, "--minutes", 1, "--out", "run")
+    dtamer("replay", "run", "--actions", "right,stay,left", "--out", "wider")
+    with Run("wider") as run:
+        agent, rows = Agent.load("wider").player(), [row for _, row in run.steps()]
+    for row in rows:
+        agent.act_on_features(*row.inputs(len(agent.features)), row.t)
+        assert agent.choice.action != 1 and agent.choice.values[1] < 0
+    assert abs(agent.learner.usual).max() < 0.01
