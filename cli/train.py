@@ -133,4 +133,4 @@ def _resume(path: Path, changes: dict[str, Any], options: "Options", **given: An
         if "feedback" not in changes:
             check_buttons(sitting.feedback)
         choices = options.rate, learner, teach_by, say, env, options.env_args
-        return resume(run, sitting, (), *choices)
+        return resume(run, sitting, *choices)

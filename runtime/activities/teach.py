@@ -2,11 +2,11 @@
 
 import traceback
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from dtamer.runtime.activities.defaults import Say, check_encoder, new_agent
 from dtamer.runtime.activities.rebuild import last_agent, move_on
@@ -72,6 +72,15 @@ class Sitting:
         return self.headless and {name.split(":")[0] for name in self.feedback} == {"simulated"}
 
 
+class Past(NamedTuple):
+    """A run before this sitting."""
+
+    progress: Progress
+    seconds: float = 0.0
+    scores: Sequence[float] = ()
+    presses: Sequence[float] = ()
+
+
 def has_camera(task: Task, agent: Agent) -> bool:
     """Whether what the agent observes may show people: a robot's view, or other photographs."""
     if agent.encoder is None:
@@ -100,9 +109,10 @@ def teach(
     settings |= describe_task(task)
     if frames and agent.encoder:
         settings["frames"] = {"crop": agent.encoder.crop}
+    create = partial(Recorder.create, out, settings)
     ways = WAYS if choose_way and not agent.has_acted else ()
-    with _prepare(task, agent, sitting, agent.settings["seed"], opening, ways) as (agent, perform):
-        return perform(Recorder.create(out, settings, agent), watchers)
+    past = Past(Progress(paced=not task.spec.robot))
+    return _sit(task, agent, sitting, agent.settings["seed"], opening, create, past, watchers, ways)
 
 
 def announce(task: Task, agent: Agent, sitting: Sitting, out: Path, choice: bool) -> str:
@@ -127,7 +137,6 @@ def next_sitting(run: Run) -> Sitting:
 def resume(
     run: Run,
     sitting: Sitting,
-    watchers: Sequence[Watcher] = (),
     rate: float | None = None,
     learner: str | None = None,
     teach_by: str | None = None,
@@ -180,91 +189,51 @@ def resume(
             )
         # Another seed for each sitting, or its games and simulated presses would repeat the last.
         seed = agent.settings["seed"] + 1_000_003 * len(run.sittings())
-        scores = [game.score for game in run.games()]
-        presses = [press.value for press in run.presses() if not press.undone]
         progress = Progress(paced=not run.settings["task_settings"].get("robot"))
         deque(signs(run, progress), 0)
+        presses = [press.value for press in run.presses() if not press.undone]
+        past = Past(progress, run.seconds, [game.score for game in run.games()], presses)
         run.close()  # SQLite folds its -wal file into the log only if the writer closes last
+
+        def go_on(agent: Agent) -> Recorder:
+            if task.spec.pace.rate != agent.rate:
+                agent.rate = task.spec.pace.rate
+                recorder.add(EventRow(run.seconds, Kind.RATE, "dtamer", agent.rate))
+            return recorder
+
         with open_taught(agent, env or run.settings["task"], seed, options) as task:
             read = f"Read {run.path}, {run.seconds / 60:.1f} minutes in.\n"
             opening = read + announce(task, agent, sitting, run.path, choice=False) if say else ""
-            so_far = run.seconds, scores, presses, progress
-            with _prepare(task, agent, sitting, seed, opening, (), *so_far) as (_, perform):
-                if task.spec.pace.rate != agent.rate:
-                    agent.rate = task.spec.pace.rate
-                    recorder.add(EventRow(run.seconds, Kind.RATE, "dtamer", agent.rate))
-                return perform(recorder, watchers)
+            return _sit(task, agent, sitting, seed, opening, go_on, past)
     finally:
         recorder.release()
 
 
-@contextmanager
-def _prepare(
+def _sit(
     task: Task,
     agent: Agent,
     sitting: Sitting,
     seed: int,
     opening: str,
-    ways: Sequence[str],
-    start: float = 0.0,
-    scores: Sequence[float] = (),
-    presses: Sequence[float] = (),
-    progress: Progress | None = None,
-) -> Iterator[tuple[Agent, Callable[[Recorder, Sequence[Watcher]], Meter]]]:
-    """Before anything is written, open all that might refuse, and wait for the person.
-
-    Yield the agent for whichever of the `ways` they chose, and the sitting to perform.
-    """
-    virtual = sitting.virtual and not task.spec.robot
-    inbox = Inbox(VirtualClock(start) if virtual else RealClock(start), sitting.rules)
-    meter, progress = Meter(inbox.clock), progress or Progress(paced=not task.spec.robot)
-    until, headless = start + 60 * sitting.minutes, sitting.headless
-
-    def perform(recorder: Recorder, watchers: Sequence[Watcher]) -> Meter:
-        meters = [progress] if virtual else [meter, progress]
-        for source in sources:
-            source.on_logging(recorder.path, recorder.receipt)
-        try:
-            recorder.start(start, until=until, feedback=list(sitting.feedback), headless=headless)
-            tell(opening)
-            if recorder.frames and has_camera(task, agent):
-                tell(KEEPS_FRAMES.format(quote(recorder.path)))
-            Loop(agent, task, inbox, [recorder, *meters, ending, *sources, *watchers]).run(until)
-        except BaseException as error:
-            _end_badly(recorder, inbox.clock.now(), error)
-        recorder.stop(min(inbox.clock.now(), until), ending.reason)
-        recorder.close(save=True)
-        for source in sources:
-            source.on_saved(recorder.path)
-        if window and ending.reason == "finished" and not (task.spec.robot or sitting.rules):
-            people = [each for each in sources if not isinstance(each, Simulated | Minutes)]
-            ends = inbox.clock.now() + min(SHOWING_SECONDS, until - start)
-            agent.learning = False
-            agent.new_episode()
-            window.status.show_result(ends, task.spec.pace.rate)
-            Loop(agent, task, inbox, [ending, *people]).run(ends)
-        return meter
-
+    open_log: Callable[[Agent], Recorder],
+    past: Past,
+    watchers: Sequence[Watcher] = (),
+    ways: Sequence[str] = (),
+) -> Meter:
+    """Nothing is written until all that might refuse is open, and the person is ready."""
+    start, robot, headless = past.seconds, task.spec.robot, sitting.headless
+    virtual, until = sitting.virtual and not robot, start + 60 * sitting.minutes
+    inbox = Inbox(clock := VirtualClock(start) if virtual else RealClock(start), sitting.rules)
+    how: dict[str, Any] = {"seed": seed, "until": until, "headless": headless}
+    how |= {"source": sitting.source, "unattended": sitting.unattended}
     with (
-        Ending(inbox, task.spec.robot) as ending,
-        open_sources(
-            sitting.feedback,
-            inbox,
-            task,
-            agent,
-            seed=seed,
-            until=until,
-            headless=headless,
-            scores=scores,
-            presses=presses,
-            source=sitting.source,
-            unattended=sitting.unattended,
-        ) as sources,
+        Ending(inbox, robot) as ending,
+        open_sources(sitting.feedback, inbox, task, agent, **how) as sources,
     ):
         for status in (each for each in sources if isinstance(each, Status)):
-            status.progress = progress
+            status.recall(past.progress, past.scores, past.presses)
         if opening and not (sitting.rules or any(isinstance(each, StatusLine) for each in sources)):
-            sources.append(Minutes(progress, start))
+            sources.append(Minutes(past.progress, start))
         watched = not (sitting.unattended or window_is_invisible())
         window = next((each for each in sources if watched and isinstance(each, Window)), None)
         if window and "keyboard" in sitting.feedback:
@@ -277,7 +246,29 @@ def _prepare(
                 agent = new_agent(task, encoder, seed, None, delay, ways[chosen])
                 tell(f"Teaching by {ways[chosen]}, to learner {agent.settings['learner']}.")
             window.status.begin(agent)
-        yield agent, perform
+        recorder, meter = open_log(agent), Meter(clock)
+        meters = [past.progress] if virtual else [meter, past.progress]
+        for source in sources:
+            source.on_logging(recorder.path, recorder.receipt)
+        try:
+            recorder.start(start, until=until, feedback=list(sitting.feedback), headless=headless)
+            tell(opening)
+            if recorder.frames and has_camera(task, agent):
+                tell(KEEPS_FRAMES.format(quote(recorder.path)))
+            Loop(agent, task, inbox, [recorder, *meters, ending, *sources, *watchers]).run(until)
+        except BaseException as error:
+            _end_badly(recorder, clock.now(), error)
+        recorder.stop(min(clock.now(), until), ending.reason)
+        recorder.close(save=True)
+        for source in sources:
+            source.on_saved(recorder.path)
+        if window and ending.reason == "finished" and not (robot or sitting.rules):
+            people = [each for each in sources if not isinstance(each, Simulated | Minutes)]
+            agent.learning, ends = False, clock.now() + min(SHOWING_SECONDS, until - start)
+            agent.new_episode()
+            window.status.show_result(ends, task.spec.pace.rate)
+            Loop(agent, task, inbox, [ending, *people]).run(ends)
+    return meter
 
 
 def _end_badly(recorder: Recorder, t: float, error: BaseException) -> NoReturn:

@@ -40,17 +40,11 @@ LOSSES = {
 class Status(Watcher):
     """Follows the loop, so it tells only what the agent has taken in. Any thread may read it.
 
-    `until` is the clock's reading at the end, and `scores` and `presses` are a resumed run's.
+    `until` is the clock's reading at the end, and `scores` are of earlier games.
     """
 
     def __init__(
-        self,
-        inbox: Inbox,
-        task: Task,
-        agent: Actor,
-        until: float,
-        scores: Sequence[float] = (),
-        presses: Sequence[float] = (),
+        self, inbox: Inbox, task: Task, agent: Actor, until: float, scores: Sequence[float] = ()
     ) -> None:
         self.task, self.actions, self.robot = task.name, task.spec.actions, task.spec.robot
         self.guides, self.rate = self.actions.guides, task.spec.pace.rate
@@ -58,7 +52,7 @@ class Status(Watcher):
         self.in_study = inbox.rules is not None
         self.goal = task.spec.goal if self.teaching else ""
         self.best = False  # whether teaching has made way for a showing of its best
-        self.progress = Progress()  # which whoever teaches replaces, with one that the loop feeds
+        self.recall(Progress(), scores, ())
         self.begin(agent)
         self.ways: Sequence[str] = ()  # of teaching, which the window's `first_page` offers
         self.may_guide, self.show_score, self.show_predictions = inbox.rules or Rules(guidance=True)
@@ -72,13 +66,16 @@ class Status(Watcher):
         self._view: View | None = None
         self.step: Step | None = None
         self.picture: Frame | None = None  # if `shows` is set
-        self.scores = list(scores)  # of finished games
         self.paused = self.stopped = False
         self.lost_remotes: set[str] = set()
         self.notice = (0, "")  # how many there have been, and the last
         self._loss = ""  # that stopped it
-        self._presses = [GOOD if value > 0 else BAD for value in presses]  # those not undone
         self._draw = Picture(task.spec.observation.sensors)
+
+    def recall(self, progress: Progress, scores: Sequence[float], presses: Sequence[float]) -> None:
+        """Go on from a run's finished games and standing presses. The loop feeds `progress`."""
+        self.progress, self.scores = progress, list(scores)
+        self._presses = [GOOD if value > 0 else BAD for value in presses]
 
     def begin(self, agent: Actor) -> None:
         """In a study, the way of teaching could give the condition away."""
@@ -193,8 +190,7 @@ class Status(Watcher):
         """Empty for a task that has never scored, as a robot does not."""
         if not self.show_score:
             return ""
-        scores = [self.step.score if self.step else 0.0, *self.scores[-1:]]
-        now, *last = (f"{score:.4g}" if abs(score) < 1000 else f"{score:.0f}" for score in scores)
+        now, *last = map(short, [self.step.score if self.step else 0.0, *self.scores[-1:]])
         return f"score {now}, last {last[0]}" if last else f"score {now}" * (now != "0")
 
     @property
@@ -229,9 +225,9 @@ class Status(Watcher):
 
 def describe_progress(sign: Sign) -> str:
     """Empty until there is something to tell."""
-    level = "Progress" if sign.level is None else f"Progress {sign.level:.0%}"
+    level = "" if sign.level is None else f" {sign.level:.0%}"
     evidence = describe_evidence(sign)
-    return f"{level}: {evidence}" if evidence else level * (sign.level is not None)
+    return f"Progress{level}: {evidence}".removesuffix(": ") * bool(level or evidence)
 
 
 def describe_evidence(sign: Sign) -> str:
@@ -244,6 +240,10 @@ def describe_loss(event: Event) -> str:
     if event.value == UNFOCUSED:
         return f"the {'window' if event.source == 'keyboard' else event.source} lost the focus"
     return LOSSES.get(event.source, f"{event.source} was lost")
+
+
+def short(score: float) -> str:
+    return f"{score:.4g}" if abs(score) < 1000 else f"{score:.0f}"
 
 
 def shares(values: ArrayLike) -> NDArray[np.float64]:

@@ -32,19 +32,17 @@ def open_sources(
     seed: int,
     until: float,
     headless: bool,
-    scores: Sequence[float] = (),
-    presses: Sequence[float] = (),
     source: Source | None = None,
     unattended: bool = False,
 ) -> Iterator[list[Watcher]]:
     """Open the named sources and, unless `headless`, the window.
 
-    `until` is the clock's reading when teaching ends; `scores` and `presses` are a resumed run's.
+    `until` is the clock's reading when teaching ends.
 
     A robot begins stopped, unless it is `unattended`. Whoever releases it has a stop key at hand,
     and the loss of any source stops it again. So it moves only while someone can stop it.
     """
-    status = Status(inbox, task, agent, until, scores, presses)
+    status = Status(inbox, task, agent, until)
     if attended := task.spec.robot and not unattended:
         inbox.put(Kind.STOP, "dtamer", 1.0)
     if source is not None:

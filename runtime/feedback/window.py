@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 from dtamer.runtime.child import Message
-from dtamer.runtime.control.events import Event, Inbox, Kind, Step
+from dtamer.runtime.control.events import Inbox, Kind
 from dtamer.runtime.display.status import BAD, GOOD, Status
-from dtamer.runtime.display.window.scene import scene_of
+from dtamer.runtime.display.window.scene import Scene, scene_of
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.feedback.helper import Helper, Relay
 
 SOURCE, PROGRAM = "keyboard", "dtamer.runtime.feedback.window_process"
-PRESS_SECONDS, NOTICE_SECONDS = 0.3, 1.0  # for a press, and for any other notice
+NOTICE_SECONDS = {GOOD: 0.3, BAD: 0.3}  # any other is shown for a second
 WITHOUT_A_WINDOW = (
     ", or add --headless and, to teach, --feedback terminal, web, gamepad or simulated"
 )
@@ -58,35 +58,22 @@ class Window(Relay):
         self.status, status.shows = status, True
         self.notice = ""  # the status's notice, while it is shown
         self._teaching, self._games, self._phase = teaching, games, next(_phases)
-        self._notices = 0
-        self._notice_ends = 0.0  # in wall time, which goes on during a pause
-        self._sent: tuple[str, ...] = ()  # what else the last scene depended on
+        self._notices, self._notice_ends = 0, 0.0  # in wall time, which goes on during a pause
+        self._scene: Scene | None = None  # as last sent
         self._picture = status.picture
-
-    def on_step(self, step: Step) -> None:
-        self._sent = ()
-
-    def on_event(self, event: Event) -> None:
-        self._sent = ()
 
     def poll(self) -> None:
         super().poll()
         now, status = time.perf_counter(), self.status
         if status.notice[0] > self._notices:
             self._notices, self.notice = status.notice
-            self._notice_ends = now + (
-                PRESS_SECONDS if self.notice in (GOOD, BAD) else NOTICE_SECONDS
-            )
+            self._notice_ends = now + NOTICE_SECONDS.get(self.notice, 1.0)
         elif now >= self._notice_ends:
             self.notice = ""
-        if (self.notice, status.time_left) != self._sent or status.picture is not self._picture:
-            self._send()
+        scene = scene_of(status, self.notice, self._teaching, self._games)
+        if scene != self._scene or status.picture is not self._picture:
+            self._scene, self._picture = scene, status.picture
+            self.helper.send({"phase": self._phase, "scene": scene.as_json()}, self._picture)
 
     def is_current(self, message: Message) -> bool:
         return message["phase"] == self._phase or message["kind"] == Kind.QUIT
-
-    def _send(self) -> None:
-        scene = scene_of(self.status, self.notice, self._teaching, self._games)
-        self._sent = self.notice, scene.time_left
-        self._picture = self.status.picture
-        self.helper.send({"phase": self._phase, "scene": scene.as_json()}, self._picture)

@@ -7,7 +7,7 @@ from dtamer.runtime.control.events import UNFOCUSED, Kind
 from dtamer.runtime.display.status import WAYS
 from dtamer.runtime.display.window.scene import Scene
 from dtamer.runtime.display.window.screen import Screen
-from dtamer.runtime.display.window.view import BUTTONS, draw_notice, draw_playing, draw_teaching
+from dtamer.runtime.display.window.view import BUTTONS, draw_notice, draw_scene
 from dtamer.runtime.display.window.welcome import BEGIN, CARDS, draw_welcome
 from dtamer.runtime.feedback.helper import Uplink
 from dtamer.runtime.feedback.keyboard import SOURCE, Keyboard, PlayKeys
@@ -80,7 +80,7 @@ class Stage:
         elif self._chosen is not None:
             draw_welcome(canvas, scene, self._chosen, focused)
         else:
-            (draw_playing if scene.games else draw_teaching)(canvas, scene, self._picture, focused)
+            draw_scene(canvas, scene, self._picture, focused)
         self._screen.show()
 
     def _choose(self, chosen: int, ways: int, key: int | None, place: pygame.Vector2) -> None:

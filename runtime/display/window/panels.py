@@ -1,15 +1,14 @@
 """The panels of actions, progress and scores. `keys` has the key of each guide, or is empty."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 import pygame
 from pygame import Rect
 
 from dtamer.runtime.control.progress import Sign
-from dtamer.runtime.display.pen import AMBER, BLUE, FAINT, GOOD, INK, PAGE, RAISED, Pen, grid
-from dtamer.runtime.display.status import GUIDE_KEYS, describe_evidence, key_words, shares
+from dtamer.runtime.display.pen import AMBER, BLUE, FAINT, GOOD, INK, RAISED, Pen, grid
+from dtamer.runtime.display.status import describe_evidence, key_words, shares, short
 from dtamer.runtime.display.window.scene import Decision, Scene
 from dtamer.runtime.specs import ContinuousActions
 
@@ -22,26 +21,35 @@ FEWEST_GAMES = 10  # for which the plot has room
 CAPS = {"up": "Up", "down": "Down", "left": "Left", "right": "Right", "fire": "Enter"}
 
 
-def draw_values(pen: Pen, names: Sequence[str], step: Decision, keys: str, bars: bool) -> None:
-    """The actions and, with `bars`, each one's share of the choice."""
-    values, roomy = shares(step.values), len(names) <= ROWS
-    for action, cell in enumerate(action_cells(len(names))):
-        name, value = names[action], values[action]
-        size, ink = min(22, cell.height + 2), INK if action == step.applied else FAINT
-        if action == step.applied:
+def draw_actions(pen: Pen, scene: Scene, keys: str) -> None:
+    """Each named action with its key and, if they may be shown, its share of the choice."""
+    names, step = scene.actions.names, scene.step
+    if scene.games:  # by hand, where the arrows take the actions that are named for them
+        words, names = key_words(names), ["nothing" if name == "noop" else name for name in names]
+        caps = [CAPS.get(word, key) for word, key in zip(words, keys, strict=False)]
+        if isinstance(idle := scene.actions.idle, int):
+            caps[idle] = "no key"
+    else:
+        caps = list(keys[: len(names)])
+    leans = scene.show_predictions and not scene.games
+    bars: list[float] = shares(step.values).tolist() if step and leans else []
+    roomy = len(names) <= ROWS
+    for action, (cell, name) in enumerate(zip(action_cells(len(names)), names, strict=True)):
+        size, ink, left = min(22, cell.height + 2), FAINT, cell.left + 4 + 4 * roomy
+        if step and action == step.applied:
             pen.box(cell, RAISED, 6)
-        if keys:
-            pen.text(keys[action], size, FAINT, midleft=(cell.left + 4 + 4 * roomy, cell.centery))
+            ink = INK
+        if caps:
+            pen.text(caps[action], size, BLUE, midleft=(left, cell.centery))
+            left += 6 + size * max(map(len, caps)) // 2
         track = Rect(0, 0, 90 if roomy else cell.width // 6, cell.height * 2 // 5)
         track.midright = cell.right - (52 if roomy else 2), cell.centery
-        left = cell.left + 18 + 10 * roomy
         room = (track.left if bars else cell.right) - left - 4
         pen.text(name, size, ink, room, midleft=(left, cell.centery))
-        if not bars:
-            continue
-        pen.box(track.move_to(width=round(value * track.width)), BLUE, 0)
-        if roomy:
-            pen.text(f"{value:.0%}", size, ink, midright=(cell.right - 8, cell.centery))
+        if bars:
+            pen.box(track.move_to(width=round(bars[action] * track.width)), BLUE, 0)
+        if bars and roomy:
+            pen.text(f"{bars[action]:.0%}", size, ink, midright=(cell.right - 8, cell.centery))
 
 
 def draw_axes(pen: Pen, actions: ContinuousActions, step: Decision | None, keys: str) -> None:
@@ -67,21 +75,6 @@ def draw_axes(pen: Pen, actions: ContinuousActions, step: Decision | None, keys:
         pen.label(keys[0], 18, RAISED, INK, midright=(word.left - 6, word.centery))
 
 
-def draw_play_keys(pen: Pen, scene: Scene) -> None:
-    """The actions, each with the key that plays it by hand."""
-    actions, step = scene.actions, scene.step
-    words, roomy = key_words(actions.names), len(actions.names) <= ROWS
-    for action, cell in enumerate(action_cells(len(words))):
-        taken, size = step is not None and action == step.applied, min(24, cell.height - 2)
-        name = "nothing" if words[action] == "noop" else actions.names[action]
-        place = cell.left + (104 if roomy else 50), cell.centery
-        pen.text(name, size, INK if taken else FAINT, cell.right - place[0], midleft=place)
-        key = "no key" if action == actions.idle else GUIDE_KEYS[action].upper()
-        colours = (BLUE, PAGE) if taken else (RAISED, INK)
-        cap = CAPS.get(words[action], key)
-        pen.label(cap, size - 2, *colours, midleft=(cell.left + 8 * roomy, cell.centery))
-
-
 def draw_progress(pen: Pen, sign: Sign) -> None:
     pen.panel(PROGRESS, "Progress")
     pen.box(LEVEL, RAISED, 0)
@@ -96,25 +89,22 @@ def draw_progress(pen: Pen, sign: Sign) -> None:
 def draw_scores(pen: Pen, scene: Scene) -> None:
     """A dot for each finished game, from the lowest score at the bottom to the highest."""
     *scores, now = scene.scores
+    pen.panel(SCORES, "Scores")
     place = (SCORES.right - 16, SCORES.top + 14)
-    pen.text(f"Game {scene.game}: {_short(now)}", 22, AMBER, topright=place)
+    pen.text(f"Game {scene.game}: {short(now)}", 22, AMBER, topright=place)
     if not (scores := list(filter(math.isfinite, scores))):
         return
     low, high, room = min(scores), max(scores), PLOT.width / max(len(scores), FEWEST_GAMES)
-    heights = np.interp(scores, (low, high), (PLOT.bottom, PLOT.top)).tolist()
+    heights = np.interp(scores, (low, np.nextafter(high, np.inf)), (PLOT.bottom, PLOT.top)).tolist()
     dots = [(PLOT.left + (game + 0.5) * room, y) for game, y in enumerate(heights)]
     for score in (low, high):
         y = round(heights[scores.index(score)])
         pen.box(Rect(PLOT.left, y, PLOT.width, 1), RAISED, 0)
-        pen.text(_short(score), 18, FAINT, 50, midright=(PLOT.left - 4, y))
+        pen.text(short(score), 18, FAINT, 50, midright=(PLOT.left - 4, y))
     pygame.draw.aalines(pen.surface, FAINT, False, [dots[0], *dots])
     for dot in dots:
         pygame.draw.aacircle(pen.surface, BLUE, dot, 4 if room > 8 else 2)
-    pen.text(f"last {_short(scores[-1])}", 22, BLUE, topleft=(SCORES.left + 80, place[1]))
-
-
-def _short(score: float) -> str:
-    return f"{score:.0f}" if abs(score) >= 100 else f"{score:.3g}"
+    pen.text(f"last {short(scores[-1])}", 22, BLUE, topleft=(SCORES.left + 80, place[1]))
 
 
 def action_cells(count: int) -> list[Rect]:

@@ -22,42 +22,30 @@ ANY_WAY = "Press good when you like what you see, and bad when you do not."
 NOTICES = {words.GOOD: GOOD, words.BAD: BAD, words.NOTHING_TO_UNDO: FAINT}  # all others are blue
 
 
-def draw_teaching(canvas: Surface, scene: Scene, picture: Frame | None, focused: bool) -> None:
-    pen, actions = Pen(canvas), scene.actions
-    guiding, axes = scene.keys_teach and scene.may_guide, actions.continuous
-    title = "What it does on each axis" if axes else "How it leans"
-    if not (axes or scene.show_predictions):
-        title = "What it does"
-    doing = "Teaching" if scene.teaching else "Recording" if scene.touring else "Running"
-    commands = [(key, word) for key, word, _ in list_keys(scene) if word]
-    _draw_layout(pen, scene, doing, _advice(scene), commands, title)
+def draw_scene(canvas: Surface, scene: Scene, picture: Frame | None, focused: bool) -> None:
+    pen, actions, advice = Pen(canvas), scene.actions, _advice(scene)
+    draw_title(pen, scene)
+    ink = {scene.way: INK, scene.advice: AMBER}.get(advice, FAINT)
+    pen.text(advice, 24, ink, midleft=(GAME.left, 64))
+    pen.text(scene.pace, 24, FAINT, midright=(SCORES.right, 64))
     _draw_task(pen, scene, picture, focused)
-    keys = GUIDE_KEYS.upper() if guiding else ""
+    _draw_keys(pen, scene)
+    keys = GUIDE_KEYS.upper() if scene.keys_teach and scene.may_guide else ""
     if isinstance(actions, ContinuousActions):
+        pen.panel(ACTIONS, "Your keys" if scene.games else "What it does on each axis")
         panels.draw_axes(pen, actions, scene.step, keys)
-    elif scene.step:
-        panels.draw_values(pen, actions.names, scene.step, keys, scene.show_predictions)
+    else:
+        title = "How it leans" if scene.show_predictions else "What it does"
+        pen.panel(ACTIONS, "Your keys" if scene.games else title)
+        panels.draw_actions(pen, scene, keys)
     if scene.sign:
         panels.draw_progress(pen, scene.sign)
-    if not scene.in_study:  # in a study, exploring would give away the condition
+    if scene.show_score and not scene.robot:
+        panels.draw_scores(pen, scene)
+    if not (scene.in_study or scene.games):  # in a study, exploring would give away the condition
         _draw_mode(pen, scene)
     if scene.teaching:
         _draw_buttons(pen, scene)
-
-
-def draw_playing(canvas: Surface, scene: Scene, picture: Frame | None, focused: bool) -> None:
-    pen, advice = Pen(canvas), "You are the player. Score as much as you can."
-    if scene.actions.idle is None:
-        advice += " The game waits for your key."
-    keys = [("Space", "pause"), ("Esc", "save and quit")]
-    _draw_layout(pen, scene, "Playing", advice, keys, "Your keys")
-    _draw_task(pen, scene, picture, focused)
-    if isinstance(scene.actions, ContinuousActions):
-        panels.draw_axes(pen, scene.actions, scene.step, GUIDE_KEYS.upper())
-    else:
-        panels.draw_play_keys(pen, scene)
-    game = min(scene.game, scene.games)
-    pen.text(f"Game {game} of {scene.games}", 36, midright=(SCORES.right, 32))
 
 
 def draw_notice(canvas: Surface, title: str, text: str) -> None:
@@ -66,52 +54,41 @@ def draw_notice(canvas: Surface, title: str, text: str) -> None:
     Pen(canvas).text(text, 30, midleft=(80, 150))
 
 
-def draw_title(pen: Pen, scene: Scene, doing: str) -> None:
+def draw_title(pen: Pen, scene: Scene) -> None:
+    doing = "Teaching" if scene.teaching else "Recording" if scene.touring else "Running"
+    left = scene.time_left
+    if scene.games:
+        doing, left = "Playing", f"Game {min(scene.game, scene.games)} of {scene.games}"
     pen.surface.fill(PAGE)
     pen.text(f"{doing} {scene.task}", 36, room=TITLE_WIDTH, midleft=(GAME.left, 32))
-    pen.text(scene.time_left, 36, midright=(SCORES.right, 32))
+    pen.text(left, 36, midright=(SCORES.right, 32))
 
 
 def list_keys(scene: Scene) -> list[tuple[str, str, str]]:
     """The commands that this person has: each key, and its meaning in a word and in a few."""
     last, free = GUIDE_KEYS[: len(scene.actions.guides)][-1].upper(), not scene.in_study
-    guiding = scene.keys_teach and scene.may_guide
+    drag = ", or drag" * scene.actions.continuous
     keys = {
         ("S", "stop", "Stop. R releases it"): True,
         ("Space", "pause", "Pause"): True,
         ("Backspace", "undo", "Take back a press"): scene.keys_teach and scene.teaching,
-        (f"1-{last}", "guide", "Hold to take over"): guiding,
-        ("Drag", "", "Take over with the mouse"): guiding and scene.actions.continuous,
+        (f"1-{last}", "guide", f"Hold to take over{drag}"): scene.keys_teach and scene.may_guide,
         ("[ ]", "pace", "Slower, faster"): scene.paced,
         ("?", "its best", "Show its best"): scene.teaching and free,
         ("E", "explore", "Exploring off, or on"): scene.teaching and free,
         ("Tab", "places", "Show what it sees"): scene.has_sight,
         ("Esc", "quit", "Save and quit"): True,
     }
-    return [key for key, has in keys.items() if has]
+    by_hand = "Space", "Esc"
+    return [key for key, has in keys.items() if (key[0] in by_hand if scene.games else has)]
 
 
-def _draw_layout(
-    pen: Pen, scene: Scene, doing: str, advice: str, keys: list[tuple[str, str]], actions_title: str
-) -> None:
-    """All that is round the task, but for the actions and the bottom row of panels."""
-    draw_title(pen, scene, doing)
-    pen.text(
-        advice,
-        24,
-        {scene.way: INK, scene.advice: AMBER}.get(advice, FAINT),
-        midleft=(GAME.left, 64),
-    )
-    pen.text(scene.pace, 24, FAINT, midright=(SCORES.right, 64))
+def _draw_keys(pen: Pen, scene: Scene) -> None:
     x = GAME.left
-    for key, meaning in keys:
+    for key, word, _ in list_keys(scene):
         cap = (BAD, PAGE) if key == "S" else (RAISED, INK)
         x = pen.label(key, 21, *cap, midleft=(x, 610)).right + 6
-        x = pen.text(meaning, 21, FAINT, midleft=(x, 611)).right + 10
-    pen.panel(ACTIONS, actions_title)
-    if scene.show_score and not scene.robot:
-        pen.panel(SCORES, "Scores")
-        panels.draw_scores(pen, scene)
+        x = pen.text(word, 21, FAINT, midleft=(x, 611)).right + 10
 
 
 def _draw_task(pen: Pen, scene: Scene, picture: Frame | None, focused: bool) -> None:
@@ -156,6 +133,9 @@ def _draw_picture(pen: Pen, frame: Frame) -> None:
 
 
 def _advice(scene: Scene) -> str:
+    if scene.games:
+        waits = " The game waits for your key." * (scene.actions.idle is None)
+        return f"You are the player. Score as much as you can.{waits}"
     if not scene.teaching:
         return scene.way or "Learning is off."
     if not scene.keys_teach:

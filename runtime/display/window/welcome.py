@@ -18,10 +18,11 @@ SUITS = {
 
 def draw_welcome(canvas: Surface, scene: Scene, chosen: int, focused: bool) -> None:
     pen = Pen(canvas)
-    draw_title(pen, scene, "Teaching")
+    draw_title(pen, scene)
     pen.panel(GOAL, "The goal")
+    goal = scene.goal or ("As the instructions said." if scene.in_study else NO_GOAL)
     area = Rect(GOAL.left + 16, GOAL.top + 40, GOAL.width - 32, GOAL.height - 48)
-    pen.paragraphs(scene.goal or NO_GOAL, area, "… the terminal has all of it")
+    pen.paragraphs(goal, area, "… the terminal has all of it")
     choose = ": choose one with Left and Right, or click it" * (len(scene.ways) > 1)
     pen.text(f"How to teach{choose}", 22, FAINT, midleft=(GOAL.left + 16, 288))
     for index, (way, card) in enumerate(zip(scene.ways, CARDS, strict=False)):

@@ -17,7 +17,7 @@ from dtamer.runtime.display.status import Status
 from dtamer.runtime.display.window.panels import FEWEST_GAMES, LIST, PLOT, action_cells
 from dtamer.runtime.display.window.scene import Scene, scene_of
 from dtamer.runtime.display.window.screen import SIZE
-from dtamer.runtime.display.window.view import GAME, MODE, draw_teaching
+from dtamer.runtime.display.window.view import GAME, MODE, draw_scene
 from dtamer.runtime.display.window.welcome import GOAL, draw_welcome
 from dtamer.runtime.feedback.keyboard import Keyboard
 from dtamer.runtime.feedback.mouse import Mouse
@@ -38,7 +38,7 @@ def window(screen):
 
     def draw(message, picture):
         scene = Scene.from_json(json.loads(json.dumps(message["scene"])))
-        draw_teaching(screen, scene, picture, True)
+        draw_scene(screen, scene, picture, True)
 
     task, inbox = open_task("dtamer/Catch-v0", 0), Inbox(VirtualClock())
     status = Status(inbox, task, Agent("catch", task.spec.actions), 60, [4])

@@ -52,7 +52,7 @@ def test_in_the_window(expected, rig, monkeypatch):
         view.Pen, "text", lambda *args, **place: written.append(args[1]) or write(*args, **place)
     )
     scene = Scene.from_json(json.loads(sent[0])["scene"])
-    view.draw_teaching(view.Surface((960, 640)), scene, None, True)
+    view.draw_scene(view.Surface((960, 640)), scene, None, True)
     assert said("".join(written)) == expected
 
 

@@ -164,7 +164,8 @@ def test_the_first_page_picks_the_learner_and_the_end_shows_the_saved_agent(star
     with Run(tmp_path / "run") as run:
         assert run.described_agent()["learner"] == "episodic"
         assert [press.value for press in run.presses()] == [-1]
-        assert run.seconds == pytest.approx(1.2) and run.sittings()[-1]["reason"] == "finished"
+        assert [sitting["reason"] for sitting in run.sittings()] == ["finished"]
+        assert not {"best", "ignored"} & {row.kind for _, row in run.events()}
 
 
 @pytest.mark.parametrize("hide", ["false", "true"])
