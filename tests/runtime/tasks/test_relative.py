@@ -110,7 +110,7 @@ def play(agent, env):
 
 
 def exported(dtamer, env, **options):
-    agent = teach(env, "simulated:takeovers=1", 0.4, out="run", relative=True, **options)
+    agent = teach(env, "simulated:takeovers=1", 0.2, out="run", relative=True, **options)
     dtamer("export", "run", "--out", "policy.onnx")
     return agent
 

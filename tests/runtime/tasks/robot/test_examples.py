@@ -99,6 +99,16 @@ def test_the_ball_can_be_reached_by_doing_what_its_trainer_wants(name):
     assert float(python("-c", f"{program}; print(reference({name!r}, obedient=True))")) >= 7
 
 
+@pytest.mark.slow
+@needs_opengl
+def test_the_simulated_arm_is_guided_to_its_ball_by_a_trainer_who_takes_over():
+    lines = python(
+        EXAMPLES.parent / "benchmarks/arm.py", "--minutes", 1, "--games", 5, "--seeds", 1
+    )
+    _, guided, _, random, script = map(int, re.findall(r"(\d+)%", lines))
+    assert guided > 30 and random <= 20 and script == 100
+
+
 FIRST_FRAMES = """
 import sys
 from contextlib import closing
