@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, pairwise, repeat
 from pathlib import Path
+from typing import Any, cast
 
 from dtamer.runtime.activities.defaults import Say
 from dtamer.runtime.activities.matching import Example, Match
@@ -15,7 +16,7 @@ from dtamer.runtime.learners.interface import Array
 from dtamer.runtime.specs import Action
 from dtamer.runtime.storage.demonstrations import find_source, reading
 from dtamer.runtime.storage.runlog import Recorder, Run
-from dtamer.runtime.storage.runlog.format import LOG, SHOWN, StepRow, describe_task, seen
+from dtamer.runtime.storage.runlog.format import LOG, MAX_STEPS, SHOWN, StepRow, describe_task, seen
 from dtamer.runtime.storage.runlog.frames import Kept
 from dtamer.runtime.tasks.interface import Task, split
 
@@ -26,11 +27,16 @@ REMEDY = (
 
 
 def check_sources(paths: Sequence[Path]) -> None:
-    for path in paths:
+    for path in (path for path in paths if not (path / LOG).exists()):
         with reading(path):
-            if not ((path / LOG).exists() or find_source(path, lambda *_: None)):
-                cause = "holds no demonstrations" if path.exists() else "does not exist"
-                raise InputError(f"{path} {cause}: {REMEDY}")
+            source = find_source(path, lambda *_: None)
+        if source is None:
+            cause = (
+                "holds no demonstrations, or is cut short" if path.exists() else "does not exist"
+            )
+            raise InputError(f"{path} {cause}: {REMEDY}")
+        if source.steps > MAX_STEPS:
+            raise InputError(f"{path} has over {MAX_STEPS:,} steps: give a part of them")
 
 
 def demonstrate(
@@ -38,9 +44,10 @@ def demonstrate(
 ) -> None:
     """Teach the agent these, and write them to `copy` as it observed them."""
     encoder, settings = agent.encoder, describe_task(task)
+    crop = encoder.crop if encoder else None
     settings |= {"features": len(agent.features), "encoder_sha256": encoder and encoder.sha256}
     if frames and encoder:
-        settings["frames"] = {"crop": encoder.crop}
+        settings["frames"] = {"crop": crop}
     recorder, seed = Recorder.create(copy, settings, None), agent.settings["seed"]
 
     def steps() -> Iterator[tuple[Array, Action, bool]]:
@@ -53,10 +60,8 @@ def demonstrate(
                 state = agent.see(step.image, step.sensors)
                 t, inputs = recorder.position.steps / agent.rate, seen(agent.features, step.sensors)
                 row = StepRow(t, inputs, step.action, step.action, True, False, None, None, last)
-                how, image = recorder.frames, step.image
-                recorder.add(
-                    row, Kept.of(image, how["crop"]) if how and image is not None else None
-                )
+                image = step.image if recorder.frames else None
+                recorder.add(row, None if image is None else Kept.of(image, crop))
                 count, episodes = count + 1, episodes + last
                 yield state, step.action, last
             if not count:
@@ -111,13 +116,12 @@ def _played(run: Run, task: Task, match: Match, say: Say) -> Iterator[Example]:
     if run.settings["agent"] is not None:
         raise InputError(f"{run.path} is an agent's run: go on with --from {quote(run.path)}")
     run.check_sums()
-    played, spec = run.actions.describe(), task.spec.actions.describe()
-    bounds = [
-        dict(zip(d["actions"], d.get("bounds", repeat(0)), strict=False)) for d in (played, spec)
-    ]
-    if any(bounds[1].get(name) != pair for name, pair in bounds[0].items()):
-        listed = (f"{name} {pair or ''}".strip() for name, pair in bounds[0].items())
-        match.other_actions(f"the actions {', '.join(listed)}", "give the same --env and --actions")
+    played, offered = (
+        [f"{name} {spec.axes[name]}" if spec.continuous else name for name in spec.names]
+        for spec in cast(Any, (run.actions, task.spec.actions))
+    )
+    if not set(played) <= set(offered):
+        match.other_actions(f"the actions {', '.join(played)}", "give the same --env and --actions")
     if (own := run.settings.get("repeat", 1)) != task.spec.pace.repeat:
         say(f"{run.path} was played with --repeat {own}, and not {task.spec.pace.repeat}.")
     image, game = task.spec.observation.image, 0

@@ -6,10 +6,7 @@ import numpy as np
 
 from dtamer.runtime.learners.interface import Array
 
-FIELDS = [
-    ("miss", "f4"),
-    ("doubt", "f4"),
-]  # of a press: the chance that the head gave the other key
+FIELDS = [("miss", "f4"), ("doubt", "f4")]  # a miss is the chance that it gave the other key
 LEAST_PRESSES = 40  # from which the usual miss is known
 ALLOWANCE = 0.15  # by which a miss may exceed that
 REACH = 0.15  # the share of the earlier states that one contradiction puts out of date

@@ -41,11 +41,8 @@ class Ensemble:
         settings: Settings,
         rng: np.random.Generator,
     ) -> None:
-        self.scale, self._steadiness, self._settings = (
-            scale.astype(np.float32),
-            steadiness,
-            settings,
-        )
+        self.scale = scale.astype(np.float32)
+        self._steadiness, self._settings = steadiness, settings
         rank, hidden, outputs = settings.rank, settings.hidden, len(scale)
         shapes = (inputs, rank), (rank, hidden), (1, hidden), (hidden, outputs), (rank, outputs)
         self._shapes = [(settings.members, *shape) for shape in (*shapes, (1, outputs))]

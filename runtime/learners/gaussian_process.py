@@ -99,11 +99,8 @@ class GaussianProcess:
     def predict(self, point: Array) -> tuple[Array, Array, Array]:
         """Each action's Q, or each level's; the evidence for it; and κ."""
         kernel, near = self.kernel(self.distances(point))
-        return (
-            self.prior + self.coupling.dot(kernel * self.weights),
-            self.evidence.dot(near),
-            kernel,
-        )
+        values = self.prior + self.coupling.dot(kernel * self.weights)
+        return values, self.evidence.dot(near), kernel
 
     def slope(self, point: Array) -> Array:
         """∇ₓ of the mean Q, without κ's narrowest part."""
@@ -230,10 +227,8 @@ class GaussianProcess:
 
     def _weigh(self, index: int) -> None:
         """Bring all that follows from a point's visits into line with them."""
-        settings = self._settings
-        _, before, action, visits, outdated, times, returns, examples, waiting = self.entries[
-            index
-        ].item()
+        settings, entry = self._settings, self.entries[index].item()
+        _, before, action, visits, outdated, times, returns, examples, waiting = entry
         kept, switched = int((times > NEVER).sum()), before.tobytes() != action.tobytes()
         variance = settings.switch_variance if switched else settings.variance
         self._variances[index] = variance = settings.least_variance + variance / max(kept, 1)

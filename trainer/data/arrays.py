@@ -1,18 +1,15 @@
 """numpy files to frames, a frame at a time."""
 
-import shutil
-import tempfile
-import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from natsort import natsorted
 from numpy.typing import NDArray
 
-from dtamer.runtime.errors import InputError
+from dtamer.runtime.errors import InputError, raise_unless_damage
 from dtamer.runtime.formats.checksum import MISMATCH, is_damaged
+from dtamer.runtime.formats.npy import Rows
 from dtamer.runtime.specs import MAX_SIDE, Frame
 
 Array = NDArray[Any]
@@ -28,69 +25,33 @@ class Unreadable(Exception):
     """A file holds no frames, or no more. The message says why, in a few words."""
 
 
-def read_npy(path: Path, note: Callable[[str], object], recorded: bool = False) -> Iterator[Frame]:
+def read_array(
+    path: Path, member: str | None, note: Callable[[str], object], recorded: bool = False
+) -> Iterator[Frame]:
     """Takes N×H×W, N×H×W×C or N×C×H×W with 1, 3 or 4 channels, or one frame, H×W or H×W×C.
 
     `note` is told how the axes were read, unless as N×H×W×3. A part of a recording needs no
     guessing, however small its frames.
     """
     try:
-        array = np.lib.format.open_memmap(path, "r")  # which refuses pickled objects
-    except PermissionError:
-        raise
-    except Exception as error:  # the header's parser raises many kinds
-        raise Unreadable("cut short, damaged or not an array of numbers") from error
-    if recorded:
+        rows = Rows(path, member)
         with path.open("rb") as file:
-            if is_damaged(file):
+            if recorded and is_damaged(file):
                 raise Unreadable(MISMATCH)
-    known = (
-        recorded and array.dtype == np.uint8 and array.ndim > 2 and array.shape[3:] in ((), (3,))
-    )
-    frames = array if known and array.size else _as_frames(array, note)
-    if not len(frames):
-        raise Unreadable("empty")
-    check_count(len(frames))
-    white = 255 if frames.dtype == np.uint8 else _white(frames)
-    for frame in frames:
-        yield to_frame(np.array(frame), white)  # a copy, as Windows cannot delete a mapped file
-
-
-def npz_members(path: Path) -> list[str]:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            members = archive.namelist()
-    except zipfile.BadZipFile as error:
-        raise Unreadable("cut short or damaged") from error
-    if not members:
-        raise Unreadable("empty")
-    return natsorted(members)
-
-
-def read_npz(
-    path: Path, member: str, scratch: Path, note: Callable[[str], object]
-) -> Iterator[Frame]:
-    """The array is unpacked to the disk, as numpy would unpack all of it into memory."""
-    with (
-        tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as folder,
-        zipfile.ZipFile(path) as archive,
-    ):
-        info = archive.getinfo(member)
-        if info.file_size > shutil.disk_usage(scratch).free:
-            raise InputError(
-                f"{path} unpacks to {info.file_size / 1e9:.0f} GB, more than is free in "
-                f"{scratch}: put --out on a larger disk"
-            )
-        if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-            raise Unreadable("not packed by numpy")
-        info.filename = "member.npy"  # whatever the archive calls it
-        try:
-            unpacked = archive.extract(info, folder)
-        except OSError:
-            raise
-        except Exception as error:  # zipfile and zlib share no narrower base
-            raise Unreadable("cut short or damaged") from error
-        yield from read_npy(Path(unpacked), note)
+        if not all(rows.shape):
+            raise Unreadable("empty")
+        known = recorded and rows.dtype == np.uint8 and rows.shape[3:] in ((), (3,))
+        axes = "nhwc" if known and rows.shape[2:] else _read_axes(rows, note)
+        frames: Any = rows if "n" in axes else [np.array(list(rows))]
+        check_count(len(frames))
+        white = 255 if rows.dtype == np.uint8 else _white(frames)
+        for frame in frames:
+            yield to_frame(np.moveaxis(frame, 0, 2) if axes == "nchw" else frame, white)
+    except Unreadable:
+        raise
+    except Exception as error:  # zipfile, zlib and the header's parser share no narrower base
+        raise_unless_damage(error, path)
+        raise Unreadable("cut short, damaged or not an array of numbers") from error
 
 
 def check_count(frames: int) -> None:
@@ -100,7 +61,7 @@ def check_count(frames: int) -> None:
 
 def to_frame(pixels: Array, white: float | None) -> Frame:
     """H×W or H×W×C numbers from 0 to `white`, found if None, to a grey or RGB frame."""
-    white = white or _white(pixels[None])
+    white = white or _white([pixels])
     if pixels.shape[2:] == (1,):
         pixels = pixels[..., 0]
     if pixels.dtype == np.uint8 and pixels.shape[2:] != (4,):
@@ -111,32 +72,28 @@ def to_frame(pixels: Array, white: float | None) -> Frame:
     return levels.round().clip(0, 255).astype(np.uint8)
 
 
-def _as_frames(array: Array, note: Callable[[str], object]) -> Array:
-    channels, frames, axes = CHANNELS, array, ["frames", "rows", "columns", "channels"]
-    if array.ndim == 2 or (array.ndim == 3 and array.shape[2] in channels):
-        frames, axes = array[None], axes[1:]
-    elif array.ndim == 4 and array.shape[1] in channels:
-        frames, axes = array.transpose(0, 2, 3, 1), [axes[i] for i in (0, 3, 1, 2)]
-    if (
-        frames.dtype.kind not in "buif"
-        or frames.ndim < 3
-        or frames.shape[3:] not in ((), *((count,) for count in channels))
-        or not all(MIN_SIDE <= side <= MAX_SIDE for side in frames.shape[1:3])
-    ):
+def _read_axes(rows: Rows, note: Callable[[str], object]) -> str:
+    """A letter for each: n for frames, h and w for the sides, and c for channels."""
+    shape, axes = rows.shape, "nhwc"
+    if len(shape) == 2 or (len(shape) == 3 and shape[2] in CHANNELS):
+        axes = "hwc"
+    elif len(shape) == 4 and shape[1] in CHANNELS:
+        axes = "nchw"
+    sides = dict(zip(axes, shape, strict=False))
+    sized = all(MIN_SIDE <= sides.get(axis, 0) <= MAX_SIDE for axis in "hw") and not shape[4:]
+    if not (sized and rows.dtype.kind in "buif" and sides.get("c", 1) in CHANNELS):
         raise Unreadable(
-            f"{array.dtype} of shape {array.shape}, not N×H×W or N×H×W×3 pixels "
+            f"{rows.dtype} of shape {shape}, not N×H×W or N×H×W×3 pixels "
             f"with sides of {MIN_SIDE} to {MAX_SIDE}"
         )
-    if array.shape[3:] != (3,):
-        sides = (
-            axis if axis == "frames" else f"{side} {axis}"
-            for axis, side in zip(axes, array.shape, strict=False)
-        )
-        note(f"{' × '.join(sides)}, in {CHANNELS[frames.shape[3] if frames.ndim == 4 else 1]}")
-    return frames
+    if shape[3:] != (3,):
+        words = {"n": "frames", "h": "{} rows", "w": "{} columns", "c": "{} channels"}
+        named = " × ".join(words[axis].format(side) for axis, side in sides.items())
+        note(f"{named}, in {CHANNELS[sides.get('c', 1)]}")
+    return axes
 
 
-def _white(frames: Array) -> float:
+def _white(frames: Iterable[Array]) -> float:
     """The top of the usual range that holds all of these frames."""
     brightest = 0.0
     for frame in frames:

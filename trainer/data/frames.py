@@ -4,6 +4,7 @@ import fnmatch
 import glob
 import os
 import tempfile
+import zipfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
@@ -11,10 +12,12 @@ from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
+from natsort import natsorted
 from tqdm import tqdm
 
 from dtamer.runtime.encoders.preprocess import preprocess, reduce
 from dtamer.runtime.errors import InputError, quote
+from dtamer.runtime.formats.npy import members
 from dtamer.runtime.specs import USUAL_RATE, Crop, Frame
 from dtamer.runtime.storage import recording
 from dtamer.runtime.storage.demonstrations import find_source, reading
@@ -22,14 +25,14 @@ from dtamer.runtime.storage.demonstrations.lerobot import INFO
 from dtamer.runtime.storage.recording import Origin
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.storage.runlog.format import LOG, SHOWN
-from dtamer.trainer.data.arrays import Unreadable, npz_members, read_npy, read_npz
+from dtamer.trainer.data.arrays import Unreadable, read_array
 from dtamer.trainer.data.collect import Footage, Prepare
 from dtamer.trainer.data.images import VIDEOS, read_image, read_video
 from dtamer.trainer.data.spool import Spool
 from dtamer.trainer.data.streams import find_streams, in_order
 
 NAMED = 6  # of a folder's streams
-REMEDY = "give --frames a recording, a folder of images, a video, or an .npy or .npz file"
+REMEDY = "give --frames a recording, demonstrations, a folder of images, a video, .npy or .npz"
 LOOSE = Origin()  # of files that say nothing of their task
 
 
@@ -59,7 +62,7 @@ def read_frames(
         tempfile.TemporaryFile(dir=scratch) as file,
         tqdm(desc="Reading", unit=" frames", disable=None, leave=False) as bar,
     ):
-        reader = _Reader(paths, spool := Spool(file, prepare, crop), scratch, rate, bar)
+        reader = _Reader(paths, spool := Spool(file, prepare, crop), rate, bar)
         for path in paths:
             reader.read_named(path)
         origin, *others = spool.origins
@@ -73,14 +76,12 @@ def read_frames(
 class _Reader:
     """Walks trees of files, gives their frames to the spool, and notes what it skipped."""
 
-    def __init__(
-        self, tops: Sequence[Path], spool: Spool, scratch: Path, rate: float, bar: tqdm
-    ) -> None:
+    def __init__(self, tops: Sequence[Path], spool: Spool, rate: float, bar: tqdm) -> None:
         self.skipped: dict[str, list[str]] = defaultdict(list)
         self.notes: dict[object, str] = {}  # one for each kind of case
         # Skipped files are named from here, if there is only one place that they can be in.
         self._base = None if tops[1:] else tops[0] if tops[0].is_dir() else tops[0].parent
-        self._spool, self._scratch, self._rate, self._bar = spool, scratch, rate, bar
+        self._spool, self._rate, self._bar = spool, rate, bar
         self._folders: set[Path] = set()
 
     def read_named(self, path: Path) -> None:
@@ -111,7 +112,8 @@ class _Reader:
                 self._add(read_video(path, self._rate), origin, path)
             elif suffix == ".npy":  # a recording's parts are named CLIP-PART
                 clip = path.stem.partition("-")[0] if recorded else stream
-                self._add(read_npy(path, self._noting(path), recorded), origin, (path.parent, clip))
+                frames = read_array(path, None, self._noting(path), recorded)
+                self._add(frames, origin, (path.parent, clip))
             else:
                 frames = read_image(path, whole=self._spool.crop is not None)
                 self._add(frames, origin, (path.parent, stream, "images"))
@@ -123,14 +125,14 @@ class _Reader:
     def read_some(self, folder: Path, names: list[str], origin: Origin = LOOSE) -> None:
         names, found = in_order(names), []
         streams = {} if origin.frame_shape else find_streams(folder, names)
-        for stream, members in (streams or {"": names}).items():
+        for stream, group in (streams or {"": names}).items():
             before = len(self._spool.clips)
-            for name in members:
+            for name in group:
                 if name.startswith(".") or name == "__MACOSX":
                     self._skip(folder / name, "hidden")
                 else:
                     self.read(folder / name, origin, stream)
-            if len(self._spool.clips) > before and len(members) > 1:
+            if len(self._spool.clips) > before and len(group) > 1:
                 found.append(stream)
         self._note_streams(folder, found)
 
@@ -192,11 +194,13 @@ class _Reader:
                 self._add([frame], origin, (folder, clip))
 
     def _read_archive(self, path: Path, origin: Origin) -> None:
-        for member in npz_members(path):
+        if not (names := zipfile.is_zipfile(path) and members(path)):
+            raise Unreadable("empty, cut short or damaged")
+        for member in natsorted(names):
             try:
-                self._add(read_npz(path, member, self._scratch, self._noting(path)), origin, path)
+                self._add(read_array(path, member, self._noting(path)), origin, path)
             except Unreadable as error:
-                self._skip(path / member.removesuffix(".npy"), str(error))
+                self._skip(path / member, str(error))
 
     def _noting(self, path: Path) -> Callable[[str], object]:
         return lambda reading: self.notes.setdefault(

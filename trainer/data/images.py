@@ -59,6 +59,5 @@ def _upright_frame(image: Image.Image) -> Frame:
         return to_frame(np.asarray(image), None)
     if image.mode.startswith("I"):  # 16-bit grey, which Pillow's own conversion turns white
         return to_frame(np.asarray(image), 65535)
-    return to_frame(
-        np.asarray(image.convert("RGBA" if image.has_transparency_data else "RGB")), 255
-    )
+    mode = "RGBA" if image.has_transparency_data else "RGB"
+    return to_frame(np.asarray(image.convert(mode)), 255)

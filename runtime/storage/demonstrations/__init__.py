@@ -1,5 +1,6 @@
 """Readers of demonstrations, for `train --demos` and `pretrain --frames`. Each streams."""
 
+import errno
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,9 +16,7 @@ def find_source(path: Path, skip: Callable[[Path, str], object]) -> Source | Non
         return lerobot.open_dataset(path)
     if (path.parent / lerobot.INFO).is_file() and not path.exists():
         return lerobot.open_dataset(path.parent, path.name.split(","))
-    if arrays.has_actions(path):
-        return arrays.open_arrays(path)
-    return tub.open_tub(path, skip) if tub.is_tub(path) else None
+    return tub.open_tub(path, skip) if tub.is_tub(path) else arrays.open_arrays(path)
 
 
 @contextmanager
@@ -27,6 +26,8 @@ def reading(path: Path) -> Iterator[None]:
         yield
     except Exception as error:  # zipfile, json, pyarrow and Pillow share no narrower base
         raise_unless_damage(error, path)
+        if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+            raise
         cause = " ".join(f"{type(error).__name__}: {error}".split())
         raise InputError(
             f"{path} is incomplete or damaged ({cause:.200}): copy or download all of it again"

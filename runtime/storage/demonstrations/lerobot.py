@@ -29,7 +29,7 @@ def open_dataset(root: Path, picked: Sequence[str] = ()) -> Source:
     keys = {key.rpartition(".")[2]: key for key in filmed}
     for name in set(picked) - set(keys):
         raise InputError(f"{root} has no camera {name!r}: choose from {', '.join(keys) or 'none'}")
-    states = [key for key in STATES if key in features]
+    states, steps = [key for key in STATES if key in features], info.get("total_frames", 0)
 
     def read(wanted: Sequence[str]) -> Iterator[Sample]:
         cameras = [keys[name] for name in wanted]
@@ -47,13 +47,13 @@ def open_dataset(root: Path, picked: Sequence[str] = ()) -> Source:
                 for key in cameras
             ]
             yield Sample(episode, row.get("action"), pictures, state)
-        if count < info.get("total_frames", 0):
-            raise ValueError(f"it has {count:,} of its {info['total_frames']:,} frames")
+        if count < steps:
+            raise ValueError(f"it has {count:,} of its {steps:,} frames")
 
     shapes = {name: tuple(features[keys[name]]["shape"]) for name in picked or keys}
     sizes = {name: shape[1:] if shape[0] <= 3 else shape[:2] for name, shape in shapes.items()}
     sensors = [name for key in states for name in _names(features[key])]
-    return Source(read, sizes, _names(features.get("action", {})), sensors, info["fps"])
+    return Source(read, sizes, _names(features.get("action", {})), sensors, info["fps"], steps)
 
 
 class _Video:

@@ -25,6 +25,7 @@ class Source(NamedTuple):
     actions: Sequence[str] = ()  # names, if it has them
     sensors: Sequence[str] = ()
     rate: float | None = None  # steps a second
+    steps: int = 0  # if it says
 
 
 def decode(file: Any) -> Frame:

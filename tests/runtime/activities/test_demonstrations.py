@@ -262,6 +262,7 @@ def test_a_dicts_parts_may_be_named_arrays_fields_or_flattened():
         ({"observations": np.array([{}] * 200)}, "holds Python objects"),
         ({"actions": np.full(200, 2)}, "action 2, but CartPole-v1 has 2 named actions, left (0)"),
         ({"actions": np.zeros((200, 3))}, "the action [0. 0. 0.], but"),
+        (dict.fromkeys(["observations", "actions"], np.zeros(10**6 + 1, "u1")), "over 1,000,000"),
         ({"observations": np.zeros((0, 4)), "actions": np.zeros(0)}, "no step with an action"),
     ],
 )
@@ -300,6 +301,15 @@ def test_games_played_by_hand_give_either_observation(tmp_path, study):
             examples("games", "CartPole-v1", "state", env_args={"max_episode_steps": 3})
     else:
         assert len(read_frames(tmp_path / "games", tmp_path).footage.frames) == len(found)
+
+
+def test_the_manuals_arrays_balance_the_pole(documented):
+    exec(documented("demonstrations.md", "python")[0])
+    (env := gymnasium.make("CartPole-v1")).unwrapped.simulated_trainer = lambda *_: 0
+    agent, (observation, _) = teach(env, "simulated", 0.01, demos="shown.npz"), env.reset(seed=9)
+    for _ in range(200):
+        observation, _, fell, *_ = env.step(agent.predict(observation)[0])
+        assert not fell
 
 
 @pytest.mark.slow

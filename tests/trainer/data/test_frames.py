@@ -3,7 +3,6 @@
 import json
 import os
 import shlex
-import shutil
 import sys
 import tracemalloc
 from fractions import Fraction
@@ -222,21 +221,6 @@ def test_the_reading_of_an_arrays_axes_is_stated_once(shape, reading, folder):
         np.save(folder / name, np.zeros(shape, np.uint8))
     notes = read_frames(folder, Path("scratch")).notes
     assert [f"a.npy for {reading}." in note for note in notes] == [True] * bool(reading)
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
-def test_an_unpacked_array_is_unmapped_before_it_is_deleted(folder, monkeypatch):
-    """Windows would refuse to delete it."""
-    mapped, rmtree = [], shutil.rmtree
-
-    def spy(*args, **options):
-        mapped.append("member.npy" in Path("/proc/self/maps").read_text())
-        rmtree(*args, **options)
-
-    monkeypatch.setattr(shutil, "rmtree", spy)
-    np.savez(folder / "a.npz", frames=np.stack([GREY] * 3))
-    read_frames(folder, Path("scratch"), lambda frame: frame)
-    assert mapped == [False]
 
 
 @pytest.mark.filterwarnings("error")
