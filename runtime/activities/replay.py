@@ -96,7 +96,7 @@ def replay(
 def _seconds(run: Run, since: float | None, until: float | None) -> tuple[float, float]:
     last = max(run.seconds / 60, round(run.seconds / 60, 1))  # as the commands print it
     for flag, minute in ("since", since), ("until", until):
-        if minute is not None and not 0 <= minute <= last + 1e-9:
+        if minute is not None and not 0 <= minute <= last + 1e-3:
             raise InputError(f"{run.path} has no minute {minute:g}: give --{flag} 0 to {last:g}")
     return 60 * (since or 0.0), math.inf if until is None else 60 * until
 

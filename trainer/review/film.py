@@ -34,7 +34,7 @@ def make_film(
     try:
         if not (run.has_frames or (agent and not agent["encoder_sha256"])):
             raise InputError(f"it has no frames: {run.why_no_frames()}")
-        pictures = _sights(run) if run.has_frames else _played_again(run, env)
+        pictures = sights(run) if run.has_frames else _played_again(run, env)
         data, filmed = _encode(pictures, times, tick)
     except InputError as error:
         notes.append(f"There is no film, as {error}.")
@@ -68,7 +68,7 @@ def _encode(
     return file.getvalue(), count
 
 
-def _sights(run: Run) -> Iterator[Frame]:
+def sights(run: Run) -> Iterator[Frame]:
     """What Tab would have shown at each step, as far as the frame was kept."""
     if not (encoder := run.settings["agent"] and run.encoder()):
         yield from (kept.frame() for kept in run.frames())
