@@ -50,9 +50,7 @@ def choose_learner(learner: str | None, teach_by: str | None, usual: str | None 
 
 def open_encoder(source: str | os.PathLike[str] | Encoder) -> Encoder | None:
     """A packaged name or a file; None for "vector"."""
-    if isinstance(source, Encoder):
-        return upgrade(source)
-    if not isinstance(source, str | os.PathLike):
+    if not isinstance(source, str | os.PathLike | Encoder):
         raise InputError(f'the encoder is {source!r:.40}: give a name, an .onnx file or "{VECTOR}"')
     return None if source == VECTOR else _read(source)
 
@@ -218,8 +216,8 @@ def _exported() -> Iterator[Encoder]:
             yield _read(path)
 
 
-def _read(source: str | os.PathLike[str]) -> Encoder:
-    return upgrade(Encoder.open(source))
+def _read(source: str | os.PathLike[str] | Encoder) -> Encoder:
+    return upgrade(source if isinstance(source, Encoder) else Encoder.open(source))
 
 
 def picture_of(encoder: Encoder) -> str | None:

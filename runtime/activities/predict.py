@@ -184,11 +184,8 @@ def describe_interface(agent: Taught) -> dict[str, Any]:
             {"path": part.path, "shape": part.shape, "layout": part.layout, "range": part.range}
             for part in reader.pictures
         ]
-        numbers = (
-            reader.flat
-            if agent.sensor_count or (described["relative"] and reader.has_vector)
-            else []
-        )
+        read = agent.sensor_count or (described["relative"] and reader.has_vector)
+        numbers = reader.flat if read else []
         described["numbers"] = [{"path": part.path, "choices": part.choices} for part in numbers]
     return described | {"spaces": spaces}
 

@@ -16,13 +16,7 @@ from dtamer.runtime.tasks.gym.observations import ObservationReader
 from dtamer.runtime.tasks.gym.pictures import read_rendering
 from dtamer.runtime.tasks.gym.positions import INFO, find_pose
 from dtamer.runtime.tasks.gym.spaces import describe_space
-from dtamer.runtime.tasks.gym.wrappers import (
-    layers,
-    normalises,
-    own,
-    stacks_frames,
-    switch_off_statistics,
-)
+from dtamer.runtime.tasks.gym.wrappers import describe_wrappers, layers, own, switch_off_statistics
 from dtamer.runtime.tasks.interface import Outcome, Task, View, join
 from dtamer.runtime.tasks.motion import SPEED, Point
 from dtamer.runtime.tasks.options import Options
@@ -69,9 +63,8 @@ class GymTask(Task):
             spaces: dict[str, Any] = {"observation": describe_space(env.observation_space)}
             spaces["action"] = self._action_space = describe_space(env.action_space)
             if not options.literal:
+                spaces |= describe_wrappers(env)
                 self._lasting_notes += switch_off_statistics(name, env)
-                spaces["stacked"] = stacks_frames(env)
-                spaces["normalised"] = any(map(normalises, layers(env)))
             self._reader = reader = ObservationReader(name, spaces)
             has = {"image": self._renders or reader.pictures, "state": reader.has_vector}
             self.offers = tuple(part for part in has if has[part])

@@ -62,8 +62,11 @@ def changes_actions(layer: Env) -> bool:
     )
 
 
-def stacks_frames(env: Env) -> bool:
-    return any(re.search("FrameStack|Stack.*Frame", type(layer).__name__) for layer in layers(env))
+def describe_wrappers(env: Env) -> dict[str, bool]:
+    """What they do to observations that no space shows."""
+    names = " ".join(type(layer).__name__ for layer in layers(env))
+    stacked = bool(re.search(r"FrameStack|Stack\w*Frame", names))
+    return {"stacked": stacked, "normalised": any(map(normalises, layers(env)))}
 
 
 def switch_off_statistics(task: str, env: Env) -> list[str]:
