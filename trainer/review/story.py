@@ -59,7 +59,6 @@ def tell(run: Run, tick: Callable[[], object] = lambda: None) -> dict[str, Any]:
             steps["now"] = _now(run, tick)
         except InputError as error:
             notes.append(f"What it would do now is left out, as {error}.")
-    presses = run.presses()
     return {
         "name": run.path.resolve().name,
         "task": run.settings["task"],
@@ -77,7 +76,7 @@ def tell(run: Run, tick: Callable[[], object] = lambda: None) -> dict[str, Any]:
         "lost": [[int(1000 * t) for t in spell] for spell in run.lost()],
         "presses": [
             press._asdict() | {"credit": credit}
-            for press, credit in zip(presses, _credits(run), strict=True)
+            for press, credit in zip(run.presses(), _credits(run), strict=True)
         ],
     }
 

@@ -92,17 +92,13 @@ class Recorder(Watcher):
     @classmethod
     def reopen(cls, run: Run, rebuild: Callable[[], Agent]) -> Self:
         """Go on with a run. `rebuild` gives its agent, once the run cannot change under us."""
-        lock = folder.hold(run.path)
-        try:
+        with folder.hold(run.path) as lock:
             agent = rebuild()
             _check_room(run.end)
             run.verify()
             for leftover in run.path.glob(f".{AGENT}.*.partial"):
                 leftover.unlink()
-        except BaseException:
-            lock.close()
-            raise
-        return cls(run.path, agent, run.end, lock, run.settings)
+            return cls(run.path, agent, run.end, lock.pop_all(), run.settings)
 
     @property
     def position(self) -> Position:
