@@ -20,7 +20,6 @@ from dtamer.runtime.activities.rebuild import (
 )
 from dtamer.runtime.activities.taught import describe_taught, open_taught
 from dtamer.runtime.agent.core import Agent
-from dtamer.runtime.encoders.encoder import Encoder
 from dtamer.runtime.errors import InputError, quote
 from dtamer.runtime.storage.agentfile import load_snapshot
 from dtamer.runtime.storage.runlog import Run
@@ -103,31 +102,26 @@ def carried(run: Run, changes: Changes, say: Say, since: float | None = None) ->
 
 def check_frames(run: Run, agent: Agent, say: Say, task: str) -> None:
     """If the agent needs the run's frames, they must be there, and serve its encoder."""
-    if not (agent.encoder and needs_frames(run, agent)):
+    if not ((encoder := agent.encoder) and needs_frames(run, agent)):
         return
-    if run.described_agent()["encoder_sha256"] == agent.encoder.sha256:
-        run.need_frames(f"learner {agent.settings['learner']}")
-    elif cause := _misfit(run, agent.encoder, task):
+    recoded = run.described_agent()["encoder_sha256"] != encoder.sha256
+    run.need_frames("another encoder" if recoded else f"learner {agent.settings['learner']}")
+    first, own, cause = next(run.frames()), encoder.info["options"].get("picture"), ""
+    if not may_be_named(encoder, task):
+        cause = f"was made for {encoder.info['task']}, not {task}"
+    elif own not in (None, picture := run.settings["options"].get("picture")):
+        cause = f"was made on the task's {own}, and the run kept its {picture}"
+    elif not first.covers(encoder.crop):
+        cause = "looks outside the crop that the run kept"
+    elif encoder.crop and list(first.size) != encoder.info["frame_shape"]:
+        cause = "takes frames of another size"
+    if recoded and cause:
         raise InputError(
-            f"encoder {agent.encoder.name} {cause}: make one with "
+            f"encoder {encoder.name} {cause}: make one with "
             f"dtamer pretrain --frames {quote(run.path)}, then dtamer export"
         )
     if missing := run.missing_frames():
         say(f"{missing} steps of {run.path} have no frame, and are left out with their presses.")
-
-
-def _misfit(run: Run, encoder: Encoder, task: str) -> str:
-    run.need_frames("another encoder")
-    first, own = next(run.frames()), encoder.info["options"].get("picture")
-    if not may_be_named(encoder, task):
-        return f"was made for {encoder.info['task']}, not {task}"
-    if own not in (None, picture := run.settings["options"].get("picture")):
-        return f"was made on the task's {own}, and the run kept its {picture}"
-    if not first.covers(encoder.crop):
-        return "looks outside the crop that the run kept"
-    if encoder.crop and list(first.size) != encoder.info["frame_shape"]:
-        return "takes frames of another size"
-    return ""
 
 
 @contextmanager

@@ -3,7 +3,6 @@
 import json
 import math
 import shutil
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -30,12 +29,10 @@ from dtamer.runtime.storage.runlog.format import (
     NOVELTY,
     SHOWN,
     START,
-    Row,
     StepRow,
     describe_task,
     seen,
 )
-from dtamer.runtime.storage.runlog.frames import Kept
 from dtamer.runtime.tasks.options import Options
 
 
@@ -83,7 +80,7 @@ def replay(
         try:
             if "demos" in settings and (run.path / SHOWN).exists():
                 shutil.copytree(run.path / SHOWN, partial / SHOWN)
-            _log(retrace(run, agent, *span), agent, recorder, anew, span[0])
+            _log(run, agent, recorder, *span)
         except BaseException as error:
             recorder.release()
             if recorder.error is None:
@@ -101,14 +98,9 @@ def _seconds(run: Run, since: float | None, until: float | None) -> tuple[float,
     return 60 * (since or 0.0), math.inf if until is None else 60 * until
 
 
-def _log(
-    rows: Iterable[tuple[Row, Kept | None]],
-    agent: Agent,
-    recorder: Recorder,
-    anew: bool,
-    since: float,
-) -> None:
-    for row, frame in rows:
+def _log(run: Run, agent: Agent, recorder: Recorder, since: float, until: float) -> None:
+    anew = needs_frames(run, agent)
+    for row, frame in retrace(run, agent, since, until):
         if isinstance(row, StepRow):
             action, _, exploring = agent.choice
             inputs = seen(agent.features, agent.sensors)

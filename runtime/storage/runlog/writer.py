@@ -5,7 +5,7 @@ import shutil
 import sqlite3
 import threading
 import time
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
@@ -36,7 +36,7 @@ class Writer:
     """
 
     def __init__(self, folder: Path, position: Position, agent: Snapshot | None) -> None:
-        self.moved = False
+        self.moved = self.saving = False
         self.no_frames = ""  # why it keeps no more of them
         self.rescued: Path | None = None
         self._identity, self._latest = (folder / LOG).stat(), agent and agent.at(position)
@@ -53,7 +53,6 @@ class Writer:
         self._closing = self._ended = self._has_event = False
         self._busy_since: float | None = None
         self._saver = ThreadPoolExecutor(1, "dtamer-save")
-        self._save: Future[None] | None = None
         self._thread = threading.Thread(target=self._work, name="dtamer-log", daemon=True)
         self._thread.start()
 
@@ -72,15 +71,11 @@ class Writer:
                 self._changed.notify_all()
             self._changed.wait_for(self._keeping_up)
 
-    @property
-    def saving(self) -> bool:
-        with self._changed:
-            return self._snapshot is not None or not (self._save is None or self._save.done())
-
     def save(self, snapshot: Snapshot) -> None:
         """Queue the agent as it is after all rows given so far."""
         with self._changed:
             self._snapshot = self._latest = snapshot.at(self.position)
+            self.saving = True
 
     def close(self) -> None:
         with self._changed:
@@ -128,9 +123,9 @@ class Writer:
             self._changed.notify_all()
             self._changed.wait_for(self._due, COMMIT_SECONDS)
             self._changed.wait_for(lambda: self._due() or self._has_event, QUIET_SECONDS)
-            rows, snapshot, last = self._rows, self._snapshot, self._closing
-            frames, self._frames = self._frames, []
-            self._rows, self._has_event, self._busy_since = [], False, time.perf_counter()
+            rows, frames, snapshot, last = self._rows, self._frames, self._snapshot, self._closing
+            self._rows, self._frames, self._snapshot = [], [], None
+            self._has_event, self._busy_since = False, time.perf_counter()
             self._changed.notify_all()
         try:
             self._commit(database, rows, self._pack(frames))
@@ -141,10 +136,7 @@ class Writer:
             self.no_frames = "The earlier frames are damaged"
         self._has_moved()
         if snapshot is not None:
-            with self._changed:
-                self._save = self._saver.submit(self._write_agent, snapshot, last)
-                if self._snapshot is snapshot:
-                    self._snapshot = None
+            self._saver.submit(self._write_agent, snapshot, last)
         return not last
 
     def _pack(self, frames: list[tuple[int, Kept]]) -> list[Any]:
@@ -182,4 +174,4 @@ class Writer:
                     save_snapshot(snapshot, self._folder / AGENT)
         except Exception as error:
             self.error = self.error or error
-        self.saved_at = time.perf_counter()
+        self.saved_at, self.saving = time.perf_counter(), snapshot is not self._latest
