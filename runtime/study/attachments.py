@@ -3,7 +3,7 @@
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from dtamer.runtime.errors import InputError
+from dtamer.runtime.errors import InputError, texts_in
 from dtamer.runtime.study import markdown
 from dtamer.runtime.study.participants import results_folder
 from dtamer.runtime.study.schema import StudyFile
@@ -11,16 +11,9 @@ from dtamer.runtime.study.schema import StudyFile
 
 def attachments(file: StudyFile, path: Path) -> dict[str, Path]:
     """By the names under which a browser asks for them."""
-    texts, lines = [file.consent, file.instructions, file.debrief], list[str]()
-    texts += [condition.instructions for condition in file.conditions.values()]
-    for questionnaire in file.questionnaires.values():
-        texts.append(questionnaire.text)
-        for question in questionnaire.questions.values():
-            lines += [question.text, *question.ends, *question.choices]
-    named = [each for text in texts for each in markdown.addresses(text, inline=False)]
-    named += [each for line in lines for each in markdown.addresses(line, inline=True)]
-    found = {}
-    for address, is_picture in named:
+    keys = {"consent", "instructions", "debrief", "conditions", "questionnaires"}
+    texts, found = texts_in(file.model_dump(include=keys)), {}
+    for address, is_picture in (each for text in texts for each in markdown.addresses(text)):
         parts = urlsplit(address)
         if is_picture and parts.scheme not in ("", "https", "data"):
             raise InputError(f"a page cannot show {address}: use https://, or a file's name")

@@ -28,10 +28,9 @@ from dtamer.runtime.feedback.window import open_window
 from dtamer.runtime.study.enrolment import find, hold, places_taken, read_id
 from dtamer.runtime.study.parts import SAVED, perform
 from dtamer.runtime.study.protocol import Protocol
-from dtamer.runtime.study.served.callers import Caller
 from dtamer.runtime.study.served.middleware import application
 from dtamer.runtime.study.served.pages import Pages
-from dtamer.runtime.study.served.registry import Registry
+from dtamer.runtime.study.served.registry import Caller, Registry
 from dtamer.runtime.study.served.server import POLL_SECONDS
 from dtamer.runtime.study.served.session import Session
 from dtamer.runtime.study.served.templates import notice
@@ -64,7 +63,7 @@ class Desk(Pages):
         return notice(*STOPPED) if self.stopped and request.path == "/" else await handler(request)
 
     def _caller(self, request: web.Request) -> Caller:
-        return Caller.of(self._registry, self.id, self.token)
+        return self._registry.caller(self.id, self.token)
 
     def _claimed(self, request: web.Request, caller: Caller) -> Session | None:
         return None if caller.session else self._registry.find(self.id)

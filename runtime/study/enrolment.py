@@ -120,8 +120,7 @@ def remove(results: Path, typed: str, say: Callable[[str], object]) -> None:
         raise InputError(f"{results} has no participant {id}: give the ID in their {FILE}")
     with hold(results):
         withdraw(named[0])
-    for each in named:
-        say(f"Deleted {each.folder}.")
+    say(f"Deleted {', '.join(str(each.folder) for each in named)}.")
     for each in {(each.number, each.began): each for each in named}.values():
         delete_reports_of(each, say)
 

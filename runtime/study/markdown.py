@@ -27,9 +27,9 @@ def plain(text: str) -> str:
     return "".join(token.content or " " * token.type.endswith("break") for token in _spans(text))
 
 
-def addresses(text: str, inline: bool) -> list[tuple[str, bool]]:
+def addresses(text: str) -> list[tuple[str, bool]]:
     """Of its pictures and links, each with whether it is a picture's."""
-    named = (token for token in _spans(text, inline) if token.type in ("image", "link_open"))
+    named = (token for token in _spans(text, inline=False) if token.type in ("image", "link_open"))
     return [(str(t.attrs.get("src", t.attrs.get("href"))), t.type == "image") for t in named]
 
 

@@ -1,18 +1,21 @@
 """The parts that a participant goes through, at the desk or by a link. Their record says where."""
 
+import secrets
 import shutil
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import NamedTuple
 
 from dtamer.runtime.activities.teach import Sitting
+from dtamer.runtime.errors import NotBegun
 from dtamer.runtime.study.job import Job
 from dtamer.runtime.study.participants import PLAY, PRACTICE, TEACHING, Answer, Participant, nth
 from dtamer.runtime.study.protocol import Protocol
 from dtamer.runtime.study.questions import AFTER, BEFORE, EACH, Question, Value
 
-CONSENT, WELCOME, TEXT, QUESTIONS = "consent", "welcome", "text", "questions"
+WELCOME, TEXT, QUESTIONS = "welcome", "text", "questions"
 SEEDS = 10_000  # of a study; a participant has ten
 NEXT_ORDER = 10**11  # past the seeds of every study
 
@@ -52,8 +55,6 @@ class Part(NamedTuple):
 
 
 def parts_of(protocol: Protocol, participant: Participant) -> Iterator[Part]:
-    if protocol.consent:
-        yield Part(CONSENT, CONSENT, "Consent", protocol.consent)
     way, *others = {agent.teach_by for agent in protocol.agents.values()}
     usual = INSTRUCTIONS + HOW[None if others else way]
     yield Part(TEXT, WELCOME, "Welcome", protocol.instructions or usual)
@@ -122,18 +123,18 @@ def introduce(protocol: Protocol, participant: Participant, part: Part) -> str:
 
 def perform(protocol: Protocol, participant: Participant, part: Part, sitting: Sitting) -> bool:
     """Run the task in this process. Return whether the part is now done."""
-    job_of(protocol, participant, part).perform(sitting)
+    with suppress(NotBegun):
+        job_of(protocol, participant, part).perform(sitting)
     return next_part(protocol, participant) != part
 
 
 def agreed(protocol: Protocol, participant: Participant) -> Participant:
-    """Their record once they have agreed to the consent text, for the first time or again."""
-    if not protocol.consent:
-        return participant
-    first = {"date": now(), "text": protocol.consent}
-    consent = participant.consent | {"renewed": now()} if participant.consent else first
-    done = dict.fromkeys([CONSENT, *participant.done])
-    return replace(participant, consent=consent, done=list(done))
+    """Their record once they have agreed to take part, for the first time or again."""
+    consent = participant.consent and participant.consent | {"renewed": now()}
+    if protocol.consent and not consent:
+        consent = {"date": now(), "text": protocol.consent}
+    code = participant.code or secrets.token_hex(4).upper()
+    return replace(participant, consent=consent, code=code)
 
 
 def finish(
@@ -147,8 +148,6 @@ def finish(
     given = [Answer(part.questionnaire, key, part.order, v) for key, v in (answers or {}).items()]
     participant.answers = [*participant.answers, *given]
     participant.done = [*participant.done, part.name]
-    if part.kind == CONSENT:
-        participant.consent = {"date": now(), "text": part.text}
     if not parts_ahead(protocol, participant):
         participant.finished = now()
     try:

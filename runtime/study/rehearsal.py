@@ -9,7 +9,7 @@ from dtamer.runtime.activities.defaults import Say
 from dtamer.runtime.activities.teach import Sitting
 from dtamer.runtime.study.enrolment import enrol
 from dtamer.runtime.study.participants import Participant
-from dtamer.runtime.study.parts import SAVED, finish, next_part, perform
+from dtamer.runtime.study.parts import SAVED, agreed, finish, next_part, perform
 from dtamer.runtime.study.protocol import Protocol
 from dtamer.runtime.study.questions import Question, Value
 from dtamer.runtime.study.schema import MAX_PARTICIPANTS
@@ -36,6 +36,9 @@ def rehearse_all(
 
 def rehearse(protocol: Protocol, participant: Participant, sitting: Sitting) -> Iterator[str]:
     """Yield each page's title before its part. It ends early if someone quits the task."""
+    if protocol.consent and not participant.consent:
+        yield "Consent"
+        participant.consent = agreed(protocol, participant).consent
     while part := next_part(protocol, participant):
         yield part.title
         if part.is_live:

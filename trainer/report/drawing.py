@@ -55,19 +55,19 @@ class Picture(NamedTuple):
     narrow_svg: bytes
 
 
-def picture(name: str, title: str, caption: str, draw: Callable[[float], Figure]) -> Picture:
-    """`draw` takes the width in inches. Of the user's matplotlibrc, only the fonts count."""
+def picture(name: str, title: str, caption: str, draw: Callable[..., Figure], *of: Any) -> Picture:
+    """`draw` takes `of` and the width in inches. Of a matplotlibrc, only the fonts count."""
     installed = [font for font in FALLBACKS if font in font_manager.get_font_names()]
     fonts = [FONT, *installed, *matplotlib.rcParams["font.family"], "sans-serif"]
     style: Any = {**matplotlib.rcParamsDefault, **STYLE, "font.family": fonts}
     del style["backend"]
     with matplotlib.rc_context(style), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
-        wide = draw(WIDE)
+        wide = draw(*of, WIDE)
         svg = _svg(wide)
         wide.set_layout_engine("none")  # as it is laid out now
         wide.savefig(png := io.BytesIO(), format="png", dpi=DPI)
-        return Picture(name, title, caption, svg, png.getvalue(), _svg(draw(NARROW)))
+        return Picture(name, title, caption, svg, png.getvalue(), _svg(draw(*of, NARROW)))
 
 
 def add_legend(figure: Figure, panels: Iterable[Axes]) -> Figure:

@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
-from itertools import cycle
+from itertools import chain, count, cycle
 from typing import Any
 
 import numpy as np
@@ -28,7 +27,8 @@ MARKERS, DASHES = "os^Dv", ("-", "--", "-.", ":")
 BY_HAND = "#d55e00"
 MINUTES = "Minutes of training"
 GAMES = "A mark is a finished game."
-DOTS = "A dot is {}. Below the dots is their mean, with its 95% t interval{}."
+RUNS = "A dot is a run. Below the dots is their mean, with its 95% t interval."
+ANSWERS = "A dot is an answer. Below is their mean and its 95% t interval, cut off past the scale."
 BAND = (
     "Lines are means over runs, during training. Bands are 95% t intervals for each moment by "
     "itself, cut off where they leave the plot."
@@ -36,42 +36,36 @@ BAND = (
 
 
 def score_figures(results: Results, standings: Sequence[Standing]) -> Iterator[Picture]:
-    caption = DOTS.format("a run", "")
-    contests = [(each.ranking, each.measure) for each in standings if each.ranking]
-    for index, (ranking, measure) in enumerate(contests):
-        draw = partial(_ranking, ranking, measure.capitalize(), ())
-        yield drawing.picture(_numbered("ranking", index), ranking.title, caption, draw)
-    own = [(f"{name}: {x:.1f}", x, BY_HAND) for name, x in results.mean_own_play().items()]
-    quoted = [(f"{name}: {x:g} (quoted)", x, "0.4") for name, x in results.published.items()]
-    draw = partial(_scores, results, results.conditions, own + quoted)
-    yield drawing.picture("scores", "Score against training time", BAND, draw)
+    contests = [(x.ranking, x.measure.capitalize()) for x in standings if x.ranking]
+    for name, (ranking, measure) in zip(_names("ranking"), contests, strict=False):
+        yield drawing.picture(name, ranking.title, RUNS, _ranking, ranking, measure, ())
+    marks = [(f"{name}: {x:.1f}", x, BY_HAND) for name, x in results.mean_own_play().items()]
+    marks += [(f"{name}: {x:g} (quoted)", x, "0.4") for name, x in results.published.items()]
+    title = "Score against training time"
+    yield drawing.picture("scores", title, BAND, _scores, results, results.conditions, marks)
     people = list(results.participants)
-    for index, start in enumerate(range(0, min(len(people), MAX_PANELS), PANELS)):
-        page = people[start : start + PANELS]
-        title = f"Each participant ({start + 1} to {start + len(page)} of {len(people)})"
-        draw = partial(_participants, results, page)
-        yield drawing.picture(_numbered("participants", index), title, GAMES, draw)
+    for name, start in zip(_names("participants"), range(0, MAX_PANELS, PANELS), strict=False):
+        if page := people[start : start + PANELS]:
+            title = f"Each participant ({start + 1} to {start + len(page)} of {len(people)})"
+            yield drawing.picture(name, title, GAMES, _participants, results, page)
     delays = {(run.method, run.delay[:1]) for run in results.records}
     both = {method for method, _ in delays if {(method, "U"), (method, "G")} <= delays}
     compared = [x for x in results.taught if x.records[0].delay and x.records[0].method in both]
     if compared:
-        draw = partial(_scores, results, compared, [])
-        yield drawing.picture("credit", "Uniform against Gamma credit", BAND, draw)
+        title = "Uniform against Gamma credit"
+        yield drawing.picture("credit", title, BAND, _scores, results, compared, [])
     if results.taught:
-        draw = partial(_presses, results)
-        yield drawing.picture("presses", "Press rate and share of praise", BAND, draw)
+        yield drawing.picture("presses", "Press rate and share of praise", BAND, _presses, results)
 
 
 def scale_figures(scales: Sequence[tuple[Asked, Ranking]]) -> Iterator[Picture]:
-    caption = DOTS.format("an answer", ", cut off past the ends of the scale")
-    for index, (asked, ranking) in enumerate(scales):
-        ends = asked.question.scale
-        draw = partial(_ranking, ranking, " to ".join(map(asked.meaning, ends)), ends)
-        yield drawing.picture(_numbered("scale", index), asked.title, caption, draw)
+    for name, (asked, ranking) in zip(_names("scale"), scales, strict=False):
+        ends = " to ".join(map(asked.meaning, scale := asked.question.scale))
+        yield drawing.picture(name, asked.title, ANSWERS, _ranking, ranking, ends, scale)
 
 
-def _numbered(name: str, index: int) -> str:
-    return f"{name}-{index + 1}" if index else name
+def _names(first: str) -> Iterator[str]:
+    return chain([first], (f"{first}-{number}" for number in count(2)))
 
 
 def _ranking(ranking: Ranking, measure: str, scale: Sequence[int], inches: float) -> Figure:

@@ -93,15 +93,10 @@ def _learning_off(until: dict[Record, float]) -> tuple[dict[Record, float], list
             found[run] = score(run.path, until[run])
         except InputError as error:
             if run.role == Role.TAUGHT:
-                why = f"{run.path} could not be played with learning off: {_remedy(run, error)}"
-                return {}, [f"These are games of training, exploring included, as {run.hide(why)}."]
+                cause = str(error)
+                if isinstance(error, NeedsFlags):  # a report takes no --env
+                    command = command_line(["dtamer", "evaluate", run.name, *error.flags])
+                    cause = f"{error.cause}, first run {command}"
+                why = run.hide(f"{run.path} could not be played with learning off: {cause}")
+                return {}, [f"These are games of training, exploring included, as {why}."]
     return found, []
-
-
-def _remedy(run: Record, error: InputError) -> str:
-    """A report takes no --env. Code that another command was given counts as named."""
-    if not isinstance(error, NeedsFlags):
-        return str(error)
-    return (
-        f"{error.cause}, first run {command_line(['dtamer', 'evaluate', run.name, *error.flags])}"
-    )

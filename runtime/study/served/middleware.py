@@ -3,6 +3,7 @@
 import asyncio
 import ipaddress
 import re
+import secrets
 from collections.abc import Callable
 from functools import cache, lru_cache
 
@@ -24,6 +25,7 @@ HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "X-Robots-Tag": "noindex",
 }
+COOKIE, COOKIE_SECONDS = "dtamer", 180 * 86400
 OTHER_ORIGIN = "Refused a request from another site. A proxy of yours must pass the Host header on."
 BROKEN = (
     500,
@@ -70,6 +72,18 @@ def limiter(burst: float, rate: float) -> Callable[[web.Request], bool]:
     """Says whether a request's address has any of its allowance left, and spends one."""
     allowance = lru_cache(limits.KNOWN_ADDRESSES)(lambda address: Allowance(burst, rate))
     return lambda request: allowance(_address(request)).spend()
+
+
+def secret_of(request: web.Request) -> str:
+    secret = request.cookies.get(COOKIE, "")
+    return secret if re.fullmatch("[0-9a-f]{32}", secret) else ""
+
+
+def give_secret(request: web.Request, response: web.Response) -> None:
+    secure, secret = request.headers.get("X-Forwarded-Proto") == "https", secrets.token_hex(16)
+    response.set_cookie(
+        COOKIE, secret, max_age=COOKIE_SECONDS, secure=secure, httponly=True, samesite="Lax"
+    )
 
 
 async def read_form(request: web.Request) -> dict[str, str]:

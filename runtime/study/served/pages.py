@@ -10,17 +10,16 @@ from aiohttp import web
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.feedback.web.stream import Stream, has_token
 from dtamer.runtime.study.enrolment import MAX_ID, read_id
-from dtamer.runtime.study.parts import CONSENT, Part, introduce
+from dtamer.runtime.study.parts import Part, introduce
 from dtamer.runtime.study.questions import MAX_ANSWER, Value
-from dtamer.runtime.study.served import callers, limits
-from dtamer.runtime.study.served.callers import Caller, secret_of
-from dtamer.runtime.study.served.middleware import limiter, read_form
-from dtamer.runtime.study.served.registry import Registry, new_code
+from dtamer.runtime.study.served import limits
+from dtamer.runtime.study.served.middleware import give_secret, limiter, read_form, secret_of
+from dtamer.runtime.study.served.registry import Caller, Registry
 from dtamer.runtime.study.served.session import NEXT, Session
 from dtamer.runtime.study.served.templates import live_page, notice, page
 
 PROLIFIC = "STUDY_ID", "SESSION_ID"  # which it adds to a link, and a record keeps
-WAITING, BACK, END = "waiting", "back", "end"  # pages that are no part
+CONSENT, WAITING, BACK, END = "consent", "waiting", "back", "end"  # pages that are no part
 
 # Each notice's status, title and text.
 DECLINED = 200, "You have not taken part", "Nothing has been recorded. You can close this page."
@@ -62,9 +61,9 @@ class Pages:
     async def _show(self, request: web.Request) -> web.Response:
         caller, registry, secret = self._caller(request), self._registry, secret_of(request)
         # A link that is opened anew, or with another ID, may be the next person's at this browser.
-        doubt = callers.is_opened_anew(request) or not caller.session
+        doubt = _is_opened_anew(request) or not caller.session
         for each in list(registry.sessions.values()):
-            if Caller.of(registry, each.participant.id, secret).session:
+            if registry.caller(each.participant.id, secret).session:
                 each.doubted |= doubt
                 if each is not caller.session and not each.part:
                     await each.move(None)
@@ -74,7 +73,7 @@ class Pages:
             await registry.seat(caller.session)
         response = await self._page(request, self._caller(request))
         if not secret:
-            callers.give_secret(request, response)
+            give_secret(request, response)
         return response
 
     async def _page(self, request: web.Request, caller: Caller) -> web.Response:
@@ -135,10 +134,11 @@ class Pages:
         if not caller.browser:
             raise web.HTTPForbidden(text=NO_COOKIE)
         if form.get("part") == BACK and (claimed := self._claimed(request, caller)):
-            await claimed.move(caller.browser, new_code())
+            await claimed.move(caller.browser)
             claimed.note()
         elif caller.session:
-            await self._take(caller.session, form)
+            if (part := caller.session.part) and part.name == form.get("part"):
+                await caller.session.go_on(part, _answers(part, form))
         elif form.get("part") == CONSENT:
             await self._join(request, caller)
         return web.Response(status=204)
@@ -147,18 +147,10 @@ class Pages:
         registry = self._registry
         if caller.browser in registry.withdrawn or registry.find(caller.id) or registry.is_full:
             return
-        if registry.is_crowded or not self._may_join(request):
+        waiting = len(registry.line) - self._protocol.max_participants
+        if waiting >= limits.MAX_WAITING or not self._may_join(request):
             raise web.HTTPTooManyRequests(text=CROWDED)
         await registry.admit(caller.id, caller.browser, _link(request))
-
-    async def _take(self, session: Session, form: dict[str, str]) -> None:
-        if (part := session.part) is None or part.name != form.get("part"):
-            return
-        session.note(moved=True)
-        if part.is_live:
-            session.started = part.name
-        else:
-            await session.finish(part, _answers(part, form))
 
     async def _answer_call(self, request: web.Request) -> web.Response:
         """An open page says that it is there, and hears whether it is still the right one."""
@@ -209,14 +201,14 @@ class Pages:
     def _caller(self, request: web.Request) -> Caller:
         secret, typed = secret_of(request), request.query.get(self._protocol.parameter, "")
         if not (typed or self._protocol.id_parameter) and secret:
-            typed = callers.guest_id(self._registry, secret)
+            typed = self._registry.guest_id(secret)
         try:
             id = read_id("" if "{{" in typed else typed)  # Prolific's placeholder, left as it was
         except InputError:
             if typed and not self._protocol.id_parameter:
                 raise web.HTTPBadRequest(text="The ID in this link cannot be used.") from None
             return Caller("", "", None)
-        return Caller.of(self._registry, id, secret)
+        return self._registry.caller(id, secret)
 
     def _claimed(self, request: web.Request, caller: Caller) -> Session | None:
         """The record in which they may go on, once they say that it is theirs and agree.
@@ -237,6 +229,12 @@ class Pages:
         ids = (f"{id:.{MAX_ID - 6}} ({number})" for number in count(2))
         free = next(each for each in ids if not self._registry.find(each))
         return f"./?{urlencode({self._protocol.parameter: free})}"
+
+
+def _is_opened_anew(request: web.Request) -> bool:
+    """As from a link or the history, and not by one of our pages. Over HTTP, less is said."""
+    is_bare = "Upgrade-Insecure-Requests" in request.headers and "Referer" not in request.headers
+    return request.headers.get("Sec-Fetch-Site", "none" * is_bare) not in ("", "same-origin")
 
 
 def _where(session: Session) -> str:

@@ -1,9 +1,12 @@
 """A served study's sessions, from admission to withdrawal, with their seats and their queue."""
 
 import asyncio
+import hashlib
 import secrets
+from itertools import count
 from pathlib import Path
 from time import perf_counter
+from typing import NamedTuple
 
 from dtamer.runtime.activities.defaults import Say
 from dtamer.runtime.study import enrolment
@@ -16,6 +19,14 @@ from dtamer.runtime.study.served import limits
 from dtamer.runtime.study.served.session import IDLE, Session
 
 EXPIRY_SECONDS = 1.0
+
+
+class Caller(NamedTuple):
+    """An ID says who is meant. Only the secret of the browser that consented makes one them."""
+
+    id: str  # empty if the link lacks one
+    browser: str  # what a record keeps of its secret; empty if it has no cookie yet
+    session: Session | None  # if this browser is theirs
 
 
 class Registry:
@@ -38,6 +49,17 @@ class Registry:
     def find(self, id: str) -> Session | None:
         return self.sessions.get(id.casefold())
 
+    def caller(self, id: str, secret: str) -> Caller:
+        id = known.participant.id if (known := self.find(id)) else id
+        browser = secret and _fingerprint(secret, id)
+        theirs = known and secrets.compare_digest(browser, str(known.participant.browser))
+        return Caller(id, browser, known if theirs else None)
+
+    def guest_id(self, secret: str) -> str:
+        """For a link with no ID. Once a guest has seen their last page, it is the next person's."""
+        ids = (f"guest-{_fingerprint(secret, str(number or '')):.10}" for number in count())
+        return next(id for id in ids if id not in self.ended)
+
     def has_place(self, participant: Participant) -> bool:
         """One who gives up their seat before they have taught leaves their place to the next."""
         if (session := self.find(participant.id)) is None:  # they are at another desk
@@ -49,14 +71,10 @@ class Registry:
         places = [self.has_place(x.participant) for x in self.sessions.values() if x.dealt]
         return sum(places) >= self.protocol.close_at or len(places) >= MAX_PARTICIPANTS
 
-    @property
-    def is_crowded(self) -> bool:
-        return len(self.line) >= self.protocol.max_participants + limits.MAX_WAITING
-
     async def admit(self, id: str, browser: str, link: dict[str, str]) -> None:
         """One who has just agreed to take part. Nothing of them is kept until they have a seat."""
         new = agreed(self.protocol, enrolment.newcomer(self.protocol, self.results, id))
-        new.browser, new.link, new.code = browser, link, new_code()
+        new.browser, new.link = browser, link
         session = Session(self.protocol, new, self.say)
         await self.seat(self.sessions.setdefault(id.casefold(), session))
 
@@ -134,5 +152,5 @@ class Registry:
         self.line = [each for each in self.line if each is not session]
 
 
-def new_code() -> str:
-    return secrets.token_hex(4).upper()
+def _fingerprint(secret: str, id: str) -> str:
+    return hashlib.sha256(f"{secret} {id}".encode()).hexdigest()

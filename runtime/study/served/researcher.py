@@ -9,7 +9,7 @@ from aiohttp import web
 from dtamer.runtime.feedback.web.stream import check_token
 from dtamer.runtime.study.served.middleware import read_form
 from dtamer.runtime.study.served.registry import Registry
-from dtamer.runtime.study.served.templates import render
+from dtamer.runtime.study.served.templates import page
 
 
 class Researcher:
@@ -24,7 +24,7 @@ class Researcher:
         registry, name = self._registry, self._registry.results.name.rpartition("-")[0]
         sessions = sorted(registry.sessions.values(), key=lambda x: x.participant.number or 10**6)
         rows = [(each, await each.tally()) for each in sessions]
-        return render("researcher.html", title=name, registry=registry, rows=rows, **more)
+        return page("researcher", name, registry=registry, rows=rows, **more)
 
     async def _act(self, request: web.Request) -> web.Response:
         """By ID, as a number goes to the next to arrive."""

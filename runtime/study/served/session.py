@@ -117,7 +117,12 @@ class Session:
             if self.process is None and self.ahead:
                 await asyncio.to_thread(parts.next_part, self.protocol, self.participant)
 
-    async def finish(self, part: Part, answers: Mapping[str, Value]) -> None:
+    async def go_on(self, part: Part, answers: Mapping[str, Value]) -> None:
+        """From the page of this part: to the task, or else to the next part."""
+        self.note(moved=True)
+        if part.is_live:
+            self.started = part.name
+            return
         async with self._lock:
             if self.part == part and self.dealt:  # else it was sent twice
                 await asyncio.to_thread(
@@ -125,11 +130,11 @@ class Session:
                 )
                 self._tell_if_finished()
 
-    async def move(self, browser: str | None, code: str = "") -> None:
+    async def move(self, browser: str | None) -> None:
         """Let that browser, in which they have just agreed, go on in place of the last. Or none."""
         async with self._lock:
             moved = parts.agreed(self.protocol, self.participant) if browser else self.participant
-            moved = replace(moved, browser=browser, code=moved.code or code)
+            moved = replace(moved, browser=browser)
             if moved.folder.exists():
                 await asyncio.to_thread(moved.save)
             self.participant, self.invitation, self.doubted = moved, "", False

@@ -29,17 +29,14 @@ _templates.globals.update(limits=limits, MAX_ID=MAX_ID, MAX_ANSWER=MAX_ANSWER, D
 _templates.filters["markdown"] = lambda *text: Markup(markdown.html(*text))
 
 
-def render(template: str, status: int = 200, **values: Any) -> web.Response:
-    return _respond(_templates.get_template(template).render(values), status)
-
-
 def page(content: str, title: str, text: str = "", **values: Any) -> web.Response:
-    """The title and the text, which is Markdown, and then the template CONTENT.html."""
-    return render("base.html", title=title, text=text, content=f"{content}.html", **values)
+    return notice(200, title, text, content=content, **values)
 
 
 def notice(status: int, title: str, text: str, **values: Any) -> web.Response:
-    return render("base.html", status, title=title, text=text, **values)
+    """The title and the text, which is Markdown, and then the template that `content` names."""
+    html = _templates.get_template("base.html").render(values, title=title, text=text)
+    return _respond(html, status)
 
 
 def live_page(**part: str) -> web.Response:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from dtamer.runtime.study.participants import Answer, Participant
+from dtamer.runtime.study.participants import Answer, Participant, read_participant
 from dtamer.runtime.tasks import catch
 from dtamer.trainer.report import data
 from dtamer.trainer.report.answers import answer_tables, rank_scales, read_answers
@@ -70,11 +70,12 @@ def test_a_whole_study_and_then_a_withdrawal(kept, dtamer, monkeypatch, no_figur
     for name, found in expected.items():
         assert found and table(f"report/data/{name}") == found
     answers = [list(row.values())[1:] for row in table("report/data/answers.csv")]
+    first, second, best = (str(each.value) for each in read_participant(FIRST).answers[:3])
     assert answers[:4] == [
-        [ONE, "plain, then slow", "0", "1", "last", "best", "choice", "The second", "0"],
+        [ONE, "plain, then slow", "0", "1", "last", "best", "choice", best, "0"],
         [ONE, "plain, then slow", "0", "1", "last", "why", "text", f"'{TYPED}", "0"],
-        [ONE, "plain", "1", "1", "effort", "hard", "scale", "5", "0"],
-        [ONE, "slow", "2", "1", "effort", "hard", "scale", "6", "0"],
+        [ONE, "plain", "1", "1", "effort", "hard", "scale", first, "0"],
+        [ONE, "slow", "2", "1", "effort", "hard", "scale", second, "0"],
     ]
     for name in "differences", "answers-differences":
         assert [row["Test"] for row in table(f"report/{name}.csv")] == ["paired"]

@@ -5,6 +5,7 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from dtamer.runtime.storage.runlog import Run
@@ -119,6 +120,16 @@ def test_runs_from_an_agent_or_with_no_presses_are_kept_apart_and_named(train, d
     assert labels == ["judged", "judged, from plain", "judged, no presses"]
     assert "taught agent, and so kept apart: head-start." in page
     assert "no presses, and so kept apart: silent." in page and "winner" not in page
+
+
+def test_a_run_from_demonstrations_is_one_run_and_is_kept_apart(train, dtamer):
+    np.savez("shown.npz", observations=np.ones((20, 1), np.float32), actions=np.ones(20, int))
+    train("runs/plain", 0.5)
+    train("runs/shown", 0.5, "--demos", "shown.npz")
+    assert "kept apart: runs/shown." in report(dtamer, "runs")
+    labels = [label.removesuffix(" (simulated)") for label in column("conditions", "Condition")]
+    assert labels == ["judged", "judged, from demonstrations shown.npz"]
+    assert not Path("report/play.csv").exists()
 
 
 def test_a_game_by_hand_that_the_limit_cuts_is_marked(train, dtamer):
