@@ -13,7 +13,6 @@ def make():
         port="/dev/ttyACM0",
         id="my_follower",  # as you gave it to lerobot-calibrate
         cameras={"front": OpenCVCameraConfig(0, fps=30, width=640, height=480)},
-        disable_torque_on_disconnect=False,  # or it falls when the command ends
     )
     leader = SO101LeaderConfig(port="/dev/ttyACM1", id="my_leader")
     return SO101Follower(follower), SO101Leader(leader)

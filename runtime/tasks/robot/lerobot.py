@@ -42,6 +42,9 @@ class LeRobot:
                     f"{leader} does not give {joint} in the units of {robot}: "
                     "use a leader arm with the same joints, and the same use_degrees"
                 )
+        for arm in (robot, *vars(robot).values()):  # as a pair of arms holds each
+            if hasattr(getattr(arm, "config", None), "disable_torque_on_disconnect"):
+                arm.config.disable_torque_on_disconnect = False  # or any ending would drop it
         with ExitStack() as undo:
             for device in filter(None, (robot, leader)):
                 if not device.is_connected:
@@ -53,6 +56,7 @@ class LeRobot:
             for unknown in given.keys() - self._joints:
                 raise InputError(f"teach_bounds names {unknown}: choose from {self._joints}")
             self.actions = Axes({j: given.get(j) or _bounds(robot, j) for j in self._joints})
+            undo.callback(print, "The arm keeps its torque: hold it before you cut its power.")
             self.close = undo.pop_all().close
 
     def __getattr__(self, name: str) -> Any:

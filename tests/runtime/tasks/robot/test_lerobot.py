@@ -6,13 +6,13 @@ test_safety.py holds the adapter to the safety rules too.
 import enum
 import math
 import threading
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from dtamer.runtime import feedback
+from dtamer.runtime import InputError, feedback
 from dtamer.runtime.activities import deploy
 from dtamer.runtime.activities import teach as session
 from dtamer.runtime.control.events import Kind
@@ -97,6 +97,18 @@ def test_a_mistake_gets_one_line_and_moves_nothing(mistake, remedy, bench, refus
     exec(mistake)
     assert remedy in refused("train", *ROBOT)
     assert not (arm.goals or arm.is_connected or leader.is_connected)
+
+
+@pytest.mark.parametrize("calibrated", [True, False])
+def test_no_arm_is_dropped_as_it_is_disconnected(calibrated):
+    pair, limp = Device(), []
+    pair.left_arm, pair.is_calibrated = Device(), calibrated
+    for arm in (arms := (pair, pair.left_arm)):
+        arm.config = SimpleNamespace(disable_torque_on_disconnect=True)
+    pair.disconnect = lambda: limp.extend(arm.config.disable_torque_on_disconnect for arm in arms)
+    with suppress(InputError):
+        open_task(pair, 0).close()
+    assert limp == [False, False]
 
 
 def test_a_stop_holds_it_where_it_is_once_even_if_its_camera_has_died():
