@@ -1,13 +1,17 @@
 """A robot on the bench: the real camera thread, watchdog and loop, under clocks that tests turn."""
 
+import base64
+import io
 import sys
 import threading
 from contextlib import nullcontext
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import MagicMock
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from dtamer.runtime import Agent, Axes
 from dtamer.runtime.activities import deploy
@@ -17,7 +21,9 @@ from dtamer.runtime.control.events import Watcher
 from dtamer.runtime.display.status import Status
 from dtamer.runtime.display.statusline import Commentary
 from dtamer.runtime.tasks.robot import camera, lerobot, sensors, task, watchdog
+from dtamer.runtime.userscode import import_file
 
+EXAMPLES = Path(__file__).parents[4] / "examples"
 PATIENCE = 60  # real seconds, for another thread to get its turn
 
 
@@ -127,9 +133,50 @@ class UnderLeRobot(Arm):
         super().stop()
 
 
+class OverRos(Robot):
+    """The same rover, with the ROS example between dtamer and its parts. Its link is at once."""
+
+    def __init__(self):
+        super().__init__()
+        self._example = example = import_file(EXAMPLES / "ros2_base.py")
+        example.roslibpy, example.perf_counter = MagicMock(), lambda: 0
+        example.reactor = SimpleNamespace(callFromThread=lambda call, ping: call(ping))
+        example.MOVES["idle"] = 0.1, 0  # so that each zero is a stop
+        self._base, self._sent, self._last = example.make(), threading.local(), (None, 0)
+        link = SimpleNamespace(send_ros_message=self._hear, sendPing=self._base.on_pong)
+        link.send_close = super().close
+        self._base.on_connect(link)
+        self.close = self._base.close
+
+    def _hear(self, message):
+        self._sent.speeds = message["msg"]["linear"]["x"], message["msg"]["angular"]["z"]
+
+    def camera(self):
+        if getattr(frame := super().camera(), "dtype", None) != np.uint8:
+            return frame
+        stamp = self._last[1] + (not np.array_equal(frame, self._last[0]))
+        self._last = frame, stamp
+        Image.fromarray(frame).save(file := io.BytesIO(), "BMP")
+        header = {"stamp": {"sec": stamp, "nanosec": 0}}
+        self._base.on_image({"header": header, "data": base64.b64encode(file.getvalue())})
+        return self._base.camera()
+
+    def apply(self, action):
+        assert self._base.apply(action) == action
+        assert self._sent.speeds == self._example.MOVES[action]
+        return super().apply(action)
+
+    def stop(self):
+        self._sent.speeds = None
+        self._base.stop()
+        if self._sent.speeds == (0, 0):
+            super().stop()
+
+
 # Each makes a robot for the bench, and the agent.npz that runs it. test_safety.py tries them all.
 KINDS = {"rover": lambda bench: Robot(), "arm": relative_arm}
 KINDS["lerobot"] = lambda bench: relative_arm(bench, UnderLeRobot)
+KINDS["ros"] = lambda bench: OverRos()
 
 
 class Bench(Watcher):

@@ -21,6 +21,7 @@ COMMANDS = {
     "record": ["record"],
     "train": ["train", "--observe", "image", "--out", "run"],
     "run": ["run", "agent.npz"],
+    "service": ["run", "agent.npz", "--service"],
 }
 ROBOT = ["--env", "robot.py:make"]
 TEN_STEPS = ["--minutes", 0.5 / 60]
