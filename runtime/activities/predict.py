@@ -37,7 +37,7 @@ class Interface:
         self.spaces: dict[str, Any] = about.get("spaces") or {}
         self.repeat: int = about["options"].get("repeat", 1)
         self.rendered = self.observe != "state" and about["options"].get("picture") == "rendering"
-        self.normalised = self.spaces.get("normalised", False)
+        self.normalised = self.observe != "image" and self.spaces.get("normalised", False)
         held = about["held"] and np.array(about["held"], float if self.spaces else np.float32)
         self.controls = Controls(agent.spec, about["codes"], held)
         self._relative, self._hides_state = about.get("relative"), False
@@ -138,7 +138,7 @@ class Player:
         """The environment's own action."""
         observation, state = self._interface.split(seen)
         if self._check and self._steps == 1:
-            self._check()
+            self._check(state)
         decisions, since = divmod(self._steps, self._repeat)
         if not since:
             self._action = self._agent.act(observation, decisions / self._agent.rate)

@@ -7,6 +7,8 @@ import math
 import re
 import textwrap
 from collections.abc import Callable, Sequence
+from copy import copy, deepcopy
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -77,7 +79,7 @@ def switch_off_statistics(task: str, env: Env) -> list[str]:
     notes, every = [], layers(env)
     for depth, layer in enumerate(every):
         if isinstance(layer, wrappers.NormalizeReward) and layer.update_running_mean:
-            vars(layer)["step"] = layer.env.step
+            vars(layer)["step"] = partial(Wrapper.step, layer)
             notes.append("Its NormalizeReward is switched off, so that scores can be compared.")
         if normalises(layer):
             for each in [*(out for out in every[:depth] if _clips(task, out, layer)), layer]:
@@ -92,20 +94,26 @@ def normalises(layer: Any) -> bool:
     return has_them and own([layer], "update_running_mean", True)
 
 
-def watch_normalisers() -> Callable[[], None]:
-    """Return a check that no normaliser in this process has seen an observation since.
+def watch_normalisers() -> Callable[[Any], None]:
+    """Return a check that a state is not what a normaliser in this process has given since.
 
-    An observation does not say whence it came, and no test of its numbers is sure.
+    An observation does not say whence it came. But a normaliser's mean tells what it was given,
+    and a copy of it as it was tells what it made of that.
     """
-    found = [layer.obs_rms for layer in gc.get_objects() if normalises(layer)]
-    before = [getattr(each, "count", 0) for each in found]
+    found = [layer for layer in gc.get_objects() if normalises(layer)]
+    watched = [(layer, deepcopy(layer.obs_rms)) for layer in found]
 
-    def check() -> None:
-        if [getattr(each, "count", 0) for each in found] != before:
-            raise InputError(
-                "the environment's NormalizeObservation is running, but the agent was taught with "
-                "it switched off: leave that wrapper out, as the agent standardises its state"
-            )
+    def check(state: Any) -> None:
+        for layer, before in watched:
+            if getattr(now := layer.obs_rms, "count", 0) > getattr(before, "count", 0):
+                (twin := copy(layer)).obs_rms = before
+                share = (now.count - before.count) / now.count
+                gave = np.ravel(twin.observation(before.mean + (now.mean - before.mean) / share))
+                if gave.any() and all(np.isclose(state, each, 1e-3, 1e-5).any() for each in gave):
+                    raise InputError(
+                        "the environment's NormalizeObservation is running, but the agent was "
+                        "taught with it switched off: leave that wrapper out"
+                    )
 
     return check
 

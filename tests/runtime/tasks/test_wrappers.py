@@ -326,7 +326,9 @@ def test_predict_refuses_a_normaliser_that_runs_where_teaching_had_it_off(wrap, 
 
     def play(env):
         (seen, _), state, over = env.reset(seed=0), None, False
+        (unrelated := wrap(make())).reset(seed=0)
         while not over:
+            unrelated.step(0)
             action, state = agent.predict(seen, state)
             seen, _, over, *_ = env.step(action)
         return env.unwrapped.taken[-12:]
