@@ -42,7 +42,8 @@ class Buttons(Watcher):
         self._touring, others = touring, set(threading.enumerate())
         make = getattr(import_file(path), function, None)
         idle = inspect.iscoroutinefunction(make) or inspect.isgeneratorfunction(make)
-        has = set(inspect.signature(make).parameters if callable(make) and not idle else ())
+        takes = inspect.signature(make).parameters if callable(make) and not idle else {}
+        has = {key for key, each in takes.items() if key in BUTTONS or each.default is each.empty}
         if not (make and has and has <= BUTTONS.keys()) or ("release" in has and "stop" not in has):
             raise InputError(
                 f"{path} needs a plain function such as {function}(good, bad, stop, release): its "

@@ -83,7 +83,7 @@ def test_a_press_keeps_its_time_however_late_the_loop_hears_it(rig, hands):
 
 DYING = """
 import sys, threading
-def make(stop, release):
+def make(stop, release, pin=5):
     def read():
         release()
         sys.modules["cue"].wait()
