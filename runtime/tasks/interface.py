@@ -1,7 +1,6 @@
 """What the loop asks of a game or a robot."""
 
 from collections.abc import Callable, Sequence
-from copy import copy
 from dataclasses import asdict, replace
 from itertools import compress
 from typing import Any, NamedTuple
@@ -82,23 +81,14 @@ class Task:
     def observe(self) -> Observation:
         raise NotImplementedError
 
-    def observe_as(self, kind: str) -> Observation:
-        """What an agent with that `ObservationSpec.kind` would be given now."""
-        if kind != self.spec.observation.kind:
-            raise InputError(f"the oracle needs more of {self.name}: teach with --observe {kind}")
-        return self.observe()
-
-    def own_observation(self) -> Any:
-        """As the user's code gave it."""
-        return self.observe()
-
-    def own_actions(self) -> Callable[[Action], Any]:
-        """What gives an action as the user's code would take it at the next step."""
-        code = self.controls.code
-        if not (self.options.relative and (motion := copy(self.motion))):
-            return lambda action: self._typed(code(action))
-        pose = self.pose()
-        return lambda action: self._typed(copy(motion).advance(code(action), pose, motion.seconds))
+    def own_action(self, action: Action) -> Any:
+        """As the user's code takes it. For positions, that is where it leads from the pose."""
+        code = self.controls.code(action)
+        if self.options.relative and self.motion:
+            motion = replace(self.motion)
+            motion.command = motion.origin(self.pose())
+            code = motion.advance(code, self.pose(), motion.seconds)
+        return self._typed(code)
 
     def pose(self) -> Point:
         """Where its `motion`'s axes were last seen."""

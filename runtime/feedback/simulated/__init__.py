@@ -10,6 +10,7 @@ from dtamer.runtime.control.events import Inbox, Kind, Step, Watcher
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.feedback.simulated.bowling import Adaptive, Coach, Judge, Novice
 from dtamer.runtime.feedback.simulated.critic import Critic, Hand
+from dtamer.runtime.feedback.simulated.function import Function
 from dtamer.runtime.feedback.simulated.games import (
     CatchTrainer,
     Closer,
@@ -17,7 +18,7 @@ from dtamer.runtime.feedback.simulated.games import (
     MountainCarTrainer,
 )
 from dtamer.runtime.feedback.simulated.habits import read_habits, split_name
-from dtamer.runtime.feedback.simulated.opinions import Function, Opinion, Wishes, oracle
+from dtamer.runtime.feedback.simulated.opinions import Opinion, Wishes, oracle
 from dtamer.runtime.feedback.simulated.trainer import Glancer, Trainer, Wish
 from dtamer.runtime.specs import Action, same_action
 from dtamer.runtime.tasks.gym.task import GymTask
@@ -56,9 +57,14 @@ def way_of(task: Task, name: str = "") -> str | None:
 
 
 def _styles(task: Task) -> dict[str, Any]:
+    holder = _holder(task)
+    return TRAINERS.get(task.name, {}) if holder is None else {"novice": holder.simulated_trainer}
+
+
+def _holder(task: Task) -> Any:
+    """The robot, or the outermost layer of the environment, that brings a trainer."""
     holders: list[Any] = layers(task.env) if isinstance(task, GymTask) else [_game(task)]
-    brought = own(holders, "simulated_trainer")
-    return TRAINERS.get(task.name, {}) if brought is None else {"novice": brought}
+    return next((each for each in holders if own([each], "simulated_trainer") is not None), None)
 
 
 def _game(task: Task) -> Any:
@@ -78,7 +84,7 @@ def _open(task: Task, seed: int, style: str) -> tuple[Trainer, Opinion | None]:
         case str() | os.PathLike() as path:
             return Critic(seed), oracle(task, os.fspath(path))
         case function if callable(function):
-            return Critic(seed), Function(task, function, seed)
+            return Critic(seed), Function(task, _holder(task), seed)
     raise InputError(
         f"simulated_trainer of {task.name} is no function, class or path: "
         "make it a function of the observation and the action"
@@ -120,13 +126,13 @@ class Simulated(Watcher):
         self._opinion = opinion if self._hand or isinstance(trainer, Critic) else None
         self._last: Step | None = None
         self._held: Action | None = None
-        self._prepared = False
+        self._prepared = task.spec.robot
 
     def on_step(self, step: Step) -> None:
-        if self._task.spec.robot:  # which has moved since the last step, and hardly since this
-            self._prepare()
         trainer, verdict = self._trainer, 0.0
-        self._last, self._prepared = step, self._task.spec.robot
+        self._last, self._prepared = step, False
+        if self._task.spec.robot:  # which moves on between steps, so only this one shows it
+            self._prepare()
         if self._opinion and step.applied is not None and not step.guided:
             verdict = self._opinion.of(step.applied)
         if self._hand:

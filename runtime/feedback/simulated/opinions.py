@@ -1,6 +1,5 @@
 """What a simulated trainer thinks of an action, and what it would do instead."""
 
-import copy
 from collections.abc import Callable
 from typing import Any, Protocol
 
@@ -10,16 +9,15 @@ from dtamer.runtime.agent.exported import Exported
 from dtamer.runtime.control.events import Step
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.feedback.simulated.trainer import Wish
-from dtamer.runtime.specs import Action, ContinuousActions, as_array
+from dtamer.runtime.specs import Action, ActionSpec, ContinuousActions
+from dtamer.runtime.tasks.gym.task import GymTask
 from dtamer.runtime.tasks.interface import Task
 from dtamer.runtime.userscode import users_code
-
-POINTS = 64  # that are tried, to find the best on axes
 
 
 class Opinion(Protocol):
     def prepare(self, last: Step | None) -> None:
-        """See the task before a step."""
+        """See a game before its next step, or a robot as it was at the `last`."""
 
     def of(self, action: Action) -> float:
         """From −1 to 1."""
@@ -56,41 +54,6 @@ class Wishes:
         return next((actions.names.index(n) for n in self._wish if n in actions.names), None)
 
 
-class Function:
-    """A user's function of the observation and the action, as the task gives and takes them."""
-
-    def __init__(self, task: Task, function: Callable[[Any, Any], Any], seed: int) -> None:
-        self._task, self._function, self._rng = task, function, np.random.default_rng(seed)
-
-    def prepare(self, last: Step | None) -> None:
-        self._observation = copy.deepcopy(self._task.own_observation())  # its array may be reused
-        self._own = self._task.own_actions()
-
-    def of(self, action: Action) -> float:
-        task = self._task
-        with users_code(task.name):
-            given = self._function(self._observation, self._own(action))
-        value = as_array(0 if given is None else given)
-        if value.dtype.kind not in "if" or value.size != 1 or not abs(value) <= 1:
-            raise InputError(
-                f"simulated_trainer of {task.name} returned {given!r:.40}: return +1, 0 or -1"
-            )
-        return float(value.item())
-
-    def best(self) -> Action | None:
-        """On axes, the middle of the best of some random points."""
-        actions = self._task.spec.actions
-        tried: list[Any] = list(range(len(actions.names)))
-        if actions.continuous:
-            tried = [actions.rest, *(actions.sample(self._rng) for _ in range(POINTS))]
-        values = np.array([self.of(action) for action in tried])
-        if not np.ptp(values):
-            return None
-        if not actions.continuous:
-            return int(values.argmax())
-        return np.array(tried)[values >= max(np.quantile(values, 0.9), values.mean())].mean(0)
-
-
 def oracle(task: Task, path: str) -> Wishes:
     """Wants what an exported policy would do. That may see the state while the agent cannot."""
     try:
@@ -101,16 +64,24 @@ def oracle(task: Task, path: str) -> Wishes:
         ) from error
     own, kind = policy.spec, policy.info["observe"]
     same = own.names == actions.names if own.continuous else set(own.names) <= set(actions.names)
-    if not same or own.continuous != actions.continuous:
+    if not same or own.describe().get("bounds") != actions.describe().get("bounds"):
         raise InputError(
-            f"{path} has the actions {', '.join(own.names)}, and {task.name} has "
-            f"{', '.join(actions.names)}: give a policy of this task, or the same --actions"
+            f"{path} has the actions {_listed(own)}, and {task.name} has {_listed(actions)}: "
+            "give a policy of this task, or the same --actions and --relative"
         )
+    if task.spec.robot and kind != task.spec.observation.kind:
+        raise InputError(f"{path} sees {task.name} otherwise: teach with --observe {kind}")
 
-    def wish(last: Step | None) -> Wish:
+    def wish(last: Any) -> Wish:
         if last and last.done:
             policy.new_episode()
-        action = policy.act(task.observe_as(kind), 0.0)
+        seen = task.observe_as(kind) if isinstance(task, GymTask) else last.observation
+        action = policy.act(seen, 0.0)
         return None if policy.lost else action if own.continuous else [own.names[action]]
 
     return Wishes(task, wish)
+
+
+def _listed(actions: ActionSpec) -> str:
+    bounds = actions.describe().get("bounds")
+    return ", ".join(actions.names) + f" within {bounds}" * bool(bounds)

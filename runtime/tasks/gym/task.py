@@ -88,7 +88,7 @@ class GymTask(Task):
                     self._limit(self._said("teach_speed", SPEED), seconds, *found)
                 ]
             self.select(options.observe or self.offers[0], options.picture)
-            on_error.pop_all()
+            self.on_close = on_error.pop_all()
 
     def select(self, observe: str, picture: str | None = None) -> None:
         super().select(observe)
@@ -118,6 +118,7 @@ class GymTask(Task):
         return self.observe_as(self.spec.observation.kind)
 
     def observe_as(self, kind: str) -> Observation:
+        """What an agent with that `ObservationSpec.kind` would be given now."""
         image = None
         if kind != "state" and not self._rendered:
             image = self._reader.picture(self._observation)
@@ -127,9 +128,6 @@ class GymTask(Task):
                 + ", or teach it by dtamer train --observe state" * ("state" in self.offers)
             )
         return join(image, self._reader.vector(self._observation) if kind != "image" else None)
-
-    def own_observation(self) -> Any:
-        return self._observation
 
     def pose(self) -> Point:
         assert self.motion is not None
@@ -170,7 +168,7 @@ class GymTask(Task):
 
     def close(self) -> None:
         with users_code(self.name):
-            self.env.close()
+            self.on_close.close()
 
     def _said(self, name: str, default: Any) -> Any:
         known = KNOWN.get(self.env.spec.name if self.env.spec else "", {})

@@ -5,9 +5,10 @@ import statistics
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium import wrappers
 from gymnasium.spaces import Box, Discrete
 
-from dtamer.runtime import InputError
+from dtamer.runtime import InputError, teach
 from dtamer.runtime.agent.actor import RandomActor
 from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.control.events import Inbox, Kind, Watcher
@@ -67,6 +68,53 @@ def test_a_function_gets_what_the_task_gave_and_took():
     assert not watch(env, seconds=20).presses
     assert asked == env.taken
     assert {action for _, action in asked} == {5, 6}
+
+
+class Judge:
+    def __call__(self, observation, action, margin=0):
+        return np.int8([sided(observation, action)])
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        sided,
+        lambda observation, action, sure=1: sure * sided(observation, action),
+        lambda self, observation, action: sided(self.seen, action),
+        lambda *given, **named: sided(*given[1:]),
+        staticmethod(sided),
+        Judge(),
+        Judge().__call__,
+    ],
+)
+def test_it_may_be_set_on_the_class_in_any_way(written):
+    env = type("Own", (Sides,), {"simulated_trainer": written})(None)
+    del env.simulated_trainer
+    assert watch(env, seconds=20).presses == watch(Sides(sided), seconds=20).presses != []
+
+
+@pytest.mark.parametrize("holder", ["environment", "wrapper"])
+def test_wrappers_round_its_holder_do_not_turn_its_opinions_or_its_hand(holder):
+    def make():
+        env = Sides(sided)
+        if holder == "wrapper":
+            env = wrappers.TimeLimit(Sides(None), 70)
+            env.simulated_trainer = sided
+        env = wrappers.TransformAction(wrappers.NormalizeReward(env), lambda a: 11 - a, None)
+        return wrappers.TransformObservation(env, np.zeros_like, None)
+
+    log = watch(env := make(), "takeovers=1,wrong=0,delay=0", 60)
+    right = [sided([seen], action) > 0 for seen, action in env.unwrapped.taken]
+    assert np.mean([good for good, step in zip(right, log.steps, strict=True) if step.guided]) > 0.8
+    assert np.mean([(value > 0) == right[int(10 * t)] for t, value in log.presses]) > 0.7
+
+
+def test_an_environment_is_given_back_without_the_trainer_in_it(tmp_path):
+    asked = []
+    env = wrappers.ClipReward(Sides(lambda observation, action: asked.append(action)), 0, 1)
+    teach(env, "simulated", 0.01, out=tmp_path / "run")
+    env.step(5)
+    assert len(asked) == len(env.unwrapped.taken) - 1
 
 
 def test_a_rare_opinion_is_not_missed():
