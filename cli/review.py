@@ -29,6 +29,6 @@ def command(path: Path, out: Path | None, env: str | None) -> None:
     with Run(path) as run, destination(out, Path(f"{beside}.html")) as page:
         bar = click.progressbar(length=2 * run.end.steps, label="Reviewing", update_min_steps=100)
         with bar:
-            notes = write_review(run, page, env, lambda: bar.update(1))
+            notes = write_review(run, page, env, bar.update)
     size = page.stat().st_size / 1e6
     say("\n".join([*notes, f"Wrote {page} ({size:.1f} MB). Open it in a browser."]))

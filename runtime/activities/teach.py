@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, NoReturn
 from dtamer.runtime.activities.defaults import Say, check_encoder, new_agent
 from dtamer.runtime.activities.rebuild import last_agent, move_on
 from dtamer.runtime.activities.taught import describe_taught, open_taught
-from dtamer.runtime.activities.trust import check_named
+from dtamer.runtime.activities.trust import check_named, note
 from dtamer.runtime.activities.welcome import wait_to_begin
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.control.clock import RealClock, VirtualClock
@@ -41,6 +41,7 @@ from dtamer.runtime.tasks.sdl import window_is_invisible
 
 DEFAULT_MINUTES = 15.0
 SHOWING_SECONDS = 30.0  # at most, of its best at the end; a script needs the command to end
+UNWATCHED = ".unwatched"  # marks a task that this user has had played with no one there
 KEEPS_FRAMES = (
     "The run keeps the camera's frames, which may show people, at up to 77 kB a step. "
     "dtamer drop-frames {} deletes them, and a run begun with --no-frames keeps none."
@@ -246,6 +247,8 @@ def _sit(
                 agent = new_agent(task, encoder, seed, None, delay, ways[chosen])
                 tell(f"Teaching by {ways[chosen]}, to learner {agent.settings['learner']}.")
             window.status.begin(agent)
+        if virtual:
+            note(task.name, UNWATCHED)
         recorder, meter = open_log(agent), Meter(clock)
         meters = [past.progress] if virtual else [meter, past.progress]
         for source in sources:

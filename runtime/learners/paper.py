@@ -60,9 +60,12 @@ class Paper:
         if learn:
             self._timeline.amend(action)
 
-    def feedback(self, value: float, t: float) -> None:
+    def feedback(self, value: float, t: float) -> float:
         self._buffer.append((value, t, *self._timeline.window(t)))
-        self._update(self._buffer.rows[-1:])
+        states, actions, _, weights = self._batch(press := self._buffer.rows[-1:])
+        expected = weights @ self.head.predict(states)[np.arange(len(states)), actions]
+        self._update(press)
+        return round(float(np.clip(expected, -1, 1)), 3)
 
     def rewards(self, state: Array, points: Array | None) -> Array:
         state = self._scale(state)
@@ -116,12 +119,15 @@ class Paper:
         return Choice(best, np.full(len(best), scores.max()))
 
     def _update(self, presses: Array) -> None:
-        """One gradient step on the union of these presses' D_j."""
+        if (presses["stop"] > presses["first"]).any():
+            self.head.descend(self.head.gradient(*self._batch(presses)))
+
+    def _batch(self, presses: Array) -> tuple[Array, Array, Array, Array]:
+        """The union of these presses' D_j: inputs, outputs taken, targets and weights."""
         steps = np.concatenate([np.arange(press["first"], press["stop"]) for press in presses])
-        if len(steps):
-            paired = presses.repeat(presses["stop"] - presses["first"])
-            weights = self._timeline.weights(steps, paired["t"]) / len(presses)
-            states, actions = self._states.rows[steps], self._timeline.actions.rows[steps]
-            if self._candidates is not None:
-                states, actions = np.hstack([states, actions]), np.zeros(len(steps), int)
-            self.head.descend(self.head.gradient(states, actions, paired["value"], weights))
+        paired = presses.repeat(presses["stop"] - presses["first"])
+        weights = self._timeline.weights(steps, paired["t"]) / len(presses)
+        states, actions = self._states.rows[steps], self._timeline.actions.rows[steps]
+        if self._candidates is not None:
+            states, actions = np.hstack([states, actions]), np.zeros(len(steps), int)
+        return states, actions, paired["value"], weights

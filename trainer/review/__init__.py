@@ -11,8 +11,8 @@ from dtamer.trainer.review.film import make_film
 from dtamer.trainer.review.story import tell
 
 
-def write_review(run: Run, out: Path, env: str | None, tick: Callable[[], object]) -> list[str]:
-    """Return the page's notes. `tick` is called as each step is put to the agent, or filmed."""
+def write_review(run: Run, out: Path, env: str | None, tick: Callable[[int], object]) -> list[str]:
+    """Return the page's notes. `tick` is told how many steps were put to the agent, or filmed."""
     story = tell(run, tick)
     story |= make_film(run, env, story["steps"]["ms"], story["notes"], tick)
     page, style, script = (

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import math
 from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from itertools import islice, pairwise
@@ -9,39 +10,45 @@ from typing import Any
 
 import numpy as np
 
+from dtamer.runtime.activities.games import is_game
 from dtamer.runtime.activities.rebuild import Changes, fresh_agent
 from dtamer.runtime.activities.taught import open_taught
+from dtamer.runtime.activities.teach import UNWATCHED
+from dtamer.runtime.activities.trust import is_noted
 from dtamer.runtime.display.picture import draw_sight
-from dtamer.runtime.errors import InputError, require
+from dtamer.runtime.errors import InputError, NeedsFlags, require
 from dtamer.runtime.specs import Frame
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.tasks.options import Options
-from dtamer.trainer.experiments.scoring import check_game
 
 MILLISECOND, MAX_SIDE = Fraction(1, 1000), 420
+MAX_DRAWN = 6000  # pictures of a game that is played again, as each takes it milliseconds
 OPTIONS = {"deadline": "realtime", "cpu-used": "-8", "crf": "10", "b": "400k", "g": "100"}
 OPTIONS["lag-in-frames"] = "0"  # so that each frame comes back at once
 
 
 def make_film(
-    run: Run, env: str | None, times: Sequence[int], notes: list[str], tick: Callable[[], object]
+    run: Run, env: str | None, times: Sequence[int], notes: list[str], tick: Callable[[int], object]
 ) -> dict[str, Any]:
     """The `film` and how many steps are `filmed`. What is lacking is added to `notes`.
 
     `times` has each step's millisecond, and then the end's. `env` is what the user has named.
     """
-    agent = run.settings["agent"]
+    agent, steps = run.settings["agent"], run.end.steps
+    every = 1 if run.has_frames else math.ceil(steps / MAX_DRAWN)
     try:
         if not (run.has_frames or (agent and not agent["encoder_sha256"])):
             raise InputError(f"it has no frames: {run.why_no_frames()}")
-        pictures = sights(run) if run.has_frames else _played_again(run, env)
-        data, filmed = _encode(pictures, times, tick)
+        pictures = sights(run) if run.has_frames else _played_again(run, env, every)
+        data, count = _encode(pictures, [*times[:-1:every], times[-1]], lambda: tick(every))
     except InputError as error:
         notes.append(f"There is no film, as {error}.")
         return {"filmed": 0}
     if missing := run.missing_frames():
         notes.append(f"The film is grey for {missing} steps, whose frames are damaged or not kept.")
-    if filmed < run.end.steps:
+    if every > 1:
+        notes.append(f"The run is long, so the film has one step in {every}.")
+    if (filmed := min(count * every, steps)) < steps:
         ends = f"The film ends at step {filmed}" if filmed else "There is no film"
         notes.append(f"{ends}, as the game went another way when it was played again.")
     return {"film": base64.b64encode(data).decode(), "filmed": filmed}
@@ -87,10 +94,14 @@ def sights(run: Run) -> Iterator[Frame]:
         yield draw_sight(frame, crop, stream.places(), stream.attention())
 
 
-def _played_again(run: Run, env: str | None) -> Iterator[Any]:
+def _played_again(run: Run, env: str | None, every: int) -> Iterator[Any]:
     """The game's own pictures under the logged actions, for as long as it has the logged state."""
-    if env is None or run.settings["task_settings"].get("robot"):
-        check_game(run, run.settings["task"])
+    if run.settings["task_settings"].get("robot"):
+        raise InputError("it is a robot's")
+    # A stranger's log may call a task a game, where this user's file of that name drives hardware.
+    if env is None and not (is_game(name := run.settings["task"]) or is_noted(name, UNWATCHED)):
+        cause = f"{name} might drive hardware: if you trust it, and it is only a game"
+        raise NeedsFlags(cause, ["--env", name])
     agent, starts = fresh_agent(run, Changes()), [each["after_step"] for each in run.sittings()]
     for number, (first, last) in enumerate(pairwise([*starts, run.end.steps])):
         seed = agent.settings["seed"] + 1_000_003 * number  # as `resume` has it
@@ -99,11 +110,12 @@ def _played_again(run: Run, env: str | None) -> Iterator[Any]:
             if task.spec.robot:
                 raise InputError("it is a robot's")
             task.reset()
-            for _, row in islice(run.steps(first), last - first):
-                if (view := task.show()).ndim < 2:
-                    raise InputError("its task draws no picture")
-                if not np.allclose(np.asarray(task.observe()), row.inputs(0)[1], 1e-4):
-                    return
-                yield view
+            for step, row in islice(run.steps(first), last - first):
+                if (step - 1) % every == 0:
+                    if (view := task.show()).ndim < 2:
+                        raise InputError("its task draws no picture")
+                    if not np.allclose(np.asarray(task.observe()), row.inputs(0)[1], 1e-4):
+                        return
+                    yield view
                 if task.apply(row.applied).done:
                     task.reset()

@@ -36,7 +36,7 @@ STATES = {
 }
 
 
-def tell(run: Run, tick: Callable[[], object] = lambda: None) -> dict[str, Any]:
+def tell(run: Run, tick: Callable[[int], object] = lambda steps: None) -> dict[str, Any]:
     if not 0 < run.end.steps <= MAX_STEPS:
         raise InputError(
             f"{run.path} has {run.end.steps:,} steps, and a review takes 1 to {MAX_STEPS:,}: "
@@ -105,7 +105,7 @@ def _steps(run: Run, replayed: int) -> dict[str, list[Any]]:
     return columns
 
 
-def _now(run: Run, tick: Callable[[], object]) -> list[Any]:
+def _now(run: Run, tick: Callable[[int], object]) -> list[Any]:
     """What the run's last agent would choose at each step, with learning off."""
     player, now = last_agent(run, Agent).player(), []
     if player.sees_pixels and not run.has_frames:
@@ -121,7 +121,7 @@ def _now(run: Run, tick: Callable[[], object]) -> list[Any]:
         else:
             player.act_on_features(features, sensors, row.t)
         now.append(_choice(run, *player.choice[:2]))
-        tick()
+        tick(1)
     return now
 
 

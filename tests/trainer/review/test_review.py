@@ -196,6 +196,18 @@ def test_a_state_task_has_a_film_named_plots_and_commands_that_go_back(dtamer, b
     assert not browser.get_log("browser")
 
 
+def test_a_long_runs_film_leaves_out_steps(dtamer, browser, monkeypatch):
+    teach_gauge(dtamer)
+    monkeypatch.setattr("dtamer.trainer.review.film.MAX_DRAWN", 10)
+    assert "the film has one step in 5.\nWrote" in dtamer("review", HOSTILE, "--out", "page.html")
+    with Run(HOSTILE) as run:
+        levels = [row.inputs(0)[1][0] for _, row in run.steps()]
+    visit(browser, "page.html")
+    for step in 0, 4, 25, 28, 47:
+        browser.execute_script(f"go({step})")
+        assert brightness(browser) == pytest.approx(levels[step - step % 5], abs=8)
+
+
 @pytest.mark.slow
 def test_a_film_shows_only_what_happened_and_runs_only_a_known_game(dtamer, monkeypatch, tmp_path):
     teach_gauge(dtamer)
@@ -205,6 +217,8 @@ def test_a_film_shows_only_what_happened_and_runs_only_a_known_game(dtamer, monk
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "a stranger"))
     assert "add --env gauge.py:make" in dtamer("review", HOSTILE) and not Path("ran").exists()
     assert "film" not in dtamer("review", HOSTILE, "--env", "gauge.py") and Path("ran").exists()
+    Path("ran").unlink()  # it is now named, but only the stranger's log says that it is a game
+    assert "might drive hardware" in dtamer("review", HOSTILE) and not Path("ran").exists()
     with closing(sqlite3.connect(Path(HOSTILE, "log.sqlite"))) as log, log:
         log.execute("UPDATE run SET settings = json_set(settings, '$.task_settings.robot', 1)")
     assert "it is a robot's" in dtamer("review", HOSTILE, "--env", "gauge.py")
