@@ -1,14 +1,13 @@
 """How the time and memory of `train --demos` grow with ten times the demonstrations.
 
-    python benchmarks/loading.py [KIND ...] [--steps 3000]
+    python benchmarks/loading.py [KIND ...] [--steps 900]
 
 Each figure is of a whole command, in a process of its own, that teaches for a moment afterwards.
-This needs the demos extra, and a system with `wait4`.
+This needs the demos extra, and Linux.
 """
 
 import argparse
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -28,6 +27,14 @@ class make(gymnasium.Env):
     def reset(self, **_): return np.zeros(self.observation_space.shape, "u1"), {}
     def step(self, action): return self.reset()[0], 0, False, False, {}
     def simulated_trainer(self, observation, action): return 0
+"""
+# getrusage would give this process's peak, which a child inherits.
+MEASURED = """
+import atexit, time
+peak = lambda: open("/proc/self/status").read().partition("VmHWM:")[2].split()[0]
+atexit.register(lambda: print(time.process_time(), peak()))
+from dtamer.cli.main import main
+main()
 """
 SHAPE, EPISODE = (120, 160, 3), 300
 ANGLES = np.sin(np.arange(EPISODE) / 10)
@@ -90,17 +97,15 @@ def load(kind: str, steps: int) -> tuple[float, float]:
         KINDS[kind](Path(folder, "shown"), steps // EPISODE)
         flags = "--env car.py:make --demos shown --encoder general"
         flags += " --feedback simulated --headless --minutes 0.01"
-        command = [sys.executable, "-c", "from dtamer.cli.main import main; main()", "train"]
-        child = subprocess.Popen([*command, *flags.split()], cwd=folder, stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(child.pid, 0)
-    assert not status
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+        command = [sys.executable, "-c", MEASURED, "train", *flags.split()]
+        *_, seconds, kilobytes = subprocess.check_output(command, cwd=folder).split()
+    return float(seconds), int(kilobytes) / 1024
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("kinds", nargs="*", default=list(KINDS), help=" ".join(KINDS))
-    parser.add_argument("--steps", type=int, default=3000)
+    parser.add_argument("--steps", type=int, default=900)
     args = parser.parse_args()
     for kind in args.kinds:
         (seconds, memory), (longer, more) = (load(kind, n * args.steps) for n in (1, 10))
