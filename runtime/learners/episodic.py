@@ -32,6 +32,7 @@ STUCK, STUCK_PENALTY = 3.25, 10.0  # seconds of repetition, after which it costs
 PATIENCE = 0.05  # presses a second, above which repetition has been praised, and costs nothing
 PRAISE = 2.5  # presses × κ that this needs with learning off, when a stray one is never put right
 IMITATION = 1.2  # the gain from the action of the nearest demonstrations
+OVERRULED = 3.0  # shortest length scales, within which a guided step replaces them
 MAX_PRESSES = 3000  # that can be undone
 PRESS = np.dtype([("t", "f8"), ("value", "f8"), ("returns", "f8", 3), *change.FIELDS])
 
@@ -148,6 +149,8 @@ class Episodic:
             t, state, before, _, repeats, _ = self._waiting[-1]
             self._waiting[-1] = t, state, before, nearest, repeats, guided
             self._shown = self._now if guided else self._shown
+            if guided and len(self.shown):
+                self._correct(state, action, nearest)
 
     def feedback(self, value: float, t: float) -> float | None:
         """A press that is about no step is kept as a zero, for `undo` to take back."""
@@ -226,6 +229,13 @@ class Episodic:
         gaps = np.square(points - point).sum(1) + SAME**2
         weights = np.square(np.square(gaps.min() / gaps))
         return weights @ levels / weights.sum()
+
+    def _correct(self, state: Array, action: Any, taken: Array) -> None:
+        """A guided step that the demonstrations vote against replaces those just like it."""
+        if (self._best(self._votes(point := self.locate(state))) != taken).any():
+            points, levels = self.examples()
+            near = np.square(points - point).sum(1) * self.head.rates[0] < OVERRULED**2
+            self.shown.replace(near & (levels != taken).any(1), state, action)
 
     def _nearest_levels(self, actions: Array) -> Array:
         """A row of one-hot levels for each action."""

@@ -1,4 +1,4 @@
-"""The steps of demonstrations, which an agent keeps for good."""
+"""The steps of demonstrations, which an agent keeps apart from its presses."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -31,7 +31,7 @@ class Shown:
         for index, step in enumerate(steps):
             if not index % every:
                 kept.append(step)
-            if len(kept) > min(MAX_STEPS, MAX_NUMBERS // len(step[0])):
+            if len(kept) > _capacity(step[0]):
                 kept, every = kept[::2], 2 * every
         states, actions = map(np.array, zip(*kept, strict=True))
         if idle is not None:
@@ -39,8 +39,15 @@ class Shown:
         if len(self):
             states = np.concatenate([self.states, states])
             actions = np.concatenate([self.actions, actions])
-        every = 1 + (len(states) > min(MAX_STEPS, MAX_NUMBERS // states.shape[1]))
+        every = 1 + (len(states) > _capacity(states[0]))
         self.restore({"states": states[::every], "actions": actions[::every]})
+
+    def replace(self, wrong: Array, state: Array, action: Any) -> None:
+        """Drop those rows, and add this one if there is room."""
+        most = _capacity(state)
+        states = np.concatenate([self.states[~wrong], [state]])[:most]
+        actions = np.concatenate([self.actions[~wrong], [action]])[:most]
+        self.restore({"states": states, "actions": actions})
 
     def sample(self, rng: np.random.Generator, count: int) -> tuple[Array, Array]:
         """Half are drawn by how much the action has just changed, as those few steps decide."""
@@ -56,6 +63,10 @@ class Shown:
             changes = abs(np.diff(self.actions, axis=0, prepend=self.actions[:1]))
             changes = changes.reshape(len(self), -1).max(1).clip(0, 1).astype(float)
             self._odds = np.cumsum(changes + max(changes.mean(), 1e-9))
+
+
+def _capacity(state: Array) -> int:
+    return min(MAX_STEPS, MAX_NUMBERS // len(state))
 
 
 def _without_hesitation(points: Array, actions: Array, idle: Any) -> Array:

@@ -179,8 +179,7 @@ class _Reader:
         with Run(folder) as run:
             run.need_frames("pretraining")
             settings, crop, clip = run.settings, run.settings["frames"]["crop"], 0
-            cuts = {game.step for game in run.games()}
-            cuts |= {sitting["after_step"] for sitting in run.sittings()}
+            cuts = run.game_starts()
             for step, kept in enumerate(run.frames()):
                 clip += step in cuts or kept.missing
                 if kept.missing:

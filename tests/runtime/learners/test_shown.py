@@ -70,8 +70,9 @@ def test_presses_elsewhere_a_full_buffer_and_undoing_them_all_lose_nothing(monke
 
 @pytest.mark.slow
 @pytest.mark.parametrize("actions", [NAMES, AXES], ids=["named", "axes"])
-def test_guidance_corrects_what_was_shown_wrongly(actions):
-    agent = begun("judged", actions, sign=-1)
+@pytest.mark.parametrize("learner", ["judged", "episodic"])
+def test_guidance_corrects_what_was_shown_wrongly(learner, actions):
+    agent = begun(learner, actions, sign=-1)
     assert follows(agent.player()) < 0.2
     for step, state in enumerate(states(2, 150).repeat(5, 0)):
         agent.act(state, step / 5)
