@@ -31,7 +31,7 @@ def command(
     video: Path | None,
 ) -> None:
     """Score a taught agent, with learning off."""
-    from dtamer.runtime.activities.evaluate import Successes, evaluate
+    from dtamer.runtime.activities.evaluate import evaluate
     from dtamer.runtime.activities.rebuild import load_player
     from dtamer.runtime.activities.taught import open_taught
     from dtamer.runtime.display.video import Video
@@ -43,11 +43,12 @@ def command(
             taken = f"{', '.join(own)} are taken as {', '.join(offered)}"
             say(f"The agent's actions {taken}, in that order.", err=True)
         watchers = [Video(video, task.spec)] if video else []
-        scores = evaluate(agent, task, games, [successes := Successes(task), *watchers])
+        scores = evaluate(agent, task, games, watchers)
     if video:
         with telling_of_replacements(err=as_json), atomic_write(video) as file:
             watchers[0].write(file)
-    mean, won = sum(scores) / games, successes.count
+    mean, said = sum(scores) / games, task.successes  # some speak only of a success
+    won = None if set(said) == {None} else said.count(True)
     if as_json:
         rate = {} if won is None else {"success_rate": won / games}
         say(json.dumps({"task": task.name, "seed": seed, "scores": scores, "mean": mean} | rate))

@@ -26,21 +26,6 @@ class _Scores(Watcher):
                 self._inbox.put(Kind.QUIT, "dtamer")
 
 
-class Successes(Watcher):
-    """What the task last said of each game, if anything."""
-
-    def __init__(self, task: Task) -> None:
-        self._task, self._said = task, list[bool | None]()
-
-    def on_step(self, step: Step) -> None:
-        self._said += [self._task.succeeded] * step.done
-
-    @property
-    def count(self) -> int | None:
-        """None if it never said. One that says so only of a success has failed in the rest."""
-        return None if set(self._said) == {None} else self._said.count(True)
-
-
 def evaluate(
     agent: Agent | Exported,
     task: Task,

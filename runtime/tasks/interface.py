@@ -52,7 +52,7 @@ class Task:
     has_vector: bool  # whether that state is more than the pixels of a small picture
     notes: list[str]  # how its observations and actions were read, where there was a choice
     remedies: dict[str, str]  # how this kind of task would come by an image, and by a state
-    succeeded: bool | None = None  # what it last said of this game
+    successes: Sequence[bool | None] = ()  # what it last said of each game, if anything
     controls: Controls
     motion: Motion | None = None  # for a robot's axes, and a game's positions
 

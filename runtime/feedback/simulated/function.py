@@ -3,6 +3,7 @@
 import inspect
 import statistics
 from collections.abc import Callable
+from copy import deepcopy
 from typing import Any
 
 import gymnasium
@@ -12,7 +13,7 @@ from dtamer.runtime.control.events import Step
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.specs import Action, as_array
 from dtamer.runtime.tasks.gym.task import GymTask
-from dtamer.runtime.tasks.gym.wrappers import layers
+from dtamer.runtime.tasks.gym.wrappers import Inserted, layers
 from dtamer.runtime.tasks.interface import Task
 from dtamer.runtime.userscode import users_code
 
@@ -33,7 +34,7 @@ class Function:
             depth = min(every.index(holder), len(every) - 2)  # the last wrapper is our adapter
             self._outside, outer = every[:depth], [task, *every][depth]
             task.on_close.callback(setattr, outer, "env", outer.env)
-            outer.env = _Judged(outer.env, self)
+            outer.env = _Judged(outer.env, _judge=self)
 
     def prepare(self, last: Step | None) -> None:
         self.verdicts = []
@@ -74,20 +75,18 @@ class Function:
         return self.ask(own)
 
 
-class _Judged(gymnasium.Wrapper):
+class _Judged(Inserted):
     """Asks before each step, so that a method finds its game as the observation shows it."""
 
-    def __init__(self, env: gymnasium.Env, judge: Function) -> None:
-        super().__init__(env)
-        self._judge = judge
-
     def reset(self, **given: Any) -> Any:
-        self._judge.observation, *_ = result = self.env.reset(**given)
-        return result
+        return self._note(self.env.reset(**given))
 
     def step(self, action: Any) -> Any:
         self._judge.verdicts.append(self._judge.ask(action))
-        self._judge.observation, *_ = result = self.env.step(action)
+        return self._note(self.env.step(action))
+
+    def _note(self, result: Any) -> Any:
+        self._judge.observation = deepcopy(result[0])  # a wrapper may write to it
         return result
 
 

@@ -1,28 +1,19 @@
 """What a simulated trainer thinks of an action, and what it would do instead."""
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from dtamer.runtime.agent.exported import Exported
 from dtamer.runtime.control.events import Step
 from dtamer.runtime.errors import InputError
+from dtamer.runtime.feedback.simulated.function import Function
 from dtamer.runtime.feedback.simulated.trainer import Wish
 from dtamer.runtime.specs import Action, ActionSpec, ContinuousActions
 from dtamer.runtime.tasks.gym.task import GymTask
 from dtamer.runtime.tasks.interface import Task
 from dtamer.runtime.userscode import users_code
-
-
-class Opinion(Protocol):
-    def prepare(self, last: Step | None) -> None:
-        """See a game before its next step, or a robot as it was at the `last`."""
-
-    def of(self, action: Action) -> float:
-        """From −1 to 1."""
-
-    def best(self) -> Action | None: ...
 
 
 class Wishes:
@@ -33,11 +24,12 @@ class Wishes:
         self._wish: Any = None
 
     def prepare(self, last: Step | None) -> None:
+        """See a game before its next step, or a robot as it was at the `last`."""
         with users_code(self._name):
             self._wish = self._ask(last)
 
     def of(self, action: Any) -> float:
-        """For axes: 1 at the best point, and 0 at a quarter of their range from it."""
+        """From −1 to 1. For axes, 1 at the best point, and 0 a quarter of their range from it."""
         actions = self._actions
         if self._wish is None:
             return 0
@@ -52,6 +44,9 @@ class Wishes:
         if isinstance(actions, ContinuousActions):
             return actions.clip(np.asarray(self._wish))
         return next((actions.names.index(n) for n in self._wish if n in actions.names), None)
+
+
+Opinion = Wishes | Function
 
 
 def oracle(task: Task, path: str) -> Wishes:

@@ -2,9 +2,9 @@
 
 import difflib
 import importlib.util
-import inspect
 import sys
 from collections.abc import Callable
+from inspect import signature
 from typing import Any
 
 import gymnasium
@@ -13,7 +13,7 @@ from gymnasium.spaces import Tuple
 
 from dtamer.runtime.errors import InputError, require
 from dtamer.runtime.tasks.gym.task import GymTask
-from dtamer.runtime.tasks.gym.wrappers import layers, own
+from dtamer.runtime.tasks.gym.wrappers import Inserted, layers, own
 from dtamer.runtime.tasks.options import Options
 from dtamer.runtime.userscode import import_module, is_module_name, place
 
@@ -106,39 +106,34 @@ def _check_env(name: str, env: Any) -> tuple[gymnasium.Env, list[str]]:
             f"{name} holds a robot, which nothing could stop in a game: "
             "have a function return the robot itself, unwrapped, and name that as my_robot.py:make"
         )
-    if isinstance(wrapper, _Compatibility):  # it has been opened before
-        return env, wrapper.notes
-    adapted = _Compatibility(name, inner)
-    if wrapper is None:
-        return adapted, adapted.notes
-    wrapper.env = adapted
-    return env, adapted.notes
+    adapted = wrapper if isinstance(wrapper, _Compatibility) else _Compatibility(name, inner)
+    if wrapper not in (None, adapted):  # else it is bare, or has been opened before
+        wrapper.env = adapted
+    return adapted if wrapper is None else env, adapted.opening_notes
 
 
-class _Compatibility(gymnasium.Wrapper):
+class _Compatibility(Inserted):
     """Takes `reset`, `step` and `render` as Gym had them before 0.26, too."""
 
     def __init__(self, name: str, env: gymnasium.Env) -> None:
-        super().__init__(env)
-        self._name, self._seeded = name, _takes(env.reset, "seed")
-        self._options, self.notes = _takes(env.reset, "options"), []
-        if not self._seeded:
-            self.notes.append("Its reset takes no seed, so --seed may not repeat its games.")
+        mode = {"mode": "rgb_array"} if "mode" in signature(env.render).parameters else {}
+        takes = [key for key in ("seed", "options") if _takes(env.reset, key)]
+        notes: list[str] = []
+        super().__init__(env, _name=name, _mode=mode, _takes=takes, opening_notes=notes)
+        if "seed" not in takes:
+            notes.append("Its reset takes no seed, so --seed may not repeat its games.")
         modes = [*env.metadata.get("render_modes", ()), *env.metadata.get("render.modes", ())]
-        self._mode = {"mode": "rgb_array"} if "mode" in _parameters(env.render) else {}
         if "rgb_array" in modes and not env.render_mode:
-            if "render_mode" in _parameters(type(env).__init__) and not self._mode:
-                self.notes.append(
+            if "render_mode" in signature(type(env).__init__).parameters and not mode:
+                notes.append(
                     'It was made without render_mode="rgb_array", so its render is unused.'
                 )
             else:  # it cannot be asked when it is made
                 env.render_mode = "rgb_array"
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
-        arguments = {"options": options} if self._options else {}
-        if self._seeded:
-            arguments["seed"] = seed
-        elif seed is not None:
+        arguments = {key: {"seed": seed, "options": options}[key] for key in self._takes}
+        if seed is not None and "seed" not in arguments:
             gymnasium.Env.reset(self.env, seed=seed)
             if callable(set_seed := getattr(self.env, "seed", None)):
                 set_seed(seed)
@@ -207,10 +202,6 @@ def _is_old(thing: object) -> bool:
     return any(kind.__module__.split(".")[0] == "gym" for kind in type(thing).__mro__)
 
 
-def _parameters(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
-    return dict(inspect.signature(function).parameters)
-
-
 def _takes(function: Callable[..., Any], keyword: str) -> bool:
-    parameters = _parameters(function)
+    parameters = signature(function).parameters
     return keyword in parameters or any(p.kind == p.VAR_KEYWORD for p in parameters.values())

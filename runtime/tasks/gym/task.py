@@ -56,6 +56,7 @@ class GymTask(Task):
         self._seed: int | None = seed
         self._rendering: Frame | None = None  # of the present state, once it has been asked for
         self._lasting_notes = list(notes)
+        self.successes: list[bool | None] = []
         with users_code(name), ExitStack() as on_error:
             on_error.callback(env.close)
             self._renders = env.render_mode == "rgb_array"
@@ -112,7 +113,8 @@ class GymTask(Task):
             self._observation, self._info = self.env.reset(seed=self._seed)
         if self.motion:
             self.motion.command = None
-        self._seed = self._rendering = self.succeeded = None
+        self._seed = self._rendering = None
+        self.successes.append(None)
 
     def observe(self) -> Observation:
         return self.observe_as(self.spec.observation.kind)
@@ -156,8 +158,8 @@ class GymTask(Task):
             with users_code(self.name):
                 self._observation, reward, ended, cut_short, info = self.env.step(self._typed(code))
                 self._info = info if isinstance(info, dict) else {}
-                said = self._info.get("is_success", self._info.get("success"))
-                self.succeeded = self.succeeded if said is None else bool(np.all(said))
+                if (said := self._info.get("is_success", self._info.get("success"))) is not None:
+                    self.successes[-1] = bool(np.all(said))
                 total, done = total + _score(reward, self.name), bool(ended or cut_short)
             self._rendering = None
             if film and (done or left % every == 0):

@@ -21,6 +21,19 @@ KEEP_MEANING = wrappers.ClipAction, wrappers.RescaleAction, wrappers.StickyActio
 READS = ast.BinOp, ast.Compare, ast.FormattedValue  # which leave what they are given as it was
 
 
+class Inserted(Wrapper):
+    """For one of ours among a user's, whose wrappers may get and set attributes of `self.env`."""
+
+    def __init__(self, env: Env, **kept: Any) -> None:
+        vars(self).update(vars(Wrapper(env)), **kept)
+
+    def __getattr__(self, name: str) -> Any:
+        return self.__getattribute__(name) if name.startswith("__") else getattr(self.env, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value) if name in vars(self) else setattr(self.env, name, value)
+
+
 def layers(env: Env) -> list[Any]:
     """The wrappers, outermost first, and then the environment itself."""
     return [env, *layers(env.env)] if isinstance(env, Wrapper) else [env]

@@ -3,6 +3,7 @@
 import json
 import runpy
 from contextlib import closing
+from copy import deepcopy
 from enum import IntEnum
 from pathlib import Path
 from types import SimpleNamespace
@@ -344,6 +345,20 @@ def test_statistics_that_were_frozen_are_kept():
     env = wrappers.NormalizeObservation(zoo(Box(100, 101, (1,))))
     env.obs_rms.mean[:], env.update_running_mean = 100, False
     assert 0 <= opened(env).observe()[0] <= 1
+
+
+def test_a_wrapper_reaches_the_attributes_of_what_it_wraps(tmp_path):
+    class Counts(gymnasium.Wrapper):
+        def step(self, action):
+            self.env.count += 1
+            return self.env.step(action)
+
+    env = Counts(zoo(count=0, simulated_trainer=lambda observation, action: 0))
+    for run in "ab":
+        teach(env, "simulated", 0.01, out=tmp_path / run)
+    env = deepcopy(env)
+    env.step(0)
+    assert env.unwrapped.count == 25
 
 
 def test_a_limit_of_the_users_own_is_the_games():
