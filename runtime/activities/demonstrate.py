@@ -1,6 +1,7 @@
 """Beginning from demonstrations. A run keeps a copy of them, as a run with no agent."""
 
 import math
+import zipfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, pairwise, repeat
@@ -12,6 +13,7 @@ from dtamer.runtime.activities.matching import Example, Match
 from dtamer.runtime.activities.rebuild import by_name
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.errors import InputError, quote
+from dtamer.runtime.formats.npy import members
 from dtamer.runtime.learners.interface import Array
 from dtamer.runtime.specs import Action
 from dtamer.runtime.storage.demonstrations import find_source, reading
@@ -31,10 +33,10 @@ def check_sources(paths: Sequence[Path]) -> None:
         with reading(path):
             source = find_source(path, lambda *_: None)
         if source is None:
-            cause = (
-                "holds no demonstrations, or is cut short" if path.exists() else "does not exist"
-            )
-            raise InputError(f"{path} {cause}: {REMEDY}")
+            cause = "holds no demonstrations, or is cut short"
+            if path.suffix == ".npz" and zipfile.is_zipfile(path):
+                cause = f"has the arrays {', '.join(members(path)):.200}"
+            raise InputError(f"{path} {cause if path.exists() else 'does not exist'}: {REMEDY}")
         if source.steps > MAX_STEPS:
             raise InputError(f"{path} has over {MAX_STEPS:,} steps: give a part of them")
 

@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
@@ -20,6 +21,7 @@ from dtamer.runtime.tasks.interface import Task
 UNNAMED = re.compile(r"((action|axis|motor|joint) ?)?-?\d+")
 SYNONYMS = {"angle": "steer", "steering": "steer", "turn": "steer"}
 SYNONYMS |= {"gas": "throttle", "speed": "throttle"}
+ONE_EACH = "give this task's demonstrations, with a row for each step"
 BEYOND = 0.05  # of an axis's range, past a bound, which is more than a rounding error
 
 
@@ -53,7 +55,7 @@ class Match:
                 last = sample.episode, point
             else:
                 action = self._index(sample.action)
-            image = self.picture(sample.pictures) if self._size else None
+            image = self.picture(self._pictures(sample)) if self._size else None
             yield Example(sample.episode, image, self._sensors(sample, order), action)
             count += 1
         for axis, outside in self._outside.most_common(1):
@@ -124,14 +126,22 @@ class Match:
         )
         return chosen
 
+    def _pictures(self, sample: Sample) -> Sequence[Frame]:
+        """What was saved as the task gave it is read as the task's is, be it a stack or a Dict."""
+        own = sample.own is not None and self._task.options.picture == "observation"
+        with suppress(InputError):
+            if self._reader and own:
+                return [self._reader.picture(sample.own)]
+        return sample.pictures
+
     def _sensors(self, sample: Sample, order: list[int] | None) -> Vector:
         """A Dict's parts go by their keys, and a Discrete's value becomes a number for each."""
         reader, state = self._reader, sample.state
         if reader and sample.own is not None and self._task.spec.observation.sensors:
             parts = reader.flat
             keyed = isinstance(sample.own, Mapping) and all(part.path for part in parts)
-            coded = len(state) != sum(part.length for part in parts) and not parts[0].path
-            if keyed or (coded and (parts[0].choices or not len(state))):
+            coded = len(state) != sum(part.length for part in parts) and parts[0].path in ((), (0,))
+            if keyed or (coded and (any(part.choices for part in parts) or not len(state))):
                 try:
                     state = reader.vector(sample.own)
                 except InputError as error:
@@ -156,7 +166,7 @@ class Match:
         controls, given = self._task.controls, np.ravel(action)
         given = check_vector(given, f"an action in {self._path}")
         if columns is None and len(given) != len(controls.axes):
-            self.other_actions(f"actions of {len(given)} numbers")
+            self.other_actions(f"actions of {len(given)} numbers", ONE_EACH)
         point = controls.code(given[columns or controls.codes])
         for code, (axis, (low, high)) in enumerate(controls.axes.items()):
             spare = BEYOND * (high - low)
@@ -165,12 +175,15 @@ class Match:
         return point
 
     def _index(self, action: Any) -> int:
-        """A game takes a code, and a robot a name or its number."""
+        """It may be a name, a game's code or a robot's number."""
         task, given = self._task, np.ravel(action).tolist()
         listed = list(getattr(getattr(task, "robot", None), "actions", ()))
         for index, code in enumerate(task.controls.codes):
-            if given == np.ravel(code).tolist() or (listed and given == [listed.index(code)]):
+            number = [listed.index(code)] if listed else None
+            if given in (np.ravel(code).tolist(), [task.spec.actions.names[index]], number):
                 return index
+        if len(given) != np.size(code):
+            self.other_actions(f"actions of {len(given)} numbers", ONE_EACH)
         self.other_actions(f"the action {action!s:.60}", "give --actions that include it")
 
     def other_actions(self, has: str, remedy: str = "give this task's demonstrations") -> NoReturn:
@@ -178,8 +191,8 @@ class Match:
         listed = [f"{name} ({code})" for name, code in zip(actions.names, codes, strict=True)]
         if actions.continuous or self._task.spec.robot:
             listed = actions.names
-        kind = f"{len(listed)} {'axes' if actions.continuous else 'named actions'}"
-        self.refuse(has, f"has {kind}, {', '.join(listed)}", remedy)
+        kind = ("axes" if listed[1:] else "axis") if actions.continuous else "named actions"
+        self.refuse(has, f"has {len(listed)} {kind}, {', '.join(listed)}", remedy)
 
 
 def _by_name(wanted: Sequence[str], given: Sequence[str]) -> list[int] | None:

@@ -30,7 +30,7 @@ def timed_frames(path: Path, rate: float | None = None) -> Iterator[tuple[float,
             av.open(file, container_options=alone, metadata_errors="ignore") as container,
         ):
             if not container.streams.video:
-                raise BrokenVideo
+                raise BrokenVideo(path)
             stream, count = container.streams.best("video"), 0
             for packet in container.demux(stream):
                 packets += bool(packet.size)
@@ -43,6 +43,6 @@ def timed_frames(path: Path, rate: float | None = None) -> Iterator[tuple[float,
                         pixels = frame.to_ndarray(format="rgb24")
                         yield float(t - first), np.rot90(pixels, round(frame.rotation / 90))
             if first is None or packets < WHOLE * stream.frames:
-                raise BrokenVideo
+                raise BrokenVideo(path)
     except av.FFmpegError as error:
-        raise BrokenVideo from error
+        raise BrokenVideo(path) from error

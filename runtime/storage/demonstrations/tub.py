@@ -3,7 +3,7 @@
 import itertools
 import json
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,7 @@ def open_tub(folder: Path, skip: Callable[[Path, str], object]) -> Source:
     def read(wanted: Sequence[str]) -> Iterator[Sample]:
         episode, last = 0, (0, 0.0)
         for index, t, record in _records(folder, skip):
-            image = images / Path(record[CAMERA]).name
+            image = images / PureWindowsPath(record[CAMERA]).name
             try:
                 pictures = [decode(image) for _ in wanted]
             except OSError:

@@ -13,6 +13,7 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 from gymnasium.spaces import Box, Dict, Discrete
+from gymnasium.wrappers import FrameStackObservation
 from PIL import Image
 
 from dtamer.runtime import Agent, Axes, InputError, teach
@@ -261,7 +262,7 @@ def test_a_dicts_parts_may_be_named_arrays_fields_or_flattened():
         ({"observations": np.full((200, 4), np.nan)}, "nan at index 0"),
         ({"observations": np.array([{}] * 200)}, "holds Python objects"),
         ({"actions": np.full(200, 2)}, "action 2, but CartPole-v1 has 2 named actions, left (0)"),
-        ({"actions": np.zeros((200, 3))}, "the action [0. 0. 0.], but"),
+        ({"actions": np.zeros((200, 3))}, "actions of 3 numbers, but"),
         (dict.fromkeys(["observations", "actions"], np.zeros(10**6 + 1, "u1")), "over 1,000,000"),
         ({"observations": np.zeros((0, 4)), "actions": np.zeros(0)}, "no step with an action"),
     ],
@@ -355,3 +356,53 @@ def test_teach_takes_several_and_a_users_learner_may_imitate(my_learner):
         agent = teach(env, "simulated", 0.01, demos=paths, learner=learner)
         assert len(agent.snapshot().arrays["shown.states"]) == 400
         assert [agent.predict(np.array([0, 0, lean, 0]))[0] for lean in (-0.2, 0.2)] == [0, 1]
+
+
+class Sampled(gymnasium.Env):
+    action_space = Discrete(2)
+
+    def __init__(self, space):
+        self.observation_space = space
+
+    def reset(self, *, seed=None, options=None):
+        self.observation_space.seed(0)
+        return self.observation_space.sample(), {}
+
+
+PICTURE = Box(0, 255, (20, 24, 3), np.uint8)
+
+
+@pytest.mark.parametrize(
+    "env",
+    [
+        FrameStackObservation(Sampled(PICTURE), 4),
+        Sampled(Box(0, 255, (10, 12, 3), np.uint8)),
+        Sampled(Dict([("top", PICTURE), ("side", Box(0, 255, (20, 30, 3), np.uint8))])),
+        Sampled(Box(-1, 1, (20, 24, 3))),
+        gymnasium.make("Blackjack-v1"),
+    ],
+)
+def test_an_observation_that_was_saved_as_it_came_is_read_as_the_tasks_own(env):
+    given = env.reset(seed=0)[0]
+    parts = given if isinstance(given, dict) else {"": given}
+    rows = {f"observations.{key}".rstrip("."): [part] for key, part in parts.items()}
+    np.savez("shown.npz", actions=[1], **rows)
+    with closing(open_task(env, 0, Options())) as task:
+        (example,) = read_examples(Path("shown.npz"), task, 0, print)
+        task.reset()
+        seen = example.sensors if example.image is None else example.image
+        assert np.array_equal(seen, task.observe())
+
+
+@pytest.mark.parametrize(
+    ("arrays", "words"),
+    [
+        ({"obs": np.zeros((5, 4)), "acts": np.zeros(5)}, "has the arrays obs, acts"),
+        ({"observations": np.zeros((2, 5, 4)), "actions": np.zeros((2, 5))}, "a row for each step"),
+        ({"observations": np.zeros((1, 30, 20, 20, 3)), "actions": [0]}, "30 pictures in a row"),
+    ],
+)
+def test_arrays_of_another_layout_are_told_so(arrays, words):
+    np.savez("shown.npz", **arrays)
+    with pytest.raises(InputError, match=words):
+        teach("CartPole-v1", demos="shown.npz", feedback="simulated", headless=True)
