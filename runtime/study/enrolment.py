@@ -15,7 +15,14 @@ import numpy as np
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.storage.files import atomic_folder, lock, partial_name, rename
 from dtamer.runtime.study.changes import enrolled
-from dtamer.runtime.study.participants import FILE, Participant, read_participant, read_participants
+from dtamer.runtime.study.participants import (
+    FILE,
+    FOLDERS,
+    PRACTICE,
+    Participant,
+    read_participant,
+    read_participants,
+)
 from dtamer.runtime.study.parts import now
 from dtamer.runtime.study.protocol import Protocol
 from dtamer.runtime.study.reports import delete_reports_of
@@ -119,8 +126,9 @@ def remove(results: Path, typed: str, say: Callable[[str], object]) -> None:
     if not (named := _records(results, id := read_id(typed))):
         raise InputError(f"{results} has no participant {id}: give the ID in their {FILE}")
     with hold(results):
-        withdraw(named[0])
-    say(f"Deleted {', '.join(str(each.folder) for each in named)}.")
+        for each in named:
+            withdraw(each)
+            say(f"Deleted {'their record and runs in ' * each.folder.exists()}{each.folder}.")
     for each in {(each.number, each.began): each for each in named}.values():
         delete_reports_of(each, say)
 
@@ -128,12 +136,21 @@ def remove(results: Path, typed: str, say: Callable[[str], object]) -> None:
 def withdraw(participant: Participant) -> None:
     """Delete all that they left, with any copy beside it, which a later report would read.
 
-    It is hidden first, so that a crash leaves no half of them.
+    Their own folder is hidden first, so that a crash leaves no half of them. One that the
+    researcher has named or linked may hold other work, which stays.
     """
     for each in *_records(participant.folder.parent, participant.id), participant:
-        if each.folder.exists():
-            rename(each.folder, hidden := partial_name(each.folder))
+        if each.began != participant.began or not (folder := each.folder).exists():
+            continue
+        if folder.match(FOLDERS) and not folder.is_symlink():
+            rename(folder, hidden := partial_name(folder))
             shutil.rmtree(hidden)
+            continue
+        for path in *(run.path for run in each.runs()), *folder.glob(f"{PRACTICE}*/"):
+            shutil.rmtree(path)
+        (folder / FILE).unlink(missing_ok=True)
+        with suppress(OSError):
+            folder.unlink() if folder.is_symlink() else folder.rmdir()
 
 
 def _records(results: Path, id: str) -> list[Participant]:

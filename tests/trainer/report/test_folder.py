@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from dtamer.runtime.errors import InputError
+from dtamer.runtime.study.enrolment import withdraw
 from dtamer.runtime.study.participants import read_participants
 from dtamer.runtime.study.reports import LIST, delete_reports_of
 from dtamer.trainer.report import folder
@@ -168,6 +169,18 @@ def test_a_later_report_reads_no_copy_of_one_who_withdrew(people, dtamer):
     shutil.copytree(bob.folder, bob.folder.with_name("aside"))
     dtamer("study", "study.toml", "--feedback", "simulated", "--withdraw", "Bob")
     assert list(zoe.folder.parent.iterdir()) == [zoe.folder]
+
+
+def test_a_withdrawal_leaves_the_researchers_files_and_another_of_the_same_id(people):
+    zoe, bob = people
+    results = bob.folder.parent
+    put(shutil.copytree(bob.folder, results / "analysis"), "thesis.tex")
+    replace(bob, folder=shutil.copytree(bob.folder, results / "pilot"), began="before").save()
+    (results / "latest").symlink_to(bob.folder.name)
+    pilot = held(results / "pilot")
+    withdraw(bob)
+    assert {each.name for each in results.iterdir()} == {zoe.folder.name, "analysis", "pilot"}
+    assert held(results / "analysis") == {"thesis.tex"} and held(results / "pilot") == pilot
 
 
 def test_a_withdrawal_reaches_a_report_of_an_earlier_release(people):
