@@ -45,10 +45,12 @@ const LEAD = 0.08; // of an axis's range: how far a command may be driven ahead 
 // A relative policy's speeds are added to the last command. The first is the pose.
 function move(point, last, seen) {
   const { bounds, relative, pose_at, rest, speed, seconds } = about.relative;
+  const state = vector(about.observe === "state" ? seen : seen.sensors).data;
   return bounds.map(([low, high], axis) => {
     const was = (last ?? rest)[axis];
-    const read = pose_at[axis] === null ? NaN : vector(seen.sensors ?? seen).data[pose_at[axis]];
-    const pose = Number.isFinite(read) ? read : was;
+    const pose = pose_at[axis] === null ? was : state[pose_at[axis]];
+    if (!Number.isFinite(pose) && last) return was;
+    if (!Number.isFinite(pose)) throw new Error("the policy moves from the pose: give its numbers");
     if (!last) return clip(pose, low, high);
     const step = speed * seconds * (high - low);
     const lead = Math.max(LEAD * (high - low), step);

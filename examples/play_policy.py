@@ -76,6 +76,8 @@ def move(point: np.ndarray, last: Any, seen: Any, info: Any, about: dict[str, An
     for axis, at in enumerate(motion["pose_at"]):
         if at is not None and np.isfinite(read := vector(seen, about["numbers"])[at]):
             pose[axis] = read
+        elif at is not None and last is None:
+            sys.exit(f"The policy moves from the pose, and axis {axis} reads {read}")
     if last is None:
         return pose.clip(low, high)
     step = motion["speed"] * motion["seconds"] * (high - low)

@@ -12,7 +12,7 @@ from dtamer.runtime.activities.taught import describe_taught
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.agent.exported import Exported
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.specs import ContinuousActions, Observation, as_array
+from dtamer.runtime.specs import ContinuousActions, Observation, as_array, check_vector
 from dtamer.runtime.tasks.controls import Controls
 from dtamer.runtime.tasks.gym.actions import ACTIONS, to_space
 from dtamer.runtime.tasks.gym.observations import ObservationReader, Part
@@ -58,7 +58,8 @@ class Interface:
             if self._hides_state:
                 raise InputError('the agent moves from the present pose: pass its "sensors" too')
             return seen, seen
-        return seen["image"] if self._hides_state else seen, seen["sensors"]
+        state = check_vector(seen["sensors"], "the state vector")
+        return seen["image"] if self._hides_state else seen, state
 
     def check(self, env: gymnasium.Env) -> None:
         """Refuse an environment that does not take the agent's actions, or draws it no picture."""
@@ -177,14 +178,13 @@ def describe_interface(agent: Taught) -> dict[str, Any]:
     codes = list(named.values() if list(named) == spec.names else range(len(spec.names)))
     held = (settings.get("held_axes") or [0.0] * len(codes)) if spec.continuous else None
     described = {"codes": settings.get("action_codes", codes), "held": held}
-    described["relative"] = settings.get("relative")
     if spaces := settings.get("spaces"):
         reader = ObservationReader("", spaces)
         described["pictures"] = [
             {"path": part.path, "shape": part.shape, "layout": part.layout, "range": part.range}
             for part in reader.pictures
         ]
-        read = agent.sensor_count or (described["relative"] and reader.has_vector)
+        read = agent.sensor_count or (settings.get("relative") and reader.has_vector)
         numbers = reader.flat if read else []
         described["numbers"] = [{"path": part.path, "choices": part.choices} for part in numbers]
     return described | {"spaces": spaces}

@@ -25,6 +25,7 @@ def describe_taught(agent: Agent | Exported) -> dict[str, Any]:
         return agent.info
     origin, encoder = agent.origin, agent.encoder
     made_on = {"picture": encoder and picture_of(encoder)}
+    settings = origin.get("task_settings", {})
     return {
         "task": origin.get("task", encoder and encoder.info["task"]),
         "options": Options.read(origin.get("options", made_on)).given(),
@@ -32,8 +33,9 @@ def describe_taught(agent: Agent | Exported) -> dict[str, Any]:
         "rate": agent.rate,
         "sensors": agent.sensor_count if agent.has_acted else None,
         "sensor_names": origin.get("sensor_names", []),
-        "reading": origin.get("task_settings", {}).get("reading", 1),
-        BORROWED: origin.get("task_settings", {}).get(BORROWED, False),
+        "reading": settings.get("reading", 1),
+        "relative": settings.get("relative"),
+        BORROWED: settings.get(BORROWED, False),
     }
 
 
@@ -77,6 +79,12 @@ def open_taught(
             )
     with open_named(taught if env is None else env, seed, options.over(saved)) as task:
         _check_actions(agent, task, by_name, may_grow)
+        motion, same = about.get("relative"), agent.spec.names == task.spec.actions.names
+        if motion and same and motion["relative"] != task.controls.relative:
+            raise InputError(
+                f"{task.name} has other positions than the agent was taught: "
+                "put its teach_relative back as it was"
+            )
         sensors, names = len(task.spec.observation.sensors), about["sensor_names"]
         if about["sensors"] not in (None, sensors):
             raise InputError(

@@ -1,7 +1,7 @@
 """From all the actions that a task has to those that are taught: --actions and --idle."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -42,7 +42,7 @@ class Controls:
     codes: list[Any]  # what the task calls each action, or its number for each axis
     others: NDArray[Any] | None = None  # a point on all its axes, where those left out are held
     axes: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # all, in its own units
-    relative: tuple[bool, ...] = ()  # for each of those, whether its action is a speed
+    relative: Sequence[bool] = ()  # for each of those, whether its action is a speed
 
     def code(self, action: Any) -> Any:
         if self.others is None:
@@ -94,7 +94,7 @@ def pick_axes(
 ) -> Controls:
     """`offered` maps names to bounds. Only those of the picked axes need be usable."""
     numbers = {name: number for number, name in enumerate(offered)}
-    relative = _positions(task, list(offered), options.relative, own_relative)
+    relative = find_positions(task, list(offered), options.relative, own_relative)
     pairs = zip((Axes(offered) if any(relative) else offered).values(), relative, strict=True)
     bounds = [(-1, 1) if speed else pair for pair, speed in pairs]
     picked = dict(_pick(task, options.actions, numbers, among(range(len(numbers)))))
@@ -106,11 +106,13 @@ def pick_axes(
     idle: Any = None if own_idle is None and not all(relative) else others[codes]
     if options.idle is not None:
         idle = None if options.idle.strip().lower() == "none" else _read_point(options.idle, axes)
+        if any(speed and relative[code] for speed, code in zip(idle or (), codes, strict=False)):
+            raise InputError("a position is idle when it stays where it is: give it 0 in --idle")
     return Controls(ContinuousActions(axes, idle), codes, others, offered, relative)
 
 
-def _positions(task: str, axes: list[str], flag: bool | None, declared: Any) -> tuple[bool, ...]:
-    """Which axes are taught by speeds. `declared` is the task's `teach_relative`."""
+def find_positions(task: str, axes: list[str], flag: bool | None, declared: Any) -> list[bool]:
+    """Which axes are positions. `declared` is the task's `teach_relative`."""
     if declared is None or isinstance(declared, int | np.bool_):
         declared = axes if declared else []
     elif not isinstance(declared, list | tuple | set) or not all(n in axes for n in declared):
@@ -118,7 +120,7 @@ def _positions(task: str, axes: list[str], flag: bool | None, declared: Any) -> 
             f"teach_relative of {task} is {declared!r:.60}: give True, False or a list of its axes"
         )
     named = declared if flag is None else (declared or axes) if flag else []
-    return tuple(name in named for name in axes)
+    return [name in named for name in axes]
 
 
 def idle_point(idle: Any, offered: Mapping[str, tuple[float, float]]) -> NDArray[np.float64]:

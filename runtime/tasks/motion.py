@@ -43,6 +43,7 @@ class Motion:
         self._low: Point = np.array(self.bounds)[:, 0]
         self._high: Point = np.array(self.bounds)[:, 1]
         self._range: Point = self._high - self._low
+        self.positions: list[bool] = self.relative  # and any whose agent was taught targets
         self.command: Point | None = None  # the last one; None to begin again from the pose
 
     @property
@@ -53,18 +54,21 @@ class Motion:
         """The pose in a state vector, with NaN for what that does not say."""
         return np.array([np.nan if at is None else state[at] for at in self.pose_at], float)
 
+    def has_jumped(self, pose: Point, seconds: float) -> bool:
+        """Whether a joint is further from its command than sag or a step so long explains."""
+        most = (MOVED + 2 * max(self.speed * seconds - LEAD, 0)) * self._range
+        return self.command is not None and any((abs(pose - self.command) > most) & self.relative)
+
     def advance(self, action: Any, pose: Point, seconds: float) -> Point:
         """The command for so long after the last. The first is the present pose."""
-        if self.command is None:
+        pose = pose if self.command is None else np.where(np.isnan(pose), self.command, pose)
+        if self.command is None or self.has_jumped(pose, seconds):
             self.command = self._start(pose)
             return self.command
-        step = self.speed * seconds * self._range
-        spare = np.maximum(step - LEAD * self._range, 0)  # for a task whose steps are long
-        pose, lead = np.where(np.isnan(pose), self.command, pose), LEAD * self._range + spare
-        moved = (abs(pose - self.command) > MOVED * self._range + 2 * spare) & self.relative
-        last = np.where(moved, self._start(pose), self.command) if moved.any() else self.command
+        last, step = self.command, self.speed * seconds * self._range
+        lead = np.maximum(LEAD * self._range, step)
         reach = np.minimum(last, pose - lead), np.maximum(last, pose + lead)
-        driven = (last + step * action * ~moved).clip(*reach)
+        driven = (last + step * action).clip(*reach)
         wanted = np.where(self.relative, driven, action).clip(self._low, self._high)
         self.command = wanted.clip(last - step, last + step)
         return self.command
@@ -95,10 +99,10 @@ class Motion:
         """An arm that rests a little outside its bounds is led in from there."""
         inside = pose.clip(self._low, self._high)
         beyond = abs(pose - inside) / self._range
-        for axis in np.flatnonzero((beyond > FAR) & self.relative):
+        for axis in np.flatnonzero((beyond > FAR) & self.positions):
             raise InputError(
                 f"a position reads {pose[axis]:g}, far outside its axis's {self._low[axis]:g} to "
                 f"{self._high[axis]:g}: give the two in the same units, or move it in by hand"
             )
-        near = np.where((beyond > NOISE) & self.relative, pose, inside)
+        near = np.where((beyond > NOISE) & self.positions, pose, inside)
         return np.where(beyond <= FAR, near, self.rest)

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -37,13 +38,13 @@ class Checked(NamedTuple):
 
 def export_taught(source: Path, out: Path, warn: Callable[[str], object] = print) -> Checked:
     """Export a run's agent, or an agent file."""
-    if not source.is_dir():
-        agent = load_agent(source, Agent)
+    with Run(source) if source.is_dir() else nullcontext() as run:
+        agent = last_agent(run, Agent, warn) if run else load_agent(source, Agent)
         _check_exportable(agent, source)
-        return export_policy(agent, out)
-    with Run(source) as run:
-        agent = last_agent(run, Agent, warn)
-        _check_exportable(agent, source)
+        if describe_taught(agent)["relative"]:
+            warn("This policy gives speeds: do not send them as poses (docs/deploy.md, Positions).")
+        if run is None:
+            return export_policy(agent, out)
         rows = islice(run.steps(), 0, None, math.ceil(run.end.steps / MAX_LOGGED) or 1)
         return export_policy(agent, out, (row.inputs(len(agent.features)) for _, row in rows))
 

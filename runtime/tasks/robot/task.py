@@ -2,6 +2,7 @@
 
 import atexit
 import inspect
+import math
 import sys
 import time
 from collections.abc import Mapping
@@ -12,7 +13,7 @@ from typing import Any
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.signals import like_ctrl_c
 from dtamer.runtime.specs import MAX_ACTIONS, Action, Axes, Observation, check_vector
-from dtamer.runtime.tasks.controls import UNSAID, Controls, pick_actions, pick_axes
+from dtamer.runtime.tasks.controls import UNSAID, Controls, find_positions, pick_actions, pick_axes
 from dtamer.runtime.tasks.interface import HOLD_RATE, LONGEST_MOVE, Outcome, Task, View, join
 from dtamer.runtime.tasks.motion import SPEED, Motion, Point
 from dtamer.runtime.tasks.options import Options
@@ -40,7 +41,7 @@ class RobotTask(Task):
         self.name, self.robot, self.options = name, robot, options or Options()
         self.settings, self.notes = {"robot": True}, []
         self.remedies = {"image": "give it a camera", "state": "give it a method sensors()"}
-        self._stale_checks = 0
+        self._stale_checks, self._jumped_at = 0, -math.inf
         self._held: tuple[Action, Action] | None = None  # what was asked for, and what was taken
         self._camera: Camera | None = None
         self._sensors: Sensors | None = None
@@ -68,14 +69,20 @@ class RobotTask(Task):
 
     @property
     def stale(self) -> bool:
-        """The camera counts even if only the person looks through it."""
-        return any(time.perf_counter() - taken > STALE_SECONDS for taken in self._ages().values())
+        """The camera counts even if only the person looks through it.
+
+        A pose that has jumped may be a false reading, so it is not believed for a while.
+        """
+        since = time.perf_counter() - STALE_SECONDS
+        return self._jumped_at > since or any(taken < since for taken in self._ages().values())
 
     def observe(self) -> Observation:
         with users_code(self.name):
             sensors = self._sensors.read() if self._sensors else None
             if self._camera:
                 self._shot = self._camera.newest()
+        if self.motion and self.motion.has_jumped(self.pose(), LONGEST_MOVE):
+            self._jumped_at = time.perf_counter()
         seen = self.spec.observation
         return join(self._shot.frame if seen.image else None, sensors if seen.sensors else None)
 
@@ -150,24 +157,28 @@ class RobotTask(Task):
         return self._sensors.names if self._sensors and wanted else ()
 
     def _find_motion(self) -> None:
-        axes, names = self.controls.axes, self._choose_sensors(self.has_vector)
-        unsaid = (
-            self.options.relative is None and getattr(self.robot, "teach_relative", None) is None
-        )
-        for axis, relative in zip(axes, self.controls.relative, strict=True):
-            if unsaid and axis in names:
+        """What it declares a position is one even to an agent that was taught targets."""
+        axes, read = list(self.controls.axes), self._choose_sensors(self.has_vector)
+        alike = {axis.casefold(): axis for axis in axes if axis not in read}
+        names = [alike.get(name.casefold(), name) for name in read]
+        flag, declared = self.options.relative, getattr(self.robot, "teach_relative", None)
+        positions = find_positions(self.name, axes, flag or None, declared)
+        for axis, is_position in zip(axes, positions, strict=True):
+            if flag is None and declared is None and axis in names:
                 raise InputError(
                     f"is {axis} of {self.name}, which a sensor reads, a position? If so, give "
                     "--relative or set teach_relative = True; if not, as with a wheel's speed, "
                     "give --no-relative or set teach_relative = False"
                 )
-            if relative and axis not in names:
+            if is_position and axis not in names:
                 raise InputError(
                     f"no sensor reads {axis} of {self.name}: have sensors() return a dict with "
                     "that name, or list the axes that are positions in teach_relative"
                 )
         speed = getattr(self.robot, "teach_speed", SPEED)
         self.notes.append(self._limit(speed, 1 / self.spec.pace.rate, names, "its sensors"))
+        assert self.motion is not None
+        self.motion.positions = positions
 
     def _read_sensors(self) -> Any:
         with self._deadline.limit("sensors"):

@@ -1,11 +1,14 @@
 """Axes that are positions, and the limit on every axis's speed."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
-from dtamer.runtime import Agent, Axes
+from dtamer.runtime import Agent, Axes, InputError
 from dtamer.runtime.control.events import Kind
 from dtamer.runtime.storage.runlog import Run
+from dtamer.trainer.export.policy import export_taught
 
 ROBOT = ["--env", "robot.py:make"]
 TRAIN = ["train", *ROBOT, "--out", "run"]
@@ -48,16 +51,34 @@ def test_a_stop_sends_no_pose_and_it_goes_on_from_where_it_was_put(arm, bench, d
     assert arm.calls[:6] == ["stop", "apply", "apply", "apply", "stop", "apply"]
 
 
-@pytest.mark.parametrize(("stall", "moved_to"), [(0, -50), (0.5, 33)], ids=["hand", "watchdog"])
-def test_it_is_not_snapped_back_to_its_last_command(stall, moved_to, arm, bench, dtamer):
+def wait(arm, bench, time, lift):
     def move():
-        bench.now += stall
-        arm.pose[0] = moved_to
+        bench.now += time
+        arm.pose[0] = lift
         arm.await_read()
 
-    bench.script = {1: bench.send(Kind.GUIDE, LIFT_UP), 4: move}
+    return move
+
+
+def test_after_a_stall_it_is_not_snapped_back_to_its_last_command(arm, bench, dtamer):
+    bench.script = {1: bench.send(Kind.GUIDE, LIFT_UP), 4: wait(arm, bench, 0.5, 33)}
     dtamer(*TRAIN, *seconds(0.25))
-    assert lifts(arm) == pytest.approx([30, 35, 40, moved_to, moved_to + STEP])
+    assert lifts(arm) == pytest.approx([30, 35, 40, 33, 38])
+
+
+@pytest.mark.parametrize("settled", [-50, 40], ids=["by hand", "a false reading"])
+def test_a_pose_that_jumps_stops_it_until_that_has_settled(settled, arm, bench, dtamer):
+    bench.script = {1: bench.send(Kind.GUIDE, LIFT_UP), 4: wait(arm, bench, 0, -50)}
+    bench.script |= {5: wait(arm, bench, 0.4, -50), 6: wait(arm, bench, 0.11, settled)}
+    dtamer(*TRAIN, *seconds(0.35))
+    assert lifts(arm) == pytest.approx([30, 35, 40, settled, settled + STEP])
+    assert arm.calls[:7] == ["stop", "apply", "apply", "apply", "stop", "stop", "apply"]
+
+
+def test_an_arm_that_gives_way_is_not_followed_down(arm, dtamer):
+    arm.follow = lambda pose: pose - [32, 0]
+    dtamer(*TRAIN, *seconds(0.3))
+    assert lifts(arm) == [30]
 
 
 def test_an_arm_that_sags_does_not_drift(arm, bench, dtamer):
@@ -113,9 +134,11 @@ def test_a_source_can_guide_by_a_target_pose(rate, arm, bench, dtamer):
     assert shown == pytest.approx([2 * rate / 100, 0], abs=1e-6)
 
 
+@pytest.mark.parametrize("names", [("lift", "grip"), ("Lift", "GRIP")])
 @pytest.mark.parametrize("command", [TRAIN, ["record", *ROBOT], ["play", *ROBOT]])
-def test_it_asks_what_a_sensor_of_an_axiss_name_reads(command, arm, refused):
+def test_it_asks_what_a_sensor_of_an_axiss_name_reads(command, names, arm, refused):
     del arm.teach_relative
+    arm.pose_names = names
     line = refused(*command)
     assert "lift" in line and " --relative" in line and "--no-relative" in line
     assert not arm.sent
@@ -155,6 +178,30 @@ def test_an_agent_with_absolute_actions_goes_to_its_pose_slowly(declared, arm, d
     Agent("vector", arm.actions, idle=[-40, 0.25]).save("old.npz")
     dtamer("run", "old.npz", *ROBOT, *seconds(1))
     assert lifts(arm) == pytest.approx([max(30 - STEP * k, -40) for k in range(20)], abs=1e-3)
+
+
+def test_an_agent_with_absolute_actions_never_begins_with_a_jump(arm, dtamer, refused):
+    Agent("vector", arm.actions, idle=[-40, 0.25]).save("old.npz")
+    command, arm.pose[0] = ["run", "old.npz", *ROBOT, *seconds(0.15)], 145
+    dtamer(*command)
+    arm.pose[0] = 400
+    assert "same units" in refused(*command)
+    arm.sensors = lambda: [30, 0.25]
+    assert "no sensor reads lift" in refused(*command)
+    assert lifts(arm) == pytest.approx([145, 140, 135])
+
+
+def test_speeds_are_never_taken_for_poses(arm, dtamer, refused):
+    arm.actions = Axes({"lift": (-100, 100), "grip": (-1, 1)})
+    assert "stays where it is" in refused(*TRAIN, "--idle", "0,0.5")
+    dtamer(*TRAIN, "--observe", "image", *seconds(0.1))
+    export_taught(Path("run"), Path("policy.onnx"), (said := []).append)
+    assert "gives speeds" in said[0]
+    arm.teach_relative = ["lift"]
+    for taught in ("run", "policy.onnx"):
+        assert "other positions" in refused("run", taught, *seconds(0.1))
+        with pytest.raises(InputError, match="nan"):
+            Agent.load(taught).predict({"image": arm.on_read(), "sensors": [np.nan, 0]})
 
 
 @pytest.mark.parametrize(("rate", "credited"), [(20, [0, 0.05, 0.1]), (2, [0.45, 0.95, 1])])
