@@ -53,8 +53,9 @@ def check_whole(model: onnx.ModelProto, agent: Agent, games: Iterable[Iterable[A
                 judge.act_on_features(seen[0], player.sensors, 0.0)  # as the file rounded them
             _compare(judged := judge if seen else player, chosen, state, values)
             points = [agent.spec.sample(rng)] if agent.spec.continuous else None
-            if not abs(policy.rewards(points) - judged.rewards(points)).max() <= _tolerance(judged):
-                raise Mismatch("values")
+            gap = abs(policy.rewards(points) - judged.rewards(points)).max()
+            if not gap <= 2 * _tolerance(judged):  # `episodic`'s are on twice its values' scale
+                raise Mismatch("rewards")
     return count
 
 
