@@ -24,10 +24,9 @@ def command(
     options: "Options", algorithm: str, env: str | None, minutes: float, seed: int, out: Path | None
 ) -> None:
     """Train DQN, Double DQN or A2C on the game's own reward, for comparison."""
-    from dtamer.cli.teaching import quote
     from dtamer.runtime.activities.defaults import default_run
     from dtamer.runtime.display.introduction import observing
-    from dtamer.runtime.errors import require
+    from dtamer.runtime.errors import quote, require
     from dtamer.runtime.storage.runlog import Run
     from dtamer.runtime.tasks import DEFAULT_TASK
 

@@ -183,6 +183,13 @@ def test_a_withdrawal_leaves_the_researchers_files_and_another_of_the_same_id(pe
     assert held(results / "analysis") == {"thesis.tex"} and held(results / "pilot") == pilot
 
 
+def test_a_withdrawal_reaches_a_folder_that_is_linked_from_another_disk(people):
+    zoe, bob = people
+    bob.folder.symlink_to(moved := bob.folder.rename("elsewhere").resolve())
+    withdraw(bob)
+    assert list(bob.folder.parent.iterdir()) == [zoe.folder] and not held(moved)
+
+
 def test_a_withdrawal_reaches_a_report_of_an_earlier_release(people):
     _, bob = people
     publish(Path("report"))
