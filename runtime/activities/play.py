@@ -1,8 +1,8 @@
 """A person plays the task by hand, and the games are logged as a run with no agent."""
 
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -52,29 +52,19 @@ def play(
         settings |= {"features": 0} | ({"frames": {"crop": None}} if "image" in task.offers else {})
     settings |= describe_task(task)
     status = Status(inbox, task, Actor(spec.actions), math.inf, scores)
-    with Ending(inbox) as ending, _window(inbox, status, games, headless, source) as window:
+    with Ending(inbox) as ending, ExitStack() as stack:
+        window: list[Watcher] = [status, source(inbox, status)] if source else []
+        if not (source or headless):
+            helper = stack.enter_context(open_window(task.name, ""))
+            window = [status, Window(helper, inbox, status, True, len(scores) + games)]
         recorder = (_Observer if kept else Recorder).create(out, settings | {"seed": seed}, None)
         reason = "error"
         try:
             player = "web" if source else "keyboard"
             recorder.start(0.0, feedback=["simulated:random" if rehearsal else player])
-            Loop(actor, task, inbox, [recorder, ending, *window], by_hand=not rehearsal).run(
-                games=games
-            )
+            watchers = [recorder, ending, *window]
+            Loop(actor, task, inbox, watchers, by_hand=not rehearsal).run(games=games)
             reason = ending.reason
         finally:
             recorder.stop(inbox.clock.now(), reason)
             recorder.close(save=False)
-
-
-@contextmanager
-def _window(
-    inbox: Inbox, status: Status, games: int, headless: bool, source: Source | None
-) -> Iterator[list[Watcher]]:
-    if source is not None:
-        yield [status, source(inbox, status)]
-    elif headless:
-        yield []
-    else:
-        with open_window(status.task, "") as helper:
-            yield [status, Window(helper, inbox, status, True, len(status.scores) + games)]

@@ -39,11 +39,8 @@ class Press(NamedTuple):
 
 
 class Progress(Watcher):
-    """Its hints name only what the person can do: guide the agent, or slow the task."""
-
-    def __init__(self, may_guide: bool = True, paced: bool = True) -> None:
-        hints = ["guide it"] * may_guide + ["slow it down"] * paced
-        self._hint = "It seems stuck: " + (" or ".join(hints) or "praise each small gain")
+    def __init__(self, paced: bool = True) -> None:
+        self._hint = "It seems stuck: guide it" + " or slow it down" * paced
         self._presses: deque[Press] = deque(maxlen=20 * HALF_LIFE)
         self._takeovers: deque[float] = deque()
         self._guided = self._best = self._rose = -math.inf

@@ -62,10 +62,7 @@ class Paper:
 
     def feedback(self, value: float, t: float) -> float:
         self._buffer.append((value, t, *self._timeline.window(t)))
-        states, actions, _, weights = self._batch(press := self._buffer.rows[-1:])
-        expected = weights @ self.head.predict(states)[np.arange(len(states)), actions]
-        self._update(press)
-        return round(float(np.clip(expected, -1, 1)), 3)
+        return round(float(np.clip(self._update(self._buffer.rows[-1:]), -1, 1)), 3)
 
     def rewards(self, state: Array, points: Array | None) -> Array:
         state = self._scale(state)
@@ -118,16 +115,15 @@ class Paper:
         best = self._candidates[scores.argmax()]
         return Choice(best, np.full(len(best), scores.max()))
 
-    def _update(self, presses: Array) -> None:
-        if (presses["stop"] > presses["first"]).any():
-            self.head.descend(self.head.gradient(*self._batch(presses)))
-
-    def _batch(self, presses: Array) -> tuple[Array, Array, Array, Array]:
-        """The union of these presses' D_j: inputs, outputs taken, targets and weights."""
+    def _update(self, presses: Array) -> float:
+        """One gradient step on the union of these presses' D_j. Return Σ w Ĥ from before it."""
         steps = np.concatenate([np.arange(press["first"], press["stop"]) for press in presses])
         paired = presses.repeat(presses["stop"] - presses["first"])
         weights = self._timeline.weights(steps, paired["t"]) / len(presses)
         states, actions = self._states.rows[steps], self._timeline.actions.rows[steps]
         if self._candidates is not None:
             states, actions = np.hstack([states, actions]), np.zeros(len(steps), int)
-        return states, actions, paired["value"], weights
+        expected = weights @ self.head.predict(states)[np.arange(len(steps)), actions]
+        if len(steps):
+            self.head.descend(self.head.gradient(states, actions, paired["value"], weights))
+        return expected

@@ -52,8 +52,8 @@ def test_the_advice(presses, advice):
 
 
 def test_a_hint_names_only_what_can_be_done():
-    sign = taught(person(300, 0.5), Progress(may_guide=False, paced=False)).sign
-    assert sign.advice == "It seems stuck: praise each small gain"
+    sign = taught(person(300, 0.5), Progress(paced=False)).sign
+    assert sign.advice == "It seems stuck: guide it"
 
 
 @pytest.mark.parametrize("seconds", [0.1, 2])
