@@ -61,7 +61,7 @@ class Linear:
         if learn:
             self._timeline.amend(action)
 
-    def feedback(self, value: float, t: float) -> float:
+    def feedback(self, value: float, t: float) -> None:
         self._earlier.append(self.theta)
         first, stop = self._timeline.window(t)
         oldest = len(self._timeline) - len(self._frames)
@@ -70,10 +70,10 @@ class Linear:
         for step, weight in zip(steps, self._timeline.weights(steps, t), strict=True):
             action = self._timeline.actions.rows[step]
             summed[action] += np.float32(weight / self.unit) * self._frames[step - oldest]
-        expected = np.vdot(self.theta, summed)
-        step = self.settings.step_size * (value - expected) / (1 + np.vdot(summed, summed))
-        self.theta = self.theta + step * summed
-        return round(float(np.clip(expected, -1, 1)), 3)
+        error = value - np.vdot(self.theta, summed)
+        self.theta = (
+            self.theta + self.settings.step_size * error / (1 + np.vdot(summed, summed)) * summed
+        )
 
     def rewards(self, state: Array, points: Array | None) -> None:
         return None

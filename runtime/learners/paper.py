@@ -60,9 +60,9 @@ class Paper:
         if learn:
             self._timeline.amend(action)
 
-    def feedback(self, value: float, t: float) -> float:
+    def feedback(self, value: float, t: float) -> None:
         self._buffer.append((value, t, *self._timeline.window(t)))
-        return round(float(np.clip(self._update(self._buffer.rows[-1:]), -1, 1)), 3)
+        self._update(self._buffer.rows[-1:])
 
     def rewards(self, state: Array, points: Array | None) -> Array:
         state = self._scale(state)
@@ -115,15 +115,13 @@ class Paper:
         best = self._candidates[scores.argmax()]
         return Choice(best, np.full(len(best), scores.max()))
 
-    def _update(self, presses: Array) -> float:
-        """One gradient step on the union of these presses' D_j. Return Σ w Ĥ from before it."""
+    def _update(self, presses: Array) -> None:
+        """One gradient step on the union of these presses' D_j."""
         steps = np.concatenate([np.arange(press["first"], press["stop"]) for press in presses])
-        paired = presses.repeat(presses["stop"] - presses["first"])
-        weights = self._timeline.weights(steps, paired["t"]) / len(presses)
-        states, actions = self._states.rows[steps], self._timeline.actions.rows[steps]
-        if self._candidates is not None:
-            states, actions = np.hstack([states, actions]), np.zeros(len(steps), int)
-        expected = weights @ self.head.predict(states)[np.arange(len(steps)), actions]
         if len(steps):
+            paired = presses.repeat(presses["stop"] - presses["first"])
+            weights = self._timeline.weights(steps, paired["t"]) / len(presses)
+            states, actions = self._states.rows[steps], self._timeline.actions.rows[steps]
+            if self._candidates is not None:
+                states, actions = np.hstack([states, actions]), np.zeros(len(steps), int)
             self.head.descend(self.head.gradient(states, actions, paired["value"], weights))
-        return expected

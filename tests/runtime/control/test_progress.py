@@ -2,7 +2,6 @@ import random
 
 import pytest
 
-from dtamer.runtime import Agent
 from dtamer.runtime.control.progress import Progress, Sign
 
 
@@ -73,16 +72,3 @@ def test_undo_takes_a_press_back():
     assert progress.sign == taught(presses).sign
     (empty := Progress()).undo()
     assert empty.sign == Sign()
-
-
-@pytest.mark.parametrize("learner", ["paper", "linear"])
-@pytest.mark.parametrize("value", [1, -1])
-def test_the_published_learners_come_to_foresee_a_steady_person(learner, value):
-    agent = Agent("vector", ["left", "right"], learner=learner, rate=5)
-    progress, draw = Progress(), random.Random(0).random
-    for step in range(400):
-        agent.act([draw()], step / 5)
-        if step % 6 == 0:
-            agent.feedback(value, step / 5)
-            progress.press(step / 5, value, agent.expected)
-    assert progress.sign.presses == 20 and progress.sign.foreseen >= 15
