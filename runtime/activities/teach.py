@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
 from dtamer.runtime.activities.defaults import Say, check_encoder, new_agent
+from dtamer.runtime.activities.games import UNWATCHED
 from dtamer.runtime.activities.rebuild import last_agent, move_on
 from dtamer.runtime.activities.taught import describe_taught, open_taught
 from dtamer.runtime.activities.trust import check_named, note
@@ -41,7 +42,6 @@ from dtamer.runtime.tasks.sdl import window_is_invisible
 
 DEFAULT_MINUTES = 15.0
 SHOWING_SECONDS = 30.0  # at most, of its best at the end; a script needs the command to end
-UNWATCHED = ".unwatched"  # marks a task that this user has had played with no one there
 KEEPS_FRAMES = (
     "The run keeps the camera's frames, which may show people, at up to 77 kB a step. "
     "dtamer drop-frames {} deletes them, and a run begun with --no-frames keeps none."

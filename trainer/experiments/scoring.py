@@ -7,15 +7,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
 from dtamer.runtime.activities.evaluate import evaluate
-from dtamer.runtime.activities.games import is_game
+from dtamer.runtime.activities.games import check_game
 from dtamer.runtime.activities.rebuild import first_agent, last_agent, retrace
-from dtamer.runtime.activities.taught import describe_taught, open_taught
-from dtamer.runtime.activities.teach import Sitting
+from dtamer.runtime.activities.taught import open_taught
 from dtamer.runtime.agent.core import Agent
-from dtamer.runtime.errors import InputError, NeedsFlags
+from dtamer.runtime.errors import InputError
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.tasks.options import Options
 
@@ -41,7 +39,7 @@ def score(path: Path, minute: float = math.inf, play: Play | None = None) -> flo
 
 def play_taught(run: Run, minute: float, env: str | None = None) -> list[float]:
     """The first games of `dtamer evaluate`. `env` is the run's task, as this user has typed it."""
-    check_game(run, str(describe_taught(agent := last_agent(run, Agent))["task"]))
+    check_game(run, agent := last_agent(run, Agent), env)
     with open_taught(agent, env, 0, Options()) as task:
         if minute < math.inf:
             if agent.retired or len(run.learners()) > 1:
@@ -50,17 +48,3 @@ def play_taught(run: Run, minute: float, env: str | None = None) -> list[float]:
                 run.need_frames("going back in time")
             deque(retrace(run, agent, until=60 * minute), 0)
         return evaluate(agent, task, GAMES, steps=STEPS)
-
-
-def check_game(run: Run, name: str) -> None:
-    """Raise unless its task, of this name, is known to be safe to play with no one there."""
-    if run.settings["task_settings"].get("robot"):
-        raise InputError("it is a robot's")
-    if not (is_game(name) or any(map(_was_unattended, run.sittings()))):
-        cause = f"{name} might drive hardware: if you trust it, and it is only a game"
-        raise NeedsFlags(cause, ["--env", name])
-
-
-def _was_unattended(sitting: dict[str, Any]) -> bool:
-    sources = [str(name) for name in sitting.get("feedback", ())]
-    return Sitting(1, sources, bool(sitting.get("headless"))).virtual

@@ -10,13 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from dtamer.runtime.activities.games import is_game
+from dtamer.runtime.activities.games import check_game
 from dtamer.runtime.activities.rebuild import Changes, fresh_agent
 from dtamer.runtime.activities.taught import open_taught
-from dtamer.runtime.activities.teach import UNWATCHED
-from dtamer.runtime.activities.trust import is_noted
 from dtamer.runtime.display.picture import draw_sight
-from dtamer.runtime.errors import InputError, NeedsFlags, require
+from dtamer.runtime.errors import InputError, require
 from dtamer.runtime.specs import Frame
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.tasks.options import Options
@@ -50,7 +48,7 @@ def make_film(
         notes.append(f"The run is long, so the film has one step in {every}.")
     if (filmed := min(count * every, steps)) < steps:
         ends = f"The film ends at step {filmed}" if filmed else "There is no film"
-        notes.append(f"{ends}, as the game went another way when it was played again.")
+        notes.append(f"{ends}, as its game could not be played again in the same way.")
     return {"film": base64.b64encode(data).decode(), "filmed": filmed}
 
 
@@ -96,13 +94,8 @@ def sights(run: Run) -> Iterator[Frame]:
 
 def _played_again(run: Run, env: str | None, every: int) -> Iterator[Any]:
     """The game's own pictures under the logged actions, for as long as it has the logged state."""
-    if run.settings["task_settings"].get("robot"):
-        raise InputError("it is a robot's")
-    # A stranger's log may call a task a game, where this user's file of that name drives hardware.
-    if env is None and not (is_game(name := run.settings["task"]) or is_noted(name, UNWATCHED)):
-        cause = f"{name} might drive hardware: if you trust it, and it is only a game"
-        raise NeedsFlags(cause, ["--env", name])
-    agent, starts = fresh_agent(run, Changes()), [each["after_step"] for each in run.sittings()]
+    check_game(run, agent := fresh_agent(run, Changes()), env)
+    starts = [each["after_step"] for each in run.sittings()]
     for number, (first, last) in enumerate(pairwise([*starts, run.end.steps])):
         seed = agent.settings["seed"] + 1_000_003 * number  # as `resume` has it
         seed = seed if number else run.settings.get("game_seed", seed)

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from dtamer.runtime.activities.trust import note
 from dtamer.runtime.storage.runlog import Run
 from dtamer.trainer.experiments import scoring
 
@@ -90,12 +91,12 @@ def test_a_strangers_task_is_not_run(train, dtamer, monkeypatch, tmp_path):
     assert "score with learning off" in report(dtamer, "a", "b")
 
 
-def test_a_task_that_only_people_have_taught_might_be_hardware(train, dtamer, monkeypatch):
+def test_a_log_cannot_vouch_that_a_task_is_no_hardware(train, dtamer, monkeypatch, tmp_path):
     train("a", 1, "--learner", "paper")
     train("b", 1)
     Path("imported").unlink()
-    sittings, by_hand = Run.sittings, {"feedback": ["terminal"]}
-    monkeypatch.setattr(Run, "sittings", lambda run: [each | by_hand for each in sittings(run)])
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "another-user"))
+    note("task.py:make")  # who has named a file of that name, but only ever taught it by hand
     page = report(dtamer, "a", "b")
     assert not Path("imported").exists()
     assert "might drive hardware" in page and "evaluate b --env task.py" in page
