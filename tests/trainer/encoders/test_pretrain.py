@@ -61,14 +61,14 @@ def batches(monkeypatch):
 @pytest.fixture
 def ctrl_c(monkeypatch):
     """Comes when training asks for the third time whether it may go on."""
-    asked, go_on = itertools.count(1), progress.Progress.go_on
+    asked, go_on = itertools.count(1), progress.TrainingBar.go_on
 
     def interrupted(self, done):
         if next(asked) == 3:
             signal.raise_signal(signal.SIGINT)
         return go_on(self, done)
 
-    monkeypatch.setattr(progress.Progress, "go_on", interrupted)
+    monkeypatch.setattr(progress.TrainingBar, "go_on", interrupted)
 
 
 def test_the_paper_encoder_has_the_papers_size():
@@ -113,7 +113,7 @@ def test_ctrl_c_keeps_a_checkpoint(arch, figure, value, narrow, ctrl_c, dtamer):
 def test_ctrl_c_before_a_first_lesson_leaves_no_half_made_encoder(ctrl_c, dtamer, monkeypatch):
     monkeypatch.setattr("dtamer.trainer.encoders.pretrain.FRAMES_A_MINUTE", 200)
     with closing(open_task(CATCH, 0)) as task, pytest.raises(KeyboardInterrupt):
-        first_encoder.make_encoder(task, 0, print)
+        first_encoder.make_encoder(task, 0, print, None, True)
     assert not list(Path().glob("*/*"))
 
 
@@ -139,7 +139,7 @@ def test_an_encoder_records_its_tasks_way_of_teaching(source, dtamer, monkeypatc
     if source == "first lesson":
         monkeypatch.setattr(first_encoder, "SECONDS", 0.1)
         with closing(open_task(game[1], 0)) as task:
-            first_encoder.make_encoder(task, 0, print)
+            first_encoder.make_encoder(task, 0, print, None, True)
     else:
         if source == "recording":
             dtamer("record", *game, "--minutes", 0.1, "--out", "game")
