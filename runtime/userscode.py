@@ -77,13 +77,13 @@ def import_module(name: str) -> ModuleType:
 
 
 def import_file(path: Path) -> ModuleType:
-    """It can import its neighbours, as a script can."""
+    """It can import its neighbours, as a script can. Cached bytecode could miss a quick edit."""
     spec = importlib.util.spec_from_file_location(f"dtamer_task_{path.stem}", path)
-    assert spec is not None and spec.loader is not None
+    assert spec is not None and spec.origin is not None
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     _search(str(path.resolve().parent))
     with users_code(str(path)):
-        spec.loader.exec_module(module)
+        exec(compile(Path(spec.origin).read_bytes(), spec.origin, "exec"), vars(module))
     return module
 
 

@@ -55,7 +55,7 @@ def check_whole(model: onnx.ModelProto, agent: Agent, games: Iterable[Iterable[A
             points = [agent.spec.sample(rng)] if agent.spec.continuous else None
             gap = abs(policy.rewards(points) - judged.rewards(points)).max()
             if not gap <= 2 * _tolerance(judged):  # `episodic`'s are on twice its values' scale
-                raise Mismatch("rewards")
+                raise Mismatch("values")
     return count
 
 

@@ -93,6 +93,7 @@ class Registry:
 
     def claim(self, session: Session) -> int:
         """0 if they may go on, and else their place in the queue. Who has begun goes first."""
+        self.line = [each for each in self.line if each.needs_seat]
         joins = session.needs_seat and session not in self.line
         if joins:
             place = self.protocol.max_participants if session.has_begun else len(self.line)
