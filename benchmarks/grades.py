@@ -28,6 +28,7 @@ import numpy as np
 import opinions
 from scipy.stats import spearmanr
 
+from dtamer.cli.options import parse_settings
 from dtamer.runtime.activities.defaults import new_agent, open_to_teach
 from dtamer.runtime.agent.actor import Actor
 from dtamer.runtime.agent.core import Agent
@@ -187,11 +188,7 @@ class Result(NamedTuple):
 def trial(args: argparse.Namespace, name: str, encoder: str, seed: int) -> Result:
     entry, inbox = TASKS[name], Inbox(VirtualClock())
     with open_to_teach(entry.env, encoder, seed, entry.options) as (task, found):
-        agent = new_agent(task, found, seed, args.learner)
-        if args.set:
-            saved = agent.describe_learner()
-            saved["learner_settings"] |= {key: json.loads(value) for key, value in args.set}
-            agent = Agent(agent.encoder, agent.spec, **agent.settings, rate=agent.rate, saved=saved)
+        agent = new_agent(task, found, seed, args.learner, settings=dict(parse_settings(args.set)))
         own = hasattr(task.env.unwrapped, "simulated_trainer")
         trainer = Simulated(inbox, task, seed, args.habits, None if own else entry.opinion)
         checks = Checks(agent, progress := Progress(), args.check)
@@ -223,7 +220,6 @@ def main() -> None:
     parser.add_argument("--learner", help="left out: the default")
     parser.add_argument(
         "--set",
-        type=lambda text: text.split("=", 1),
         action="append",
         default=[],
         metavar="KEY=VALUE",

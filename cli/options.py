@@ -1,6 +1,6 @@
 """The options that several commands share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import wraps
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,8 @@ stop_key_option = click.option(
 unattended_option = click.option(
     "--unattended", is_flag=True, help="Let a robot move with no one to release or stop it."
 )
+
+WORDS = {"true": "true", "false": "false", "nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
 
 # Those that say how a task is opened.
 FLAGS: dict[str, dict[str, Any]] = {
@@ -107,6 +109,23 @@ def teach_by_option(default: str) -> Any:
         help="Will you judge each action as it happens, or wait to see how things turn out? "
         f"This chooses the learner. [default: {default}]",
     )
+
+
+def parse_settings(typed: Iterable[str]) -> list[tuple[str, Any]]:
+    """Each KEY=VALUE of --set, once. A sweep's KEY may have a learner and a dot before it."""
+    from dtamer.runtime.errors import InputError
+    from dtamer.runtime.tasks.options import read_literal
+
+    pairs = []
+    for text in typed:
+        name, _, value = (part.strip() for part in text.partition("="))
+        learner, dot, key = name.replace(" ", "").rpartition(".")
+        if not (key and value):
+            raise InputError(f"cannot read --set {text!r}: write KEY=VALUE, as in step_size=0.01")
+        value = WORDS.get(value.lower(), value)
+        if (pair := (learner + dot + key.replace("-", "_"), read_literal(value))) not in pairs:
+            pairs.append(pair)
+    return pairs
 
 
 def import_learners(ctx: click.Context, option: click.Parameter, typed: object) -> object:

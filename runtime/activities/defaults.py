@@ -62,10 +62,11 @@ def new_agent(
     learner: str | None = None,
     delay: str | None = None,
     teach_by: str | None = None,
+    settings: Mapping[str, Any] | None = None,
 ) -> Agent:
-    spec = task.spec
+    spec, opened = task.spec, open_encoder(encoder)
     learner = choose_learner(learner, teach_by, spec.teach_by)
-    agent = Agent(open_encoder(encoder), spec.actions, seed, learner, delay, rate=spec.pace.rate)
+    agent = Agent(opened, spec.actions, seed, learner, delay, spec.pace.rate, settings=settings)
     agent.expect(len(spec.observation.sensors))
     return agent
 

@@ -1,7 +1,7 @@
 """The Agent: observations and presses in, actions out."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,8 +15,9 @@ from dtamer.runtime.encoders.encoder import VECTOR, Encoder, Features
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.learners import FOR_WAY, LEARNERS, find_learner
 from dtamer.runtime.learners.credit import parse_delay
-from dtamer.runtime.learners.interface import Array, Setup, prefixed, under
+from dtamer.runtime.learners.interface import Array, Learner, Setup, prefixed, under
 from dtamer.runtime.learners.scaler import Scaler
+from dtamer.runtime.learners.settings import check_settings, defaults_of
 from dtamer.runtime.learners.shown import Shown
 from dtamer.runtime.specs import (
     MAX_SENSORS,
@@ -38,7 +39,8 @@ MAX_PRESS = 100.0  # a stronger press counts as this
 class Agent(Actor):
     """Joins an encoder to a learner. docs/api.md lists what is public; the rest serves the loop.
 
-    `saved` has the `learner_version` and `learner_settings` of an agent file or a run.
+    `saved` is what `describe_learner` gave for an agent file or a run. The learner's `settings`
+    are laid over those, and so a new default changes no saved agent.
     """
 
     def __init__(
@@ -52,6 +54,7 @@ class Agent(Actor):
         idle: object = 0,
         saved: Mapping[str, Any] | None = None,
         retired: Retired | None = None,
+        settings: Mapping[str, Any] | None = None,
     ) -> None:
         super().__init__(spec := checks.check_actions(actions, idle), rate)
         self._axes = axes = spec if isinstance(spec, ContinuousActions) else None
@@ -66,12 +69,6 @@ class Agent(Actor):
         self._state, self._step_was_learned = checks.NO_SENSORS, False  # of the last step
 
         kind = None if retired else find_learner(learner, spec.continuous)
-        version = kind.version if kind else 0
-        if kind and saved and saved["learner_version"] > version:
-            raise InputError(
-                f"its learner, {learner} version {saved['learner_version']}, is from a newer "
-                f"{'module' if ':' in learner else 'dtamer'}: upgrade it"
-            )
         self._make: Any = retired.player if retired else kind
         self.sees_pixels = bool(encoder and kind and kind.sees_pixels)
         self._setup = Setup(
@@ -83,9 +80,7 @@ class Agent(Actor):
             rate=self.rate,
             continuous=spec.continuous,
             pixels=self.sees_pixels,
-            settings=saved["learner_settings"]
-            if saved and version == saved["learner_version"]
-            else {},
+            settings=_settings(learner, kind, saved, settings) if kind else {},
         )
         # Until the first step, a picture has no sensors beside it, and a vector has one.
         self._build((saved or {}).get("sensors", 0 if encoder else 1))
@@ -246,8 +241,10 @@ class Agent(Actor):
             return {
                 key: self._stored.header[key] for key in ("learner_version", "learner_settings")
             }
-        settings = asdict(self.learner.settings)
-        return {"learner_version": self.learner.version, "learner_settings": settings}
+        settings, defaults = self._setup.settings, defaults_of(self.learner).items()
+        changed = dict(pair for pair in settings.items() if pair not in defaults)
+        described = {"learner_version": self.learner.version, "learner_settings": dict(settings)}
+        return described | ({"changed_settings": changed} if changed else {})
 
     def snapshot(self) -> Snapshot:
         header = {
@@ -344,3 +341,18 @@ class Agent(Actor):
             choice = choice._replace(action=self._axes.from_unit(choice.action))
         self.choice = choice
         return choice.action.copy() if self._axes else choice.action
+
+
+def _settings(
+    name: str, kind: type[Learner], saved: Mapping[str, Any] | None, given: Mapping[str, Any] | None
+) -> dict[str, Any]:
+    """Of an earlier version's, only those that were not its defaults are kept."""
+    kept = {}
+    if saved and (version := saved["learner_version"]) > kind.version:
+        raise InputError(
+            f"its learner, {name} version {version}, is from a newer "
+            f"{'module' if ':' in name else 'dtamer'}: upgrade it"
+        )
+    if saved:
+        kept = saved.get("learner_settings" if version == kind.version else "changed_settings", {})
+    return defaults_of(kind) | kept | check_settings(name, kind, {} if given is None else given)

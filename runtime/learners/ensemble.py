@@ -2,10 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
 from dtamer.runtime.learners.interface import Array
+from dtamer.runtime.learners.settings import Range, Share, StepSize, Weight
 
 BETA1, BETA2, EPSILON = 0.9, 0.99, 1e-8  # Adam
 MANY = 24  # inputs. Past this the priors grow no stronger, and the steps shrink as 1 / √inputs
@@ -15,13 +17,13 @@ PRIOR_VERDICTS, SPARSE_VERDICTS = 10, 200  # added to the count, so that no prio
 
 @dataclass(frozen=True)
 class Settings:
-    members: int = 4
-    rank: int = 16  # linear mixtures of the inputs
-    hidden: int = 32  # ReLUs
-    decay: float = 0.3  # the Gaussian prior's precision, at 12 inputs
-    sparsity: float = 2.7  # and the weight of the prior that few of those matter
-    step_size: float = 0.04  # up to MANY inputs
-    averaging: float = 0.98  # an update, of the weights that act when learning is off
+    members: Annotated[int, Range(1, 16)] = 4
+    rank: Annotated[int, Range(1, 64)] = 16  # linear mixtures of the inputs
+    hidden: Annotated[int, Range(1, 256)] = 32  # ReLUs
+    decay: Weight = 0.3  # the Gaussian prior's precision, at 12 inputs
+    sparsity: Weight = 2.7  # and the weight of the prior that few of those matter
+    step_size: StepSize = 0.04  # up to MANY inputs
+    averaging: Share = 0.98  # an update, of the weights that act when learning is off
 
 
 class Ensemble:

@@ -7,7 +7,7 @@ mean square of recent returns, so that one person's ±0.1 teaches as another's �
 import math
 from collections import deque
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from dtamer.runtime.learners.interface import (
     restore_attributes,
     save_attributes,
 )
+from dtamer.runtime.learners.settings import Positive, Range, Share, Weight
 
 DELAY = "uniform:0.15,1.05"
 EXAMPLE = 4.0  # presses, added to a guided step's return
@@ -39,29 +40,30 @@ PRESS = np.dtype([("t", "f8"), ("value", "f8"), ("returns", "f8", 3), *change.FI
 
 @dataclass(frozen=True)
 class Settings(gaussian_process.Settings):
-    discount: float = 3.3  # seconds in which a press's weight falls by e
-    action_cost: float = 0.32  # an untried named action is taken to be this much worse than idle
-    lookahead: float = 0.6  # seconds of an axis's effect on the state, by which it is valued
-    persistence: float = 0.165  # the gain from going on with the last named action
-    optimism: float = 0.21  # the gain from uncertainty while it explores,
-    pessimism: float = 0.6  # and its cost otherwise
-    repetition_penalty: float = 12.0  # for each second of it,
-    max_repetition_penalty: float = STUCK_PENALTY  # up to this with learning off,
-    taught_repetition_penalty: float = 2.5  # and this while a repetition may yet be praised
-    bonus: float = 0.52  # a further, random gain from uncertainty: at first, and at a value of 0
-    axis_bonus: float = 2.0  # the same on axes, whose values differ by more
-    bonus_decay: float = 0.87  # it falls as exp(−decay × value),
-    bonus_power: float = 0.3  # and as this power of the evidence at the point
-    bonus_half_life: float = 180.0  # seconds of the person's presence
-    cooldown: float = 0.2  # the share that is left after a try, to see what comes of it
-    noise_seconds: float = 1.2  # the mean life of a draw
-    change: float = 6.0  # the unusual misses from which the person has changed their mind
+    discount: Annotated[float, Range(0.1, 60)] = 3.3  # seconds in which a press's weight falls by e
+    action_cost: Weight = 0.32  # an untried named action is taken to be this much worse than idle
+    lookahead: Weight = 0.6  # seconds of an axis's effect on the state, by which it is valued
+    persistence: Weight = 0.165  # the gain from going on with the last named action
+    optimism: Weight = 0.21  # the gain from uncertainty while it explores,
+    pessimism: Weight = 0.6  # and its cost otherwise
+    repetition_penalty: Weight = 12.0  # for each second of it,
+    max_repetition_penalty: Weight = STUCK_PENALTY  # up to this with learning off,
+    taught_repetition_penalty: Weight = 2.5  # and this while a repetition may yet be praised
+    bonus: Weight = 0.52  # a further, random gain from uncertainty: at first, and at a value of 0
+    axis_bonus: Weight = 2.0  # the same on axes, whose values differ by more
+    bonus_decay: Weight = 0.87  # it falls as exp(−decay × value),
+    bonus_power: Share = 0.3  # and as this power of the evidence at the point
+    bonus_half_life: Positive = 180.0  # seconds of the person's presence
+    cooldown: Share = 0.2  # the share that is left after a try, to see what comes of it
+    noise_seconds: Positive = 1.2  # the mean life of a draw
+    change: Positive = 6.0  # the unusual misses from which the person has changed their mind
 
 
 class Episodic:
     """It chooses among `levels`: the named actions, or for each axis its two ends and its rest."""
 
     version, continuous, sees_pixels = 2, True, False
+    defaults = Settings()
 
     def __init__(self, setup: Setup) -> None:
         self.settings = settings = Settings(**setup.settings)

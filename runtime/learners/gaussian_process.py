@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Annotated
 
 import numpy as np
 
 from dtamer.runtime.learners.change import contradicted
 from dtamer.runtime.learners.interface import Array
+from dtamer.runtime.learners.settings import Positive, Range, Share, Weight
 
 VISIT = 1.0  # seconds; the steps near a point within this are one visit
 MEMORY = 16  # visits that a point keeps
@@ -14,26 +16,28 @@ NEVER = -1e18  # the time of a visit that has not been made
 TOLERANCE = 0.05  # standard deviations, within which a point is fitted
 DRIFT = 0.02  # the distance within which a point is where its state now belongs
 
+Parts = Annotated[list[float], Range(0.001, 100)]  # a number for each of κ's
+
 
 @dataclass(frozen=True)
 class Settings:
     """A distance is the root mean square of the inputs' differences. A value is in units."""
 
-    capacity: int = 1024  # inducing points
-    radius: float = 0.065  # within which a step that goes on with the last action visits one,
-    switch_radius: float = 0.027  # and a step that changes the action
-    length_scales: list[float] = field(default_factory=lambda: [0.08, 0.54, 1.7])  # of κ's parts
-    amplitudes: list[float] = field(default_factory=lambda: [0.41, 0.54, 0.65])
-    crowding: float = 0.45  # every length is multiplied by (2 / inputs) to this
-    shared: float = 0.88  # the part of a lesson that is about the state, whatever the action
-    least_variance: float = 0.08  # of a point's mean return,
-    variance: float = 1.9  # plus this over its visits,
-    switch_variance: float = 3.0  # or this
-    evidence: float = 0.88  # for a point's action, of one visit,
-    evidence_power: float = 0.65  # which grows as this power of its visits
-    evidence_scale: float = 0.069  # the length scale over which that counts
-    priority_seconds: float = 400.0  # by which a switch, or three visits, put off an eviction
-    least_lifetime: float = 90.0  # seconds; the radii grow while points are evicted sooner
+    capacity: Annotated[int, Range(16, 8192)] = 1024  # inducing points
+    radius: Weight = 0.065  # within which a step that goes on with the last action visits one,
+    switch_radius: Weight = 0.027  # and a step that changes the action
+    length_scales: Parts = field(default_factory=lambda: [0.08, 0.54, 1.7])
+    amplitudes: Parts = field(default_factory=lambda: [0.41, 0.54, 0.65])
+    crowding: Share = 0.45  # every length is multiplied by (2 / inputs) to this
+    shared: Weight = 0.88  # the part of a lesson that is about the state, whatever the action
+    least_variance: Positive = 0.08  # of a point's mean return,
+    variance: Weight = 1.9  # plus this over its visits,
+    switch_variance: Weight = 3.0  # or this
+    evidence: Weight = 0.88  # for a point's action, of one visit,
+    evidence_power: Share = 0.65  # which grows as this power of its visits
+    evidence_scale: Positive = 0.069  # the length scale over which that counts
+    priority_seconds: Positive = 400.0  # by which a switch, or three visits, put off an eviction
+    least_lifetime: Positive = 90.0  # seconds; the radii grow while points are evicted sooner
 
 
 class GaussianProcess:

@@ -28,7 +28,7 @@ class Setup:
     pixels: bool = False  # whether the others are pixels, and not an encoder's features
     standardise: Scaler = field(default_factory=lambda: Scaler(0))  # see Learner
     shown: Shown = field(default_factory=Shown)  # the Agent fills it, and saves it
-    settings: Mapping[str, Any] = field(default_factory=dict)  # as saved with the agent
+    settings: Mapping[str, Any] = field(default_factory=dict)  # the defaults, and the user's
 
 
 class Choice(NamedTuple):
@@ -47,12 +47,9 @@ class Learner(Protocol):
     version: int  # it goes up if saved agents would otherwise act differently
     continuous: bool  # whether it can serve axes
     sees_pixels: bool  # whether it takes the encoder's input in place of its features
+    defaults: Any  # a dataclass or a dict of its settings; with None, any may be given
 
     def __init__(self, setup: Setup) -> None: ...
-
-    @property
-    def settings(self) -> Any:
-        """A dataclass. It is saved with the agent, so a new default changes no saved one."""
 
     @property
     def attended(self) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from dtamer.runtime.learners.interface import (
     restore_attributes,
     save_attributes,
 )
+from dtamer.runtime.learners.settings import Positive, Range, Share, Weight
 
 CURVATURE = 0.3  # an axis's κ before teaching, and the least by which it acts
 PRECISION = 16.0  # of a point that is shown, which says far more than a press
@@ -28,19 +29,19 @@ SHOWN_WORTH, AXIS_WORTH = 100.0, 10.0  # presses, of all demonstrations; a point
 
 @dataclass(frozen=True)
 class Settings(ensemble.Settings, verdicts.Settings):
-    coverage: float = 0.4  # the weight of the prior that some named action is good,
-    axis_coverage: float = 0.2  # or the best point
-    batch: int = 96  # steps
-    updates: float = 4.0  # a second
-    baseline: float = 0.5  # the share of an action's usual approval that is held against it
-    sharpness: float = 1.6  # by which a logit is multiplied before that
-    noise: float = 1.0  # the spread of exploration on an axis, times √(κ / (1 − p))
-    noise_examples: float = 60.0  # that halve its variance, as they show the best point itself
-    noise_seconds: float = 1.0  # the mean life of a draw
-    trials: float = 0.5  # random named actions a second, at first
-    trial_seconds: float = 0.5
-    trial_half_life: float = 550.0  # presses
-    restraint: float = 0.65  # the share of the trials that goes if approval is sure
+    coverage: Weight = 0.4  # the weight of the prior that some named action is good,
+    axis_coverage: Weight = 0.2  # or the best point
+    batch: Annotated[int, Range(1, 1024)] = 96  # steps
+    updates: Annotated[float, Range(1, 100)] = 4.0  # a second
+    baseline: Share = 0.5  # the share of an action's usual approval that is held against it
+    sharpness: Positive = 1.6  # by which a logit is multiplied before that
+    noise: Weight = 1.0  # the spread of exploration on an axis, times √(κ / (1 − p))
+    noise_examples: Positive = 60.0  # that halve its variance, as they show the best point itself
+    noise_seconds: Positive = 1.0  # the mean life of a draw
+    trials: Weight = 0.5  # random named actions a second, at first
+    trial_seconds: Positive = 0.5
+    trial_half_life: Positive = 550.0  # presses
+    restraint: Share = 0.65  # the share of the trials that goes if approval is sure
 
 
 class Judged:
@@ -52,6 +53,7 @@ class Judged:
     """
 
     version, continuous, sees_pixels = 2, True, False
+    defaults = Settings()
 
     def __init__(self, setup: Setup) -> None:
         self.settings = settings = Settings(**setup.settings)

@@ -7,6 +7,7 @@ import numpy as np
 
 from dtamer.runtime.learners.credit import parse_delay
 from dtamer.runtime.learners.interface import Array, Choice, Setup
+from dtamer.runtime.learners.settings import StepSize
 from dtamer.runtime.learners.timeline import Timeline
 
 LATE = 2.0  # seconds for which frames outlive the delay, for presses that arrive late
@@ -17,7 +18,7 @@ WHITE = 255  # sensors that stand beside pixels are brought to their scale
 
 @dataclass(frozen=True)
 class Settings:
-    step_size: float = 0.5  # the share of a press's error that its update removes
+    step_size: StepSize = 0.5  # the share of a press's error that its update removes
 
 
 class Linear:
@@ -28,6 +29,7 @@ class Linear:
     """
 
     version, continuous, sees_pixels = 1, False, True
+    defaults = Settings()
     attended, imitate = True, None
 
     def __init__(self, setup: Setup) -> None:

@@ -5,12 +5,14 @@ the state and has one output, Ĥ(s, a). The argmax is then over a fixed set of c
 """
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
 from dtamer.runtime.learners.credit import parse_delay
 from dtamer.runtime.learners.head import Head
 from dtamer.runtime.learners.interface import Array, Choice, Setup
+from dtamer.runtime.learners.settings import Range, StepSize
 from dtamer.runtime.learners.table import Table
 from dtamer.runtime.learners.timeline import Timeline
 
@@ -22,16 +24,17 @@ PRESS = np.dtype([("value", "f8"), ("t", "f8"), ("first", "i8"), ("stop", "i8")]
 class Settings:
     """The paper gives only b. The next three were the best of a search on Bowling."""
 
-    replay_interval: int = 10  # b, in steps
-    step_size: float = 1e-3  # Adam's
-    replay_presses: int = 2  # a replayed batch is every credited step of this many presses
-    feature_scale: float = 0.5  # by which a state is multiplied
-    levels: int = 9  # candidates along each axis, with the others in the middle
-    mixtures: int = 64  # candidates drawn at random, if there are several axes
+    replay_interval: Annotated[int, Range(1, 100_000)] = 10  # b, in steps
+    step_size: StepSize = 1e-3  # Adam's
+    replay_presses: Annotated[int, Range(1, 256)] = 2  # whose credited steps are a replayed batch
+    feature_scale: Annotated[float, Range(0.001, 100)] = 0.5  # by which a state is multiplied
+    levels: Annotated[int, Range(2, 101)] = 9  # candidates on each axis, the others in the middle
+    mixtures: Annotated[int, Range(0, 4096)] = 64  # random candidates, if there are several axes
 
 
 class Paper:
     version, continuous, sees_pixels = 1, True, False
+    defaults = Settings()
     attended, imitate = True, None
 
     def __init__(self, setup: Setup) -> None:

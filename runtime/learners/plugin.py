@@ -6,7 +6,8 @@ imports: only `import_trusted` does, and it is only ever given what the user typ
 
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import is_dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -48,24 +49,24 @@ def find_plugin(name: str) -> type[Learner]:
         raise InputError(f"{name} is not a learner: give it the methods {', '.join(missing)}")
     optional: dict[str, Any] = {"continuous": getattr(found, "continuous", False) is True}
     optional["version"] = version if type(version := getattr(found, "version", 1)) is int else 1
+    if isinstance(defaults := getattr(found, "defaults", None), type):
+        raise InputError(f"{name}.defaults is a class: write defaults = {defaults.__name__}()")
+    declared = isinstance(defaults, dict) or is_dataclass(defaults)
+    optional["defaults"] = defaults if declared else None
     return type(attribute, (Plugin,), optional | {"own_class": found})
-
-
-@dataclass(frozen=True)
-class NoSettings:
-    pass
 
 
 class Plugin:
     """The user's class as a whole Learner. It is given standardised states, as float16."""
 
     own_class: type
-    sees_pixels, attended, settings = False, True, NoSettings()
+    sees_pixels, attended = False, True
 
     def __init__(self, setup: Setup) -> None:
         make, self._continuous = self.own_class, setup.continuous
         self._name, self._actions = make.__name__, setup.actions
         self._standardise = setup.standardise
+        setup = replace(setup, settings=deepcopy(setup.settings))  # which it may change
         self._own, self._shown = self._run("__init__", make, setup), setup.shown
         self.imitate = self._imitate if hasattr(self._own, "imitate") else None
 

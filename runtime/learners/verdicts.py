@@ -7,7 +7,7 @@ fitted to this Poisson process by expectation maximisation, of which `weigh` is 
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from dtamer.runtime.learners import change
 from dtamer.runtime.learners.credit import BURST, PAUSE, PRESENCE
 from dtamer.runtime.learners.habits import HAND_LAGS, HAND_PRIOR, MEDIANS, PressDelay
 from dtamer.runtime.learners.interface import Array, Setup, restore_attributes, save_attributes
+from dtamer.runtime.learners.settings import Positive, Range, Share, Weight
 from dtamer.runtime.learners.table import Table
 
 MAX_STEPS, MAX_BYTES, MAX_PRESSES = 30_000, 64e6, 3000  # past any, the oldest are forgotten
@@ -30,15 +31,15 @@ PRESS_ROW = [("t", "f8"), ("value", "f8"), ("kind", "i4"), *change.FIELDS]
 
 @dataclass(frozen=True)
 class Settings:
-    lapse: float = 0.09  # the chance of the wrong key
-    trust: float = 0.8  # the share of the head's confidence that decides what a press was about
-    silence: float = 0.35  # the weight of what the lack of presses says, if both keys are used
-    evenness: float = 14.0  # seconds of evidence that both keys come at one rate
-    absence: float = 0.08  # the prior odds that a silence means that the person has looked away
-    takeover: float = 2.0  # bad presses
-    examples: float = 3.0  # presses, for each second of guiding
-    recency: float = 1.0  # the extra weight of the newest steps, which fades in RECENT_SECONDS
-    change: float = 4.0  # the unusual misses from which the person has changed their mind
+    lapse: Annotated[float, Range(0.001, 0.49)] = 0.09  # the chance of the wrong key
+    trust: Share = 0.8  # the share of the head's confidence that decides what a press was about
+    silence: Share = 0.35  # the weight of what the lack of presses says, if both keys are used
+    evenness: Positive = 14.0  # seconds of evidence that both keys come at one rate
+    absence: Weight = 0.08  # the prior odds that a silence means that the person has looked away
+    takeover: Weight = 2.0  # bad presses
+    examples: Weight = 3.0  # presses, for each second of guiding
+    recency: Weight = 1.0  # the extra weight of the newest steps, which fades in RECENT_SECONDS
+    change: Positive = 4.0  # the unusual misses from which the person has changed their mind
 
 
 class Batch(NamedTuple):

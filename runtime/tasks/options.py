@@ -103,7 +103,7 @@ def parse_env_args(typed: Sequence[str]) -> dict[str, Any]:
         key, equals, value = (part.strip() for part in text.partition("="))
         if not (equals and key.isidentifier()):
             raise InputError(f"cannot read --env-arg {text!r}: write KEY=VALUE, as in gravity=5")
-        found[key] = _literal(value)
+        found[key] = read_literal(value)
     return check_env_args(found)
 
 
@@ -118,7 +118,7 @@ def check_env_args(env_args: Mapping[str, Any]) -> dict[str, Any]:
         ) from error
 
 
-def _literal(text: str) -> Any:
+def read_literal(text: str) -> Any:
     for parse in (json.loads, ast.literal_eval):
         try:
             return parse(text)

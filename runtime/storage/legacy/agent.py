@@ -97,7 +97,7 @@ def _successor(snapshot: Snapshot, asked: str | None) -> Snapshot:
     described = len(spec.names), delay and parse_delay(delay), np.random.default_rng(0), idle
     setup = Setup(inputs, *described, header["rate"], spec.continuous, header["sensors"])
     setup = replace(setup, standardise=scaler)
-    learner: Learner = (
+    learner = (
         learners.judged(setup, saved, old)
         if name == "judged"
         else learners.episodic(setup, saved, refit=True)

@@ -8,7 +8,6 @@ import sqlite3
 import tracemalloc
 import zipfile
 from contextlib import closing
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -84,7 +83,7 @@ def test_a_released_agent_acts_and_learns_as_it_did_in_its_release(name, taken, 
 
 def test_an_agent_keeps_its_learners_settings_when_the_defaults_change(tmp_path, monkeypatch):
     Agent("vector", ["a", "b"], learner="paper").save(tmp_path / "agent.npz")
-    monkeypatch.setattr(paper, "Settings", partial(paper.Settings, step_size=0.5))
+    monkeypatch.setattr(paper.Paper, "defaults", paper.Settings(step_size=0.5))
     assert Agent("vector", ["a", "b"], learner="paper").learner.settings.step_size == 0.5
     loaded = Agent.load(tmp_path / "agent.npz")
     loaded.act([1, 2, 3])  # which makes the learner anew, for three inputs
