@@ -28,7 +28,14 @@ NAMED = 30  # of the files skipped for one cause
     help="In place of a task: a run, a recording, a folder of images, a video, .npy, .npz, "
     "a donkeycar tub or a LeRobot data set; may be repeated.",
 )
-@click.option("--arch", type=click.Choice(list(MINUTES)), default="places", show_default=True)
+@click.option("--arch", type=click.Choice(list(MINUTES)), help="[default: places]")
+@click.option(
+    "--from",
+    "earlier",
+    type=FILE,
+    metavar="CHECKPOINT",
+    help="Go on training this one of --arch paper, by default on the task that it was made for.",
+)
 @click.option(
     "--minutes",
     type=click.FloatRange(0, 10_000, min_open=True),
@@ -49,7 +56,8 @@ def command(
     options: "Options",
     env: str | None,
     frames: tuple[Path, ...],
-    arch: str,
+    arch: str | None,
+    earlier: Path | None,
     minutes: float | None,
     backbone: Path | None,
     seed: int,
@@ -63,6 +71,7 @@ def command(
     from dtamer.runtime.tasks import DEFAULT_TASK
     from dtamer.runtime.tasks.options import Options
 
+    arch = arch or ("paper" if earlier else "places")
     minutes = minutes or MINUTES[arch]
     began = time.perf_counter()
     if minutes != minutes:
@@ -73,16 +82,23 @@ def command(
         raise InputError("the paper's encoder has no backbone: leave out --backbone")
     if out and out.resolve() in map(Path.resolve, frames):
         raise InputError(f"the checkpoint would replace {out}: choose another --out")
-    flags = Options.read(without_secrets(options.given())).as_flags()
-    options = options.for_frames()
-    if frames and options.given().keys() - {"observe", "crop", "rate"}:
+    if frames and options.for_frames().given().keys() - {"observe", "crop", "rate"}:
         raise InputError("--frames opens no task: of a task's flags, give only --crop and --rate")
     for module in ("torch", "tqdm", "PIL", "natsort", "pi_heif", "av"):
         require(module, "trainer")
-    from dtamer.trainer.encoders.pretrain import pretrain
+    from dtamer.trainer.encoders.pretrain import go_on_from, pretrain
 
+    own: dict[str, object] = {"backbone": backbone} if backbone else {}
+    draws = seed
+    if earlier:
+        start, env, options = go_on_from(earlier, arch, env, bool(frames), options)
+        own["start"] = start
+        draws += start.samples  # new play, so that what is held out is unseen
+    flags = Options.read(without_secrets(options.given())).as_flags()
+    flags += ["--from", str(earlier)] if earlier else []
+    options = options.for_frames()
     if not frames:
-        footage = _collect(env or DEFAULT_TASK, arch, minutes, seed, options)
+        footage = _collect(env or DEFAULT_TASK, arch, minutes, draws, options)
         source, name = f"--env {quote(str(footage.task))}", short_name(str(footage.task))
     else:
         footage = _read(frames, arch, out.parent if out else CHECKPOINTS, options)
@@ -92,7 +108,7 @@ def command(
     typed = f"dtamer pretrain {source} --arch {arch} --minutes {minutes:g} --seed {seed}"
     runs = [str(path) for path in frames if (path / LOG).exists()]
     made = {"command": typed} | ({"run": runs[0]} if runs else {})
-    stop, own = Event(), {"backbone": backbone} if backbone else {}
+    stop = Event()
     with (
         destination(out, CHECKPOINTS / f"{name}.pt") as path,
         signals.handled(lambda _: stop.set(), ["SIGINT"]),  # Ctrl-C keeps what has been learned

@@ -33,6 +33,11 @@ class Checkpoint:
     examples: Tensor  # real inputs, on which an export is checked
     version: int = FORMAT_VERSION  # of the file that it was read from
 
+    @property
+    def samples(self) -> int:
+        """How many it has been trained on, if that was by gradient descent."""
+        return int(self.info["made"].get("samples", 0))
+
     def save(self, path: Path) -> None:
         contents = {
             "kind": "checkpoint",

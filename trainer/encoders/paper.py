@@ -22,6 +22,7 @@ BATCH = 32
 STEP_SIZE = 2e-3  # Adam's, falling linearly to zero
 HELD_OUT = 0.05  # the share of the footage, from its end, that is never trained on
 CHECKS = 10  # of the held-out loss; each improvement is saved
+PROBES = 32  # held-out frames that a check looks at on a CPU
 EXAMPLES = 8
 NO_BETTER = (
     "Warning: on held-out frames it does no better than the background alone. "
@@ -44,54 +45,68 @@ def pretrain_paper(
     out: Path,
     made: dict[str, Any],
     stop: Event | None = None,
+    start: Checkpoint | None = None,
 ) -> Checkpoint:
-    """Train until time is up or `stop` is set, keeping at `out` the best on held-out frames."""
+    """Train until time is up or `stop` is set, keeping at `out` the best on held-out frames.
+
+    Going on from `start`, the step size begins where it would be now, had all been one run.
+    """
     torch.manual_seed(seed)
     rng, total = np.random.default_rng(seed), len(footage.frames)
     device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
     training = total - int(total * HELD_OUT)
-    probes = 32 if device.type == "cpu" else 512
+    probes = PROBES if device.type == "cpu" else 16 * PROBES
     held_out = stacks_at(footage, _spread(training, total, probes)).to(device)
     examples = held_out[_spread(0, probes, EXAMPLES)].cpu()
     chosen = _spread(0, training, min(8 * probes, training))
     sample = list(stacks_at(footage, chosen).to(device).split(BATCH))
     model = Autoencoder().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    if start:
+        model.load_state_dict(start.model.state_dict())
     model.fit_background(sample)
     optimiser = torch.optim.Adam(model.parameters(), STEP_SIZE, fused=True)
-    info, baseline = (
-        footage.describe((SIZE, SIZE)),
-        float(model.foreground(held_out).square().mean()),
-    )
-    made = made | {"samples": 0, "background_loss": baseline}
-    best: Checkpoint | None = None
-    checks = 0
+    info, earlier = footage.describe((SIZE, SIZE)), start.samples if start else 0
+    made = made | {"background_loss": float(model.foreground(held_out).square().mean())}
+    kept: list[Checkpoint] = []
+
+    def check(done: float, samples: int) -> float:
+        with torch.no_grad():
+            loss = _loss(model.eval(), held_out).item()
+        tqdm.write(f"{done:4.0%}  held-out loss {loss:.5f}")
+        if not kept or loss < kept[0].info["made"]["loss"]:
+            model.standardise(sample[::8])  # roughly, in case of a crash
+            figures = {"made": made | {"samples": earlier + samples, "loss": loss}}
+            kept[:] = [Checkpoint(copy.deepcopy(model).cpu(), info | figures, examples)]
+            kept[0].save(out)
+        return loss
+
+    if start:
+        made["earlier_loss"] = check(0, 0)
+    checks = samples = 0
     with TrainingBar(seconds, stop) as progress:
         while checks < CHECKS:
-            done = progress.time_used()
-            optimiser.param_groups[0]["lr"] = STEP_SIZE * (1 - done)
+            done, samples = progress.time_used(), samples + BATCH
+            share = samples / (samples + earlier * done)  # of all training, that this run will be
+            optimiser.param_groups[0]["lr"] = STEP_SIZE * share * (1 - done)
             batch = stacks_at(footage, rng.integers(training, size=BATCH)).to(device)
             optimiser.zero_grad()
             _loss(model.train(), batch).backward()
             optimiser.step()
-            made["samples"] += BATCH
-            due = int(done * CHECKS) if progress.go_on(done) else CHECKS
-            if due > checks:
+            if (due := int(done * CHECKS) if progress.go_on(done) else CHECKS) > checks:
                 checks = due
-                with torch.no_grad():
-                    loss = _loss(model.eval(), held_out).item()
-                tqdm.write(f"{done:4.0%}  held-out loss {loss:.5f}")
-                if best is None or loss < best.info["made"]["loss"]:
-                    model.standardise(sample if checks == CHECKS else sample[::8])
-                    figures = {"made": made | {"loss": loss}}
-                    best = Checkpoint(copy.deepcopy(model).cpu(), info | figures, examples)
-                    best.save(out)
-    assert best is not None
+                check(done, samples)
+    model.load_state_dict(kept[0].model.state_dict())
+    model.standardise(sample)
+    (best := Checkpoint(model.cpu(), kept[0].info, examples)).save(out)
     return best
 
 
 def assess(checkpoint: Checkpoint) -> tuple[str, str | None]:
-    loss, baseline = (checkpoint.info["made"][name] for name in ("loss", "background_loss"))
+    made = checkpoint.info["made"]
+    loss, baseline = made["loss"], made["background_loss"]
     summary = f"Held-out loss: {loss:.5f}, where the background alone gives {baseline:.5f}."
+    if earlier := made.get("earlier_loss"):
+        summary += f" Going on has lowered it by {1 - loss / earlier:.0%}."
     return summary, None if loss < baseline else NO_BETTER
 
 

@@ -8,12 +8,16 @@ from typing import Any, NamedTuple
 
 from PIL.Image import Image
 
+from dtamer.runtime.activities.trust import check_named
 from dtamer.runtime.encoders.preprocess import preprocess
+from dtamer.runtime.errors import InputError
 from dtamer.runtime.storage.files import atomic_write
 from dtamer.runtime.tasks.interface import Task
+from dtamer.runtime.tasks.options import Options
 from dtamer.trainer.data.collect import MIN_FRAMES, Footage, InColour, Prepare, collect
 from dtamer.trainer.encoders import paper
-from dtamer.trainer.encoders.checkpoint import Checkpoint
+from dtamer.trainer.encoders.autoencoder import Autoencoder
+from dtamer.trainer.encoders.checkpoint import Checkpoint, load_checkpoint
 from dtamer.trainer.encoders.default import pretrain as default
 from dtamer.trainer.encoders.default.picture import draw_attention
 
@@ -50,6 +54,29 @@ def play(task: Task, arch: str, seconds: float, seed: int) -> Footage:
     own = ARCHITECTURES[arch]
     count = min(max(round(seconds / 60 * FRAMES_A_MINUTE), 2 * MIN_FRAMES), own.most_frames)
     return collect(task, count, seed, own.preparer(), seconds / 2)
+
+
+def go_on_from(
+    path: Path, arch: str, env: str | None, has_frames: bool, typed: Options
+) -> tuple[Checkpoint, str | None, Options]:
+    """A checkpoint to train further, with its task and flags, except where others are given."""
+    start = load_checkpoint(path)
+    if not isinstance(start.model, Autoencoder):
+        raise InputError(
+            f"{path} is of --arch {start.model.arch}, which is fitted in one go: "
+            "pretrain again without --from, with more frames or --minutes"
+        )
+    if arch != start.model.arch:
+        raise InputError(f"{path} is of --arch {start.model.arch}: leave out --arch {arch}")
+    task, saved = start.info["task"], Options.read(start.info.get("options", {}))
+    if has_frames:  # a recording is cropped already, and loose frames have no task
+        return start, None, typed if task else typed.over(Options(crop=start.info["crop"]))
+    if not (env or task):
+        raise InputError(f"{path} was made from your own frames: give those, or more, as --frames")
+    if env not in (None, task):
+        return start, env, typed
+    check_named(None if env else task, saved.env_args, typed.env_args)
+    return start, task, typed.over(saved)
 
 
 def pretrain(

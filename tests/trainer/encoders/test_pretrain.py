@@ -16,11 +16,13 @@ from dtamer.runtime.errors import InputError
 from dtamer.runtime.storage.legacy.encoder import upgrade
 from dtamer.runtime.storage.recording import read_origin
 from dtamer.runtime.tasks import open_task
+from dtamer.runtime.tasks.options import Options
 from dtamer.trainer import first_encoder
 from dtamer.trainer.data.collect import Footage, collect
 from dtamer.trainer.encoders import autoencoder, paper, progress
 from dtamer.trainer.encoders.autoencoder import Autoencoder
-from dtamer.trainer.encoders.checkpoint import FORMAT_VERSION, load_checkpoint
+from dtamer.trainer.encoders.checkpoint import FORMAT_VERSION, Checkpoint, load_checkpoint
+from dtamer.trainer.encoders.pretrain import go_on_from
 from dtamer.trainer.export import encoder as export
 
 CATCH = "dtamer/Catch-v0"
@@ -89,6 +91,61 @@ def test_training_beats_the_background_and_standardises(narrow, batches, tmp_pat
         features = load_checkpoint(tmp_path / "a.pt").model(sample)
     assert features.mean(0).abs().max() < 0.01
     assert features.std(0).max() < 1.01 and features.std(0).median() > 0.99
+
+
+@pytest.mark.slow
+def test_pretraining_goes_on_from_a_checkpoint(narrow, batches, dtamer, monkeypatch):
+    monkeypatch.setattr(paper, "STEP_SIZE", 0.02)
+    monkeypatch.setattr("dtamer.trainer.encoders.pretrain.perf_counter", lambda: np.inf)
+    monkeypatch.setattr("dtamer.trainer.encoders.pretrain.FRAMES_A_MINUTE", 200)
+    dtamer("pretrain", "--env", CATCH, "--crop", "0,160,8,152", "--arch", "paper", "--minutes", 2)
+    before = Path("checkpoints/catch.pt").read_bytes()
+    said = dtamer("pretrain", "--from", "checkpoints/catch.pt", "--minutes", 2)
+    first, second = (load_checkpoint(Path(f"checkpoints/catch{n}.pt")) for n in ("", "-2"))
+    assert "Going on has lowered it" in said
+    assert Path("checkpoints/catch.pt").read_bytes() == before
+    assert (second.info["task"], second.info["crop"]) == (CATCH, (0, 160, 8, 152))
+    made = second.info["made"]
+    assert made["loss"] < made["earlier_loss"] < 0.9 * made["background_loss"]
+    assert second.samples == 8 * len(batches) > first.samples
+    assert not torch.equal(first.examples, second.examples)
+
+
+@pytest.mark.slow
+def test_going_on_never_keeps_a_worse_model(narrow, batches, tmp_path, monkeypatch):
+    with closing(open_task(CATCH, 0)) as task:
+        footage = collect(task, 200, 0)
+    start = paper.pretrain_paper(footage, 4, 0, tmp_path / "a.pt", {})
+    monkeypatch.setattr(paper, "STEP_SIZE", 100.0)
+    paper.pretrain_paper(footage, 4, 0, tmp_path / "a.pt", {}, start=start)
+    kept, stacks = load_checkpoint(tmp_path / "a.pt"), start.examples
+    assert kept.samples == start.samples
+    assert torch.allclose(kept.model(stacks), start.model(stacks), atol=1e-4)
+
+
+@pytest.mark.slow
+def test_the_first_releases_checkpoint_can_be_trained_further(batches, dtamer, monkeypatch):
+    monkeypatch.setattr(paper, "BATCH", 2)
+    monkeypatch.setattr(paper, "PROBES", 2)
+    monkeypatch.setattr(paper, "CHECKS", 1)
+    dtamer("pretrain", "--from", FORMATS / "checkpoint-v1-paper.pt", "--minutes", 0.001)
+    assert load_checkpoint(Path("checkpoints/bowling.pt")).info["crop"] == (80, 176, 0, 160)
+
+
+@pytest.mark.parametrize(
+    ("task", "arch", "cause"),
+    [
+        (None, "paper", "give those, or more, as --frames"),
+        ("theirs.py", "paper", "code which you have not named"),
+        (CATCH, "places", "leave out --arch places"),
+    ],
+)
+def test_a_checkpoint_that_cannot_go_on_says_why(task, arch, cause, tmp_path):
+    Checkpoint(Autoencoder(), {"task": task}, torch.zeros(0)).save(tmp_path / "a.pt")
+    with pytest.raises(InputError, match=cause):
+        go_on_from(tmp_path / "a.pt", arch, None, False, Options())
+    with pytest.raises(InputError, match="fitted in one go"):
+        go_on_from(FORMATS / "checkpoint-v4.pt", arch, CATCH, False, Options())
 
 
 @pytest.mark.slow
