@@ -14,7 +14,7 @@ from dtamer.runtime.agent.checks import check_points, split_observation
 from dtamer.runtime.encoders.encoder import MAX_BYTES as MAX_ENCODER_BYTES
 from dtamer.runtime.encoders.encoder import MEMORY, METADATA_KEY, NEXT_MEMORY, NOVEL, open_session
 from dtamer.runtime.errors import InputError
-from dtamer.runtime.formats.checksum import MISMATCH, is_damaged
+from dtamer.runtime.formats.kinds import FileKind, reading, refuse_newer
 from dtamer.runtime.learners.interface import Array, Choice
 from dtamer.runtime.specs import ContinuousActions, Observation, Vector, check_frame, read_actions
 
@@ -29,9 +29,7 @@ class Exported(Actor):
 
     def __init__(self, data: bytes, name: str) -> None:
         self.name = name
-        if is_damaged(io.BytesIO(data)):
-            raise InputError(f"{name} is {MISMATCH}: {REMEDY}")
-        try:
+        with reading(io.BytesIO(data), name, FileKind.POLICY, REMEDY):
             self._session = open_session(data)
             self.info = json.loads(self._session.get_modelmeta().custom_metadata_map[METADATA_KEY])
             if self.info.get("kind") != "policy":
@@ -39,13 +37,8 @@ class Exported(Actor):
                     f"{name} is an encoder, which has no actions: teach with it by "
                     "dtamer train --encoder, and give that run"
                 )
-            if self.info["version"] > FORMAT_VERSION:
-                raise InputError(f"{name} was written by a newer dtamer: upgrade dtamer")
+            refuse_newer(self.info["version"], FORMAT_VERSION, name)
             self._read_info()
-        except InputError:
-            raise
-        except Exception as error:  # onnxruntime's exceptions share no narrower base
-            raise InputError(f"{name} is cut short, damaged or not a policy: {REMEDY}") from error
 
     @classmethod
     def open(cls, path: str | os.PathLike[str]) -> Self:

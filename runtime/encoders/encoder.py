@@ -22,10 +22,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dtamer.runtime.encoders.preprocess import GREY, SIZE, STACK, preprocess, sample
-from dtamer.runtime.errors import InputError, quote, raise_unless_damage, without_secrets
-from dtamer.runtime.formats.checksum import MISMATCH, is_damaged, replace_in
-from dtamer.runtime.formats.kinds import FileKind, kind_of, refuse_other_kind
-from dtamer.runtime.specs import MAX_SIDE, WAYS, Crop, Frame, check_frame
+from dtamer.runtime.errors import InputError, quote, without_secrets
+from dtamer.runtime.formats.checksum import replace_in
+from dtamer.runtime.formats.kinds import FileKind, kind_of, reading, refuse_newer, refuse_other_kind
+from dtamer.runtime.specs import Crop, Frame, check_crop, check_frame, check_way
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read when onnxruntime is imported
 
@@ -43,6 +43,7 @@ MAX_FEATURES = 1024
 MAX_MEMORY = 2**16  # numbers
 MAX_FEATURE = 1000.0  # standard deviations; keeps a frame unlike any in training within float16
 NOVEL = 1.0  # a novelty above this means lost
+REMEDY = "make one with dtamer export"
 _EXTERNAL_DATA = b"\n\x08location\x12"  # how ONNX writes the name of another file to read
 
 
@@ -62,37 +63,25 @@ class Encoder:
     def __init__(self, data: bytes, name: str) -> None:
         self.data, self.name = data, name
         self.sha256_as_read = self.sha256  # which changes if a password is taken out
-        if not data:
-            raise InputError(f"{name} is empty: make an encoder with dtamer export")
         _check_size(len(data), name)
-        if is_damaged(io.BytesIO(data)):
-            raise InputError(f"{name} is {MISMATCH}: use another copy, or export it again")
-        if _EXTERNAL_DATA in data:
-            raise InputError(
-                f"{name} keeps its weights in another file: make an encoder with dtamer export"
-            )
-        try:
+        with reading(io.BytesIO(data), name, FileKind.ENCODER, REMEDY):
+            if _EXTERNAL_DATA in data:
+                raise InputError(f"{name} keeps its weights in another file: {REMEDY}")
             self._session = open_session(data)
             metadata = self._session.get_modelmeta().custom_metadata_map
             if METADATA_KEY not in metadata:
-                raise InputError(f"{name} is ONNX, but not an encoder: make one with dtamer export")
+                raise InputError(f"{name} is ONNX, but not an encoder: {REMEDY}")
             self.info: dict[str, Any] = json.loads(metadata[METADATA_KEY])
             if self.info.get("kind") == "policy":
                 raise InputError(
                     f"{name} is an exported policy, not an encoder: give it to dtamer run, "
                     "and teach with the encoder that its agent had"
                 )
-            if self.info["version"] > FORMAT_VERSION:
-                raise InputError(f"{name} was written by a newer dtamer: upgrade dtamer")
+            refuse_newer(self.info["version"], FORMAT_VERSION, name)
             self.grey: bool = self.info["version"] == GREY_VERSION
-            self._check()
+            self.crop = check_origin(self.info)
+            self._try_out()
             self._hide_secrets(metadata[METADATA_KEY].encode())
-        except Exception as error:  # onnxruntime's exceptions share no narrower base
-            raise_unless_damage(error, name)
-            raise InputError(
-                f"{name} is cut short, damaged or not an encoder: make one with dtamer export"
-            ) from error
-        self.crop: Crop | None = self.info["crop"] and tuple(self.info["crop"])
 
     @classmethod
     def open(cls, source: str | os.PathLike[str]) -> "Encoder":
@@ -148,40 +137,19 @@ class Encoder:
                 self.data = replace_in(self.data, entry, text)
             self.info = info
 
-    def _check(self) -> None:
-        """Raise unless the metadata describes our preprocessing and the network's real output."""
+    def _try_out(self) -> None:
+        """Raise unless the metadata describes our preprocessing and the network's real output.
+
+        onnxruntime refuses to fill a stream's buffers with another shape or type.
+        """
         info = self.info
         if self.grey and (info["size"], info["stack"], info["grey"]) != (SIZE, STACK, GREY):
             raise ValueError("another preprocessing")
         if not self.grey and not all(1 <= side <= SIZE for side in info["size"]):
             raise ValueError("a size out of range")
-        if not isinstance(info["task"], str | None):
-            raise ValueError("a task that is not a name")
-        if not isinstance(info.get("options", {}), dict):
-            raise ValueError("options that are not a table")
-        if info.get("teach_by") not in (None, *WAYS):
-            raise ValueError("an unknown way of teaching")
-        if info["crop"] is not None:
-            (top, bottom, left, right), (height, width) = info["crop"], info["frame_shape"]
-            if any(type(side) is not int for side in (top, bottom, left, right, height, width)):
-                raise ValueError("a crop that is not in pixels")
-            if not (0 <= top < bottom <= height <= MAX_SIDE and 0 <= left < right <= width):
-                raise ValueError("a crop outside the frame")
-        if type(info["features"]) is not int or not 1 <= info["features"] <= MAX_FEATURES:
-            raise ValueError("too few or too many features")
-        if self.grey:
-            features = self.encode(np.zeros((1, STACK, SIZE, SIZE), np.uint8))
-        elif not 1 <= info["memory"] <= MAX_MEMORY:
-            raise ValueError("too little or too much memory")
-        else:
-            memory = np.zeros((1, info["memory"]), np.float32)
-            split_memory(memory[0], info)
-            features, after = self.advance(np.zeros((1, *info["size"], 3), np.uint8), memory)
-            if (after.shape, after.dtype) != (memory.shape, memory.dtype):
-                raise ValueError("a next memory of another shape or type")
-        if features.shape != (1, info["features"]) or features.dtype != np.float32:
-            raise ValueError("an output of another shape or type")
-        if not np.isfinite(features).all():
+        if not (1 <= info["features"] <= MAX_FEATURES and 1 <= info.get("memory", 1) <= MAX_MEMORY):
+            raise ValueError("too few or too many features, or numbers of memory")
+        if not np.isfinite(self.bind().run()).all():
             raise ValueError("an output that is not finite")
 
 
@@ -219,8 +187,7 @@ class Stream:
             self.pixels[:], self._memory[:] = prepared, 0 if previous is None else previous
             if previous is None and self.lost:  # or each new game would let a lost robot creep on
                 self._memory[self._places.size] = self._novelty[0]
-        self._session.run_with_iobinding(self._binding)
-        features = self._features
+        features = self.run()
         if not np.vdot(features, features) < MAX_FEATURE**2:  # one quick test for both troubles
             if not np.isfinite(features).all():
                 name = self._encoder.name
@@ -228,6 +195,11 @@ class Stream:
             features = features.clip(-MAX_FEATURE, MAX_FEATURE)
         self.previous = prepared if grey else self._next_memory.copy()
         return features.astype(np.float16)
+
+    def run(self) -> NDArray[np.float32]:
+        """The network, on what its buffers hold."""
+        self._session.run_with_iobinding(self._binding)
+        return self._features
 
     @property
     def lost(self) -> bool:
@@ -247,6 +219,17 @@ class Stream:
         self.previous = previous.astype(like.dtype, casting="no").reshape(like.shape)
 
 
+def check_origin(info: dict[str, Any]) -> Crop | None:
+    """Check what an encoder or a recording says of its frames, and return the crop."""
+    if not (isinstance(info["task"], str | None) and isinstance(info.get("options", {}), dict)):
+        raise ValueError("a task that is not a name, or options that are not a table")
+    try:
+        check_way(info.get("teach_by"))
+        return None if info["crop"] is None else check_crop(info["crop"], info["frame_shape"])
+    except InputError as error:  # whose remedy is for one who typed it
+        raise ValueError(error) from error
+
+
 def split_memory(memory: NDArray[Any], info: dict[str, Any]) -> list[NDArray[Any]]:
     """Views of its places, novelty and attention. One that the encoder lacks is empty."""
     kinds, novelty = info.get("kinds", 0), info.get("novelty", False)
@@ -264,10 +247,8 @@ def split_memory(memory: NDArray[Any], info: dict[str, Any]) -> list[NDArray[Any
 
 def _check_size(size: int, name: str) -> None:
     if size > MAX_BYTES:
-        raise InputError(
-            f"{name} is larger than an encoder can be ({MAX_BYTES // 10**6} MB): "
-            "make one with dtamer export"
-        )
+        most = MAX_BYTES // 10**6
+        raise InputError(f"{name} is larger than an encoder can be ({most} MB): {REMEDY}")
 
 
 def open_session(data: bytes) -> onnxruntime.InferenceSession:

@@ -11,7 +11,6 @@ SIZE = 160  # pixels: the side of a grey encoder's input, and the most of any ot
 STACK = 2  # the frames that a grey encoder takes at once
 GREY = "(77 R + 150 G + 29 B) // 256"
 LUMA = np.array([77, 150, 29], np.float32) / 256  # exact in float32, so all CPUs agree
-_PIECE = 16_000  # pixels; a whole frame's product was measured at thrice the time
 
 
 def reduce(frame: Frame, crop: Crop | None = None) -> Frame:
@@ -46,12 +45,8 @@ def enlarge(reduced: Frame, size: tuple[int, int], crop: Crop | None = None) -> 
 
 def preprocess(frame: Frame, crop: Crop | None = None) -> Frame:
     """Crop, resize to SIZE×SIZE by nearest neighbour, and turn grey. The result is a new array."""
-    frame = reduce(frame, crop)  # turning grey costs the most, so it is done on the fewest pixels
-    frame = frame.copy() if frame.ndim == 2 else _grey(frame)
-    for axis in (0, 1):
-        if frame.shape[axis] < SIZE:
-            frame = frame.take(_nearest(frame.shape[axis], SIZE), axis)
-    return frame
+    pixels = sample(frame, (SIZE, SIZE), crop).reshape(-1, 3)
+    return (pixels.astype(np.float32) @ LUMA).astype(np.uint8).reshape(SIZE, SIZE)
 
 
 def sample(frame: Frame, size: tuple[int, int], crop: Crop | None = None) -> Frame:
@@ -62,16 +57,6 @@ def sample(frame: Frame, size: tuple[int, int], crop: Crop | None = None) -> Fra
     if frame.flags.c_contiguous:
         return frame.reshape(-1, 3).take(pixels, 0)
     return frame[np.divmod(pixels, frame.shape[1])]
-
-
-def _grey(frame: Frame) -> Frame:
-    order = slice(None, None, -1 if frame.strides[2] < 0 else 1)  # that of the bytes in memory
-    pixels, luma = frame[..., order].reshape(-1, 3), LUMA[order].copy()
-    grey = np.empty(len(pixels), np.uint8)
-    for start in range(0, len(pixels), _PIECE):
-        piece = slice(start, start + _PIECE)
-        grey[piece] = pixels[piece].astype(np.float32).dot(luma)
-    return grey.reshape(frame.shape[:2])
 
 
 @lru_cache(maxsize=8)

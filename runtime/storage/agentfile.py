@@ -13,8 +13,8 @@ from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.agent.snapshot import FORMAT_VERSION, Snapshot
 from dtamer.runtime.encoders.encoder import VECTOR, Encoder
 from dtamer.runtime.errors import InputError, raise_unless_damage, without_secrets
-from dtamer.runtime.formats.checksum import MISMATCH, append_zip_checksum, is_damaged
-from dtamer.runtime.formats.kinds import FileKind, refuse_other_kind
+from dtamer.runtime.formats.checksum import append_zip_checksum
+from dtamer.runtime.formats.kinds import FileKind, reading, refuse_newer, refuse_other_kind
 from dtamer.runtime.storage.files import atomic_write
 from dtamer.runtime.storage.legacy import agent as older_agent
 from dtamer.runtime.storage.legacy import encoder as older_encoder
@@ -48,17 +48,9 @@ def load_snapshot(path: str | os.PathLike[str]) -> Snapshot:
     if not Path(path).is_file():
         raise InputError(f"there is no agent file {path}: {REMEDY}")
     refuse_other_kind(path, FileKind.AGENT, REMEDY)
-    with open(path, "rb") as file:
-        size = os.fstat(file.fileno()).st_size
-        _check_size(size, 0, path)
-        if is_damaged(file):
-            raise InputError(f"{path} is {MISMATCH}: use another copy")
-        try:
-            return _read(file, path)
-        except Exception as error:  # zipfile, zlib, json and numpy share no narrower base
-            raise_unless_damage(error, path)
-            cause = "is cut short, damaged or not an agent file" if size else "is empty"
-            raise InputError(f"{path} {cause}: {REMEDY}") from error
+    _check_size(os.path.getsize(path), 0, path)
+    with open(path, "rb") as file, reading(file, path, FileKind.AGENT, REMEDY):
+        return _read(file, path)
 
 
 def load_agent(path: str | os.PathLike[str], kind: type[A]) -> A:
@@ -119,8 +111,7 @@ def _read(file: IO[bytes], path: object) -> Snapshot:
         header = json.loads(archive["header"].tobytes())
         if header.pop("kind") != "agent":
             raise ValueError("another kind of file")
-        if (version := header.pop("version")) > FORMAT_VERSION:
-            raise InputError(f"{path} was written by a newer dtamer: upgrade dtamer")
+        refuse_newer(version := header.pop("version"), FORMAT_VERSION, path)
         arrays = {name: archive[name] for name in archive if name != "header"}
     if any(not a.nbytes and max(a.shape, default=0) > MAX_EMPTY_SIDE for a in arrays.values()):
         raise ValueError("an empty array has too many rows")

@@ -2,7 +2,7 @@
 
 `recording.json` describes it. `CLIP-PART.npy` holds up to five seconds of frames, and motion is
 unbroken within a clip. Each file is whole or absent, so a crash costs only the last. The frames are
-cropped and reduced.
+cropped and reduced. Those of version 1 are grey and 160×160, and its header has no checksum.
 """
 
 import hashlib
@@ -16,12 +16,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dtamer.runtime.control.events import Event, Kind, Step, Watcher
+from dtamer.runtime.encoders.encoder import check_origin
 from dtamer.runtime.encoders.preprocess import SIZE, reduce
 from dtamer.runtime.errors import InputError, without_secrets
 from dtamer.runtime.formats.checksum import append_checksum
-from dtamer.runtime.specs import MAX_SIDE, Crop, Frame, check_crop, check_frame, check_way
+from dtamer.runtime.formats.kinds import refuse_newer
+from dtamer.runtime.specs import Crop, Frame, check_crop, check_frame
 from dtamer.runtime.storage.files import atomic_write
-from dtamer.runtime.storage.legacy.recording import upgrade
+from dtamer.runtime.storage.legacy.encoder import upgrade_origin
 from dtamer.runtime.tasks.interface import Task
 from dtamer.runtime.tasks.options import Options
 from dtamer.runtime.tasks.sdl import quieten_sdl
@@ -136,18 +138,13 @@ def read_origin(folder: Path) -> Origin:
         summed = "sha256" in header or header["version"] == FORMAT_VERSION
         if summed and header.pop("sha256") != _digest(header):
             raise ValueError("its checksum does not match")
-        if header["version"] > FORMAT_VERSION:
-            raise InputError(f"{path} was written by a newer dtamer: upgrade dtamer")
-        header = upgrade(header)
-        task, (height, width), crop = header["task"], header["frame_shape"], header["crop"]
-        if header["size"] != SIZE or not isinstance(task, str | None):
-            raise ValueError("another preprocessing, or a task that is not a name")
-        if crop is not None:
-            top, bottom, left, right = crop = tuple(map(int, crop))
-            if not (0 <= top < bottom <= height <= MAX_SIDE and 0 <= left < right <= width):
-                raise ValueError("a crop outside the frame")
-        options, way = Options.read(header["options"]).given(), check_way(header["teach_by"])
-        return Origin(task, (int(height), int(width)), crop, options, way)
+        refuse_newer(header["version"], FORMAT_VERSION, path)
+        if header["size"] != SIZE:
+            raise ValueError("another preprocessing")
+        upgrade_origin(header)
+        crop, options = check_origin(header), Options.read(header["options"]).given()
+        height, width = map(int, header["frame_shape"])
+        return Origin(header["task"], (height, width), crop, options, header["teach_by"])
     except InputError:
         raise
     except (ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:

@@ -8,9 +8,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from dtamer.runtime.errors import InputError, raise_unless_damage, without_secrets
-from dtamer.runtime.formats.checksum import MISMATCH, append_zip_checksum, is_damaged
-from dtamer.runtime.formats.kinds import FileKind, refuse_other_kind
+from dtamer.runtime.errors import InputError, without_secrets
+from dtamer.runtime.formats.checksum import MISMATCH, append_zip_checksum
+from dtamer.runtime.formats.kinds import FileKind, reading, refuse_newer, refuse_other_kind
 from dtamer.runtime.storage.files import atomic_write
 from dtamer.trainer.encoders.autoencoder import Autoencoder
 from dtamer.trainer.encoders.default.model import Model
@@ -58,27 +58,22 @@ def load_checkpoint(path: Path) -> Checkpoint:
     if not path.is_file():
         raise InputError(f"there is no checkpoint {path}: make one with dtamer pretrain")
     refuse_other_kind(path, FileKind.CHECKPOINT, REMEDY)
-    try:
+    with path.open("rb") as file, reading(file, path, FileKind.CHECKPOINT, REMEDY):
         _check_archive(path)
         contents = torch.load(path, "cpu", weights_only=True)
         if not isinstance(contents, dict) or contents.get("kind") != "checkpoint":
             raise InputError(f"{path} is torch's, but not a checkpoint of dtamer's: {REMEDY}")
-        if contents["version"] > FORMAT_VERSION:
-            raise InputError(f"{path} was written by a newer dtamer: upgrade dtamer")
+        refuse_newer(contents["version"], FORMAT_VERSION, path)
         model = _model(contents).eval()
         return Checkpoint(model, contents["info"], contents["examples"], contents["version"])
-    except Exception as error:  # torch raises many kinds
-        raise_unless_damage(error, path)
-        cause = "is cut short, damaged or not a checkpoint" if path.stat().st_size else "is empty"
-        raise InputError(f"{path} {cause}: {REMEDY}") from error
 
 
 def _check_archive(path: Path) -> None:
     """torch checks neither its size nor the zip's own CRCs."""
-    with path.open("rb") as file, zipfile.ZipFile(file) as archive:
+    with zipfile.ZipFile(path) as archive:
         if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
             raise InputError(f"{path} unpacks to over {MAX_BYTES >> 20} MB: {REMEDY}")
-        if is_damaged(file) or archive.testzip():
+        if archive.testzip():
             raise InputError(f"{path} is {MISMATCH}: use another copy, or pretrain again")
         if not any(name.endswith("/data.pkl") for name in archive.namelist()):
             raise InputError(f"{path} is {FileKind.ZIP}, not {FileKind.CHECKPOINT}: {REMEDY}")

@@ -1,14 +1,20 @@
-"""What an earlier release left out of an encoder's metadata. Its network runs as it is."""
+"""What an earlier release left out of an encoder's metadata, and of a recording's header."""
+
+from typing import Any
 
 from dtamer.runtime.encoders.encoder import Encoder
 
 
 def upgrade(encoder: Encoder) -> Encoder:
-    task = encoder.info["task"]
-    # Before encoders said so, all but the plainest observations gave way to the rendering.
-    encoder.info.setdefault("options", {"picture": "rendering"} if task else {})
-    encoder.info.setdefault("teach_by", teach_by_of(task))
+    """Its network runs as it is."""
+    upgrade_origin(encoder.info)
     return encoder
+
+
+def upgrade_origin(info: dict[str, Any]) -> None:
+    # Before files said so, all but the plainest observations gave way to the rendering.
+    info.setdefault("options", {"picture": "rendering"} if info["task"] else {})
+    info.setdefault("teach_by", teach_by_of(info["task"]))
 
 
 def teach_by_of(task: str | None) -> str | None:

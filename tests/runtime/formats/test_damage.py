@@ -114,6 +114,7 @@ def test_a_sound_file_of_another_kind_is_called_what_it_is(sound, tmp_path, refu
     ("name", "call", "error"),
     [
         ("a.onnx", "onnxruntime.InferenceSession", RuntimeError("Exception: std::bad_alloc")),
+        (FORMATS / "policy-v2.onnx", "onnxruntime.InferenceSession", MemoryError()),
         ("a.pt", "torch.load", RuntimeError("DefaultCPUAllocator: can't allocate memory")),
         ("a.npz", "zipfile.ZipFile.open", MemoryError()),
         ("a.npz", "dtamer.runtime.storage.agentfile._try_out", MemoryError()),
