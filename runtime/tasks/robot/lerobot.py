@@ -9,6 +9,7 @@ import numpy as np
 
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.specs import Axes, Frame, Vector
+from dtamer.runtime.tasks.gym.pictures import side_by_side
 from dtamer.runtime.tasks.robot.camera import Reading
 
 RANGES = {"range_m100_100": (-100, 100), "range_0_100": (0, 100)}  # by LeRobot's MotorNormMode
@@ -23,7 +24,7 @@ class LeRobot:
 
     def __init__(self, robot: Any, leader: Any = None) -> None:
         self._robot, self._leader, self._joints = robot, leader, list(robot.action_features)
-        shapes = robot.observation_features.items()
+        shapes = sorted(robot.observation_features.items())  # as a data set's cameras are read
         self._cameras = [name for name, of in shapes if isinstance(of, tuple) and of[-1] == 3]
         self.camera = self._film if self._cameras else None
         self.teach_leader = leader and self._read_leader
@@ -102,9 +103,8 @@ class LeRobot:
         marks: list[object] = [*zip(stamps, map(np.ndarray.tobytes, frames), strict=True)]
         if any(new == old for new, old in zip(marks, self._marks, strict=True)):
             return None
-        self._marks, height = marks, max(map(len, frames))
-        stretched = [frame[np.arange(height) * len(frame) // height] for frame in frames]
-        return np.hstack(stretched), time.perf_counter()
+        self._marks = marks
+        return side_by_side(frames), time.perf_counter()
 
     def _read_leader(self) -> list[float]:
         pose = self._leader.get_action()

@@ -5,6 +5,7 @@ import json
 import shutil
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import av
 import gymnasium
@@ -204,6 +205,18 @@ def test_a_lerobot_data_set_is_taken_at_the_arms_rate_as_speeds(tmp_path, versio
     reading = read_frames(root, tmp_path, InColour(), rate=30)
     assert levels(reading.footage.frames) == [*range(27)] * 2 and "hand, top" in reading.notes[0]
     assert lengths(read_frames(root / "top", tmp_path, rate=10).footage.clips) == [3, 3, 3]
+
+
+def test_a_lerobot_arm_sees_its_cameras_as_its_data_set_shows_them(tmp_path):
+    frames = {"top": grey(8), "hand": grey(8, (32, 32))}
+    joints = {"wrist.pos": 0.0, "elbow.pos": 0.0}
+    arm = SimpleNamespace(is_connected=True, is_calibrated=True, disconnect=list, send_action=dict)
+    arm.action_features, arm.teach_bounds = joints, dict.fromkeys(joints, (-100, 100))
+    arm.observation_features = {name: frame.shape for name, frame in frames.items()}
+    arm.get_observation, arm.teach_rate = lambda: joints | frames, 30
+    shown = examples(write_lerobot(tmp_path / "set", "v3.0", "image"), arm, "image")
+    with closing(open_task(arm, 0, Options("image"))) as task:
+        np.testing.assert_array_equal(task.observe(), shown[1].image)
 
 
 def test_a_lerobot_data_set_that_misfits_or_is_half_downloaded_is_refused(tmp_path):

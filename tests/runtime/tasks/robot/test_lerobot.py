@@ -149,7 +149,7 @@ def test_its_cameras_are_side_by_side_and_each_must_be_fresh(bench):
     arm.cameras = {"top": SimpleNamespace(latest_timestamp=1.0)}
     with closing(LeRobot(arm)) as robot:
         picture, _ = robot.camera()
-        assert picture.shape == (8, 11, 3) and picture[:, 6:].all() and not picture[:, :6].any()
+        assert picture.shape == (8, 11, 3) and picture[:4, 6:].all() and not picture[:, :6].any()
         wrist += 1
         assert robot.camera() is None
         arm.cameras["top"].latest_timestamp = 2.0  # of a still scene
