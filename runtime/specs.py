@@ -4,7 +4,7 @@ import inspect
 import math
 import numbers
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -127,7 +127,7 @@ class Pace:
             )
 
 
-class Axes(Mapping[str, tuple[float, float]]):
+class Axes(dict[str, tuple[float, float]]):
     """Continuous actions, each with its bounds: `Axes({"lift": (-2.0, 2.0), "grip": (0, 1)})`."""
 
     _widest = 1e9  # bounds that are this far apart, as float32's own are, stand for none
@@ -137,19 +137,10 @@ class Axes(Mapping[str, tuple[float, float]]):
             raise InputError(
                 f'the axes are {bounds!r:.40}: give 1 to {MAX_ACTIONS}, as in {{"lift": (-2, 2)}}'
             )
-        self._bounds = {str(name): self._check(name, pair) for name, pair in bounds.items()}
-
-    def __getitem__(self, name: str) -> tuple[float, float]:
-        return self._bounds[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._bounds)
-
-    def __len__(self) -> int:
-        return len(self._bounds)
+        super().__init__({str(name): self._check(name, pair) for name, pair in bounds.items()})
 
     def __repr__(self) -> str:
-        return f"Axes({self._bounds})"
+        return f"Axes({dict(self)})"
 
     def _check(self, name: object, pair: Any) -> tuple[float, float]:
         try:
@@ -189,11 +180,7 @@ class DiscreteActions:
                 f"there is no action {idle!r:.40} to be the idle one: "
                 f"choose from {', '.join(self.names)}, or none (None, in Python)"
             )
-
-    @property
-    def rest(self) -> int:
-        """What to show or take when nothing has been chosen."""
-        return self.idle or 0
+        self.rest = self.idle or 0  # what to show or take when nothing has been chosen
 
     def check(self, action: object) -> int:
         if not isinstance(action, int | np.integer) or not 0 <= action < len(self.names):

@@ -53,7 +53,8 @@ def looks_alike(record: Mapping[str, Any], frames: Frame) -> bool:
     """Whether consecutive frames keep to the record, at one of a few exposures."""
     greatest = np.zeros((LEVELS,) * 3)
     greatest.flat[record["colours"]] = record["shares"]
-    if frames.ndim == 4 and np.count_nonzero(greatest) == np.count_nonzero(_greys(greatest)):
+    greys = np.einsum("iii->i", greatest)
+    if frames.ndim == 4 and np.count_nonzero(greatest) == np.count_nonzero(greys):
         frames = (frames @ LUMA).astype(np.uint8)  # as an encoder of grey footage does
     frames = np.array([_in_colour(frame) for frame in frames])
 
@@ -102,10 +103,6 @@ def _colours(frame: NDArray[Any]) -> NDArray[np.intp]:
 
 def _shares(colours: NDArray[np.intp]) -> NDArray[np.float64]:
     return np.bincount(colours.ravel(), minlength=LEVELS**3) / colours.size
-
-
-def _greys(cube: NDArray[np.float64]) -> NDArray[np.float64]:
-    return np.einsum("iii->i", cube)
 
 
 def _thumbnail(frame: Frame) -> NDArray[np.float64]:

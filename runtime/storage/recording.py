@@ -26,7 +26,6 @@ from dtamer.runtime.storage.files import atomic_write
 from dtamer.runtime.storage.legacy.encoder import upgrade_origin
 from dtamer.runtime.tasks.interface import Task
 from dtamer.runtime.tasks.options import Options
-from dtamer.runtime.tasks.sdl import quieten_sdl
 
 FORMAT_VERSION = 2
 HEADER, PREVIEW = "recording.json", "preview.png"
@@ -163,7 +162,6 @@ def _digest(header: dict[str, Any]) -> str:
 
 
 def _write_preview(frame: Frame, path: Path) -> None:
-    quieten_sdl()
     import pygame
 
     rgb = frame if frame.ndim == 3 else np.dstack([frame] * 3)

@@ -10,6 +10,8 @@ from contextlib import contextmanager
 
 from dtamer.runtime import signals
 
+os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")  # read when pygame is imported
+
 DRIVER = "SDL_VIDEODRIVER"
 # A task's own window would take the focus. Not plain "dummy", for which some tasks draw nothing.
 HIDDEN = "dummy,offscreen"
@@ -26,7 +28,6 @@ def quieten_sdl() -> None:
 @contextmanager
 def sdl_for_task() -> Iterator[None]:
     """Open a task within this. Its SDL then shows no window and takes no signal."""
-    quieten_sdl()
     os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")
     os.environ.setdefault(DRIVER, HIDDEN)
     before = _users_environment()
@@ -43,7 +44,6 @@ def sdl_for_task() -> Iterator[None]:
 
 def window_environment() -> dict[str, str]:
     """Tasks often set SDL_VIDEODRIVER or DISPLAY to hide themselves, which would hide ours too."""
-    quieten_sdl()
     environment = _users_environment()
     if sys.platform == "linux" and not environment.get("XDG_RUNTIME_DIR"):
         environment.setdefault(DRIVER, "x11,kmsdrm,offscreen")  # Wayland needs that folder

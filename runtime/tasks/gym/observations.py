@@ -4,7 +4,7 @@ It goes by the spaces as `spaces.py` describes them, and checks what is given ag
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -44,8 +44,8 @@ class Part:
         codes = self.side <= MAX_GRID_SIDE and not space.get("dtype", "").startswith("float")
         self.is_grid = (not large or bounds[1] != self.range[1]) if self._bytes else codes
 
-    def of(self, observation: Any) -> Any:
-        """Its array, or a batch of them. A key such as an enum is known by its text."""
+    def of(self, observation: Any, game: int | None = None) -> Any:
+        """Its array, a batch of them, or one `game`'s. An enum as a key is known by its text."""
         try:
             for key in self.path:
                 if isinstance(observation, Mapping) and key not in observation:
@@ -55,7 +55,7 @@ class Part:
             raise self._misfit("is missing") from None
         if (array := as_array(observation)).dtype.kind not in "biuf":
             raise self._misfit("is not all numbers")
-        return array
+        return array if game is None else array[game]
 
     def batch_size(self, array: Any) -> int:
         """0 if it is no batch."""
@@ -104,7 +104,8 @@ class Part:
         shape = self.shape
         if self.layout and len(shape) == 3 and shape != array.shape == (shape[2], *shape[:2]):
             return np.moveaxis(array, 0, 2)  # as VecTransposeImage leaves a picture
-        turned = self.layout and array.ndim > 1 and array.squeeze().shape != _squeezed(shape)
+        sides = tuple(side for side in shape if side != 1)
+        turned = self.layout and array.ndim > 1 and array.squeeze().shape != sides
         if turned or array.size != math.prod(shape):
             raise self._misfit(f"has shape {array.shape}, not {shape}")
         return array.reshape(shape)
@@ -137,11 +138,11 @@ class ObservationReader:
 
     def vector(self, observation: Any, game: int | None = None) -> Vector:
         """Of one observation, or of that `game` of a batch."""
-        flat = [part.numbers(_take(part, observation, game)) for part in self.flat]
+        flat = [part.numbers(part.of(observation, game)) for part in self.flat]
         return check_vector(np.concatenate(flat), f"the state of {self._task}")
 
     def picture(self, observation: Any, game: int | None = None) -> Frame:
-        return side_by_side([part.frame(_take(part, observation, game)) for part in self.pictures])
+        return side_by_side([part.frame(part.of(observation, game)) for part in self.pictures])
 
     def picture_notes(self) -> Iterator[str]:
         if len(self.pictures) > 1:
@@ -158,11 +159,3 @@ def _leaves(space: Mapping[str, Any], path: tuple[Any, ...] = ()) -> Iterator[tu
         yield path, space
     for index, inner in enumerate(space.get("parts", ())):
         yield from _leaves(inner, (*path, space["keys"][index] if "keys" in space else index))
-
-
-def _take(part: Part, observation: Any, game: int | None) -> Any:
-    return part.of(observation) if game is None else part.of(observation)[game]
-
-
-def _squeezed(shape: Sequence[int]) -> tuple[int, ...]:
-    return tuple(side for side in shape if side != 1)

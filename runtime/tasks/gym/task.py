@@ -14,7 +14,6 @@ from dtamer.runtime.specs import MAX_SENSORS, USUAL_RATE, Crop, Frame, Observati
 from dtamer.runtime.tasks.gym.actions import read_controls, to_space
 from dtamer.runtime.tasks.gym.observations import ObservationReader
 from dtamer.runtime.tasks.gym.pictures import read_rendering
-from dtamer.runtime.tasks.gym.positions import INFO, find_pose
 from dtamer.runtime.tasks.gym.spaces import describe_space
 from dtamer.runtime.tasks.gym.wrappers import describe_wrappers, layers, own, switch_off_statistics
 from dtamer.runtime.tasks.interface import Outcome, Task, View, join
@@ -23,15 +22,12 @@ from dtamer.runtime.tasks.options import Options
 from dtamer.runtime.userscode import users_code
 
 FILM_RATE = 30  # views a second, at most, of a repeated action
+POSE_PART, POSE_INFO = "agent_pos", "pos_agent"  # as LeRobot's tasks have them, PushT among them
 # For well-known tasks, which cannot say so themselves.
 BOWLING = "Knock down all the pins. Line up, bowl, and steer the ball as it rolls."
 KNOWN = {"Bowling": {"teach_by": "outcomes", "teach_goal": BOWLING}}
 NO_PICTURE = 'give it picture observations, or rendering with render_mode="rgb_array"'
 NO_STATE = f"give it observations of up to {MAX_SENSORS} numbers, in Box or Discrete spaces"
-
-
-class NoPicture(InputError):
-    """What `render` returned is not one."""
 
 
 class GymTask(Task):
@@ -54,7 +50,7 @@ class GymTask(Task):
         self.env, self.name, self.options = env, name, options
         self.remedies = {"image": NO_PICTURE, "state": NO_STATE}
         self._seed: int | None = seed
-        self._rendering: Frame | None = None  # of the present state, once it has been asked for
+        self._rendering: Any = None  # of the present state, once it has been asked for
         self._lasting_notes = list(notes)
         self.successes: list[bool | None] = []
         with users_code(name), ExitStack() as on_error:
@@ -82,12 +78,9 @@ class GymTask(Task):
             if self.controls.others is not None:
                 self.settings["held_axes"] = self.controls.others.tolist()
             if any(self.controls.relative):
-                state = list(reader.names()) if reader.has_vector else []
-                found = find_pose(self.controls.axes, state, env.observation_space)
+                speed = self._said("teach_speed", SPEED)
                 seconds = 1 / (self._said("teach_rate", None) or USUAL_RATE)  # at every --rate
-                self._lasting_notes += [
-                    self._limit(self._said("teach_speed", SPEED), seconds, *found)
-                ]
+                self._lasting_notes.append(self._limit(speed, seconds, *self._find_pose()))
             self.select(options.observe or self.offers[0], options.picture)
             self.on_close = on_error.pop_all()
 
@@ -121,29 +114,20 @@ class GymTask(Task):
 
     def observe_as(self, kind: str) -> Observation:
         """What an agent with that `ObservationSpec.kind` would be given now."""
-        image = None
-        if kind != "state" and not self._rendered:
-            image = self._reader.picture(self._observation)
-        elif kind != "state" and (image := self._render()) is None:
-            raise InputError(
-                f"render in {self.name} returned nothing: return the frame"
-                + ", or teach it by dtamer train --observe state" * ("state" in self.offers)
-            )
+        image = self._picture() if kind != "state" else None
         return join(image, self._reader.vector(self._observation) if kind != "image" else None)
 
     def pose(self) -> Point:
         assert self.motion is not None
         if self.motion.sensed:
             return self.motion.read(self._reader.vector(self._observation))
-        told = np.ravel(self._info.get(INFO, ()))
+        told = np.ravel(self._info.get(POSE_INFO, ()))
         return told.astype(float) if len(told) == len(self.motion.bounds) else self.motion.read(())
 
     def show(self) -> View:
-        try:
-            if (rendering := self._render()) is not None:
-                return rendering
-        except NoPicture:  # the agent, if it needs one, has said so
-            self._renders = self._rendered and self.spec.observation.image
+        if (rendering := self._render()) is not None:
+            with suppress(InputError):  # the agent, if it needs that picture, has said so
+                return read_rendering(rendering)
         read = self._reader.picture if self._reader.pictures else self._reader.vector
         return read(self._observation)
 
@@ -182,15 +166,38 @@ class GymTask(Task):
     def _choose_sensors(self, wanted: bool) -> tuple[str, ...]:
         return self._reader.names() if wanted else ()
 
-    def _render(self) -> Frame | None:
+    def _find_pose(self) -> tuple[list[str], str]:
+        """The state's names, with an axis's for each number that reads it; and that in words."""
+        axes, space = self.controls.axes, self.env.observation_space
+        names, state = list(axes), list(self._reader.names()) if self._reader.has_vector else []
+        part = [name for name in state if name.partition(" ")[0] == POSE_PART]
+        if set(axes) & set(state):
+            return state, "the observation's parts of the same names"
+        if len(part) == len(axes):
+            return [names[part.index(n)] if n in part else n for n in state], f"its {POSE_PART}"
+        if isinstance(space, gymnasium.spaces.Box) and state and space.low.size >= len(axes):
+            first = np.c_[space.low.flat[: len(axes)], space.high.flat[: len(axes)]]
+            if np.allclose(first, list(axes.values())):
+                return names, "the observation's first numbers, which have the same bounds"
+        return [], f'info["{POSE_INFO}"] or, with none, taken to be in the middle as a game begins'
+
+    def _picture(self) -> Frame:
+        if not self._rendered:
+            return self._reader.picture(self._observation)
+        if (rendering := self._render()) is None:
+            raise InputError(
+                f"render in {self.name} returned nothing: return the frame"
+                + ", or teach it by dtamer train --observe state" * ("state" in self.offers)
+            )
+        try:
+            return read_rendering(rendering)
+        except InputError as error:
+            raise InputError(f"in the rendering of {self.name}, {error}") from error
+
+    def _render(self) -> Any:
         if self._rendering is None and self._renders:
-            rendering = None
             with users_code(self.name), suppress(NotImplementedError):
-                rendering = self.env.render()
-            try:
-                self._rendering = None if rendering is None else read_rendering(rendering)
-            except InputError as error:
-                raise NoPicture(f"in the rendering of {self.name}, {error}") from error
+                self._rendering = self.env.render()
         return self._rendering
 
 
