@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 @click.command("baseline")
-@click.argument("algorithm", type=click.Choice(["dqn", "ddqn", "a2c"], case_sensitive=False))
+@click.argument("algorithm", type=click.Choice(["dqn", "ddqn", "a2c", "a3c"], case_sensitive=False))
 @click.option("--env", metavar="ID", help="A Gymnasium task. [default: Bowling]")
 @click.option("--minutes", type=float, default=15, help="Of wall-clock time. [default: 15]")
 @click.option("--seed", type=click.IntRange(0, 2**31 - 1), default=0, metavar="N")
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 def command(
     options: "Options", algorithm: str, env: str | None, minutes: float, seed: int, out: Path | None
 ) -> None:
-    """Train DQN, Double DQN or A2C on the game's own reward, for comparison."""
+    """Train DQN, Double DQN, A2C or A3C on the game's own reward, for comparison."""
     from dtamer.runtime.activities.defaults import default_run
     from dtamer.runtime.display.introduction import observing
     from dtamer.runtime.errors import quote, require
@@ -37,7 +37,7 @@ def command(
     out = out or default_run(algorithm)
     say(f"Training {baseline.label} on {baseline.task} for {minutes:g} min into {out}.")
     with closing(baseline.open(seed)) as task:
-        say(observing(task))
+        say(observing(task) + " Starting the workers may take a minute." * (algorithm == "a3c"))
     baseline(out)
     with Run(out) as run:
         games, steps = run.games(), run.sittings()[-1]["steps"]

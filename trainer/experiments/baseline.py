@@ -1,17 +1,17 @@
-"""The paper's reward-driven comparisons, on Stable-Baselines3.
+"""The paper's reward-driven comparisons: our A3C, and the others on Stable-Baselines3.
 
-It has no A3C, so the synchronous A2C stands in. All learn from the game's reward, as fast as the
-machine allows, for a span of wall-clock time.
+All learn from the game's reward, as fast as the machine allows, for a span of wall-clock time.
 """
 
-from contextlib import closing
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from time import perf_counter, process_time
 from typing import Any
 
+import numpy as np
 import stable_baselines3
-from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import DummyVecEnv
 from torch import Tensor, get_num_threads
@@ -27,7 +27,7 @@ from dtamer.runtime.storage.runlog.format import StepRow, describe_task
 from dtamer.runtime.tasks import open_task
 from dtamer.runtime.tasks.interface import Task
 from dtamer.runtime.tasks.options import Options
-from dtamer.trainer.experiments import scoring
+from dtamer.trainer.experiments import a3c, scoring
 from dtamer.trainer.experiments.taskenv import TaskEnv
 
 ENDLESS = 10**9  # steps; the clock ends the training
@@ -58,6 +58,7 @@ ALGORITHMS: dict[str, tuple[Any, int, dict[str, Any]]] = {
     "dqn": (stable_baselines3.DQN, 1, DQN_SETTINGS),
     "ddqn": (DoubleDQN, 1, DQN_SETTINGS),
     "a2c": (stable_baselines3.A2C, 16, {"ent_coef": 0.01, "vf_coef": 0.25}),
+    "a3c": (a3c.A3C, 16, a3c.SETTINGS),
 }
 
 
@@ -74,18 +75,21 @@ class Baseline:
         with closing(self.open(self.seed)) as task:
             if task.spec.robot:
                 raise InputError(f"{task.name} is a robot, which gives no reward: choose a game")
-            if task.spec.actions.continuous and self.algorithm != "a2c":
+            if task.spec.actions.continuous and "dqn" in self.algorithm:
                 raise InputError(f"DQN takes only named actions, and {task.name} has axes: use a2c")
 
     def open(self, seed: int) -> Task:
-        return open_task(self.task, seed, Options.read({"observe": "image"} | (self.options or {})))
+        """As a taught agent does, it observes the state if there is one, unless told otherwise."""
+        task = open_task(self.task, seed, options := Options.read(self.options or {}))
+        if task.has_vector and not (options.observe or options.crop):
+            task.select("state")
+        return task
 
     @property
     def label(self) -> str:
         made_by = f"Stable-Baselines3 {stable_baselines3.__version__}"
-        if self.algorithm == "ddqn":
-            return f"Double DQN (on {made_by})"
-        return f"{self.algorithm.upper()} ({made_by})"
+        others = {"ddqn": f"Double DQN (on {made_by})", "a3c": "A3C"}
+        return others.get(self.algorithm, f"{self.algorithm.upper()} ({made_by})")
 
     def recipe(self) -> dict[str, Any]:
         return without_secrets(asdict(self))
@@ -96,27 +100,36 @@ class Baseline:
         refuse_existing(out)
         algorithm, copies, options = ALGORITHMS[self.algorithm]
         seeds = range(self.seed * copies, (self.seed + 1) * copies)
-        makers = [lambda seed=seed: TaskEnv(self.open(seed)) for seed in seeds]
-        with closing(DummyVecEnv(makers)) as envs:  # type: ignore[arg-type]
-            task = envs.get_attr("task")[0]
-            model = algorithm(POLICIES[task.spec.observation.kind], envs, seed=self.seed, **options)
-            model.set_logger(Logger(None, []))
+        asynchronous = self.algorithm == "a3c"
+        with ExitStack() as stack:
+            env = stack.enter_context(closing(TaskEnv(self.open(seeds[0]))))
+            if asynchronous:
+                options = options | ({} if env.task.spec.observation.image else a3c.WITHOUT_PICTURE)
+                model = algorithm(env, seeds, options, stack)
+            else:
+                makers = [lambda seed=seed: TaskEnv(self.open(seed)) for seed in seeds[1:]]
+                envs = DummyVecEnv([lambda: env, *makers])
+                stack.callback(envs.close)
+                policy = POLICIES[env.task.spec.observation.kind]
+                model = algorithm(policy, envs, seed=self.seed, **options)
+                model.set_logger(Logger(None, []))
             ran = {"label": self.label, "copies": copies, "options": options}
-            ran |= {"device": str(model.device), "threads": get_num_threads()}
-            settings = describe_task(task)
+            threads = copies if asynchronous else get_num_threads()
+            ran |= {"device": str(model.device), "threads": threads}
+            settings = describe_task(env.task)
             settings |= {"baseline": ran, "recipe": self.recipe(), "step_seconds": 0.0}
-            inbox = Inbox(VirtualClock())
-            with Ending(inbox) as ending:
-                recorder = Recorder.create(out, settings, None)
-                log, reason, cpu = _Log(recorder, inbox, ending, until), "error", process_time()
-                try:
-                    recorder.start(0.0, until=until)
-                    model.learn(ENDLESS, log)
-                    reason = ending.reason
-                finally:
-                    spent = {"steps": model.num_timesteps, "cpu_seconds": process_time() - cpu}
-                    recorder.stop(min(log.now(), until), reason, **spent)
-                    recorder.close(save=False)
+            ending = stack.enter_context(Ending(inbox := Inbox(VirtualClock())))
+            recorder = Recorder.create(out, settings, None)
+            log, reason = _Log(recorder, inbox, ending, until), "error"
+            try:
+                recorder.start(0.0, until=until)
+                if asynchronous:
+                    model.learn(log.add)
+                else:
+                    model.learn(ENDLESS, log.callback)
+                reason = ending.reason
+            finally:
+                log.close(reason)
         if reason == "finished":  # now, as the network is not kept
             scoring.score(out, play=lambda *_: self._play(model))
 
@@ -126,36 +139,40 @@ class Baseline:
         with closing(TaskEnv(self.open(0))) as env:
             steps = 0
             while len(scores) < scoring.GAMES and steps < scoring.STEPS:
-                (seen, info), done = env.reset(), False
-                while not done:
+                seen, info = env.reset()
+                while not info.get("games"):
                     seen, *_, info = env.step(model.predict(seen, deterministic=True)[0])
-                    steps, done = steps + 1, info["outcome"].done
-                scores.append(info["score"])
+                    steps += 1
+                scores.append(info["games"][0][-1])
         return scores
 
 
-class _Log(BaseCallback):
+class _Log:
+    """Its clock begins once the games are loaded."""
+
     def __init__(self, recorder: Recorder, inbox: Inbox, ending: Ending, until: float) -> None:
-        super().__init__()
         self._recorder, self._inbox, self._ending, self._until = recorder, inbox, ending, until
-        self._began = perf_counter()
+        self._began, self._steps, self._cpu = perf_counter(), 0, -process_time()
 
-    def now(self) -> float:
-        return perf_counter() - self._began
-
-    def _on_training_start(self) -> None:
-        """Loading the games is not charged to the training."""
-        self._began = perf_counter()
-
-    def _on_step(self) -> bool:
+    def add(self, steps: int = 0, games: Sequence[Any] = (), cpu: float = 0.0) -> float:
+        """Returns the share of the time that is left. `cpu` is another process's seconds."""
+        self._steps, self._cpu = self._steps + steps, self._cpu + cpu
         for event in self._inbox.drain():  # a signal
             self._ending.on_event(event)
-            return False
-        if (t := self.now()) >= self._until:
-            return False
-        for info in self.locals["infos"]:
-            if (outcome := info["outcome"]).done:
-                action, score = outcome.applied, info["score"]
-                row = StepRow(t, b"", action, action, False, False, outcome.reward, score, True)
-                self._recorder.add(row)
-        return True
+            return 0.0
+        if (t := perf_counter() - self._began) >= self._until:
+            return 0.0
+        for action, reward, score in games:
+            action = np.array(action) if isinstance(action, list) else action
+            self._recorder.add(StepRow(t, b"", action, action, False, False, reward, score, True))
+        return 1 - t / self._until
+
+    def callback(self, local: dict[str, Any], _: object) -> bool:
+        """As Stable-Baselines3 calls it, after a step of every copy."""
+        infos = local["infos"]
+        return self.add(len(infos), [game for info in infos for game in info["games"]]) > 0
+
+    def close(self, reason: str) -> None:
+        t, cpu = min(perf_counter() - self._began, self._until), self._cpu + process_time()
+        self._recorder.stop(t, reason, steps=self._steps, cpu_seconds=cpu)
+        self._recorder.close(save=False)

@@ -1,4 +1,4 @@
-"""A task as Stable-Baselines3's networks take it."""
+"""A task as the baselines' networks take it."""
 
 from collections import deque
 from typing import Any
@@ -18,6 +18,7 @@ class TaskEnv(gymnasium.Env):
     """A picture is the last four small grey frames, and each axis runs from −1 to 1.
 
     With a picture and named actions the reward is cut to its sign, as is usual for Atari.
+    A step's `games` has the last action, last reward and score of a game that it has ended.
     """
 
     def __init__(self, task: Task) -> None:
@@ -45,7 +46,8 @@ class TaskEnv(gymnasium.Env):
         outcome = self.task.apply(axes.from_unit(action) if axes else int(action))
         self._score += outcome.reward
         reward = np.sign(outcome.reward) if self._seen.image and not axes else outcome.reward
-        info = {"outcome": outcome, "score": self._score}
+        game = np.asarray(outcome.applied).tolist(), outcome.reward, self._score
+        info = {"games": [game] * outcome.done}
         ended = outcome.done and not outcome.timed_out
         return self._observe(), float(reward), ended, outcome.timed_out, info
 

@@ -1,5 +1,6 @@
 import itertools
 import signal
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -80,12 +81,26 @@ def test_it_takes_a_state_and_axes(observe, dtamer, monkeypatch):
         assert len(run.games()) == 2 and all(row.applied.shape == (1,) for _, row in run.steps())
 
 
+@pytest.mark.parametrize(
+    ("task", "options", "kind"),
+    [
+        ("CartPole-v1", None, "state"),
+        ("CartPole-v1", {"observe": "image"}, "image"),
+        ("CartPole-v1", {"crop": [0, 200, 0, 200]}, "image"),
+        ("dtamer/Catch-v0", None, "image"),
+    ],
+)
+def test_it_observes_what_a_taught_agent_would(task, options, kind):
+    with closing(baseline.Baseline("a3c", task, 0, 1, options).open(0)) as opened:
+        assert opened.spec.observation.kind == kind
+
+
 def test_refusals(refused, robot, tmp_path):
     assert "use a2c" in refused("baseline", "dqn", "--env", "Pendulum-v1")
     assert "use a2c" in refused("baseline", "ddqn", "--env", "Pendulum-v1")
     assert "is a robot" in refused("baseline", "dqn", "--env", robot)
     assert "give over 0" in refused("baseline", "dqn", *CATCH, "--minutes", "nan")
-    assert "'dqn', 'ddqn', 'a2c'" in refused("baseline", "a3c")
+    assert "'dqn', 'ddqn', 'a2c', 'a3c'" in refused("baseline", "ppo")
     assert not list(tmp_path.glob("run*"))
 
 
