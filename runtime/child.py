@@ -12,8 +12,7 @@ Each end passes what it hears to a function, on a thread of its own, and then No
     message, data = heard.get()                        parent.send({"did": "that"}, data)
     child.close(seconds=1)
 
-From asyncio, pass `lambda packet: loop.call_soon_threadsafe(queue.put_nowait, packet)`. Of a
-`Child`'s methods only `close` waits, so call that by `asyncio.to_thread`, or after the None.
+Of a `Child`'s methods only `close` waits, so from asyncio call that by `asyncio.to_thread`.
 """
 
 import json
@@ -24,6 +23,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from queue import Queue
 from typing import IO, Any, NamedTuple
 
 Message = dict[str, Any]
@@ -34,6 +34,13 @@ MARK = b"\x1e"  # begins a packet's line; any other line was printed
 class Packet(NamedTuple):
     message: Message
     data: bytes = b""
+
+
+class Newest(Queue[Packet | None]):
+    """A queue in which each packet replaces the last."""
+
+    def _init(self, maxsize: int) -> None:
+        self.queue = deque(maxlen=1)
 
 
 class Child:
@@ -53,8 +60,8 @@ class Child:
         newest_only: bool = False,
         quiet: bool = False,
     ) -> None:
-        self._outgoing = Mailbox(newest_only)
-        self._quiet, self._last_line = quiet, ""
+        self._outgoing = Newest() if newest_only else Queue[Packet | None]()
+        self._printed = deque[str](maxlen=1 if quiet else 0)
         path = os.pathsep.join(os.path.abspath(folder) for folder in sys.path)
         self._process = process = subprocess.Popen(
             [sys.executable, "-P", "-m", module],
@@ -76,8 +83,8 @@ class Child:
     @property
     def cause(self) -> str:
         """Why it ended: "signal 9", "status 1", or the last line that it printed."""
-        status = self.status or 0
-        return f"signal {-status}" if status < 0 else self._last_line[:200] or f"status {status}"
+        status, last_line = self.status or 0, "".join(self._printed)[:200]
+        return f"signal {-status}" if status < 0 else last_line or f"status {status}"
 
     def send(self, message: Message, data: bytes = b"") -> None:
         """This never waits or fails, whatever has become of the process."""
@@ -103,19 +110,15 @@ class Child:
 
     def _listen(self, pipe: IO[bytes], hear: Callable[[Packet | None], object]) -> None:
         with pipe, suppress(RuntimeError):  # which `hear` raises if its asyncio loop has closed
-            for item in _read(pipe):
-                if isinstance(item, Packet):
-                    hear(item)
-                elif item and self._quiet:
-                    self._last_line = item
+            for packet in _read(pipe, self._printed.append):
+                hear(packet)
             self._process.wait()
             hear(None)
 
     def _speak(self, pipe: IO[bytes]) -> None:
         with suppress(OSError), pipe:  # if it has died, `_listen` says so
-            with suppress(EOFError):
-                while packet := self._outgoing.take():
-                    _write(pipe, packet)
+            while packet := self._outgoing.get():
+                _write(pipe, packet)
             pipe.write(MARK + b"\n")  # closing is not enough: a task's fork may hold the pipe open
 
 
@@ -138,36 +141,10 @@ class Parent:
 
     def _listen(self, pipe: IO[bytes], hear: Callable[[Packet | None], object]) -> None:
         try:
-            for item in _read(pipe):
-                if isinstance(item, Packet):
-                    hear(item)
+            for packet in _read(pipe):
+                hear(packet)
         finally:
             hear(None)
-
-
-class Mailbox:
-    """A queue of packets, which None closes. With `newest_only`, a packet replaces the last."""
-
-    def __init__(self, newest_only: bool) -> None:
-        self._packets: deque[Packet] = deque(maxlen=1 if newest_only else None)
-        self._closed = False
-        self._changed = threading.Condition()
-
-    def put(self, packet: Packet | None) -> None:
-        with self._changed:
-            if packet is None:
-                self._closed = True
-            elif not self._closed:
-                self._packets.append(packet)
-            self._changed.notify()
-
-    def take(self, seconds: float | None = None) -> Packet | None:
-        """None if nothing comes in that time. Once it is closed and empty, it raises EOFError."""
-        with self._changed:
-            self._changed.wait_for(lambda: self._packets or self._closed, seconds)
-            if self._closed and not self._packets:
-                raise EOFError
-            return self._packets.popleft() if self._packets else None
 
 
 def _write(pipe: IO[bytes], packet: Packet) -> None:
@@ -177,11 +154,12 @@ def _write(pipe: IO[bytes], packet: Packet) -> None:
     pipe.flush()
 
 
-def _read(pipe: IO[bytes]) -> Iterator[Packet | str]:
-    """Packets and printed lines, until a bare MARK, or a packet that a death has cut short."""
+def _read(pipe: IO[bytes], printed: Callable[[str], object] = print) -> Iterator[Packet]:
+    """Until a bare MARK, or a packet that a death has cut short."""
     for line in pipe:
         if not line.startswith(MARK):
-            yield line.decode(errors="replace").strip()
+            if text := line.decode(errors="replace").strip():
+                printed(text)
             continue
         try:
             message, size = json.loads(line.removeprefix(MARK))

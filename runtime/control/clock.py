@@ -3,16 +3,6 @@
 import select
 import time
 from collections.abc import Sequence
-from typing import Protocol
-
-
-class Clock(Protocol):
-    def now(self) -> float: ...
-
-    def set_paused(self, paused: bool) -> None: ...
-
-    def nap(self, until: float, longest: float, files: Sequence[int] = ()) -> None:
-        """Let time pass towards `until`: for `longest` real seconds, or until a file has input."""
 
 
 class RealClock:
@@ -29,6 +19,7 @@ class RealClock:
         self._state = (self.now(), None if paused else time.perf_counter())
 
     def nap(self, until: float, longest: float, files: Sequence[int] = ()) -> None:
+        """Let time pass towards `until`: for `longest` real seconds, or until a file has input."""
         paused = self._state[1] is None
         seconds = longest if paused else min(longest, max(0.0, until - self.now()))
         if files:
@@ -52,3 +43,6 @@ class VirtualClock:
     def nap(self, until: float, longest: float, files: Sequence[int] = ()) -> None:
         if not self._paused:
             self._now = max(self._now, until)
+
+
+Clock = RealClock | VirtualClock

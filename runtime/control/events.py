@@ -45,6 +45,23 @@ class Kind(StrEnum):
     QUIT = "quit"
 
 
+# Every source's keys stand for these. A user's buttons and the page's messages go by these names.
+BUTTONS = {
+    "good": (Kind.PRESS, 1.0),
+    "bad": (Kind.PRESS, -1.0),
+    "undo": (Kind.UNDO, 0.0),
+    "pause": (Kind.PAUSE, 0.0),
+    "explore": (Kind.EXPLORE, 0.0),
+    "best": (Kind.BEST, 0.0),
+    "places": (Kind.PLACES, 0.0),
+    "slower": (Kind.RATE, -1.0),
+    "faster": (Kind.RATE, 1.0),
+    "stop": (Kind.STOP, 1.0),
+    "release": (Kind.STOP, 0.0),
+    "quit": (Kind.QUIT, 0.0),
+}
+
+
 @dataclass(frozen=True, slots=True)
 class Event:
     kind: Kind
@@ -52,7 +69,6 @@ class Event:
     source: str
     value: float = 0.0
     point: Vector | None = None  # for GUIDE on axes: the action, as sticks or several keys give it
-    ticket: int | None = None  # by which its source knows it again in `on_event`
     detail: Mapping[str, Any] | None = None  # what else the log is to keep, as JSON
 
 
@@ -111,12 +127,15 @@ class Inbox:
         value: float = 0.0,
         t: float | None = None,
         point: Vector | None = None,
-        ticket: int | None = None,
         detail: Mapping[str, Any] | None = None,
     ) -> None:
         if self.allows(kind):
             t = self.clock.now() if t is None else t
-            self._queue.put(Event(kind, t, source, value, point, ticket, detail))
+            self._queue.put(Event(kind, t, source, value, point, detail))
+
+    def push(self, button: str, source: str, t: float | None = None) -> None:
+        kind, value = BUTTONS[button]
+        self.put(kind, source, value, t)
 
     def put_back(self, events: Iterable[Event]) -> None:
         for event in events:

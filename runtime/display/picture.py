@@ -1,16 +1,12 @@
 """The picture that a person is shown: the task's, or the agent's with what it attends to."""
 
 from collections.abc import Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from dtamer.runtime.specs import Crop, Frame, Vector
 from dtamer.runtime.tasks.sdl import quieten_sdl
-
-if TYPE_CHECKING:
-    from dtamer.runtime.display.bars import Bars
 
 # A colour for each object slot, in order.
 INKS = [
@@ -29,16 +25,16 @@ class Picture:
 
     def __init__(self, names: Sequence[str]) -> None:
         self._names = names
+        self._largest = np.full(len(names), np.finfo(np.float32).tiny)  # that each has been
 
     def __call__(self, view: Any) -> Frame:
-        return view if view.ndim > 1 else self._bars.draw(view)
-
-    @cached_property
-    def _bars(self) -> "Bars":
+        if view.ndim > 1:
+            return view
         quieten_sdl()
-        from dtamer.runtime.display.bars import Bars
+        from dtamer.runtime.display.bars import draw_bars
 
-        return Bars(self._names)
+        self._largest = np.maximum(self._largest, abs(view))
+        return draw_bars(self._names, view, self._largest)
 
 
 def draw_sight(frame: Frame, crop: Crop | None, places: Vector, attention: Vector) -> Frame:

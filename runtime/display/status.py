@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from time import perf_counter
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -18,6 +19,7 @@ GUIDE_KEYS = "1234567890abcdfghijklmnoptuvwxyz"
 KEY_WORDS = {"bowl": "fire", "forward": "up"}  # for play by hand
 SHARPNESS = 4.0  # of the shares
 GOOD, BAD, UNDONE, NOTHING_TO_UNDO = "Good", "Bad", "Undone", "Nothing to undo"
+FLASH_SECONDS = {GOOD: 0.3, BAD: 0.3}  # any other notice is shown for a second
 # What a person is asked to do, for each way of teaching.
 WAYS = {
     "actions": "Press good or bad for each action, as soon as you see it.",
@@ -28,7 +30,8 @@ SAVED = "The run is saved. This is its best, with learning and exploring off."
 LOST_ROBOT = "Lost: check the lens and light, or take it back"
 LOST_GAME = "Lost: pretrain its encoder on pictures like this"
 LOST_IN_STUDY = "Lost: the agent does not know this view"
-WAITING = "Waiting: unknown view"
+NO_PICTURE, WAITING = "No picture", "Waiting: unknown view"
+GUIDED, BEST, EXPLORING, DOING = "Guided", "Its best", "Exploring", "Doing"
 LOSSES = {
     "keyboard": "the window stopped answering",
     "web": "the phone page lost its link",
@@ -55,6 +58,8 @@ class Status(Watcher):
         self.recall(Progress(), scores, ())
         self.begin(agent)
         self.ways: Sequence[str] = ()  # of teaching, which the window's `first_page` offers
+        self.keys_teach = True  # whether the window's keys do
+        self.games = 0  # to be played by hand in the window
         self.may_guide, self.show_score, self.show_predictions = inbox.rules or Rules(guidance=True)
         self.touring = isinstance(agent, StillActor)
         if isinstance(agent, StillActor):
@@ -65,11 +70,14 @@ class Status(Watcher):
         self._clock, self._until = inbox.clock, until
         self._view: View | None = None
         self.step: Step | None = None
+        self.applied: int | list[float] | None = None  # in that step
+        self.shares: list[float] = []  # of its choice, for each named action, if they may be shown
+        self.game_score = 0.0  # of the game that is being played
         self.picture: Frame | None = None  # if `shows` is set
         self.paused = self.stopped = False
-        self.lost_remotes: set[str] = set()
         self.notice = (0, "")  # how many there have been, and the last
-        self._loss = ""  # that stopped it
+        self.noticed_at = -math.inf  # in wall time, which goes on during a pause
+        self.loss = ""  # that has stopped it
         self._draw = Picture(task.spec.observation.sensors)
 
     def recall(self, progress: Progress, scores: Sequence[float], presses: Sequence[float]) -> None:
@@ -87,7 +95,10 @@ class Status(Watcher):
         self.teaching, self.best, self.way, self._until, self.rate = False, True, SAVED, until, rate
 
     def on_step(self, step: Step) -> None:
-        self.step = step
+        self.step, self.applied = step, np.asarray(step.applied).tolist()
+        if self.show_predictions and not (self.actions.continuous or self.games):
+            self.shares = shares(step.choice.values).tolist()
+        self.game_score = 0.0 if step.done else step.score
         if step.done:
             self.scores.append(step.score)
         if self.sighted:
@@ -129,13 +140,9 @@ class Status(Watcher):
                 self.paused = bool(event.value)
             case Kind.STOP:
                 self.stopped = bool(event.value)
-                self._loss *= self.stopped
+                self.loss *= self.stopped
             case Kind.LOST if event.value:
-                self._loss = describe_loss(event)
-                if event.value != UNFOCUSED:
-                    self.lost_remotes.add(event.source)
-            case Kind.LOST:
-                self.lost_remotes.discard(event.source)
+                self.loss = describe_loss(event)
 
     @property
     def good(self) -> int:
@@ -161,22 +168,35 @@ class Status(Watcher):
         return f"{sign.advice}." if (sign := self.sign) and sign.advice else ""
 
     @property
+    def game(self) -> int:
+        return len(self.scores) + 1
+
+    @property
+    def flash(self) -> str:
+        """The last notice, while the window shows it."""
+        text = self.notice[1]
+        return text if perf_counter() - self.noticed_at < FLASH_SECONDS.get(text, 1.0) else ""
+
+    @property
+    def mode(self) -> str:
+        """How the last action came about. In a study, exploring would show the condition."""
+        if (step := self.step) is None:
+            return DOING
+        modes = {NO_PICTURE: step.stale, WAITING: step.waiting, GUIDED: step.guided}
+        modes |= {BEST: self.best, EXPLORING: step.choice.exploring and not self.in_study}
+        return next((mode for mode, holds in modes.items() if holds), DOING)
+
+    @property
     def doing(self) -> str:
-        step = self.step
         if self.stopped:
-            return f"Stopped ({self._loss})" if self._loss else "Stopped"
+            return f"Stopped ({self.loss})" if self.loss else "Stopped"
         if self.paused:
             return "Paused"
-        if step is None:
+        if self.step is None:
             return "Press Enter in the window" if self.first_page else "Starting"
-        if step.stale:
-            return "No picture"
-        if step.waiting:
-            return WAITING
-        exploring = step.choice.exploring and not self.in_study  # it would show the condition
-        own = "Its best" if self.best else "Exploring" if exploring else "Doing"
-        how = "Guided" if step.guided else own
-        return f"{how}: {'nothing' if step.applied is None else self.actions.label(step.applied)}"
+        if (mode := self.mode) in (NO_PICTURE, WAITING):
+            return mode
+        return f"{mode}: {'nothing' if self.applied is None else self.actions.label(self.applied)}"
 
     @property
     def warning(self) -> str:
@@ -196,9 +216,7 @@ class Status(Watcher):
     @property
     def leaning(self) -> str:
         """The three named actions with the largest shares of the last choice, while `sighted`."""
-        if not (self.sighted and (step := self.step)) or self.actions.continuous:
-            return ""
-        pairs = zip(shares(step.choice.values), self.actions.names, strict=True)
+        pairs = zip(self.shares if self.sighted else (), self.actions.names, strict=False)
         return ", ".join(f"{name} {share:.0%}" for share, name in sorted(pairs, reverse=True)[:3])
 
     @property
@@ -220,7 +238,7 @@ class Status(Watcher):
             self.picture = self._draw(self._view)
 
     def _say(self, text: str) -> None:
-        self.notice = (self.notice[0] + 1, text)
+        self.notice, self.noticed_at = (self.notice[0] + 1, text), perf_counter()
 
 
 def describe_progress(sign: Sign) -> str:

@@ -98,7 +98,6 @@ class StatusLine(Watcher):
     def __init__(self, terminal: int, status: Status, release: str) -> None:
         self._terminal, self._status, self._release = terminal, status, release
         self._redraw_at = float("inf")  # not before the lines that a command prints as it starts
-        self._notices, self._notice_ends = 0, 0.0
         self._shown = ""
 
     def on_step(self, step: Step) -> None:
@@ -114,9 +113,8 @@ class StatusLine(Watcher):
         if (now := perf_counter()) < self._redraw_at:
             return
         self._redraw_at = now + REDRAW_SECONDS
-        if self._status.notice[0] > self._notices:
-            self._notices, self._notice_ends = self._status.notice[0], now + NOTICE_SECONDS
-        line = self._compose(self._status.notice[1] if now < self._notice_ends else "")
+        is_new = now - self._status.noticed_at < NOTICE_SECONDS
+        line = self._compose(self._status.notice[1] if is_new else "")
         room, below = self._columns() - 1, (self._status.progress_line, self._status.advice)
         rows = [f"\r\n{ERASE_BELOW}{f' {row}'[:room]}" for row in below if row]
         if (line := f"{line}{ERASE}{''.join(rows) or ERASE_BELOW}{UP * len(rows)}") != self._shown:

@@ -5,25 +5,10 @@ import threading
 from collections.abc import Callable
 from contextlib import ExitStack
 
-from dtamer.runtime.control.events import Inbox, Kind, Watcher
+from dtamer.runtime.control.events import BUTTONS, Inbox, Kind, Watcher
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.tasks.factory import split
 from dtamer.runtime.userscode import describe, import_file, users_code
-
-BUTTONS = {  # the phone page has these too
-    "good": (Kind.PRESS, 1.0),
-    "bad": (Kind.PRESS, -1.0),
-    "undo": (Kind.UNDO, 0.0),
-    "pause": (Kind.PAUSE, 0.0),
-    "explore": (Kind.EXPLORE, 0.0),
-    "best": (Kind.BEST, 0.0),
-    "places": (Kind.PLACES, 0.0),
-    "slower": (Kind.RATE, -1.0),
-    "faster": (Kind.RATE, 1.0),
-    "stop": (Kind.STOP, 1.0),
-    "release": (Kind.STOP, 0.0),
-    "quit": (Kind.QUIT, 0.0),
-}
 
 
 class Buttons(Watcher):
@@ -70,8 +55,8 @@ class Buttons(Watcher):
 
     def _callback(self, button: str) -> Callable[..., None]:
         """It ignores its arguments, such as the pin's number that some libraries pass."""
-        kind, value = (Kind.QUIT, 0.0) if self._touring and button == "good" else BUTTONS[button]
-        return lambda *_: self._inbox.put(kind, self._name, value)
+        meant = "quit" if self._touring and button == "good" else button
+        return lambda *_: self._inbox.push(meant, self._name)
 
     def _note_death(self, failure: threading.ExceptHookArgs) -> None:
         self._death = describe(failure.exc_value or failure.exc_type(), self._name)

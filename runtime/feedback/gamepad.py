@@ -26,15 +26,15 @@ HINTS = {
     "SDL_JOYSTICK_HIDAPI_PS5_RUMBLE": "1",
 }
 BUTTONS = {
-    pygame.CONTROLLER_BUTTON_A: (Kind.PRESS, 1.0),
-    pygame.CONTROLLER_BUTTON_B: (Kind.PRESS, -1.0),
-    pygame.CONTROLLER_BUTTON_X: (Kind.UNDO, 0.0),
-    pygame.CONTROLLER_BUTTON_Y: (Kind.EXPLORE, 0.0),
-    pygame.CONTROLLER_BUTTON_LEFTSTICK: (Kind.BEST, 0.0),
-    pygame.CONTROLLER_BUTTON_START: (Kind.PAUSE, 0.0),
-    pygame.CONTROLLER_BUTTON_LEFTSHOULDER: (Kind.STOP, 1.0),
-    pygame.CONTROLLER_BUTTON_RIGHTSHOULDER: (Kind.STOP, 1.0),
-    pygame.CONTROLLER_BUTTON_BACK: (Kind.STOP, 0.0),
+    pygame.CONTROLLER_BUTTON_A: "good",
+    pygame.CONTROLLER_BUTTON_B: "bad",
+    pygame.CONTROLLER_BUTTON_X: "undo",
+    pygame.CONTROLLER_BUTTON_Y: "explore",
+    pygame.CONTROLLER_BUTTON_LEFTSTICK: "best",
+    pygame.CONTROLLER_BUTTON_START: "pause",
+    pygame.CONTROLLER_BUTTON_LEFTSHOULDER: "stop",
+    pygame.CONTROLLER_BUTTON_RIGHTSHOULDER: "stop",
+    pygame.CONTROLLER_BUTTON_BACK: "release",
 }
 # Each direction, with the names of the actions that it suits.
 DIRECTIONS = {
@@ -98,8 +98,7 @@ class Pads:
         for event in pygame.event.get():
             match event.type:
                 case pygame.CONTROLLERBUTTONDOWN if event.button in BUTTONS:
-                    kind, value = BUTTONS[event.button]
-                    self._inbox.put(kind, SOURCE, value)
+                    self._inbox.push(BUTTONS[event.button], SOURCE)
                 case pygame.CONTROLLERDEVICEADDED | pygame.CONTROLLERDEVICEREMOVED:
                     self._find_pads()
         held = (to for key, to in self.guides.items() for pad in self.pads if pad.get_button(key))

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from dtamer.runtime.child import Child, Mailbox, Message, Packet, Parent
+from dtamer.runtime.child import Child, Message, Newest, Packet, Parent
 from dtamer.runtime.control.clock import RealClock
 from dtamer.runtime.control.events import Inbox, Kind, Watcher
 from dtamer.runtime.errors import InputError
@@ -116,7 +116,7 @@ class Uplink:
         # Its times are time.perf_counter's, which all processes share.
         self.inbox = Inbox(RealClock(time.perf_counter()))
         self.inbox.clock.set_paused(False)
-        self._incoming, self._heartbeat_at = Mailbox(newest_only=True), 0.0
+        self._incoming, self._heartbeat_at = Newest(), 0.0
         self._parent = Parent(self._hear)
 
     def say(self, **message: Any) -> None:
@@ -130,25 +130,21 @@ class Uplink:
 
     def first(self) -> Message:
         """What the loop's end opens with. Answer it before listening for more."""
-        packet = self._take(None)
-        assert packet is not None
-        return packet.message
+        return self._take(None).message
 
     def listen(self) -> tuple[Message, Frame | None] | None:
         """The newest message, if one comes. Call this often, as it sends the heartbeat."""
         if (now := time.perf_counter()) >= self._heartbeat_at:
             self._heartbeat_at = now + HEARTBEAT_SECONDS
             self.say()
-        if (packet := self._take(TURN_SECONDS)) is None:
+        try:
+            message, data = self._take(TURN_SECONDS)
+        except Empty:
             return None
-        message, data = packet
         return message, np.frombuffer(data, np.uint8).reshape(message["shape"]) if data else None
 
-    def _take(self, seconds: float | None) -> Packet | None:
-        try:
-            return self._incoming.take(seconds)
-        except EOFError:
-            sys.exit()
+    def _take(self, seconds: float | None) -> Packet:
+        return self._incoming.get(timeout=seconds) or sys.exit()
 
     def _hear(self, packet: Packet | None) -> None:
         self._incoming.put(packet)

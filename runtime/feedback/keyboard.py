@@ -10,16 +10,25 @@ from dtamer.runtime.display.status import GUIDE_KEYS, key_words
 from dtamer.runtime.specs import ActionSpec, ContinuousActions
 
 SOURCE = "keyboard"
-COMMANDS = {pygame.K_SPACE: Kind.PAUSE, pygame.K_ESCAPE: Kind.QUIT, pygame.K_e: Kind.EXPLORE}
-# Page Down and Page Up serve layouts on which a bracket takes three keys.
-PACE_KEYS = {pygame.K_PAGEDOWN: -1, pygame.K_PAGEUP: 1}
-BRACKETS = {"[": -1, "]": 1}
-# Two keys, so that a second stab at the stop does not release it.
-STOP_KEYS = {pygame.K_s: 1.0, pygame.K_r: 0.0}
+KEYS = {
+    pygame.K_UP: "good",
+    pygame.K_KP_PLUS: "good",
+    pygame.K_DOWN: "bad",
+    pygame.K_KP_MINUS: "bad",
+    pygame.K_BACKSPACE: "undo",
+    pygame.K_SPACE: "pause",
+    pygame.K_e: "explore",
+    pygame.K_TAB: "places",
+    pygame.K_s: "stop",
+    pygame.K_r: "release",  # another key, so that a second stab at the stop does not release it
+    pygame.K_PAGEDOWN: "slower",  # for layouts on which a bracket takes three keys
+    pygame.K_PAGEUP: "faster",
+}
+# These are found by the character typed, as each layout has them somewhere else.
+CHARACTERS = {"+": "good", "=": "good", "-": "bad", "[": "slower", "]": "faster"}
+BEST = "?", "/"  # one key, with Shift or without, which may be a digit's
+TEACHING, PACE = ("good", "bad", "undo"), ("slower", "faster")
 
-# Plus and minus are found by the character typed, as each layout has them somewhere else.
-CHARACTERS = {"+": 1, "=": 1, "-": -1}
-KEYS = {pygame.K_UP: 1, pygame.K_KP_PLUS: 1, pygame.K_DOWN: -1, pygame.K_KP_MINUS: -1}
 # Digits go by their place, whatever a layout types there: the Czech 1 is a plus.
 DIGITS = {
     getattr(pygame, f"KSCAN_{pad}{digit}"): guide
@@ -46,48 +55,21 @@ class Keyboard:
 
     def __init__(self, inbox: Inbox, actions: ActionSpec, teaching: bool) -> None:
         self._inbox, self._actions, self._teaching = inbox, actions, teaching
+        self._unused: tuple[str, ...] = () if teaching else TEACHING  # buttons
         self._held: dict[int, int | None] = {}  # scancodes, oldest first, each with its guide
 
     def hear(self, event: pygame.Event) -> None:
-        if event.type == pygame.KEYDOWN:
-            event.key = _meant(event)
         match event.type:
-            case pygame.QUIT:
-                self._inbox.put(Kind.QUIT, SOURCE)
-            case pygame.KEYDOWN if event.key in STOP_KEYS:
-                self._inbox.put(Kind.STOP, SOURCE, STOP_KEYS[event.key])
-            case pygame.KEYDOWN if event.key in COMMANDS:
-                self._inbox.put(COMMANDS[event.key], SOURCE)
-            case pygame.KEYDOWN if event.unicode in ("?", "/"):  # one key, with Shift or without
-                self._inbox.put(Kind.BEST, SOURCE)
-            case pygame.KEYDOWN if event.key == pygame.K_TAB:
-                if not pygame.key.get_mods() & (pygame.KMOD_ALT | pygame.KMOD_GUI):
-                    self._inbox.put(Kind.PLACES, SOURCE)
-            case pygame.KEYDOWN:
-                self._other_key(event)
+            case pygame.KEYDOWN if (button := _button(event)) and button not in self._unused:
+                self._inbox.push(button, SOURCE)
+            case pygame.KEYDOWN if self._teaching:
+                guide = DIGITS.get(event.scancode, LETTERS.get(_meant(event)))
+                known = guide is not None and guide < len(self._actions.guides)
+                self._hold(self._held | {event.scancode: guide if known else None})
             case pygame.KEYUP:
                 self._hold({k: v for k, v in self._held.items() if k != event.scancode})
             case pygame.WINDOWFOCUSLOST:
                 self._hold({})
-
-    def _other_key(self, event: pygame.Event) -> None:
-        if event.scancode in DIGITS:
-            event.key, event.unicode = 0, ""
-        if way := PACE_KEYS.get(event.key) or BRACKETS.get(event.unicode):
-            self._inbox.put(Kind.RATE, SOURCE, way)
-        elif not self._teaching:
-            return
-        elif value := KEYS.get(event.key) or CHARACTERS.get(event.unicode):
-            self._inbox.put(Kind.PRESS, SOURCE, float(value))
-        elif event.key == pygame.K_BACKSPACE:
-            self._inbox.put(Kind.UNDO, SOURCE)
-        else:
-            self._key_down(event)
-
-    def _key_down(self, event: pygame.Event) -> None:
-        guide = DIGITS.get(event.scancode, LETTERS.get(event.key))
-        known = guide is not None and guide < len(self._actions.guides)
-        self._hold(self._held | {event.scancode: guide if known else None})
 
     def _hold(self, held: dict[int, int | None]) -> None:
         """The last key held guides. On axes, keys held together move several."""
@@ -109,10 +91,7 @@ class PlayKeys(Keyboard):
 
     def __init__(self, inbox: Inbox, actions: ActionSpec) -> None:
         super().__init__(inbox, actions, teaching=True)
-        self._names = key_words(actions.names)
-
-    def _other_key(self, event: pygame.Event) -> None:
-        self._key_down(event)
+        self._names, self._unused = key_words(actions.names), TEACHING + PACE
 
     def _guides(self, held: dict[int, int | None]) -> list[int]:
         """What the keys name together, or else what each does alone."""
@@ -127,6 +106,13 @@ class PlayKeys(Keyboard):
     def _named(self, codes: Collection[int]) -> int | None:
         name = "".join(WORDS[code] for code in WORDS if code in codes)
         return self._names.index(name) if name in self._names else None
+
+
+def _button(event: pygame.Event) -> str | None:
+    if event.key == pygame.K_TAB and pygame.key.get_mods() & (pygame.KMOD_ALT | pygame.KMOD_GUI):
+        return None  # it switches windows
+    character = None if event.scancode in DIGITS else CHARACTERS.get(event.unicode)
+    return KEYS.get(_meant(event)) or ("best" if event.unicode in BEST else character)
 
 
 def _meant(event: pygame.Event) -> int:

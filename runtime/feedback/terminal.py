@@ -18,19 +18,11 @@ from dtamer.runtime.display.statusline import send
 
 SOURCE = "terminal"
 ESCAPE = "\x1b"
-STOP_KEYS, RELEASE_KEY = ("s", "\n", "\r"), "r"  # every layout has Enter
-KEYS = {
-    **dict.fromkeys(["+", "=", "\x1b[A", "\x1bOA"], (Kind.PRESS, 1.0)),
-    **dict.fromkeys(["-", "\x1b[B", "\x1bOB"], (Kind.PRESS, -1.0)),
-    **dict.fromkeys(["\x7f", "\b"], (Kind.UNDO, 0.0)),
-    **dict.fromkeys(["q", ESCAPE], (Kind.QUIT, 0.0)),
-    " ": (Kind.PAUSE, 0.0),
-    **dict.fromkeys(["[", "\x1b[6~"], (Kind.RATE, -1.0)),
-    **dict.fromkeys(["]", "\x1b[5~"], (Kind.RATE, 1.0)),
-    "e": (Kind.EXPLORE, 0.0),
-    "?": (Kind.BEST, 0.0),
-    RELEASE_KEY: (Kind.STOP, 0.0),
-}
+STOP_KEYS = "s", "\n", "\r"  # every layout has Enter
+KEYS = {"+": "good", "=": "good", "-": "bad", "[": "slower", "]": "faster", "?": "best"}
+KEYS |= {"r": "release", " ": "pause", "e": "explore", "q": "quit", ESCAPE: "quit"}
+KEYS |= {"\x1b[A": "good", "\x1bOA": "good", "\x1b[B": "bad", "\x1bOB": "bad"}  # the arrows
+KEYS |= {"\x7f": "undo", "\b": "undo", "\x1b[6~": "slower", "\x1b[5~": "faster"}  # Page keys
 KEY = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1bO[@-~]|.", re.DOTALL)
 UNFINISHED = re.compile(r"\x1b(\[[0-?]{0,16}|O)?\Z")
 ESCAPE_SECONDS = 0.3  # an Esc with nothing after it for this long is the key, not an arrow's start
@@ -155,8 +147,7 @@ class Terminal(Watcher):
 
     def _put(self, keys: list[tuple[str, float]]) -> None:
         for key, t in keys:
-            kind, value = KEYS[key]
-            self._inbox.put(kind, SOURCE, value, t)
+            self._inbox.push(KEYS[key], SOURCE, t)
 
     def _hold(self, action: int, now: float) -> None:
         """A key guides for as long as its repeats keep coming."""

@@ -4,8 +4,8 @@ import pygame
 
 from dtamer.runtime.child import Message
 from dtamer.runtime.control.events import UNFOCUSED, Kind
-from dtamer.runtime.display.status import WAYS
-from dtamer.runtime.display.window.scene import Scene
+from dtamer.runtime.display.status import WAYS, Status
+from dtamer.runtime.display.window.scene import unpack
 from dtamer.runtime.display.window.screen import Screen
 from dtamer.runtime.display.window.view import BUTTONS, draw_notice, draw_scene
 from dtamer.runtime.display.window.welcome import BEGIN, CARDS, draw_welcome
@@ -14,15 +14,6 @@ from dtamer.runtime.feedback.keyboard import SOURCE, Keyboard, PlayKeys
 from dtamer.runtime.feedback.mouse import Mouse
 from dtamer.runtime.specs import ContinuousActions, Frame
 
-# After these, the same scene is drawn again.
-EXPOSING = (
-    pygame.WINDOWEXPOSED,
-    pygame.WINDOWSIZECHANGED,
-    pygame.WINDOWFOCUSGAINED,
-    pygame.WINDOWFOCUSLOST,
-    pygame.KEYDOWN,
-    pygame.MOUSEBUTTONDOWN,
-)
 CHOOSING, NOWHERE = (pygame.K_LEFT, pygame.K_RIGHT), pygame.Vector2(-1, -1)
 
 
@@ -32,55 +23,55 @@ class Stage:
     def __init__(self, uplink: Uplink, screen: Screen) -> None:
         self._uplink, self._screen, self._inbox = uplink, screen, uplink.inbox
         self._phase = 0
-        self._scene: Scene | None = None
+        self._status: Status | None = None
         self._picture: Frame | None = None
-        self._notice = "", ""  # which is shown if there is no scene
+        self._notice = "", ""  # which is shown while there is no status
         self._chosen: int | None = None  # the way, until the first page is left
         self._hands: list[Keyboard | Mouse] = []
 
     def take(self, message: Message, picture: Frame | None) -> None:
         begins, self._phase = message["phase"] != self._phase, message["phase"]
         if "scene" not in message:
-            self._scene, self._notice = None, message["page"]
+            self._status, self._notice = None, message["page"]
             return
-        self._scene = scene = Scene.from_json(message["scene"])
-        self._picture, actions = picture, scene.actions
+        self._status = status = unpack(message["scene"])
+        self._picture, actions = picture, status.actions
         if begins:
-            usual = [WAYS[way] for way in scene.ways].index(scene.way) if scene.ways else 0
-            self._chosen = usual if scene.first_page else None
-            keys = Keyboard(self._inbox, actions, scene.keys_teach)
-            self._hands = [PlayKeys(self._inbox, actions) if scene.games else keys]
-            if isinstance(actions, ContinuousActions) and scene.keys_teach:
+            usual = [WAYS[way] for way in status.ways].index(status.way) if status.ways else 0
+            self._chosen = usual if status.first_page else None
+            keys = Keyboard(self._inbox, actions, status.keys_teach)
+            self._hands = [PlayKeys(self._inbox, actions) if status.games else keys]
+            if isinstance(actions, ContinuousActions) and status.keys_teach:
                 self._hands.append(Mouse(self._inbox, actions, self._screen.on_canvas))
 
     def hear(self, event: pygame.Event) -> None:
-        key, scene = event.key if event.type == pygame.KEYDOWN else None, self._scene
+        key, status = event.key if event.type == pygame.KEYDOWN else None, self._status
         clicks = event.type == pygame.MOUSEBUTTONDOWN and event.button == pygame.BUTTON_LEFT
         place = self._screen.on_canvas(event.pos) if clicks else NOWHERE
-        if event.type == pygame.WINDOWFOCUSLOST and scene and scene.robot:
+        if event.type == pygame.WINDOWFOCUSLOST and status and status.robot:
             self._inbox.put(Kind.LOST, SOURCE, UNFOCUSED)
         if key == pygame.K_F11:
             self._screen.switch_full()
         elif key == pygame.K_ESCAPE or event.type == pygame.QUIT:
             self._inbox.put(Kind.QUIT, SOURCE)
-        elif scene and self._chosen is not None:
-            self._choose(self._chosen, len(scene.ways), key, place)
-        elif scene:
+        elif status and self._chosen is not None:
+            self._choose(self._chosen, len(status.ways), key, place)
+        elif status:
             for value, button in BUTTONS.items():
-                if button.collidepoint(place) and scene.keys_teach and scene.teaching:
+                if button.collidepoint(place) and status.keys_teach and status.teaching:
                     self._inbox.put(Kind.PRESS, SOURCE, value)
             for hand in self._hands:
                 hand.hear(event)
         self._uplink.forward(phase=self._phase)
 
     def draw(self) -> None:
-        canvas, scene, focused = self._screen.canvas, self._scene, pygame.key.get_focused()
-        if scene is None:
+        canvas, status, focused = self._screen.canvas, self._status, pygame.key.get_focused()
+        if status is None:
             draw_notice(canvas, *self._notice)
         elif self._chosen is not None:
-            draw_welcome(canvas, scene, self._chosen, focused)
+            draw_welcome(canvas, status, self._chosen, focused)
         else:
-            draw_scene(canvas, scene, self._picture, focused)
+            draw_scene(canvas, status, self._picture, focused)
         self._screen.show()
 
     def _choose(self, chosen: int, ways: int, key: int | None, place: pygame.Vector2) -> None:
@@ -100,7 +91,7 @@ def main() -> None:
     except pygame.error as error:
         uplink.say(refused=str(error))
         return
-    uplink.say(invisible=screen.invisible)
+    uplink.say(ready=True)
     stage = Stage(uplink, screen)
     while True:
         if sent := uplink.listen():
@@ -108,7 +99,7 @@ def main() -> None:
         events = pygame.event.get()
         for event in events:
             stage.hear(event)
-        if sent or any(event.type in EXPOSING for event in events):
+        if sent or any(event.type != pygame.MOUSEMOTION for event in events):
             stage.draw()
 
 

@@ -8,7 +8,7 @@ from queue import SimpleQueue
 
 import pytest
 
-from dtamer.runtime.child import Child, Mailbox, Packet
+from dtamer.runtime.child import Child, Newest, Packet
 
 ECHO = """
 import os, sys, time
@@ -88,11 +88,8 @@ def test_a_child_that_hangs_is_killed():
     assert child.cause == "signal 9"
 
 
-def test_a_mailbox_can_keep_only_the_newest():
-    mailbox = Mailbox(newest_only=True)
-    assert mailbox.take(0) is None
-    for packet in (Packet({"n": 1}), Packet({"n": 2}), None, Packet({"n": 3})):
-        mailbox.put(packet)
-    assert mailbox.take().message == {"n": 2}
-    with pytest.raises(EOFError):
-        mailbox.take()
+def test_a_queue_can_keep_only_the_newest():
+    queue = Newest()
+    for number in (1, 2):
+        queue.put(Packet({"n": number}))
+    assert queue.get().message == {"n": 2} and queue.empty()

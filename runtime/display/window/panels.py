@@ -8,8 +8,7 @@ from pygame import Rect
 
 from dtamer.runtime.control.progress import Sign
 from dtamer.runtime.display.pen import AMBER, BLUE, FAINT, GOOD, INK, RAISED, Pen, grid
-from dtamer.runtime.display.status import describe_evidence, key_words, shares, short
-from dtamer.runtime.display.window.scene import Decision, Scene
+from dtamer.runtime.display.status import Status, describe_evidence, key_words, short
 from dtamer.runtime.specs import ContinuousActions
 
 ACTIONS, SCORES = Rect(604, 88, 332, 236), Rect(604, 408, 332, 120)
@@ -21,22 +20,20 @@ FEWEST_GAMES = 10  # for which the plot has room
 CAPS = {"up": "Up", "down": "Down", "left": "Left", "right": "Right", "fire": "Enter"}
 
 
-def draw_actions(pen: Pen, scene: Scene, keys: str) -> None:
+def draw_actions(pen: Pen, status: Status, keys: str) -> None:
     """Each named action with its key and, if they may be shown, its share of the choice."""
-    names, step = scene.actions.names, scene.step
-    if scene.games:  # by hand, where the arrows take the actions that are named for them
+    names, bars = status.actions.names, status.shares
+    if status.games:  # by hand, where the arrows take the actions that are named for them
         words, names = key_words(names), ["nothing" if name == "noop" else name for name in names]
         caps = [CAPS.get(word, key) for word, key in zip(words, keys, strict=False)]
-        if isinstance(idle := scene.actions.idle, int):
+        if isinstance(idle := status.actions.idle, int):
             caps[idle] = "no key"
     else:
         caps = list(keys[: len(names)])
-    leans = scene.show_predictions and not scene.games
-    bars: list[float] = shares(step.values).tolist() if step and leans else []
     roomy = len(names) <= ROWS
     for action, (cell, name) in enumerate(zip(action_cells(len(names)), names, strict=True)):
         size, ink, left = min(22, cell.height + 2), FAINT, cell.left + 4 + 4 * roomy
-        if step and action == step.applied:
+        if action == status.applied:
             pen.box(cell, RAISED, 6)
             ink = INK
         if caps:
@@ -52,9 +49,9 @@ def draw_actions(pen: Pen, scene: Scene, keys: str) -> None:
             pen.text(f"{bars[action]:.0%}", size, ink, midright=(cell.right - 8, cell.centery))
 
 
-def draw_axes(pen: Pen, actions: ContinuousActions, step: Decision | None, keys: str) -> None:
+def draw_axes(pen: Pen, actions: ContinuousActions, applied: object, keys: str) -> None:
     """A slider for each axis, between the keys that push it to either end."""
-    point = actions.rest if step is None or step.applied is None else np.array(step.applied)
+    point = actions.rest if applied is None else np.array(applied)
     count, units = len(actions.names), actions.to_unit(point).tolist()
     for axis, (cell, name) in enumerate(zip(action_cells(count), actions.names, strict=True)):
         size, roomy = min(22, cell.height + 2), count <= ROWS
@@ -68,8 +65,7 @@ def draw_axes(pen: Pen, actions: ContinuousActions, step: Decision | None, keys:
             pen.label(ends[0], size - 4, RAISED, INK, midright=(track.left - 3, cell.centery))
             pen.label(ends[1], size - 4, RAISED, INK, midleft=(track.right + 3, cell.centery))
         if roomy:
-            value = np.asarray(point)[axis]
-            pen.text(f"{value:.3g}"[:7], size, INK, midright=(cell.right - 2, cell.centery))
+            pen.text(f"{point[axis]:.3g}"[:7], size, INK, midright=(cell.right - 2, cell.centery))
     if keys:
         word = pen.text("rest", 22, FAINT, topright=(ACTIONS.right - 16, ACTIONS.top + 14))
         pen.label(keys[0], 18, RAISED, INK, midright=(word.left - 6, word.centery))
@@ -86,13 +82,12 @@ def draw_progress(pen: Pen, sign: Sign) -> None:
     pen.text(evidence.capitalize(), 22, INK, PROGRESS.width - 32, midleft=place)
 
 
-def draw_scores(pen: Pen, scene: Scene) -> None:
+def draw_scores(pen: Pen, status: Status) -> None:
     """A dot for each finished game, from the lowest score at the bottom to the highest."""
-    *scores, now = scene.scores
     pen.panel(SCORES, "Scores")
     place = (SCORES.right - 16, SCORES.top + 14)
-    pen.text(f"Game {scene.game}: {short(now)}", 22, AMBER, topright=place)
-    if not (scores := list(filter(math.isfinite, scores))):
+    pen.text(f"Game {status.game}: {short(status.game_score)}", 22, AMBER, topright=place)
+    if not (scores := list(filter(math.isfinite, status.scores))):
         return
     low, high, room = min(scores), max(scores), PLOT.width / max(len(scores), FEWEST_GAMES)
     heights = np.interp(scores, (low, np.nextafter(high, np.inf)), (PLOT.bottom, PLOT.top)).tolist()

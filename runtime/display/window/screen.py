@@ -20,10 +20,8 @@ class Screen:
         # In any other, X11's older title gets an encoding that tools such as xdotool cannot read.
         locale.setlocale(locale.LC_CTYPE, "C")
         pygame.display.init()
-        pygame.font.init()
         driver = pygame.display.get_driver()
-        self.invisible = driver if driver in INVISIBLE else ""
-        if self.invisible not in ("", os.environ.get("SDL_VIDEODRIVER")):
+        if driver in INVISIBLE and driver != os.environ.get("SDL_VIDEODRIVER"):
             raise pygame.error("no screen found")
         plain = "".join(filter(str.isprintable, title))
         self._window = pygame.Window(f"dtamer: {plain}", SIZE, resizable=True)

@@ -1,4 +1,4 @@
-"""The window while an agent or a person plays, as a function of a scene and a picture."""
+"""The window while an agent or a person plays, as a function of the status and a picture."""
 
 import numpy as np
 import pygame
@@ -6,10 +6,9 @@ from pygame import Rect, Surface
 
 from dtamer.runtime.display import status as words
 from dtamer.runtime.display.pen import AMBER, BAD, BLUE, FAINT, GOOD, INK, PAGE, PANEL, RAISED, Pen
-from dtamer.runtime.display.status import GUIDE_KEYS
+from dtamer.runtime.display.status import GUIDE_KEYS, Status
 from dtamer.runtime.display.window import panels
 from dtamer.runtime.display.window.panels import ACTIONS, SCORES
-from dtamer.runtime.display.window.scene import Scene
 from dtamer.runtime.specs import ContinuousActions, Frame
 
 GAME = Rect(24, 88, 560, 420)
@@ -22,30 +21,30 @@ ANY_WAY = "Press good when you like what you see, and bad when you do not."
 NOTICES = {words.GOOD: GOOD, words.BAD: BAD, words.NOTHING_TO_UNDO: FAINT}  # all others are blue
 
 
-def draw_scene(canvas: Surface, scene: Scene, picture: Frame | None, focused: bool) -> None:
-    pen, actions, advice = Pen(canvas), scene.actions, _advice(scene)
-    draw_title(pen, scene)
-    ink = {scene.way: INK, scene.advice: AMBER}.get(advice, FAINT)
+def draw_scene(canvas: Surface, status: Status, picture: Frame | None, focused: bool) -> None:
+    pen, actions, advice = Pen(canvas), status.actions, _advice(status)
+    draw_title(pen, status)
+    ink = {status.way: INK, status.advice: AMBER}.get(advice, FAINT)
     pen.text(advice, 24, ink, midleft=(GAME.left, 64))
-    pen.text(scene.pace, 24, FAINT, midright=(SCORES.right, 64))
-    _draw_task(pen, scene, picture, focused)
-    _draw_keys(pen, scene)
-    keys = GUIDE_KEYS.upper() if scene.keys_teach and scene.may_guide else ""
+    pen.text(status.pace, 24, FAINT, midright=(SCORES.right, 64))
+    _draw_task(pen, status, picture, focused)
+    _draw_keys(pen, status)
+    keys = GUIDE_KEYS.upper() if status.keys_teach and status.may_guide else ""
     if isinstance(actions, ContinuousActions):
-        pen.panel(ACTIONS, "Your keys" if scene.games else "What it does on each axis")
-        panels.draw_axes(pen, actions, scene.step, keys)
+        pen.panel(ACTIONS, "Your keys" if status.games else "What it does on each axis")
+        panels.draw_axes(pen, actions, status.applied, keys)
     else:
-        title = "How it leans" if scene.show_predictions else "What it does"
-        pen.panel(ACTIONS, "Your keys" if scene.games else title)
-        panels.draw_actions(pen, scene, keys)
-    if scene.sign:
-        panels.draw_progress(pen, scene.sign)
-    if scene.show_score and not scene.robot:
-        panels.draw_scores(pen, scene)
-    if not (scene.in_study or scene.games):  # in a study, exploring would give away the condition
-        _draw_mode(pen, scene)
-    if scene.teaching:
-        _draw_buttons(pen, scene)
+        title = "How it leans" if status.show_predictions else "What it does"
+        pen.panel(ACTIONS, "Your keys" if status.games else title)
+        panels.draw_actions(pen, status, keys)
+    if status.sign:
+        panels.draw_progress(pen, status.sign)
+    if status.show_score and not status.robot:
+        panels.draw_scores(pen, status)
+    if not (status.in_study or status.games):  # in a study, exploring would give away the condition
+        _draw_mode(pen, status)
+    if status.teaching:
+        _draw_buttons(pen, status)
 
 
 def draw_notice(canvas: Surface, title: str, text: str) -> None:
@@ -54,61 +53,60 @@ def draw_notice(canvas: Surface, title: str, text: str) -> None:
     Pen(canvas).text(text, 30, midleft=(80, 150))
 
 
-def draw_title(pen: Pen, scene: Scene) -> None:
-    doing = "Teaching" if scene.teaching else "Recording" if scene.touring else "Running"
-    left = scene.time_left
-    if scene.games:
-        doing, left = "Playing", f"Game {min(scene.game, scene.games)} of {scene.games}"
+def draw_title(pen: Pen, status: Status) -> None:
+    doing = "Teaching" if status.teaching else "Recording" if status.touring else "Running"
+    left = status.time_left
+    if status.games:
+        doing, left = "Playing", f"Game {min(status.game, status.games)} of {status.games}"
     pen.surface.fill(PAGE)
-    pen.text(f"{doing} {scene.task}", 36, room=TITLE_WIDTH, midleft=(GAME.left, 32))
+    pen.text(f"{doing} {status.task}", 36, room=TITLE_WIDTH, midleft=(GAME.left, 32))
     pen.text(left, 36, midright=(SCORES.right, 32))
 
 
-def list_keys(scene: Scene) -> list[tuple[str, str, str]]:
+def list_keys(status: Status) -> list[tuple[str, str, str]]:
     """The commands that this person has: each key, and its meaning in a word and in a few."""
-    last, free = GUIDE_KEYS[: len(scene.actions.guides)][-1].upper(), not scene.in_study
-    drag = ", or drag" * scene.actions.continuous
+    last, free = GUIDE_KEYS[: len(status.actions.guides)][-1].upper(), not status.in_study
+    drag = ", or drag" * status.actions.continuous
     keys = {
         ("S", "stop", "Stop. R releases it"): True,
         ("Space", "pause", "Pause"): True,
-        ("Backspace", "undo", "Take back a press"): scene.keys_teach and scene.teaching,
-        (f"1-{last}", "guide", f"Hold to take over{drag}"): scene.keys_teach and scene.may_guide,
-        ("[ ]", "pace", "Slower, faster"): scene.paced,
-        ("?", "its best", "Show its best"): scene.teaching and free,
-        ("E", "explore", "Exploring off, or on"): scene.teaching and free,
-        ("Tab", "places", "Show what it sees"): scene.has_sight,
+        ("Backspace", "undo", "Take back a press"): status.keys_teach and status.teaching,
+        (f"1-{last}", "guide", f"Hold to take over{drag}"): status.keys_teach and status.may_guide,
+        ("[ ]", "pace", "Slower, faster"): status.paced,
+        ("?", "its best", "Show its best"): status.teaching and free,
+        ("E", "explore", "Exploring off, or on"): status.teaching and free,
+        ("Tab", "places", "Show what it sees"): status.has_sight,
         ("Esc", "quit", "Save and quit"): True,
     }
     by_hand = "Space", "Esc"
-    return [key for key, has in keys.items() if (key[0] in by_hand if scene.games else has)]
+    return [key for key, has in keys.items() if (key[0] in by_hand if status.games else has)]
 
 
-def _draw_keys(pen: Pen, scene: Scene) -> None:
+def _draw_keys(pen: Pen, status: Status) -> None:
     x = GAME.left
-    for key, word, _ in list_keys(scene):
+    for key, word, _ in list_keys(status):
         cap = (BAD, PAGE) if key == "S" else (RAISED, INK)
         x = pen.label(key, 21, *cap, midleft=(x, 610)).right + 6
         x = pen.text(word, 21, FAINT, midleft=(x, 611)).right + 10
 
 
-def _draw_task(pen: Pen, scene: Scene, picture: Frame | None, focused: bool) -> None:
+def _draw_task(pen: Pen, status: Status, picture: Frame | None, focused: bool) -> None:
     """The picture, and the notices over it."""
     pen.box(GAME, PANEL, 0)
     if picture is not None:
         _draw_picture(pen, picture)
     top = (GAME.centerx, GAME.top + 12)
-    if scene.stopped:
+    if status.stopped:
         _cover(pen, "Stopped. Press R to release", BAD)
-    elif scene.paused:
+    elif status.paused:
         _cover(pen, "Paused. Press Space to go on", INK)
-    elif scene.step and scene.step.stale:
+    elif status.mode == words.NO_PICTURE:
         _cover(pen, "No fresh picture or reading: idle", AMBER)
-    remotes = f"Remote lost: {', '.join(scene.lost_remotes)}" if scene.lost_remotes else ""
-    for row, text in enumerate(filter(None, (scene.warning, remotes))):
+    for row, text in enumerate(filter(None, (status.warning, status.loss.capitalize()))):
         pen.label(text, 24, AMBER, midbottom=(GAME.centerx, GAME.bottom - 12 - 36 * row))
-    if not focused and (scene.keys_teach or scene.robot):
+    if not focused and (status.keys_teach or status.robot):
         pen.label("Click this window, so that it gets your keys", 24, AMBER, midtop=top)
-    if notice := scene.notice:
+    if notice := status.flash:
         colour = NOTICES.get(notice, BLUE)
         pen.box(GAME.inflate(12, 12), colour, 6, 6)
         if notice not in (words.GOOD, words.BAD):  # those light a button, and hide no play
@@ -132,44 +130,43 @@ def _draw_picture(pen: Pen, frame: Frame) -> None:
     pen.surface.blit(scale(converted, area.size), area)
 
 
-def _advice(scene: Scene) -> str:
-    if scene.games:
-        waits = " The game waits for your key." * (scene.actions.idle is None)
+def _advice(status: Status) -> str:
+    if status.games:
+        waits = " The game waits for your key." * (status.actions.idle is None)
         return f"You are the player. Score as much as you can.{waits}"
-    if not scene.teaching:
-        return scene.way or "Learning is off."
-    if not scene.keys_teach:
+    if not status.teaching:
+        return status.way or "Learning is off."
+    if not status.keys_teach:
         return "The presses come from elsewhere. The agent learns only from them."
-    return scene.advice or scene.way or ANY_WAY
+    return status.advice or status.way or ANY_WAY
 
 
-def _draw_buttons(pen: Pen, scene: Scene) -> None:
-    counts = scene.good, scene.bad
+def _draw_buttons(pen: Pen, status: Status) -> None:
+    counts = status.good, status.bad
     for rect, (keys, _, name), count in zip(BUTTONS.values(), PRESS_KEYS, counts, strict=True):
-        colour, lit = NOTICES[name], name == scene.notice
+        colour, lit = NOTICES[name], name == status.flash
         pen.box(rect, colour if lit else PANEL)
         end = pen.text(name, 34, PAGE if lit else colour, midleft=(rect.x + 16, rect.centery + 1))
-        if scene.keys_teach:
+        if status.keys_teach:
             pen.label(keys, 22, RAISED, INK, midleft=(end.right + 14, rect.centery))
         place = (rect.right - 16, rect.centery + 1)
         pen.text(str(count), 26, PAGE if lit else FAINT, midright=place)
 
 
-def _draw_mode(pen: Pen, scene: Scene) -> None:
-    step = scene.step
-    if step and step.guided:
-        text, colour, ink = f"You are guiding: {scene.actions.label(step.applied)}", BLUE, PAGE
-    elif step and step.waiting:
+def _draw_mode(pen: Pen, status: Status) -> None:
+    if status.mode == words.GUIDED:
+        text, colour, ink = f"You are guiding: {status.actions.label(status.applied)}", BLUE, PAGE
+    elif status.mode == words.WAITING:
         text, colour, ink = words.WAITING, AMBER, PAGE
-    elif scene.best:
-        text, colour, ink = "Its best" + ". Press ? to teach on" * scene.teaching, GOOD, PAGE
-    elif scene.touring:
+    elif status.best:
+        text, colour, ink = "Its best" + ". Press ? to teach on" * status.teaching, GOOD, PAGE
+    elif status.touring:
         text, colour, ink = "It does not move by itself", PANEL, FAINT
-    elif step and step.exploring:
+    elif status.mode == words.EXPLORING:
         text, colour, ink = "Exploring: trying something new", AMBER, PAGE
-    elif not scene.teaching:
+    elif not status.teaching:
         text, colour, ink = "Doing what it thinks best", PANEL, FAINT
-    elif scene.may_explore:
+    elif status.may_explore:
         text, colour, ink = "Learning as it goes", PANEL, FAINT
     else:
         text, colour, ink = "Exploring is off", PANEL, AMBER

@@ -5,7 +5,6 @@ import shlex
 from collections import deque
 from collections.abc import Callable
 from functools import cache, partial
-from itertools import count
 from pathlib import Path
 from queue import SimpleQueue
 from time import perf_counter
@@ -13,9 +12,8 @@ from time import perf_counter
 import numpy as np
 
 from dtamer.runtime.child import Message, Packet
-from dtamer.runtime.control.events import Event, Inbox, Kind, Step, Watcher
+from dtamer.runtime.control.events import BUTTONS, Event, Inbox, Kind, Step, Watcher
 from dtamer.runtime.display.status import GUIDE_KEYS, Status, key_words
-from dtamer.runtime.feedback.buttons import BUTTONS
 from dtamer.runtime.feedback.web.content import jpeg
 from dtamer.runtime.feedback.web.link import Allowance, Jpeg
 from dtamer.runtime.specs import ContinuousActions, Frame
@@ -35,8 +33,6 @@ READINGS = 2000  # of the clock: more than LATE_SECONDS has polls
 Report = Callable[[Message, Jpeg | None], object]
 Receipt = Callable[[], bool]  # whether something is on disk
 Key = tuple[str, int]  # of a message: its page's name, and its number
-
-_tickets = count()
 
 
 def is_sayable(fields: Message, guides: int) -> bool:
@@ -67,7 +63,6 @@ class Remote(Watcher):
         self._clock, status.shows = inbox.clock, True
         self._readings: deque[tuple[float, float]] = deque(maxlen=READINGS)  # wall's and run's
         self._taken: dict[Key, bool] = {}
-        self._keys: dict[int | None, Key] = {}  # by ticket
         self._asked: list[tuple[str, Key]] = []  # in the last poll, and by which page
         self._answers: deque[tuple[Receipt, tuple[str, int, bool]]] = deque()
         self._receipt: Callable[[], Receipt] = lambda: lambda: True
@@ -99,8 +94,8 @@ class Remote(Watcher):
         self._due = -math.inf
         if event.kind == Kind.PAUSE and not event.value:
             self._awaits_page = False
-        if key := self._keys.pop(event.ticket, None):
-            self._taken[key] = event.kind != Kind.IGNORED
+        if event.source == SOURCE and "n" in (detail := event.detail or {}):
+            self._taken[detail["page"], detail["n"]] = event.kind != Kind.IGNORED
 
     def on_logging(self, run: Path, receipt: Callable[[], Receipt]) -> None:
         self._folder, self._receipt = shlex.quote(str(run)), receipt
@@ -131,14 +126,13 @@ class Remote(Watcher):
             self._inbox.put(Kind.PAUSE, SOURCE)
 
     def _hear(self, fields: Message, made: float, page: str) -> None:
-        ticket, detail = next(_tickets), None
+        detail = None
         if "n" in fields:  # one that was kept over a reload names the page that made it
             key = str(fields.get("page", page)), int(fields["n"])
             self._asked.append((page, key))
             if key in self._taken:
                 return
-            self._taken[key], self._keys[ticket] = False, key
-            detail = {"page": key[0], "n": key[1]}
+            self._taken[key], detail = False, {"page": key[0], "n": key[1]}
         say, actions, t, point = fields["say"], self._status.actions, None, None
         kind, value = BUTTONS.get(say) or (Kind.GUIDE, say)
         if kind == Kind.PRESS:
@@ -148,7 +142,7 @@ class Remote(Watcher):
         if kind == Kind.GUIDE and fields.get("held") and isinstance(actions, ContinuousActions):
             point = actions.guide([int(guide) for guide in fields["held"]])
         if timely and self._allows(kind):
-            self._inbox.put(kind, SOURCE, value, t, point, ticket, detail)
+            self._inbox.put(kind, SOURCE, value, t, point, detail)
 
     def _time_of(self, press: Message, made: float) -> float | None:
         """What the run's clock read when it was made, or None if that is too long ago.

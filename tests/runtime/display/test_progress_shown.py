@@ -14,7 +14,7 @@ from dtamer.runtime.control.progress import Sign
 from dtamer.runtime.display.pen import Pen
 from dtamer.runtime.display.status import Status, describe_progress
 from dtamer.runtime.display.statusline import UP, StatusLine
-from dtamer.runtime.display.window.scene import Scene, scene_of
+from dtamer.runtime.display.window.scene import pack, unpack
 from dtamer.runtime.display.window.view import draw_scene
 from dtamer.runtime.tasks import open_task
 
@@ -52,7 +52,7 @@ def test_in_the_window_and_the_terminal(rules, learning, shown, monkeypatch):
     status.progress, written = SimpleNamespace(sign=SIGN), []
     write = Pen.text
     monkeypatch.setattr(Pen, "text", lambda *a, **k: written.append(a[1]) or write(*a, **k))
-    scene = Scene.from_json(scene_of(status, "", True).as_json())
+    scene = unpack(pack(status))
     draw_scene(pygame.Surface((960, 640)), scene, None, True)
     assert [part in "".join(written) for part in PARTS] == shown
 

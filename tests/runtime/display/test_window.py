@@ -15,7 +15,7 @@ from dtamer.runtime.display.pen import AMBER, BAD, BLUE, GOOD, PAGE
 from dtamer.runtime.display.picture import Picture
 from dtamer.runtime.display.status import Status
 from dtamer.runtime.display.window.panels import FEWEST_GAMES, LIST, PLOT, action_cells
-from dtamer.runtime.display.window.scene import Scene, scene_of
+from dtamer.runtime.display.window.scene import pack, unpack
 from dtamer.runtime.display.window.screen import SIZE
 from dtamer.runtime.display.window.view import GAME, MODE, draw_scene
 from dtamer.runtime.display.window.welcome import GOAL, draw_welcome
@@ -37,7 +37,7 @@ def window(screen):
     """What it sends is drawn here and at once."""
 
     def draw(message, picture):
-        scene = Scene.from_json(json.loads(json.dumps(message["scene"])))
+        scene = unpack(json.loads(json.dumps(message["scene"])))
         draw_scene(screen, scene, picture, True)
 
     task, inbox = open_task("dtamer/Catch-v0", 0), Inbox(VirtualClock())
@@ -85,14 +85,14 @@ def test_the_last_digit_held_guides_until_the_focus_is_lost():
     assert typed(*events) == [("guide", 1), ("guide", 2), ("guide", 1), ("guide", -1)]
 
 
-def test_an_onlooker_can_close_the_window_but_not_teach():
-    events = key(pygame.KSCAN_UP, key=pygame.K_UP), key(pygame.KSCAN_2), pygame.Event(pygame.QUIT)
-    assert typed(*events, teaching=False) == [("quit", 0)]
+def test_an_onlooker_can_pause_but_not_teach():
+    events = key(pygame.KSCAN_UP, key=pygame.K_UP), key(pygame.KSCAN_2), key(0, " ", pygame.K_SPACE)
+    assert typed(*events, teaching=False) == [("pause", 0)]
 
 
 def test_each_press_shows_at_once_and_then_fades(screen, window, monkeypatch):
     wall = [100.0]
-    monkeypatch.setattr("time.perf_counter", lambda: wall[0])
+    monkeypatch.setattr("dtamer.runtime.display.status.perf_counter", lambda: wall[0])
 
     def border():
         window.poll()
@@ -155,7 +155,7 @@ def test_a_better_negative_score_stands_higher(screen, window):
 
 def drawn_page(screen, window, goal):
     window.status.goal, window.status.first_page = goal, True
-    draw_welcome(screen, scene_of(window.status, "", True), 0, True)
+    draw_welcome(screen, unpack(pack(window.status)), 0, True)
     return pygame.surfarray.array3d(screen)
 
 

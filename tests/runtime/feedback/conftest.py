@@ -102,7 +102,7 @@ class Rig(Watcher):
         self.steps.append(step)
 
     def on_event(self, event):
-        waits_for_page = (event.source, event.kind, event.ticket) == ("web", Kind.PAUSE, None)
+        waits_for_page = (event.source, event.kind, event.detail) == ("web", Kind.PAUSE, None)
         if event.source != "test" and not waits_for_page:
             self.events.append(event)
 
@@ -173,7 +173,7 @@ class KeyboardHand(Puppet):
 
     def shows(self, word):
         [shown] = [source for source in self._rig.sources if isinstance(source, window.Window)]
-        return shown.status.stopped if word == "Stopped" else shown.notice == word
+        return shown.status.stopped if word == "Stopped" else shown._scene["flash"] == word
 
 
 class TerminalHand:
@@ -188,7 +188,7 @@ class TerminalHand:
         rig.stack.callback(os.close, self.near)
         rig.stack.callback(self.vanish)
         rig.monkeypatch.setattr(feedback, "STDIN", self.near)
-        for module in ("feedback.terminal", "display.statusline"):
+        for module in ("feedback.terminal", "display.status", "display.statusline"):
             name = f"dtamer.runtime.{module}.perf_counter"
             rig.monkeypatch.setattr(name, lambda: self.wall)
 

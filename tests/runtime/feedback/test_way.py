@@ -11,7 +11,7 @@ from dtamer.runtime.control.events import Kind, Rules
 from dtamer.runtime.control.progress import Sign
 from dtamer.runtime.display.status import WAYS, Status
 from dtamer.runtime.display.window import view
-from dtamer.runtime.display.window.scene import Scene
+from dtamer.runtime.display.window.scene import unpack
 from dtamer.runtime.feedback.window import Window
 
 # How the agent is made, and the way that is then shown.
@@ -51,7 +51,7 @@ def test_in_the_window(expected, rig, monkeypatch):
     monkeypatch.setattr(
         view.Pen, "text", lambda *args, **place: written.append(args[1]) or write(*args, **place)
     )
-    scene = Scene.from_json(json.loads(sent[0])["scene"])
+    scene = unpack(json.loads(sent[0])["scene"])
     view.draw_scene(view.Surface((960, 640)), scene, None, True)
     assert said("".join(written)) == expected
 

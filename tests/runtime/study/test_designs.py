@@ -14,7 +14,6 @@ from dtamer.runtime.agent.actor import Actor
 from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.control.events import Inbox, Rules, Step, Watcher
 from dtamer.runtime.display.status import Status
-from dtamer.runtime.display.window.scene import scene_of
 from dtamer.runtime.display.window.screen import SIZE
 from dtamer.runtime.display.window.view import draw_scene
 from dtamer.runtime.encoders.encoder import Encoder
@@ -206,7 +205,7 @@ def test_what_a_condition_hides_leaves_no_trace_in_the_window(hidden):
         status = Status(Inbox(VirtualClock(), rules), task, Actor(task.spec.actions), 60)
         values, score = ([number, 0, 0], 0) if hidden == "show_predictions" else ([0] * 3, number)
         status.on_step(Step(0, None, None, None, Choice(0, values), 0, False, 0, score, False))
-        draw_scene(canvas := pygame.Surface(SIZE), scene_of(status, "", True), None, True)
+        draw_scene(canvas := pygame.Surface(SIZE), status, None, True)
         return pygame.image.tobytes(canvas, "RGB"), status.score
 
     assert drawn(Rules(), 1) != drawn(Rules(), -1)
@@ -217,7 +216,7 @@ def test_the_rate_is_shown_only_outside_a_study():
     task = open_task("dtamer/Catch-v0", 0)
     for rules, shown in [(None, "20 a second"), (Rules(), "")]:
         status = Status(Inbox(VirtualClock(), rules), task, Actor(task.spec.actions), 60)
-        assert scene_of(status, "", True).pace == shown
+        assert status.pace == shown
 
 
 def test_only_what_was_offered_is_an_answer():
