@@ -1,6 +1,7 @@
 """dtamer inspect"""
 
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ MAX_LISTED = 20
 
 
 @click.command("inspect")
-@click.argument("name", metavar="RUN|AGENT|POLICY|ENCODER|CHECKPOINT")
+@click.argument("name", metavar="RUN|AGENT|POLICY|ENCODER|CHECKPOINT|LEARNER")
 @json_option
 @click.option(
     "--csv",
@@ -24,10 +25,11 @@ MAX_LISTED = 20
     help="Write a run's steps, presses and games there as tables.",
 )
 def command(name: str, as_json: bool, tables: Path | None) -> None:
-    """Say what a file is and what is in it."""
+    """Say what a file is and what is in it, or list a learner's settings."""
     from dtamer.runtime import Agent, InputError
     from dtamer.runtime.activities.rebuild import last_agent
     from dtamer.runtime.errors import without_secrets
+    from dtamer.runtime.learners import LEARNERS
     from dtamer.runtime.storage.describe import describe_run
     from dtamer.runtime.storage.runlog import Run
     from dtamer.runtime.storage.runlog.format import LOG
@@ -44,7 +46,8 @@ def command(name: str, as_json: bool, tables: Path | None) -> None:
             with telling_of_replacements(err=as_json):
                 written = write_tables(run, tables) if tables else []
     else:
-        found = _describe_file(name)
+        learner = not path.exists() and (name in LEARNERS or re.fullmatch(r"[\w.]{2,}:\w+", name))
+        found = _describe_learner(name) if learner else _describe_file(name)
         if tables:
             raise InputError(f"{name} is not a run, so it has no tables: leave out --csv")
     found = without_secrets(found)
@@ -52,6 +55,15 @@ def command(name: str, as_json: bool, tables: Path | None) -> None:
     say(json.dumps(strict, indent=2) if as_json else "\n".join(_lines(found)))
     for table in written:
         say(f"Wrote {table}", err=as_json)
+
+
+def _describe_learner(name: str) -> dict[str, Any]:
+    from dtamer.runtime.learners import find_learner, plugin, settings
+
+    plugin.import_learner(name)
+    kind = find_learner(name)
+    found = {"kind": "learner", "version": kind.version, "defaults": settings.defaults_of(kind)}
+    return found | {"ranges": {key: str(span) for key, span in settings.ranges_of(kind).items()}}
 
 
 def _describe_file(name: str) -> dict[str, Any]:

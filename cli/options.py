@@ -111,20 +111,34 @@ def teach_by_option(default: str) -> Any:
     )
 
 
-def parse_settings(typed: Iterable[str]) -> list[tuple[str, Any]]:
-    """Each KEY=VALUE of --set, once. A sweep's KEY may have a learner and a dot before it."""
-    from dtamer.runtime.errors import InputError
-    from dtamer.runtime.tasks.options import read_literal
+def set_option(text: str, compares: bool = False) -> Any:
+    """The command gets `settings`: a dict, or if it `compares` values, each KEY with each."""
 
+    def read(ctx: click.Context, option: click.Parameter, typed: tuple[str, ...]) -> object:
+        pairs = parse_settings(typed)
+        for key, value in () if compares else pairs:
+            if repr(value) != repr(dict(pairs)[key]):
+                ctx.fail(f"--set gives {key} two values: give one, or compare them in a sweep.")
+        return pairs if compares else dict(pairs)
+
+    text += " dtamer inspect LEARNER lists them."
+    return click.option(
+        "--set", "settings", metavar="KEY=VALUE", multiple=True, callback=read, help=text
+    )
+
+
+def parse_settings(typed: Iterable[str]) -> list[tuple[str, Any]]:
+    """A sweep's KEY may have a learner's name and a dot before it."""
     pairs = []
     for text in typed:
+        from dtamer.runtime.tasks.options import read_literal
+
         name, _, value = (part.strip() for part in text.partition("="))
-        learner, dot, key = name.replace(" ", "").rpartition(".")
+        learner, dot, key = name.rpartition(".")
         if not (key and value):
-            raise InputError(f"cannot read --set {text!r}: write KEY=VALUE, as in step_size=0.01")
+            raise click.UsageError(f"--set {text!r} is not KEY=VALUE, as step_size=0.01 is.")
         value = WORDS.get(value.lower(), value)
-        if (pair := (learner + dot + key.replace("-", "_"), read_literal(value))) not in pairs:
-            pairs.append(pair)
+        pairs.append((learner + dot + key.replace("-", "_"), read_literal(value)))
     return pairs
 
 

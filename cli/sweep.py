@@ -3,11 +3,11 @@
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from dtamer.cli.options import FOLDER, import_learners, task_options, teach_by_option
+from dtamer.cli.options import FOLDER, import_learners, set_option, task_options, teach_by_option
 from dtamer.cli.output import say
 
 if TYPE_CHECKING:
@@ -26,6 +26,9 @@ if TYPE_CHECKING:
     help="A name, or my_module:Class; may be repeated. [default: as in train]",
 )
 @teach_by_option("as in train")
+@set_option(
+    "A learner's setting. Repeat a KEY to compare its values; LEARNER.KEY is for one alone.", True
+)
 @click.option(
     "--trainer",
     "trainers",
@@ -64,6 +67,7 @@ def command(
     encoder: str | None,
     learners: tuple[str, ...],
     teach_by: str | None,
+    settings: list[tuple[str, Any]],
     trainers: tuple[str, ...],
     delays: tuple[str, ...],
     seeds: int,
@@ -72,8 +76,8 @@ def command(
     scheduler: str | None,
     out: Path,
 ) -> None:
-    """Run learners × simulated trainers × delays × seeds, on Dask."""
-    from dtamer.runtime.activities.defaults import open_to_teach
+    """Run learners × settings × simulated trainers × delays × seeds, on Dask."""
+    from dtamer.runtime.activities.defaults import Choices, open_to_teach
     from dtamer.runtime.display.introduction import introduction
     from dtamer.runtime.errors import InputError, quote, require
 
@@ -83,10 +87,11 @@ def command(
         require(module, "study")
     from dtamer.trainer.experiments import cluster, sweep
 
+    named = [Choices.read(teach_by, learner=name).learner for name in learners or [None]]
     with open_to_teach(env, encoder, 0, options, say) as (task, found):
-        choices = learners or [None], delays or [None], trainers
+        choices = named, delays or [None], trainers
         typed = options if env else replace(task.options, observe=options.observe, picture=None)
-        trials = sweep.plan(task, found, *choices, range(seeds), minutes, typed, teach_by)
+        trials = sweep.plan(task, found, *choices, range(seeds), minutes, typed, settings)
     jobs = sweep.unfinished(planned := sweep.place(trials, out, say))
     say(introduction(task))
     say(

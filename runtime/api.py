@@ -1,7 +1,7 @@
 """The public Agent, with the storage that the one in agent/ may not import, and `teach`."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, cast
@@ -83,11 +83,16 @@ class Agent(_InGymnasium, core.Agent):
         rate: float = USUAL_RATE,
         idle: int | str | Sequence[float] | None = 0,
         teach_by: str | None = None,
+        settings: Mapping[str, Any] | None = None,
     ) -> None:
         opened = defaults.open_encoder(encoder)
         usual = opened.info["teach_by"] if opened else None
         learner = defaults.choose_learner(learner, teach_by, usual)
-        super().__init__(opened, actions, seed, learner, delay, rate, idle)
+        super().__init__(opened, actions, seed, learner, delay, rate, idle, settings=settings)
+
+    @property
+    def learner_settings(self) -> dict[str, Any]:
+        return self.describe_learner()["learner_settings"]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained file, atomically."""
@@ -113,6 +118,7 @@ def teach(
     learner: str | None = None,
     teach_by: str | None = None,
     delay: str | None = None,
+    settings: Mapping[str, Any] | None = None,
     seed: int = 0,
     out: str | os.PathLike[str] | None = None,
     start_from: str | os.PathLike[str] | None = None,
@@ -136,11 +142,12 @@ def teach(
         raise InputError("pass out and start_from as paths, and demos as one or a list of them")
     headless = "keyboard" not in sources if headless is None else headless
     sitting = Sitting(minutes, sources, headless, unattended=unattended is True)
-    choices: dict[str, Any] = {"seed": seed, "encoder": encoder, "learner": learner, "delay": delay}
-    choices |= {"teach_by": teach_by, "start_from": start_from, "frames": frames}
-    choices["demos"] = [Path(path) for path in shown if path is not None]
-    folder = None if out is None else Path(out)
-    run, _ = give_lesson(env, _task_options(options), sitting, print, folder, **choices)
+    choices = defaults.Choices.read(
+        teach_by, learner=learner, settings=settings or {}, delay=delay, seed=seed, encoder=encoder
+    )
+    out, start_from = (None if path is None else Path(path) for path in (out, start_from))
+    files = out, start_from, [Path(path) for path in shown if path is not None]
+    run, _ = give_lesson(env, _task_options(options), sitting, print, choices, *files, frames)
     return Agent.load(run)
 
 

@@ -7,10 +7,15 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from dtamer.runtime.activities.defaults import Say, may_be_named, open_encoder, refuse_changes
+from dtamer.runtime.activities.defaults import (
+    Choices,
+    Say,
+    may_be_named,
+    open_encoder,
+    refuse_changes,
+)
 from dtamer.runtime.activities.demonstrate import show_again
 from dtamer.runtime.activities.rebuild import (
-    Changes,
     check_not_behind,
     fresh_agent,
     load_player,
@@ -31,15 +36,7 @@ from dtamer.runtime.tasks.options import Options
 
 @contextmanager
 def open_from(
-    path: Path,
-    env: object,
-    seed: int,
-    options: Options,
-    say: Say,
-    encoder: Any = None,
-    learner: str | None = None,
-    delay: str | None = None,
-    teach_by: str | None = None,
+    path: Path, env: object, options: Options, choices: Choices, say: Say
 ) -> Iterator[tuple[Task, Agent, dict[str, Any]]]:
     """The task, the agent and the log's settings, for a run that begins `--from` this path."""
     if not isinstance(agent := load_player(path), Agent):
@@ -47,16 +44,16 @@ def open_from(
             f"{path} is an exported policy, which cannot learn: "
             "give the run or the agent file that it came from"
         )
-    new = agent.encoder if encoder is None else open_encoder(encoder)
+    new = agent.encoder if choices.encoder is None else open_encoder(choices.encoder)
     kept = agent.settings | describe_taught(agent) | {"crop": new and new.crop}
-    given = {"delay": delay, "observe": options.observe, "crop": options.crop}
+    given = {"delay": choices.delay, "observe": options.observe, "crop": options.crop}
     refuse_changes("a taught agent", kept, given)
     if agent.encoder and not new:
         raise InputError("the agent was taught a picture: give a picture's --encoder, or none")
-    move_on(agent, learner, teach_by, say)
+    move_on(agent, choices, say)
     if recoded := (new and new.sha256) != (agent.encoder and agent.encoder.sha256):
         agent.origin.get("options", {}).pop("crop", None)
-    with open_taught(agent, env, seed, options, may_grow=True) as task:
+    with open_taught(agent, env, seed := choices.seed or 0, options, may_grow=True) as task:
         actions, had = task.spec.actions, agent.spec.names
         with _open_log(path) as run:
             name, parent = (run.path if run else path).resolve().name, run and as_parent(run)
@@ -66,7 +63,7 @@ def open_from(
                         f"{path} has no log of presses to carry over to another encoder or "
                         "other actions: give --from the run that it came from"
                     )
-                changes = Changes(agent.settings["learner"], encoder=new, actions=actions)
+                changes = Choices(agent.settings["learner"], encoder=new, actions=actions)
                 say(f"Teaching the {len(run.presses())} presses of {run.path} to a new agent.")
                 agent = carried(run, changes, say)
                 deque(retrace(run, agent), 0)
@@ -76,7 +73,7 @@ def open_from(
         yield task, agent, {"from": name, "parent": parent, "game_seed": seed}
 
 
-def carried(run: Run, changes: Changes, say: Say, since: float | None = None) -> Agent:
+def carried(run: Run, changes: Choices, say: Say, since: float | None = None) -> Agent:
     """A new agent, as it is at the run's start, or with nothing from before `since` minutes."""
     alone = since is not None
     with ExitStack() as stack:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from dtamer.runtime.activities.folders import ENCODERS, RUNS, identity, short_name
 from dtamer.runtime.activities.new_encoder import Host, how_to_make, new_encoder
@@ -15,11 +15,13 @@ from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.encoders.encoder import VECTOR, Encoder, packaged_encoders
 from dtamer.runtime.encoders.fit import fits
 from dtamer.runtime.errors import InputError, without_secrets
-from dtamer.runtime.learners import FOR_WAY
-from dtamer.runtime.specs import Frame, check_way
+from dtamer.runtime.learners import FOR_WAY, find_learner
+from dtamer.runtime.learners.settings import check_settings
+from dtamer.runtime.specs import ActionSpec, Frame, check_way
 from dtamer.runtime.storage.files import newest_first
 from dtamer.runtime.storage.legacy import RETIRED
 from dtamer.runtime.storage.legacy.encoder import upgrade
+from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.storage.runlog.folder import fresh_name
 from dtamer.runtime.tasks import BORROWED, DEFAULT_TASK
 from dtamer.runtime.tasks.factory import is_factory
@@ -29,6 +31,30 @@ from dtamer.runtime.tasks.options import Options
 SAMPLE_STEPS = 60  # of random play, on whose frames an encoder's fit is tested
 
 Say = Callable[[str], object]
+
+
+class Choices(NamedTuple):
+    """What the user has asked of an agent. What is None is as in its run, or else the default."""
+
+    learner: str | None = None
+    settings: Mapping[str, Any] = {}
+    delay: str | None = None
+    seed: int | None = None
+    encoder: str | os.PathLike[str] | Encoder | None = None
+    actions: ActionSpec | None = None
+
+    @classmethod
+    def read(cls, teach_by: str | None = None, **given: Any) -> "Choices":
+        """As they are typed. A named learner's settings are checked before any task is opened."""
+        choices = cls(**given)
+        if teach_by is not None:
+            choices = choices._replace(learner=choose_learner(choices.learner, teach_by))
+        if choices.learner and choices.settings:
+            check_settings(choices.learner, find_learner(choices.learner), choices.settings)
+        return choices
+
+
+AS_IT_WAS = Choices()
 
 
 def choose_learner(learner: str | None, teach_by: str | None, usual: str | None = None) -> str:
@@ -113,6 +139,24 @@ def open_to_teach(
         yield task, encoder or VECTOR
 
 
+def check_resumes(
+    run: Run, env: str | None, options: Options, choices: Choices, files: Mapping[str, Any]
+) -> None:
+    """The command that began a run may be typed again, but may ask for nothing new."""
+    kept = run.settings | run.settings["options"] | run.described_agent()
+    kept |= {"env": identity(kept["task"]), "out": run.path, "no_frames": not kept.get("frames")}
+    given = without_secrets(replace(options, rate=None).given())
+    given |= {"env": identity(env), "out": files["out"], "from": files["start_from"]}
+    given |= {"delay": choices.delay, "seed": choices.seed, "encoder": choices.encoder}
+    given["demos"] = [each.resolve().name for each in files["demos"]] or None
+    given["no_frames"] = not files["frames"] or None
+    if "env_args" in given:
+        given["env_args"] = kept.get("env_args", {}) | given["env_args"]
+    refuse_changes("a resumed run", kept, given)
+    if not run.end.events:
+        run.check_not_empty()
+
+
 def refuse_changes(whose: str, kept: Mapping[str, Any], given: Mapping[str, Any]) -> None:
     """What has been taught keeps what was chosen for it. `given` is by the flags' names."""
     for name, value in given.items():
@@ -122,7 +166,7 @@ def refuse_changes(whose: str, kept: Mapping[str, Any], given: Mapping[str, Any]
             flag = {"env_args": "env-arg", "learner": "learner or --teach-by"}.get(name, name)
             raise InputError(
                 f"{whose} keeps its own --{flag.replace('_', '-')}: leave that out "
-                "(dtamer replay tries another learner, encoder, delay or seed)"
+                "(dtamer replay tries another learner, setting, encoder, delay or seed)"
             )
 
 
@@ -153,15 +197,20 @@ def default_run(task: str) -> Path:
     return fresh_name(RUNS / short_name(task))
 
 
+def stored_task(task: str, saved: Any, typed: Options, **dropped: Any) -> tuple[str, Options]:
+    """A task that a file names, to be opened as it was then, but for what it observed."""
+    options = replace(Options.read(saved), observe=None, picture=None, **dropped)
+    check_named(task, options.env_args, typed.env_args)
+    return task, typed.over(options)
+
+
 def _default_task(encoder: Encoder | None, options: Options) -> tuple[str, Options]:
-    """The task of this encoder, or else of the one last exported, opened as it was then."""
+    """The task of this encoder, or else of the one last exported."""
     openable = (each for each in _exported() if not each.info.get("made", {}).get(BORROWED))
     encoder = encoder or next(openable, None)
     if encoder is None or not encoder.info["task"]:
         return DEFAULT_TASK, options
-    saved = Options.read(encoder.info["options"])
-    check_named(encoder.info["task"], saved.env_args, options.env_args)
-    return encoder.info["task"], options.over(replace(saved, observe=None, crop=None, picture=None))
+    return stored_task(encoder.info["task"], encoder.info["options"], options, crop=None)
 
 
 def _default_encoder(

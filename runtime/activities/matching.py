@@ -18,7 +18,7 @@ from dtamer.runtime.tasks.gym.observations import ObservationReader
 from dtamer.runtime.tasks.gym.pictures import side_by_side
 from dtamer.runtime.tasks.interface import Task
 
-UNNAMED = re.compile(r"((action|axis|motor|joint) ?)?-?\d+")
+NUMBERED = re.compile(r"((action|axis|motor|joint) ?)?-?\d+")
 SYNONYMS = {"angle": "steer", "steering": "steer", "turn": "steer"}
 SYNONYMS |= {"gas": "throttle", "speed": "throttle"}
 ONE_EACH = "give this task's demonstrations, with a row for each step"
@@ -154,7 +154,7 @@ class Match:
         actions = self._task.spec.actions
         if not actions.continuous and len(shown) > 1:
             self.other_actions(f"the axes {', '.join(shown)}")
-        unnamed = (all(UNNAMED.fullmatch(_plain(n)) for n in of) for of in (shown, actions.names))
+        unnamed = (all(NUMBERED.fullmatch(_plain(n)) for n in of) for of in (shown, actions.names))
         if not actions.continuous or any(unnamed):
             return None
         return _by_name(actions.names, shown) or self.other_actions(

@@ -5,17 +5,24 @@ from collections import deque
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
-from dtamer.runtime.activities.defaults import Say, choose_learner, refuse_changes
+from dtamer.runtime.activities.defaults import (
+    AS_IT_WAS,
+    Choices,
+    Say,
+    choose_learner,
+    open_encoder,
+    refuse_changes,
+)
 from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.agent.exported import Exported
 from dtamer.runtime.agent.snapshot import ORIGIN, Retired, Snapshot, Successor
 from dtamer.runtime.control.events import Kind
-from dtamer.runtime.encoders.encoder import Encoder
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.formats.kinds import FileKind, kind_of
 from dtamer.runtime.learners import find_learner
+from dtamer.runtime.learners.settings import check_settings
 from dtamer.runtime.specs import ActionSpec, Observation, Pace, same_action
 from dtamer.runtime.storage.agentfile import load_agent, load_snapshot, open_snapshot
 from dtamer.runtime.storage.legacy import RETIRED
@@ -25,16 +32,6 @@ from dtamer.runtime.storage.runlog.format import AGENT, FIRST, LOG, START, Posit
 from dtamer.runtime.storage.runlog.frames import Kept
 
 A = TypeVar("A", bound=Agent)
-
-
-class Changes(NamedTuple):
-    """How a new agent differs from a run's. What is None is as in the run."""
-
-    learner: str | None = None
-    delay: str | None = None
-    seed: int | None = None
-    encoder: Encoder | None = None
-    actions: ActionSpec | None = None
 
 
 def load_player(path: Path, warn: Say = lambda line: None) -> Agent | Exported:
@@ -92,15 +89,17 @@ def last_agent(run: Run, kind: type[A], warn: Say = lambda line: None) -> A:
     return agent
 
 
-def move_on(agent: Agent, learner: str | None, teach_by: str | None, say: Say) -> None:
+def move_on(agent: Agent, choices: Choices, say: Say) -> None:
     """Before it is taught further. Only an agent whose learner is retired may be given another."""
-    asked = learner if teach_by is None else choose_learner(learner, teach_by)
-    own = agent.settings["learner"]
-    if not agent.retired:
-        return refuse_changes("a taught agent", {"learner": own}, {"learner": asked})
-    agent.teach_on(asked)
-    was = f"an earlier {own}" if own == (new := agent.settings["learner"]) else own
-    say(f"Its learner, {was}, is retired. It goes on with {new}.")
+    if agent.retired:
+        own = agent.settings["learner"]
+        agent.teach_on(choices.learner)
+        was = f"an earlier {own}" if own == (new := agent.settings["learner"]) else own
+        say(f"Its learner, {was}, is retired. It goes on with {new}.")
+    refuse_changes("a taught agent", agent.settings, {"learner": choices.learner})
+    has = agent.describe_learner()["learner_settings"]
+    asked = check_settings(agent.settings["learner"], agent.learner, choices.settings)
+    refuse_changes("a taught agent", {"set": has}, {"set": has | asked})
 
 
 def check_not_behind(run: Run, saved: Snapshot) -> Position:
@@ -121,7 +120,7 @@ def first_agent(run: Run, learner: str | None = None) -> Agent:
     """The run's agent before its first step. `learner` is to stand in for a retired one."""
     learner = learner or present_learner(run)
     if not run.settings.keys() & {"from", "demos"}:
-        return fresh_agent(run, Changes(learner))
+        return fresh_agent(run, Choices(learner))
     if not (file := run.path / FIRST).exists():
         raise InputError(
             f"{file}, the agent that the run began with, is missing: copy the run's whole folder, "
@@ -132,17 +131,18 @@ def first_agent(run: Run, learner: str | None = None) -> Agent:
     return agent
 
 
-def fresh_agent(run: Run, changes: Changes, rate: float | None = None) -> Agent:
+def fresh_agent(run: Run, changes: Choices = AS_IT_WAS, rate: float | None = None) -> Agent:
     """An untaught agent for the run's task."""
     logged, learner = run.described_agent(), changes.learner or present_learner(run)
     agent = Agent(
-        changes.encoder or run.encoder(),
+        open_encoder(changes.encoder) if changes.encoder else run.encoder(),
         changes.actions or run.actions,
         logged["seed"] if changes.seed is None else changes.seed,
         learner,
         logged["delay"] if changes.delay is None else changes.delay,
         rate or run.settings["rate"],
         saved=logged if learner == logged["learner"] else None,
+        settings=changes.settings,
     )
     agent.expect(len(run.sensors))
     agent.origin = {key: run.settings[key] for key in ORIGIN}
@@ -161,6 +161,12 @@ def present_learner(run: Run) -> str:
         return choose_learner(None, None, run.settings["teach_by"])
     agent.teach_on()
     return agent.settings["learner"]
+
+
+def sitting_seed(run: Run, number: int) -> int:
+    """Of its games and simulated presses, which would otherwise repeat the last sitting's."""
+    seed = run.described_agent()["seed"]
+    return seed + 1_000_003 * number if number else run.settings.get("game_seed", seed)
 
 
 def needs_frames(run: Run, agent: Agent) -> bool:

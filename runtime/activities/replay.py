@@ -7,9 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from dtamer.runtime.activities.carry import carried, check_frames
-from dtamer.runtime.activities.defaults import Say
+from dtamer.runtime.activities.defaults import AS_IT_WAS, Choices, Say
 from dtamer.runtime.activities.rebuild import (
-    Changes,
     check_not_behind,
     first_agent,
     fresh_agent,
@@ -18,7 +17,9 @@ from dtamer.runtime.activities.rebuild import (
 )
 from dtamer.runtime.activities.taught import open_taught
 from dtamer.runtime.agent.core import Agent
+from dtamer.runtime.encoders.encoder import VECTOR
 from dtamer.runtime.errors import InputError
+from dtamer.runtime.learners.settings import spell
 from dtamer.runtime.storage.agentfile import load_snapshot
 from dtamer.runtime.storage.files import atomic_folder
 from dtamer.runtime.storage.runlog import Recorder, Run
@@ -39,7 +40,7 @@ from dtamer.runtime.tasks.options import Options
 def replay(
     run: Run,
     out: Path,
-    changes: Changes,
+    changes: Choices,
     say: Say,
     since: float | None = None,
     until: float | None = None,
@@ -51,6 +52,8 @@ def replay(
     `since` and `until` are minutes. With `env` or `options` the task is opened, for its actions.
     """
     refuse_existing(out)
+    if changes.encoder == VECTOR:
+        raise InputError("a replay observes what its run did: give a picture's --encoder, or none")
     saved = None
     with suppress(InputError):  # a lost or damaged agent is what a replay mends
         saved = load_snapshot(run.path / AGENT)
@@ -62,14 +65,17 @@ def replay(
     if options and (env or options.given()):
         with open_taught(fresh_agent(run, changes), env, 0, options, may_grow=True) as opened:
             task, changes = describe_task(opened), changes._replace(actions=opened.spec.actions)
-    same = changes == Changes() and since is None
+    same = changes == AS_IT_WAS and since is None
     agent = first_agent(run) if same else carried(run, changes, say, since)
     if same:
         check_frames(run, agent, say, run.settings["task"])
+    own = run.described_agent()
+    if own["learner"] != agent.settings["learner"] and (lost := own.get("changed_settings")):
+        say(f"The run's settings ({spell(lost)}) were for {own['learner']}, and are left out.")
     anew = needs_frames(run, agent)
     if not (steps := sum(isinstance(row, StepRow) for row, _ in excerpt(run, anew, *span))):
         raise InputError(f"{run.path} has no step in that time: give a wider --since and --until")
-    settings = {"game_seed": run.described_agent()["seed"]} | run.settings | agent.origin | task
+    settings = {"game_seed": own["seed"]} | run.settings | agent.origin | task
     settings |= {"replay_of": run.path.resolve().name, "replayed_steps": steps}
     if not same and (since is not None or not run.parent):  # it begins untaught
         settings = {key: value for key, value in settings.items() if key not in ("from", "parent")}

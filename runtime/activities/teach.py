@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
-from dtamer.runtime.activities.defaults import Say, check_encoder, new_agent
+from dtamer.runtime.activities.defaults import AS_IT_WAS, Choices, Say, check_encoder, new_agent
 from dtamer.runtime.activities.games import UNWATCHED
-from dtamer.runtime.activities.rebuild import last_agent, move_on
+from dtamer.runtime.activities.rebuild import last_agent, move_on, sitting_seed
 from dtamer.runtime.activities.taught import describe_taught, open_taught
 from dtamer.runtime.activities.trust import check_named, note
 from dtamer.runtime.activities.welcome import wait_to_begin
@@ -98,19 +98,21 @@ def teach(
     frames: bool = True,
     opening: str = "",
     choose_way: bool = False,
+    shown: Path | None = None,
     **settings: Any,
 ) -> Meter:
     """Teach an agent into a new run. `settings` are logged with the usual ones.
 
     `opening` is printed once the sources are open. With `choose_way`, the person at the window may
-    have an untaught agent replaced by one for the other way of teaching.
+    have an untaught agent replaced by one for the other way of teaching. The run takes in `shown`,
+    a copy of its demonstrations.
     """
     refuse_existing(out)
     check_encoder(agent.encoder, task)
     settings |= describe_task(task)
     if frames and agent.encoder:
         settings["frames"] = {"crop": agent.encoder.crop}
-    create = partial(Recorder.create, out, settings)
+    create = partial(Recorder.create, out, settings, shown=shown)
     ways = WAYS if choose_way and not agent.has_acted else ()
     past = Past(Progress(paced=not task.spec.robot))
     return _sit(task, agent, sitting, agent.settings["seed"], opening, create, past, watchers, ways)
@@ -118,7 +120,7 @@ def teach(
 
 def announce(task: Task, agent: Agent, sitting: Sitting, out: Path, choice: bool) -> str:
     """A participant is not told the learner, which would give the condition away."""
-    pupil = "" if sitting.rules else f" to learner {agent.settings['learner']}"
+    pupil = "" if sitting.rules else f" to learner {agent.learner_name}"
     plan = f"for {sitting.minutes:.4g} min ({', '.join(sitting.feedback)}) into {out}"
     goal = f"\nThe goal: {task.spec.goal}" * bool(task.spec.goal)
     return f"{introduction(task, choice)}\nTeaching {task.name}{pupil} {plan}.{goal}"
@@ -138,22 +140,20 @@ def next_sitting(run: Run) -> Sitting:
 def resume(
     run: Run,
     sitting: Sitting,
-    rate: float | None = None,
-    learner: str | None = None,
-    teach_by: str | None = None,
-    say: Say | None = None,
     env: str | None = None,
-    env_args: dict[str, Any] | None = None,
+    options: Options | None = None,
+    choices: Choices = AS_IT_WAS,
+    say: Say | None = None,
 ) -> Meter:
     """Go on with a run's agent, clock and last rate, in a new game. This closes `run`.
 
-    `env` and `env_args` are the run's own, as far as the user has named them again.
+    But for the rate, what the user has named again must be the run's own.
     """
-    options = Options(rate=rate, env_args=env_args or {})
+    options = Options(rate=options.rate, env_args=options.env_args) if options else Options()
     # A study gives its rules itself, and has had any change of learner accepted.
     unaccepted = "study" in run.settings and sitting.rules is None
     if "study" in run.settings:  # it keeps its rules, whichever command goes on with it
-        if (rate, learner, teach_by) != (None,) * 3:
+        if options.rate or choices.learner:
             raise InputError(
                 f"{run.path} is a participant's, whose pace and learner are fixed: "
                 "leave out --rate, --learner and --teach-by"
@@ -176,7 +176,7 @@ def resume(
             )
         saved = Options.read(describe_taught(agent)["options"]).env_args
         check_named(None if env else run.settings["task"], saved, options.env_args)
-        move_on(agent, learner, teach_by, say or (lambda line: None))
+        move_on(agent, choices, say or (lambda line: None))
         return agent
 
     recorder = Recorder.reopen(run, rebuild)
@@ -188,8 +188,7 @@ def resume(
                 f"{run.path} has {run.seconds / 60:.1f} minutes, and a run holds {MAX_MINUTES}: "
                 "give fewer --minutes, or start another"
             )
-        # Another seed for each sitting, or its games and simulated presses would repeat the last.
-        seed = agent.settings["seed"] + 1_000_003 * len(run.sittings())
+        seed = sitting_seed(run, len(run.sittings()))
         progress = Progress(paced=not run.settings["task_settings"].get("robot"))
         deque(signs(run, progress), 0)
         presses = [press.value for press in run.presses() if not press.undone]

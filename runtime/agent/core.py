@@ -17,7 +17,7 @@ from dtamer.runtime.learners import FOR_WAY, LEARNERS, find_learner
 from dtamer.runtime.learners.credit import parse_delay
 from dtamer.runtime.learners.interface import Array, Learner, Setup, prefixed, under
 from dtamer.runtime.learners.scaler import Scaler
-from dtamer.runtime.learners.settings import check_settings, defaults_of
+from dtamer.runtime.learners.settings import check_settings, defaults_of, spell
 from dtamer.runtime.learners.shown import Shown
 from dtamer.runtime.specs import (
     MAX_SENSORS,
@@ -90,6 +90,16 @@ class Agent(Actor):
         """The way of teaching that its learner expects, if that has one."""
         ways = {LEARNERS[name]: way for way, name in FOR_WAY.items()}
         return ways.get(type(self.learner))
+
+    @property
+    def changed(self) -> dict[str, Any]:
+        """Those of its learner's settings that are not the defaults."""
+        defaults = {} if self.retired else defaults_of(self.learner)
+        return dict(pair for pair in self._setup.settings.items() if pair not in defaults.items())
+
+    @property
+    def learner_name(self) -> str:
+        return f"{self.settings['learner']} ({spell(self.changed)})".removesuffix(" ()")
 
     @property
     def has_acted(self) -> bool:
@@ -241,10 +251,9 @@ class Agent(Actor):
             return {
                 key: self._stored.header[key] for key in ("learner_version", "learner_settings")
             }
-        settings, defaults = self._setup.settings, defaults_of(self.learner).items()
-        changed = dict(pair for pair in settings.items() if pair not in defaults)
-        described = {"learner_version": self.learner.version, "learner_settings": dict(settings)}
-        return described | ({"changed_settings": changed} if changed else {})
+        settings = dict(self._setup.settings)
+        described = {"learner_version": self.learner.version, "learner_settings": settings}
+        return described | ({"changed_settings": changed} if (changed := self.changed) else {})
 
     def snapshot(self) -> Snapshot:
         header = {

@@ -14,6 +14,9 @@ class Range(NamedTuple):
     low: float
     high: float
 
+    def __str__(self) -> str:
+        return f"{self.low:g} to {self.high:g}"
+
 
 Share = Annotated[float, Range(0, 1)]
 Weight = Annotated[float, Range(0, 100)]
@@ -28,42 +31,38 @@ def defaults_of(kind: Any) -> dict[str, Any]:
     return _as_json(asdict(declared) if is_dataclass(type(declared)) else declared or {})
 
 
+def ranges_of(kind: Any) -> dict[str, Range]:
+    hints = get_type_hints(type(kind.defaults), include_extras=True).items()
+    notes = ((key, note) for key, hint in hints for note in getattr(hint, "__metadata__", ()))
+    return {key: note for key, note in notes if isinstance(note, Range)}
+
+
 def check_settings(learner: str, kind: Any, given: Mapping[str, Any]) -> dict[str, Any]:
     """Each with its default's type. A learner that declares no defaults takes any."""
     given, defaults = _as_json(given), defaults_of(kind)
     if kind.defaults is None:
         return given
     for key in (key for key in given if key not in defaults):
-        listed = ", ".join(f"{name}={json.dumps(value)}" for name, value in defaults.items())
-        raise InputError(
-            f"learner {learner} has no setting {key!r:.40}: "
-            + (f"choose from {listed}" if listed else "leave it out")
-        )
-    hints = get_type_hints(type(kind.defaults), include_extras=True)
-    checked = {}
-    for key, value in given.items():
-        ranges = (
-            each for each in getattr(hints.get(key), "__metadata__", ()) if type(each) is Range
-        )
-        what = f"the setting {key} of {learner} is {value!r:.40}"
-        checked[key] = _like(defaults[key], value, next(ranges, None), what)
-    return checked
+        remedy = f"choose from {spell(defaults)}" if defaults else "leave it out"
+        raise InputError(f"learner {learner} has no setting {key!r:.40}: {remedy}")
+    ranges, what = ranges_of(kind), "the setting {} of " + learner
+    return {k: _like(defaults[k], v, ranges.get(k), what.format(k)) for k, v in given.items()}
 
 
 def _like(default: Any, value: Any, limits: Range | None, what: str) -> Any:
     """A list with a range keeps its length, and the range is that of each number."""
-    kind = type(default)
+    kind, fault = type(default), f"{what} is {value!r:.40}"
     if kind is list and limits:
         if not (isinstance(value, list) and len(value) == len(default)):
-            raise InputError(f"{what}: give a list of {len(default)} numbers, such as {default}")
+            raise InputError(f"{fault}: give a list of {len(default)} numbers, such as {default}")
         return [_like(*pair, limits, what) for pair in zip(default, value, strict=True)]
     if {kind, type(value)} == {int, float} and abs(value) < 2**53 and kind(value) == value:
         value = kind(value)
     fits = default is None or type(value) is kind
     if not fits or (limits and not limits.low <= value <= limits.high):
-        span = f" from {limits.low:g} to {limits.high:g}" if limits else ""
+        span = f" from {limits}" if limits else ""
         form = FORMS.get(kind, f"a {kind.__name__}")
-        raise InputError(f"{what}: give {form}{span}, such as {json.dumps(default)}")
+        raise InputError(f"{fault}: give {form}{span}, such as {json.dumps(default)}")
     return value
 
 
@@ -74,17 +73,20 @@ def _as_json(settings: Mapping[str, Any]) -> dict[str, Any]:
     saved = {}
     for key, value in settings.items():
         try:
-            saved[key] = json.loads(json.dumps(value, allow_nan=False, default=_plain))
+            text = json.dumps(value, allow_nan=False, default=lambda number: number.tolist())
         except (TypeError, ValueError, AttributeError):
             raise InputError(
                 f"the setting {key} is {value!r:.40}: give a finite number, text, true, false "
                 "or a list"
             ) from None
+        saved[str(key).replace("-", "_")] = json.loads(text)
+    if len(saved) < len(settings):
+        raise InputError("a setting is given twice, with - and with _: leave one out")
     if without_secrets(saved) != saved:
         raise InputError("a setting looks like a password, which no run keeps: read it from a file")
     return saved
 
 
-def _plain(number: Any) -> Any:
-    """One of numpy's."""
-    return number.tolist()
+def spell(settings: Mapping[str, Any], joiner: str = ", ") -> str:
+    """As they are typed after --set."""
+    return joiner.join(f"{key}={json.dumps(value)}" for key, value in settings.items())

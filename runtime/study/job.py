@@ -36,6 +36,7 @@ class Job:
     encoder: Encoder | str = ""
     learner: str = ""
     delay: str | None = None
+    settings: dict[str, Any] | None = None  # of the learner
 
     def left(self) -> float:
         """The games still to be played, or the minutes to be taught."""
@@ -76,10 +77,12 @@ class Job:
         sitting = replace(sitting, minutes=left, rules=rules)
         if self.out.exists():
             with Run(self.out) as run:
-                resume(run, sitting, env=self.task, env_args=self.options.env_args)
+                resume(run, sitting, self.task, Options(env_args=self.options.env_args))
             return
         with open_to_teach(self.task, self.encoder, self.seed, self.options) as (task, encoder):
-            agent = new_agent(task, encoder, self.seed, self.learner, self.delay)
+            agent = new_agent(
+                task, encoder, self.seed, self.learner, self.delay, None, self.settings
+            )
             frames = self.keep_frames or not has_camera(task, agent)
             teach(self.out, task, agent, sitting, frames=frames, study=self.labels)
 

@@ -108,6 +108,7 @@ def job_of(protocol: Protocol, participant: Participant, part: Part) -> Job:
         encoder=agent.encoder,
         learner=agent.learner,
         delay=condition.delay or None,
+        settings=condition.settings,
     )
 
 

@@ -58,7 +58,7 @@ class Protocol(schema.StudyFile, frozen=True, arbitrary_types_allowed=True):
         keys = {"task", "games", "practice_minutes", "minutes", "seed", "design"}
         conditions = {
             name: condition.model_dump(exclude={"teach_by", "instructions"})
-            | {"delay": condition.delay or None}
+            | {"delay": condition.delay or None, "settings": condition.settings or None}
             | self.agents[name].record()
             for name, condition in self.conditions.items()
         }
@@ -135,7 +135,7 @@ def _set_up_agents(file: Protocol, everyone: list[Participant]) -> dict[str, Age
         options = condition.options.over(file.options)
         with open_to_teach(file.task, kept or usual_encoder(), 0, options) as (paced, encoder):
             choices = learner or None, condition.delay or None, condition.teach_by or None
-            agent = new_agent(paced, encoder, 0, *choices)
+            agent = new_agent(paced, encoder, 0, *choices, condition.settings)
         about = agent.describe_learner()
         version, settings = about["learner_version"], about["learner_settings"]
         learner = agent.settings["learner"]

@@ -41,6 +41,7 @@ class Condition(Paced, frozen=True):
     teach_by: str = ""
     learner: str = ""
     delay: str = ""
+    settings: dict[str, Any] = Field(default={}, description="a table, as in { step_size = 0.01 }")
     instructions: str = ""
     guidance: bool = False
     show_score: bool = True

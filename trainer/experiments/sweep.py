@@ -1,7 +1,8 @@
-"""A sweep: a folder with a run for each learner, delay, simulated trainer and seed."""
+"""A sweep: a folder with a run for each learner, setting, delay, simulated trainer and seed."""
 
 import hashlib
 import json
+import math
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -11,7 +12,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from dtamer.runtime.activities.defaults import Say, new_agent, open_to_teach
+from dtamer.runtime.activities.defaults import Say, choose_learner, new_agent, open_to_teach
 from dtamer.runtime.activities.teach import Sitting, teach
 from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.control.events import Inbox
@@ -19,7 +20,9 @@ from dtamer.runtime.encoders.encoder import VECTOR, Encoder
 from dtamer.runtime.errors import InputError, without_secrets
 from dtamer.runtime.feedback.simulated import Simulated, styles_of, way_of
 from dtamer.runtime.feedback.simulated.habits import split_name
+from dtamer.runtime.learners import find_learner
 from dtamer.runtime.learners.plugin import import_learner
+from dtamer.runtime.learners.settings import check_settings, spell
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.storage.runlog.format import LOG
 from dtamer.runtime.tasks.interface import Task
@@ -39,6 +42,7 @@ class Trial:
     encoder: str
     encoder_data: bytes = field(repr=False)  # empty for a state vector
     learner: str
+    settings: dict[str, Any] | None  # those that are not the learner's defaults
     delay: str | None
     trainer: str
     seed: int
@@ -49,9 +53,11 @@ class Trial:
 
     @property
     def name(self) -> str:
-        """Such as paper_gamma_coach_bias=-0.5_seed0."""
+        """Such as paper_step_size=0.01_gamma_coach_bias=-0.5_seed0."""
         style, habits = split_name(self.trainer)
-        named = (re.sub(r"[^\w.]+", "-", x)[-60:] for x in (self.learner, self.delay, style) if x)
+        named = [re.sub(r"[^\w.]+", "-", x)[-60:] for x in (self.learner, self.delay, style) if x]
+        if own := spell(dict(sorted((self.settings or {}).items())), "_").replace('"', ""):
+            named.insert(1, own if re.fullmatch(r"[a-z0-9_.=+-]{,80}", own) else self.variant)
         return "_".join([*named, *habits, f"seed{self.seed}"])
 
     def recipe(self) -> dict[str, Any]:
@@ -65,7 +71,9 @@ class Trial:
         options = Options.read(self.options or {})
         sitting = Sitting(self.minutes, [f"simulated:{self.trainer}"], headless=True)
         with open_to_teach(self.task, named, self.seed, options) as (task, encoder):
-            agent = new_agent(task, encoder, self.seed, self.learner, self.delay)
+            agent = new_agent(
+                task, encoder, self.seed, self.learner, self.delay, None, self.settings
+            )
             try:
                 teach(out, task, agent, sitting, frames=False, recipe=self.recipe(), code=self.code)
             except InputError as error:  # which tells how to resume a run that will not be kept
@@ -86,27 +94,36 @@ def plan(
     seeds: range,
     minutes: float,
     options: Options | None = None,
-    teach_by: str | None = None,
+    settings: Sequence[tuple[str, Any]] = (),
 ) -> list[Trial]:
     """Every combination, once each has been found to be possible. No `trainers` means all.
 
-    A learner that is None is the default. An interruption leaves the conditions level.
+    A learner that is None is the default. `settings` may have several values of a key. An
+    interruption leaves the conditions level.
     """
     trainers = list(dict.fromkeys(map(_one_spelling, trainers or styles_of(task))))
-    if (count := len(learners) * len(delays) * len(trainers) * len(seeds)) > MAX_RUNS:
+    pairs = [
+        (trainer, learner or choose_learner(None, way_of(task, trainer), task.spec.teach_by))
+        for trainer, learner in product(trainers, learners)
+    ]
+    grids = _grids(settings, {learner for _, learner in pairs})
+    count = sum(math.prod(map(len, grids[learner].values())) for _, learner in pairs)
+    if (count := count * len(delays) * len(seeds)) > MAX_RUNS:
         raise InputError(f"that is {count:,} runs, and a sweep takes {MAX_RUNS:,}: split it")
     Sitting(minutes)
     typed, trials = (options or Options()).given() or None, []
-    for trainer, learner, delay in product(trainers, learners, delays):
+    for (trainer, learner), delay in product(pairs, delays):
         Simulated(Inbox(VirtualClock()), task, 0, trainer)
-        way = teach_by or (None if learner else way_of(task, trainer))
-        agent = new_agent(task, encoder, 0, learner, delay, way)
-        learner, variant = agent.settings["learner"], _variant(agent.describe_learner())
-        own = {"task": task.name, f"learner {variant}": learner, "oracle": split_name(trainer)[0]}
-        code = {f"{what} {name}": checksum(name) for what, name in own.items()}
-        data = agent.encoder.data if agent.encoder else b""
-        taught = task.name, agent.encoder_name, data, learner
-        trials += [Trial(*taught, delay, trainer, n, minutes, typed, variant, code) for n in seeds]
+        for values in product(*grids[learner].values()):
+            given = dict(zip(grids[learner], values, strict=True))
+            agent = new_agent(task, encoder, 0, learner, delay, None, given)
+            data = agent.encoder.data if agent.encoder else b""
+            variant = _variant(agent.describe_learner())
+            taught = task.name, agent.encoder_name, data, learner, agent.changed or None, delay
+            own = {"task": task.name, "oracle": split_name(trainer)[0]}
+            own[f"learner v{agent.learner.version}"] = learner
+            code = {f"{what} {name}": checksum(name) for what, name in own.items()}
+            trials += [Trial(*taught, trainer, n, minutes, typed, variant, code) for n in seeds]
     return sorted(trials, key=lambda trial: trial.seed)
 
 
@@ -153,6 +170,23 @@ def unfinished(jobs: Mapping[Path, Job]) -> dict[Path, Job]:
                 "choose another --out, or delete it"
             )
     return {path: job for path, job in jobs.items() if not path.exists()}
+
+
+def _grids(settings: Sequence[tuple[str, Any]], learners: set[str]) -> dict[str, dict[str, Any]]:
+    """For each learner, the values to try of each key. LEARNER.KEY is for that learner alone."""
+    grids: dict[str, dict[str, Any]] = {learner: {} for learner in sorted(learners)}
+    for name, value in settings:
+        only, _, key = name.rpartition(".")
+        if only not in ("", *learners):
+            raise InputError(f"--set {name} is for no learner here: name {' or '.join(grids)}")
+        for learner in [only] if only else grids:
+            try:
+                check_settings(learner, find_learner(learner), {key: value})
+            except InputError as error:
+                hint = f"; --set LEARNER.{key}=VALUE is for one learner alone"
+                raise InputError(f"{error}{hint * (len(grids) > 1 and not only)}") from error
+            grids[learner].setdefault(key, []).append(value)
+    return grids
 
 
 def _one_spelling(trainer: str) -> str:

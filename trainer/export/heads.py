@@ -117,7 +117,7 @@ def _interpolate(g: Graph, levels: np.ndarray, values: str) -> str:
 
 def _paper(g: Graph, learner: Paper, state: str, axes: int) -> Outputs:
     """As `Paper._best`."""
-    state = g.Mul(halve(g, state), float(learner.settings.feature_scale))
+    state = halve(g, g.Mul(halve(g, state), float(np.float16(learner.settings.feature_scale))))
     if axes:
         candidates = learner.state()["candidates"]
         points = g.Concat(candidates, g.Unsqueeze(ASKED, [0]), axis=0)

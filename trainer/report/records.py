@@ -63,6 +63,7 @@ class Record:
         self.method = str(baseline["label"]) if baseline else " then ".join(run.learners())
         self.version = agent.get("learner_version", 1)
         self.settings = dict(agent.get("learner_settings", {}))
+        self.changed = set(agent.get("changed_settings", ()))  # those that were not the defaults
         usual = DEFAULT_DELAYS.get((self.method, self.version)) or DEFAULT_DELAYS.get(self.method)
         self.delay = _delay(agent.get("delay") or usual)
         # That checksum differs from the logged one if an earlier release kept a password in it.

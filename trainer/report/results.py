@@ -63,12 +63,14 @@ class Results:
         return {name: fmean(map(self.own_play, runs)) for name, runs in kinds.items()}
 
     def _labels(self, records: Sequence[Record]) -> dict[Record, str]:
-        """The method and its delay, and then whatever else is not the same in all the runs."""
+        """The method, its delay, any setting that was changed, and all else that differs."""
         encoders = {each.encoder: each.encoder_name for each in records if each.role == Role.TAUGHT}
         varied = [len(set(column)) > 1 for column in zip(*(x.setup for x in records), strict=True)]
-        labels = {}
+        labels, changed = {}, {(run.method, key) for run in records for key in run.changed}
         for run in records:
-            parts = [run.method, run.delay, *compress(run.setup, varied)]
+            keys = sorted(key for method, key in changed if method == run.method)
+            own = (f"{key} {run.settings.get(key, 'not set')}" for key in keys)
+            parts = [run.method, *own, run.delay, *compress(run.setup, varied)]
             if run.encoder and len(encoders) > 1:
                 parts.append(f"encoder {encoders[run.encoder]} {run.encoder}")
             label = ", ".join(filter(None, parts))

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from dtamer.runtime.activities.games import check_game
-from dtamer.runtime.activities.rebuild import Changes, fresh_agent
+from dtamer.runtime.activities.rebuild import fresh_agent, sitting_seed
 from dtamer.runtime.activities.taught import open_taught
 from dtamer.runtime.display.picture import draw_sight
 from dtamer.runtime.errors import InputError, require
@@ -94,12 +94,10 @@ def sights(run: Run) -> Iterator[Frame]:
 
 def _played_again(run: Run, env: str | None, every: int) -> Iterator[Any]:
     """The game's own pictures under the logged actions, for as long as it has the logged state."""
-    check_game(run, agent := fresh_agent(run, Changes()), env)
+    check_game(run, agent := fresh_agent(run), env)
     starts = [each["after_step"] for each in run.sittings()]
     for number, (first, last) in enumerate(pairwise([*starts, run.end.steps])):
-        seed = agent.settings["seed"] + 1_000_003 * number  # as `resume` has it
-        seed = seed if number else run.settings.get("game_seed", seed)
-        with open_taught(agent, env, seed, Options()) as task:
+        with open_taught(agent, env, sitting_seed(run, number), Options()) as task:
             if task.spec.robot:
                 raise InputError("it is a robot's")
             task.reset()

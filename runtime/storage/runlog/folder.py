@@ -14,8 +14,8 @@ from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.agent.snapshot import Snapshot
 from dtamer.runtime.errors import InputError, quote, without_secrets
 from dtamer.runtime.storage.agentfile import save_snapshot
-from dtamer.runtime.storage.files import atomic_folder, lock
-from dtamer.runtime.storage.runlog.format import AGENT, FIRST, LOCK, LOG, SCHEMA, Position
+from dtamer.runtime.storage.files import atomic_folder, lock, rename
+from dtamer.runtime.storage.runlog.format import AGENT, FIRST, LOCK, LOG, SCHEMA, SHOWN, Position
 
 _SHM_BYTES = 2**16  # room for the index that SQLite keeps beside an open log
 
@@ -40,7 +40,7 @@ def connect(log: Path) -> sqlite3.Connection:
     return database
 
 
-def create(path: Path, settings: dict[str, Any], agent: Agent | None) -> None:
+def create(path: Path, settings: dict[str, Any], agent: Agent | None, shown: Path | None) -> None:
     """Build the run beside `path` and rename it, so that it is whole or absent."""
     refuse_existing(path)
     if parent := settings.get("parent"):  # so that the two can be moved together
@@ -61,6 +61,8 @@ def create(path: Path, settings: dict[str, Any], agent: Agent | None) -> None:
                 save_snapshot(snapshot.at(Position()), partial / AGENT)
                 if settings.keys() & {"from", "demos"}:
                     save_snapshot(snapshot, partial / FIRST)
+            if shown:
+                rename(shown, partial / SHOWN)
     except (OSError, sqlite3.Error) as error:
         refuse_existing(path)  # another process was quicker
         raise InputError(f"cannot create {path} ({why(error)}): choose another --out") from error

@@ -75,16 +75,19 @@ class Recorder(Watcher):
         self._lost = False  # as logged in this sitting
 
     @classmethod
-    def create(cls, path: Path, settings: dict[str, Any], agent: Agent | None) -> Self:
+    def create(
+        cls, path: Path, settings: dict[str, Any], agent: Agent | None, shown: Path | None = None
+    ) -> Self:
         """Start a run with an agent, or none. `settings` needs `task` and `actions`.
 
         It has `from` if the agent has been taught before, and `frames` if those are to be kept.
+        The folder `shown`, a copy of its demonstrations, is moved into it.
         """
         described = agent and _describe(agent)
         settings = {"step_seconds": 1 / USUAL_RATE, **settings, "agent": described}
         if agent is not None:
             agent.origin = {key: settings[key] for key in ORIGIN if key in settings}
-        folder.create(path, settings | _circumstances() | {"id": uuid.uuid4().hex}, agent)
+        folder.create(path, settings | _circumstances() | {"id": uuid.uuid4().hex}, agent, shown)
         recorder = cls(path, agent, Position(), folder.hold(path), settings)
         recorder.is_new = True
         return recorder

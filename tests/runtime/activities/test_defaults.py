@@ -13,6 +13,7 @@ from gymnasium.envs.registration import EnvSpec
 from dtamer.cli.main import main
 from dtamer.runtime import Agent, Axes, InputError
 from dtamer.runtime.activities import new_encoder
+from dtamer.runtime.activities.defaults import Choices
 from dtamer.runtime.activities.games import is_game, note_game
 from dtamer.runtime.activities.lesson import open_lesson
 from dtamer.runtime.activities.teach import Sitting
@@ -159,7 +160,7 @@ def test_the_rule(exported, edit, asked, taken, made, tmp_path, monkeypatch):
     asked, said = dict(asked), []
     options = Options(asked.pop("observe", None), env_args=asked.pop("env_args", {}))
     env = asked.pop("env", None)
-    with open_lesson(env, options, NOBODY, said.append, **asked) as (task, agent, *_):
+    with open_lesson(env, options, NOBODY, said.append, Choices.read(**asked)) as (task, agent, *_):
         assert (task.name, agent.encoder_name, agent.settings["learner"]) == taken
     assert ("does not fit" in "".join(said)) == (edit in (INVERTED, LARGER))
 
@@ -178,7 +179,7 @@ def test_an_encoder_that_no_longer_fits_is_made_again_once(made, dtamer, monkeyp
 def test_testing_the_fit_leaves_the_game_as_it_was_made(made, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     lay_out(made, ["game"], ("self.y, self.x = 0, 14", "self.y, self.x, self.begun = 0, 14, True"))
-    with open_lesson(None, Options(), NOBODY, print) as (task, agent, *_):
+    with open_lesson(None, Options(), NOBODY, print, Choices()) as (task, agent, *_):
         assert agent.encoder_name == "game.onnx" and not hasattr(task.env.unwrapped, "begun")
 
 
@@ -202,7 +203,7 @@ def test_what_might_drive_hardware_is_played_at_random_only_if_the_person_says_s
         task.reset(), task.apply(0)
 
     for _ in range(2):
-        with open_lesson(GAME, Options(), Sitting(), print) as (_, agent, *_):
+        with open_lesson(GAME, Options(), Sitting(), print, Choices()) as (_, agent, *_):
             assert agent.encoder_name == ("game.onnx" if exported else "general")
     assert Path("moved").exists() == (answer == "y")
     assert len(asked) == {None: 0, "y": 1}.get(answer, 2)
@@ -219,7 +220,7 @@ def test_a_task_is_not_taken_for_a_game_by_the_spelling_of_its_id(tmp_path, monk
 
 def test_a_packaged_encoder_serves_its_task_at_any_pace(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    with open_lesson(CATCH, Options(repeat=8), NOBODY, print) as (_, agent, *_):
+    with open_lesson(CATCH, Options(repeat=8), NOBODY, print, Choices()) as (_, agent, *_):
         assert agent.encoder_name == "catch"
 
 

@@ -231,3 +231,14 @@ def test_a_study_whose_encoder_kept_a_password_goes_on(named, dtamer, monkeypatc
     holders = {path.parts[1] for path, data in contents().items() if b"hunter2" in data}
     assert holders == {"participant-001"}
     assert len(Results(read_records([RESULTS])[0]).conditions) == 1
+
+
+def test_a_conditions_settings_reach_its_runs_and_cannot_be_edited(dtamer, refused):
+    STUDY.write_text(f'{SHORT}task = "dtamer/Catch-v0"\n[conditions.small]\nsettings.hiden = 8\n')
+    assert "no setting 'hiden'" in refused(*REHEARSE, "P1") and not RESULTS.exists()
+    edit(STUDY, "hiden", "hidden")
+    dtamer(*REHEARSE, "P1")
+    assert agents("P1")["small"]["changed_settings"] == {"hidden": 8}
+    for old, new in ("hidden = 8", "hidden = 9"), ("settings.hidden = 9", ""):
+        edit(STUDY, old, new)
+        assert "has changed since" in refused(*REHEARSE, "P2", ACCEPT)

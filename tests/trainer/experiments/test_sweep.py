@@ -283,3 +283,27 @@ def test_habits_are_swept_and_kept_apart(dtamer, refused, in_this_process):
     assert {record.participant for record in records} == {"novice, seed 0", "novice, seed 1"}
     labels = Counter(x.removesuffix(" (simulated)") for x in Results(records).labels.values())
     assert len(labels) == 4 and labels["judged, trainer delay=1 wrong=0.1"] == 2
+
+
+@pytest.mark.slow
+def test_values_of_a_setting_are_runs_and_conditions_of_their_own(
+    my_learner, dtamer, refused, in_this_process, short_games, monkeypatch
+):
+    monkeypatch.setattr(scoring, "STEPS", 10)
+    my_learner()
+    sweep = *SWEEP[:3], "--minutes", 0.01, "--seeds", 1
+    sweep += "--learner", "paper", "--learner", "my_learner:Simple"
+    assert "LEARNER.pace=VALUE is for one" in refused(*sweep, "--set", "pace=1")
+    assert "for no learner here" in refused(*sweep, "--set", "linear.step_size=1")
+    assert "2 runs of 0.01 min, 0 finished" in dtamer(*sweep)
+    values = "paper.step_size=0.01", "paper.step-size=1e-3", "my_learner:Simple.pace=[1,2]"
+    sweep += tuple(word for value in values for word in ("--set", value))
+    assert "3 runs of 0.01 min, 1 finished" in dtamer(*sweep)
+    assert "3 finished" in dtamer(*sweep)
+    assert Agent.load("sweep/paper_step_size=0.01_novice_seed0").learner.settings.step_size == 0.01
+    labels = [each.label for each in Results(read_records([Path("sweep")])[0]).conditions]
+    named = "pace [1, 2]", "pace not set", "paper, step_size 0.001", "paper, step_size 0.01,"
+    assert all(part in label for part, label in zip(named, labels, strict=True))
+    with Path("my_learner.py").open("a") as file:
+        file.write("# an edit, whose effect would pass for that of the setting\n")
+    assert "was edited" in refused(*sweep[:-1], "my_learner:Simple.pace=3")

@@ -17,6 +17,8 @@ import pytest
 from dtamer.runtime import Agent, Axes
 from dtamer.runtime.activities.taught import open_taught
 from dtamer.runtime.agent.exported import Exported
+from dtamer.runtime.learners import LEARNERS
+from dtamer.runtime.learners.settings import defaults_of, ranges_of
 from dtamer.runtime.tasks.options import Options
 from dtamer.trainer.encoders.checkpoint import load_checkpoint
 from dtamer.trainer.export import heads
@@ -46,10 +48,12 @@ def observations(kind, seed, count):
         yield {"image": frame, "state": numbers, "both": both}[kind], x > 13
 
 
-def taught(kind, encoder, actions, learner):
+def taught(kind, encoder, actions, learner, settings=None):
     """To take the last action, or lift, when the square is on the right."""
     encoder = "vector" if kind == "state" else encoder
-    agent = Agent(encoder, actions, learner=learner, delay="uniform:0.2,0.8", rate=1)
+    agent = Agent(
+        encoder, actions, learner=learner, delay="uniform:0.2,0.8", rate=1, settings=settings
+    )
     for t, (seen, right) in enumerate(observations(kind, 0, 150)):
         agent.act(seen, t)
         agent.override(action := agent.spec.sample(np.random.default_rng(t)))
@@ -92,6 +96,17 @@ def test_onnxruntime_alone_takes_the_agents_actions(kind, grey, actions, learner
         taken.append(action)
     # These two do not learn the lesson, and rest on export's own check of the head's values.
     assert grey or agent.sees_pixels or len(np.unique(taken, axis=0)) > 1
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_a_policy_is_right_with_every_setting_changed(learner, dtamer):
+    """Export refuses a file that differs from its agent."""
+    kind = LEARNERS[learner]
+    numbers = {key: np.array(defaults_of(kind)[key]) for key in ranges_of(kind)}
+    settings = {key: (0.7 * value).astype(value.dtype) for key, value in numbers.items()}
+    for actions in [NAMES, AXES][: 1 + kind.continuous]:
+        assert taught("state", None, actions, learner, settings).changed
+        assert "60 generated observations" in dtamer("export", "agent.npz")
 
 
 def test_a_file_that_would_differ_is_not_written(places, refused, monkeypatch):
