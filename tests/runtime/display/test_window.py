@@ -11,7 +11,7 @@ from dtamer.runtime import Agent
 from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.control.events import Event, Inbox, Kind, Step
 from dtamer.runtime.display.lettering import letter
-from dtamer.runtime.display.pen import AMBER, BAD, BLUE, GOOD, PAGE
+from dtamer.runtime.display.pen import AMBER, BAD, BLUE, GOOD, PAGE, Pen
 from dtamer.runtime.display.picture import Picture
 from dtamer.runtime.display.status import Status
 from dtamer.runtime.display.window.panels import FEWEST_GAMES, LIST, PLOT, action_cells
@@ -105,6 +105,23 @@ def test_each_press_shows_at_once_and_then_fades(screen, window, monkeypatch):
     assert (window.status.good, window.status.bad) == (1, 0)
     wall[0] += 2
     assert border() == PAGE
+
+
+def test_a_press_is_shown_before_the_next_step_which_may_be_slow(screen, window, monkeypatch):
+    monkeypatch.setattr("dtamer.runtime.display.status.perf_counter", lambda: 0.0)
+    for watcher in (window.status, window):
+        watcher.on_event(Event(Kind.PRESS, 0.0, "keyboard", 1))
+    assert screen.get_at((GAME.left - 3, GAME.centery))[:3] == GOOD
+
+
+def test_it_says_which_source_was_lost_until_the_stop_is_released(window, monkeypatch):
+    written, write = [], Pen.text
+    monkeypatch.setattr(Pen, "text", lambda *a, **k: written.append(a[1]) or write(*a, **k))
+    for kind, value in [(Kind.LOST, 1), (Kind.STOP, 1), (Kind.STOP, 0)]:
+        written.clear()
+        for watcher in (window.status, window):
+            watcher.on_event(Event(kind, 0.0, "web", value))
+        assert ("The phone page lost its link" in written) == bool(value)
 
 
 @pytest.mark.parametrize(("mode", "colour"), [("exploring", AMBER), ("guided", BLUE)])
