@@ -5,8 +5,7 @@ To hear of Ctrl-C, a closed terminal or a `kill`, and put the old handlers back 
     with signals.handled(lambda number: asked.set()):  # or, for Ctrl-C alone, add ["SIGINT"]
         ...
 
-From asyncio, pass `lambda number: loop.call_soon_threadsafe(asked.set)`. Only the main thread can
-install handlers, so on any other these functions do nothing.
+Only the main thread can install handlers, so on any other these functions do nothing.
 """
 
 import signal

@@ -164,12 +164,9 @@ def _travel(pad: controller.Controller, stick: Stick) -> float:
 class Gamepad(Relay):
     """The loop's end of `Pads`."""
 
-    def __init__(self, helper: Helper, inbox: Inbox, status: Status) -> None:
-        super().__init__(helper, inbox, SOURCE, status.robot)
-        self._touring = status.touring
-
     def on_event(self, event: Event) -> None:
-        if self._touring and (event.kind, event.source, event.value) == (Kind.IGNORED, SOURCE, 1):
+        good = (event.kind, event.source, event.value) == (Kind.IGNORED, SOURCE, 1)
+        if good and self.status.touring:
             self._inbox.put(Kind.QUIT, SOURCE)  # a pad has no button for that
         if event.kind == Kind.STOP and event.value:
             rumble = STOPPED
@@ -195,7 +192,7 @@ def open_gamepad(inbox: Inbox, status: Status) -> Iterator[Gamepad]:
 
     with closing(Helper("the gamepad's process", PROGRAM)) as helper:
         print(_help(wait_for(find), status), flush=True)
-        yield Gamepad(helper, inbox, status)
+        yield Gamepad(helper, inbox, SOURCE, status)
 
 
 def _help(pads: Sequence[str], status: Status) -> str:

@@ -17,6 +17,7 @@ import numpy as np
 from dtamer.runtime.child import Child, Message, Newest, Packet, Parent
 from dtamer.runtime.control.clock import RealClock
 from dtamer.runtime.control.events import Inbox, Kind, Watcher
+from dtamer.runtime.display.status import Status
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.specs import Frame
 from dtamer.runtime.tasks.sdl import window_environment
@@ -83,9 +84,9 @@ class Relay(Watcher):
 
     restless = True
 
-    def __init__(self, helper: Helper, inbox: Inbox, source: str, robot: bool) -> None:
-        self.helper, self._inbox, self._source = helper, inbox, source
-        self._patience, self._lost = ROBOT_SECONDS if robot else GAME_SECONDS, False
+    def __init__(self, helper: Helper, inbox: Inbox, source: str, status: Status) -> None:
+        self.helper, self.status, self._inbox, self._source = helper, status, inbox, source
+        self._patience, self._lost = ROBOT_SECONDS if status.robot else GAME_SECONDS, False
         self._reading = self._stood_at = inbox.clock.now()
 
     def poll(self) -> None:

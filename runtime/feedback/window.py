@@ -53,9 +53,9 @@ class Window(Relay):
     def __init__(
         self, helper: Helper, inbox: Inbox, status: Status, teaching: bool, games: int = 0
     ) -> None:
-        super().__init__(helper, inbox, SOURCE, status.robot)
+        super().__init__(helper, inbox, SOURCE, status)
         status.shows, status.keys_teach, status.games = True, teaching, games
-        self.status, self._phase = status, next(_phases)
+        self._phase = next(_phases)
         self._scene, self._picture = Message(), status.picture  # as last sent
 
     def poll(self) -> None:

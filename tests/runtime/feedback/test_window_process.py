@@ -192,7 +192,7 @@ def test_a_press_in_a_pause_is_at_the_time_of_the_pause(monkeypatch):
     monkeypatch.setattr("time.perf_counter", lambda: 1000.0)
     inbox, said = Inbox(VirtualClock(5)), [{"kind": "press", "t": 999.5, "value": 1, "point": None}]
     helper = SimpleNamespace(receive=lambda: said, is_silent=lambda seconds: False)
-    relay = Relay(helper, inbox, "test", False)
+    relay = Relay(helper, inbox, "test", SimpleNamespace(robot=False))
     inbox.clock.set_paused(False)
     inbox.clock.nap(8, 0)
     relay.poll()
