@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from dtamer.runtime.specs import Crop, Frame, Vector
-from dtamer.runtime.tasks.sdl import quieten_sdl
 
 # A colour for each object slot, in order.
 INKS = [
@@ -30,7 +29,6 @@ class Picture:
     def __call__(self, view: Any) -> Frame:
         if view.ndim > 1:
             return view
-        quieten_sdl()
         from dtamer.runtime.display.bars import draw_bars
 
         self._largest = np.maximum(self._largest, abs(view))

@@ -14,7 +14,7 @@ from dtamer.runtime.feedback.leader import Leader
 from dtamer.runtime.feedback.window import Window, open_window
 from dtamer.runtime.tasks.factory import is_factory
 from dtamer.runtime.tasks.interface import Task
-from dtamer.runtime.tasks.sdl import quieten_sdl, window_is_invisible
+from dtamer.runtime.tasks.sdl import window_is_invisible
 
 STDIN, STDOUT = 0, 1
 
@@ -120,7 +120,6 @@ def _remotes(names: list[str], inbox: Inbox, status: Status, wait: bool) -> Iter
         yield open_web(name.partition(":")[2], inbox, status, wait)
         wait = False
     if "gamepad" in names:
-        quieten_sdl()
         from dtamer.runtime.feedback import gamepad
 
         yield gamepad.open_gamepad(inbox, status)

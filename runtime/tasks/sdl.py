@@ -20,11 +20,6 @@ INVISIBLE = ("offscreen", "dummy", "evdev")  # SDL falls back on these without a
 _changed: dict[str, tuple[str | None, str | None]] = {}  # by tasks: variables, before and after
 
 
-def quieten_sdl() -> None:
-    """Keep pygame from printing. Call this before anything imports it."""
-    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
-
-
 @contextmanager
 def sdl_for_task() -> Iterator[None]:
     """Open a task within this. Its SDL then shows no window and takes no signal."""
