@@ -142,15 +142,6 @@ def parse_settings(typed: Iterable[str]) -> list[tuple[str, Any]]:
     return pairs
 
 
-def import_learners(ctx: click.Context, option: click.Parameter, typed: object) -> object:
-    if typed:
-        from dtamer.runtime.learners.plugin import import_learner
-
-        for name in typed if isinstance(typed, tuple) else [typed]:
-            import_learner(str(name))
-    return typed
-
-
 def import_modules(ctx: click.Context, option: click.Parameter, typed: tuple[str, ...]) -> None:
     for module in typed:
         from dtamer.runtime.learners.plugin import import_trusted

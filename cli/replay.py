@@ -8,7 +8,6 @@ import click
 from dtamer.cli.options import (
     FLAGS,
     PATH,
-    import_learners,
     new_folder_option,
     set_option,
     task_options,
@@ -22,7 +21,7 @@ from dtamer.cli.output import say
 @click.option("--until", type=float, metavar="M", help="Give the agent as it was at this minute.")
 @click.option("--since", type=float, metavar="M", help="Leave out all teaching before this minute.")
 @teach_by_option("the run's")
-@click.option("--learner", metavar="NAME", callback=import_learners, help="[default: the run's]")
+@click.option("--learner", metavar="NAME", help="[default: the run's]")
 @set_option("One of the learner's settings, in place of the run's; may be repeated.")
 @click.option("--delay", help="As for dtamer train. [default: the run's]")
 @click.option("--seed", type=click.IntRange(0), metavar="N", help="[default: the run's]")

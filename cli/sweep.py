@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from dtamer.cli.options import FOLDER, import_learners, set_option, task_options, teach_by_option
+from dtamer.cli.options import FOLDER, set_option, task_options, teach_by_option
 from dtamer.cli.output import say
 
 if TYPE_CHECKING:
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     "learners",
     metavar="NAME",
     multiple=True,
-    callback=import_learners,
     help="A name, or my_module:Class; may be repeated. [default: as in train]",
 )
 @teach_by_option("as in train")
@@ -79,6 +78,7 @@ def command(
     """Run learners × settings × simulated trainers × delays × seeds, on Dask."""
     from dtamer.runtime.activities.defaults import Choices, open_to_teach
     from dtamer.runtime.display.introduction import introduction
+    from dtamer.runtime.encoders.encoder import VECTOR
     from dtamer.runtime.errors import InputError, quote, require
 
     if workers and scheduler:
@@ -88,10 +88,15 @@ def command(
     from dtamer.trainer.experiments import cluster, sweep
 
     named = [Choices.read(teach_by, learner=name).learner for name in learners or [None]]
-    with open_to_teach(env, encoder, 0, options, say) as (task, found):
-        choices = named, delays or [None], trainers
+
+    def plan(task: Any, found: Any = VECTOR) -> list[sweep.Trial]:
+        """It is also tried before any pretraining, to refuse a mistake at once."""
         typed = options if env else replace(task.options, observe=options.observe, picture=None)
-        trials = sweep.plan(task, found, *choices, range(seeds), minutes, typed, settings)
+        choices = named, delays or [None], trainers, range(seeds)
+        return sweep.plan(task, found, *choices, minutes, typed, settings)
+
+    with open_to_teach(env, encoder, 0, options, say, plan) as (task, found):
+        trials = plan(task, found)
     jobs = sweep.unfinished(planned := sweep.place(trials, out, say))
     say(introduction(task))
     say(

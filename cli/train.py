@@ -8,7 +8,6 @@ import click
 
 from dtamer.cli.options import (
     PATH,
-    import_learners,
     new_folder_option,
     set_option,
     task_options,
@@ -37,7 +36,6 @@ if TYPE_CHECKING:
 @click.option(
     "--learner",
     metavar="NAME",
-    callback=import_learners,
     help="judged, episodic, paper, linear or my_module:Class. "
     "[default: judged for actions, and episodic for outcomes]",
 )

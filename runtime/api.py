@@ -16,7 +16,7 @@ from dtamer.runtime.formats.kinds import FileKind, kind_of
 from dtamer.runtime.specs import USUAL_RATE, ActionSpec, Axes
 from dtamer.runtime.storage.agentfile import load_agent, save_snapshot
 from dtamer.runtime.storage.runlog import Run
-from dtamer.runtime.tasks.options import Options, check_env_args
+from dtamer.runtime.tasks.options import Options
 
 if TYPE_CHECKING:
     import gymnasium
@@ -152,16 +152,9 @@ def teach(
 
 
 def _task_options(given: dict[str, Any]) -> Options:
-    """From Python's own values, where the flags take text."""
     known = [field.name for field in fields(Options) if field.name not in ("picture", "reading")]
     for name in given.keys() - known:
         raise InputError(f"teach has no argument {name}: a task's are {', '.join(known)}")
-    typed: dict[str, Any] = {"env_args": check_env_args(given.get("env_args") or {})}
     if given.get("idle", "") is None:
         given["idle"] = "none"
-    for name in ("actions", "idle"):
-        if isinstance(value := given.get(name), list | tuple):
-            given[name] = ",".join(map(str, value))
-        elif value is not None:
-            given[name] = str(value)
-    return Options(**given | typed)
+    return Options.from_values(**given)

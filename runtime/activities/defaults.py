@@ -16,6 +16,7 @@ from dtamer.runtime.encoders.encoder import VECTOR, Encoder, packaged_encoders
 from dtamer.runtime.encoders.fit import fits
 from dtamer.runtime.errors import InputError, without_secrets
 from dtamer.runtime.learners import FOR_WAY, find_learner
+from dtamer.runtime.learners.plugin import import_learner
 from dtamer.runtime.learners.settings import check_settings
 from dtamer.runtime.specs import ActionSpec, Frame, check_way
 from dtamer.runtime.storage.files import newest_first
@@ -45,8 +46,12 @@ class Choices(NamedTuple):
 
     @classmethod
     def read(cls, teach_by: str | None = None, **given: Any) -> "Choices":
-        """As they are typed. A named learner's settings are checked before any task is opened."""
+        """As the user typed them, which lets their own learner be imported.
+
+        A named learner's settings are checked here, before any task is opened.
+        """
         choices = cls(**given)
+        import_learner(str(choices.learner))
         if teach_by is not None:
             choices = choices._replace(learner=choose_learner(choices.learner, teach_by))
         if choices.learner and choices.settings:

@@ -7,7 +7,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from dtamer.runtime.activities.predict import Interface, Taught
+from dtamer.runtime.activities.interface import Interface, Taught
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.tasks.gym.wrappers import switch_off_statistics
 

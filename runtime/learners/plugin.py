@@ -20,18 +20,16 @@ from dtamer.runtime.userscode import import_module, is_module_name, place
 REQUIRED = ("act", "feedback", "state", "restore")
 
 
-def import_trusted(module: str) -> None:
+def import_trusted(module: str, typed: str = "") -> None:
     """Import a module that is installed or in the current folder."""
-    _check_name(module, module)
+    _check_name(module, typed or module)
     import_module(module)
 
 
 def import_learner(name: str) -> None:
     """Import the module of a learner that the user named, if it has one."""
-    module, colon, _ = name.rpartition(":")
-    if colon:
-        _check_name(module, name)
-        import_trusted(module)
+    if ":" in name:
+        import_trusted(name.rpartition(":")[0], name)
 
 
 def find_plugin(name: str) -> type[Learner]:

@@ -34,7 +34,7 @@ def enrolled(protocol: Protocol, results: Path) -> list[Participant]:
 def check_agents(protocol: Protocol, results: Path, accept: bool) -> str:
     """Refuse agents unlike those of earlier participants. Return the changes accepted just now."""
     everyone, path = enrolled(protocol, results), results / ACCEPTED
-    today = {name: agent.record() for name, agent in protocol.agents.items()}
+    today = {name: agent.record for name, agent in protocol.agents.items()}
     text = json.dumps(today, indent=2, sort_keys=True)
     if path.is_file() and path.read_text("utf-8", "replace") == text:
         return ""
@@ -91,7 +91,7 @@ def _changes(protocol: Protocol, everyone: list[Participant]) -> list[str]:
 
 
 def _change(then: dict[str, Any], agent: AgentSetup) -> str:
-    today, learner = agent.record(), agent.learner
+    today, learner = agent.record, agent.learner
     if then["learner"] != learner:
         return f"{then['learner']} gives way to {learner}"
     if not agent.has_encoder(then["encoder"]):
@@ -100,8 +100,8 @@ def _change(then: dict[str, Any], agent: AgentSetup) -> str:
     if then.get("learner_version") is None:
         arch = agent.encoder.info.get("arch") if isinstance(agent.encoder, Encoder) else None
         then = today | unrecorded(learner, arch)
-    if then["learner_version"] != agent.learner_version:
-        return f"{learner} was version {then['learner_version']}, and is {agent.learner_version}"
+    if then["learner_version"] != (version := today["learner_version"]):
+        return f"{learner} was version {then['learner_version']}, and is {version}"
     settings = today["learner_settings"]
     for key, value in (then["learner_settings"] or {}).items():
         if settings.get(key, value) != value:

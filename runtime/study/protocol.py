@@ -1,6 +1,5 @@
 """A study's file, with the task, and each condition's learner and encoder, that it comes to."""
 
-import json
 from contextlib import closing
 from dataclasses import replace
 from functools import cache
@@ -23,17 +22,9 @@ class AgentSetup(NamedTuple):
     """What a condition's new agents are made of."""
 
     learner: str
-    learner_version: int
-    learner_settings: dict[str, Any]
     encoder: Encoder | str
     teach_by: str | None  # which follows from the learner
-
-    def record(self) -> dict[str, Any]:
-        """As JSON, with the encoder's checksum."""
-        encoder = self.encoder.sha256 if isinstance(self.encoder, Encoder) else self.encoder
-        fields = self._asdict() | {"encoder": encoder}
-        del fields["teach_by"]
-        return json.loads(json.dumps(fields))
+    record: dict[str, Any]  # the learner, its version and settings, and the encoder's checksum
 
     def has_encoder(self, recorded: str) -> bool:
         """An earlier release recorded the checksum of one that still had its password in it."""
@@ -59,7 +50,7 @@ class Protocol(schema.StudyFile, frozen=True, arbitrary_types_allowed=True):
         conditions = {
             name: condition.model_dump(exclude={"teach_by", "instructions"})
             | {"delay": condition.delay or None, "settings": condition.settings or None}
-            | self.agents[name].record()
+            | self.agents[name].record
             for name, condition in self.conditions.items()
         }
         return self.model_dump(include=keys) | {
@@ -136,10 +127,10 @@ def _set_up_agents(file: Protocol, everyone: list[Participant]) -> dict[str, Age
         with open_to_teach(file.task, kept or usual_encoder(), 0, options) as (paced, encoder):
             choices = learner or None, condition.delay or None, condition.teach_by or None
             agent = new_agent(paced, encoder, 0, *choices, condition.settings)
-        about = agent.describe_learner()
-        version, settings = about["learner_version"], about["learner_settings"]
-        learner = agent.settings["learner"]
-        agents[name] = AgentSetup(learner, version, settings, encoder, agent.teach_by)
+        learner, checksum = agent.settings["learner"], agent.encoder and agent.encoder.sha256
+        record = {"learner": learner, **agent.describe_learner(), "encoder": checksum or VECTOR}
+        record.pop("changed_settings", None)  # which the condition has
+        agents[name] = AgentSetup(learner, encoder, agent.teach_by, record)
     return agents
 
 

@@ -1,6 +1,7 @@
 """The keys of a study's file. A key's `description` says what to write in place of a mistake."""
 
 import difflib
+from dataclasses import asdict
 from typing import Annotated, Any, Literal
 
 from annotated_types import Predicate
@@ -12,7 +13,7 @@ from dtamer.runtime.errors import InputError
 from dtamer.runtime.storage.runlog.format import MAX_MINUTES
 from dtamer.runtime.study.questions import MAX_NAME, Name, Question, Questionnaire
 from dtamer.runtime.tasks import DEFAULT_TASK
-from dtamer.runtime.tasks.options import Options, check_env_args
+from dtamer.runtime.tasks.options import Options
 
 FORMAT_VERSION = 2
 MAX_CONDITIONS, MAX_GAMES, MAX_AT_ONCE, MAX_PARTICIPANTS = 100, 100, 200, 999
@@ -102,13 +103,7 @@ class StudyFile(Paced, frozen=True):
     @property
     def options(self) -> Options:
         """What the flags of the same names would set."""
-        return Options(
-            observe=self.observe,
-            actions=_as_flag(self.actions),
-            idle=_as_flag(self.idle),
-            env_args=check_env_args(self.env_args),
-            **self.model_dump(include={"rate", "repeat", "between_games", "crop", "relative"}),
-        )
+        return Options.from_values(**self.model_dump(include={*asdict(Options())}))
 
 
 # The keys that hold named tables, and what each of those tables is.
@@ -179,9 +174,3 @@ def _for_unknown(key: str, value: object, model: type[BaseModel]) -> str:
         return 'put a name with a dot in quotes, as in [conditions."rate0.5"]'
     near = difflib.get_close_matches(key.lower(), model.model_fields, n=1)
     return f"did you mean {near[0]}?" if near else f"choose from {', '.join(model.model_fields)}"
-
-
-def _as_flag(value: object) -> str | None:
-    if isinstance(value, list):
-        return ",".join(map(str, value))
-    return None if value is None else str(value)

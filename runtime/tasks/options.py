@@ -55,6 +55,16 @@ class Options:
             pass
         raise InputError(f"the task's saved options are damaged ({saved!r:.60}): use another copy")
 
+    @classmethod
+    def from_values(cls, **given: Any) -> Self:
+        """From a program's or a study's own values, where the flags take text."""
+        for name in ("actions", "idle"):
+            if (value := given.get(name)) is not None:
+                parts = value if isinstance(value, list | tuple) else [value]
+                given[name] = ",".join(map(str, parts))
+        given["env_args"] = check_env_args(given.get("env_args") or {})
+        return cls(**given)
+
     def given(self) -> dict[str, Any]:
         """Those that are set, as JSON."""
         given = {key: value for key, value in asdict(self).items() if value not in (None, {})}

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import onnx
 
-from dtamer.runtime.activities.predict import describe_interface
+from dtamer.runtime.activities.interface import describe_interface
 from dtamer.runtime.activities.rebuild import last_agent
 from dtamer.runtime.activities.taught import describe_taught
 from dtamer.runtime.agent.core import Agent

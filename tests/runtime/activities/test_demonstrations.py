@@ -22,7 +22,7 @@ from dtamer.runtime.activities.demonstrate import read_examples
 from dtamer.runtime.activities.play import play
 from dtamer.runtime.learners import judged
 from dtamer.runtime.learners.plugin import import_learner
-from dtamer.runtime.storage.runlog import Run
+from dtamer.runtime.storage.runlog import Recorder, Run
 from dtamer.runtime.tasks import open_task
 from dtamer.runtime.tasks.options import Options
 from dtamer.trainer.data.collect import InColour
@@ -419,3 +419,16 @@ def test_arrays_of_another_layout_are_told_so(arrays, words):
     np.savez("shown.npz", **arrays)
     with pytest.raises(InputError, match=words):
         teach("CartPole-v1", demos="shown.npz", feedback="simulated", headless=True)
+
+
+def test_a_run_holds_its_demonstrations_from_the_moment_that_it_exists(dtamer, monkeypatch):
+    np.savez("shown.npz", observations=np.zeros((20, 2), "f4"), actions=np.ones(20, int))
+    start, had = Recorder.start, []
+
+    def look(recorder, *arguments, **detail):
+        had.append(Path("run/demonstrations/log.sqlite").exists())
+        start(recorder, *arguments, **detail)
+
+    monkeypatch.setattr(Recorder, "start", look)
+    dtamer("train", "--env", "MountainCar-v0", *QUICKLY, "--demos", "shown.npz", "--out", "run")
+    assert had == [False, True]  # as the copy is begun, and then the run
