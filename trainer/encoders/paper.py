@@ -18,7 +18,7 @@ from dtamer.trainer.encoders.autoencoder import CONTRAST, Autoencoder
 from dtamer.trainer.encoders.checkpoint import Checkpoint
 from dtamer.trainer.encoders.progress import TrainingBar
 
-BATCH = 32
+BATCH = 8  # on a CPU, which gets through few; a GPU takes 8 times as many
 STEP_SIZE = 2e-3  # Adam's, falling linearly to zero
 HELD_OUT = 0.05  # the share of the footage, from its end, that is never trained on
 CHECKS = 10  # of the held-out loss; each improvement is saved
@@ -55,11 +55,11 @@ def pretrain_paper(
     rng, total = np.random.default_rng(seed), len(footage.frames)
     device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
     training = total - int(total * HELD_OUT)
-    probes = PROBES if device.type == "cpu" else 16 * PROBES
+    size, probes = (BATCH, PROBES) if device.type == "cpu" else (8 * BATCH, 16 * PROBES)
     held_out = stacks_at(footage, _spread(training, total, probes)).to(device)
     examples = held_out[_spread(0, probes, EXAMPLES)].cpu()
     chosen = _spread(0, training, min(8 * probes, training))
-    sample = list(stacks_at(footage, chosen).to(device).split(BATCH))
+    sample = list(stacks_at(footage, chosen).to(device).split(size))
     model = Autoencoder().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     if start:
         model.load_state_dict(start.model.state_dict())
@@ -85,10 +85,10 @@ def pretrain_paper(
     checks = samples = 0
     with TrainingBar(seconds, stop) as progress:
         while checks < CHECKS:
-            done, samples = progress.time_used(), samples + BATCH
+            done, samples = progress.time_used(), samples + size
             share = samples / (samples + earlier * done)  # of all training, that this run will be
             optimiser.param_groups[0]["lr"] = STEP_SIZE * share * (1 - done)
-            batch = stacks_at(footage, rng.integers(training, size=BATCH)).to(device)
+            batch = stacks_at(footage, rng.integers(training, size=size)).to(device)
             optimiser.zero_grad()
             _loss(model.train(), batch).backward()
             optimiser.step()

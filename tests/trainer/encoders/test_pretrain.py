@@ -41,7 +41,6 @@ class make(Catch):
 def narrow(monkeypatch):
     """The paper's autoencoder with 4 channels in place of 64, which a CPU can train."""
     monkeypatch.setattr(autoencoder, "CHANNELS", ((2, 4), (4, 4), (4, 4), (4, 1)))
-    monkeypatch.setattr(paper, "BATCH", 8)
     monkeypatch.setattr(paper, "CHECKS", 2)
 
 
