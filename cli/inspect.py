@@ -22,7 +22,7 @@ MAX_LISTED = 20
     "tables",
     type=FOLDER,
     metavar="DIR",
-    help="Write a run's steps, presses and games there as tables.",
+    help="Write a run's steps, presses and games there as tables, with a codebook.",
 )
 def command(name: str, as_json: bool, tables: Path | None) -> None:
     """Say what a file is and what is in it, or list a learner's settings."""
@@ -32,8 +32,9 @@ def command(name: str, as_json: bool, tables: Path | None) -> None:
     from dtamer.runtime.learners import LEARNERS
     from dtamer.runtime.storage.describe import describe_run
     from dtamer.runtime.storage.runlog import Run
+    from dtamer.runtime.storage.runlog.codebook import write_tables
     from dtamer.runtime.storage.runlog.format import LOG
-    from dtamer.runtime.storage.runlog.tables import write_tables
+    from dtamer.runtime.storage.runlog.tables import run_tables
 
     path, written = Path(name), []
     if path.is_dir() or path.name == LOG:
@@ -44,7 +45,7 @@ def command(name: str, as_json: bool, tables: Path | None) -> None:
             run.verify()
             found = describe_run(run)
             with telling_of_replacements(err=as_json):
-                written = write_tables(run, tables) if tables else []
+                written = write_tables(tables, run_tables(run)) if tables else []
     else:
         learner = not path.exists() and (name in LEARNERS or re.fullmatch(r"[\w.]{2,}:\w+", name))
         found = _describe_learner(name) if learner else _describe_file(name)

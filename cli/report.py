@@ -22,9 +22,9 @@ DEFAULT = Path("report")
 def command(paths: tuple[Path, ...], out: Path | None) -> None:
     """Turn runs, studies and sweeps into one HTML page.
 
-    Each PATH is a run, a study's TOML file, or a folder with runs anywhere under it. A study's
-    steps, presses, games and answers are also written, as one CSV each, in data/. Its
-    participants go by pseudonyms. Conditions are ranked at equal teaching time, by games that
+    Each PATH is a run, a study's TOML file, or a folder with runs anywhere under it. Their steps,
+    presses, games and answers are also written in data/, as one CSV each, with a codebook.
+    Participants go by pseudonyms. Conditions are ranked at equal teaching time, by games that
     their agents play with learning off.
     """
     from dtamer.runtime.errors import require

@@ -43,7 +43,10 @@ def test_the_default_chain_keeps_what_is_there_and_takes_the_newest(dtamer):
     [
         (["export", FORMATS / "checkpoint-v2.pt", "--out", "a.onnx"], "a.onnx"),
         (["evaluate", "agent.npz", "--games", 1, "--video", "a.gif"], "a.gif"),
-        (["inspect", "run-v1-paper", "--csv", "."], "steps.csv, presses.csv, games.csv"),
+        (
+            ["inspect", "run-v1-paper", "--csv", "."],
+            "steps.csv, presses.csv, games.csv, codebook.csv",
+        ),
     ],
 )
 def test_a_named_place_says_what_it_replaced(command, replaced, dtamer, kept, short_games):

@@ -6,6 +6,7 @@ update without a lock.
 """
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
@@ -198,6 +199,8 @@ def main() -> None:
                     parent.send(next(updates))
     except (InputError, OSError) as error:
         parent.send({"error": str(error)})
+    sys.stdout.flush()
+    os._exit(0)  # as sixteen would take seconds to unload torch
 
 
 if __name__ == "__main__":

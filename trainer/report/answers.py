@@ -8,6 +8,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from dtamer.runtime.errors import InputError
+from dtamer.runtime.storage.runlog.codebook import Column
 from dtamer.runtime.study.markdown import plain
 from dtamer.runtime.study.participants import FILE
 from dtamer.runtime.study.questions import AFTER, BEFORE, EACH, Question, Questionnaire, Value
@@ -17,6 +18,7 @@ from dtamer.trainer.report.results import distinctions, in_order
 from dtamer.trainer.report.tables import Tables, ranking_tables
 
 EVERYONE = "All participants"
+WHEN = {BEFORE: "before all teaching", EACH: "after each teaching", AFTER: "at the end"}
 
 
 class Reply(NamedTuple):
@@ -34,6 +36,7 @@ class Asked:
     when: str
     question: Question
     is_between: bool
+    preface: str = field(repr=False)  # its questionnaire's text
     replies: list[Reply] = field(default_factory=list)
 
     @property
@@ -51,6 +54,17 @@ class Asked:
     def meaning(self, option: Value) -> str:
         ends = dict[Value, str](zip(self.question.scale, self.question.ends, strict=False))
         return f"{option} ({plain(ends[option])})" if option in ends else plain(str(option))
+
+    def entry(self) -> Column:
+        """In the codebook."""
+        text, scale, choices = self.question.text, self.question.scale, self.question.choices
+        values = f"one of: {' | '.join(choices)}" if choices else "free text"
+        values = f"from {' to '.join(map(self.meaning, scale))}" if scale else values
+        meaning = f"Asked {WHEN[self.when]}: {plain(text)}"
+        meaning += f" (Under the text: {self.preface})" * bool(self.preface)
+        empty = "It was skipped" if self.question.optional else "Never empty"
+        kind = "integer" if scale else "text"
+        return Column("answer", kind, meaning, "", values, empty, self.questionnaire, self.name)
 
 
 def condition_at(order: int, conditions: Sequence[str]) -> str:
@@ -72,7 +86,8 @@ def read_answers(records: Sequence[Record]) -> list[Asked]:
         labels = [variants.get((pseudonym, name), name) for name in who.conditions]
         for title, fields in who.protocol["questionnaires"].items():
             for name, question in (questionnaire := Questionnaire(**fields)).questions.items():
-                new = Asked(title, name, questionnaire.when, question, len(labels) == 1)
+                when, preface = questionnaire.when, " ".join(questionnaire.text.split())
+                new = Asked(title, name, when, question, len(labels) == 1, preface)
                 theirs[title, name] = found.setdefault(repr(new), new)
         for title, name, order, value in who.answers:
             if not (asked := theirs.get((title, name))) or not asked.question.offers(value):

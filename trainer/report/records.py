@@ -14,10 +14,11 @@ from dtamer.runtime.learners import episodic
 from dtamer.runtime.learners.credit import parse_delay
 from dtamer.runtime.storage.legacy import kernel, learners
 from dtamer.runtime.storage.runlog import Run
+from dtamer.runtime.storage.runlog.codebook import Column
 from dtamer.runtime.storage.runlog.format import LOG, MAX_MINUTES
-from dtamer.runtime.storage.runlog.tables import more_columns
+from dtamer.runtime.storage.runlog.tables import feature_columns
 from dtamer.runtime.study.participants import FILE, Participant, results_folder
-from dtamer.trainer.report import studies
+from dtamer.trainer.report.studies import gather, without_folders
 
 MAX_RUNS = 10_000
 # For a run that names no delay. A learner that is not here learns the person's.
@@ -30,6 +31,8 @@ DEFAULT_DELAYS: dict[object, str] = {
 }
 OUTSIDE_A_STUDY = "Outside a study"
 
+Encoders = dict[str | None, tuple[str, list[Column]]]
+
 
 class Role(IntEnum):
     TAUGHT, PLAYED, BASELINE = range(3)
@@ -41,15 +44,15 @@ class Record:
     people: Sequence[tuple[str, Participant]] = ()  # all in its study, by pseudonym, and copies
     hide: Callable[..., str] = str  # takes the participants' IDs out of a text
 
-    def __init__(self, run: Run, encoders: dict[str, str]) -> None:
-        """`encoders` keeps the checksum of each that was met, by the one that its run logged."""
+    def __init__(self, run: Run, name: str, encoders: Encoders) -> None:
+        """`encoders` keeps the checksum and features of each, by the checksum as logged."""
         settings, agent, sittings = run.settings, run.settings["agent"] or {}, run.sittings()
         study, baseline = settings.get("study") or {}, settings.get("baseline")
         self.path, self.minutes, self.task = run.path, run.seconds / 60, _task(run)
         self.identity, self.is_replay = run.identity, "replay_of" in settings
         self.role = Role.BASELINE if baseline else Role.TAUGHT if agent else Role.PLAYED
         self.days = [str(each["date"])[:10] for each in (settings, *sittings) if "date" in each]
-        self.setup, self.columns = _setup(run), more_columns(run)
+        self.name, self.setup = name, _setup(run)
 
         games = [game for game in run.games() if math.isfinite(game.score)]
         finished = [game for game in games if not (game.cut and self.role == Role.PLAYED)]
@@ -67,13 +70,17 @@ class Record:
         usual = DEFAULT_DELAYS.get((self.method, self.version)) or DEFAULT_DELAYS.get(self.method)
         self.delay = _delay(agent.get("delay") or usual)
         # That checksum differs from the logged one if an earlier release kept a password in it.
-        if (checksum := agent.get("encoder_sha256")) and checksum not in encoders:
-            encoders[checksum] = encoder.sha256 if (encoder := run.encoder()) else checksum
-        self.encoder, self.encoder_name = encoders.get(checksum or "", "")[:6], agent.get("encoder")
+        if (checksum := agent.get("encoder_sha256")) not in encoders:
+            encoder = run.encoder() if checksum else None
+            encoders[checksum] = (
+                encoder.sha256[:6] if encoder else "",
+                feature_columns(run, encoder),
+            )
+        (self.encoder, self.features), self.encoder_name = encoders[checksum], agent.get("encoder")
         shown = [f"demonstrations {name}" for name in settings.get("demos", ())]
         self.began_from = " and ".join(filter(None, [str(settings.get("from", "")), *shown]))
 
-        sources = {str(name) for each in sittings for name in each.get("feedback", ())}
+        sources = {without_folders(str(x)) for each in sittings for x in each.get("feedback", ())}
         trainers = [split_name(x[10:]) for x in sorted(sources) if x.split(":")[0] == "simulated"]
         self.trainer = " and ".join(dict.fromkeys(name or "novice" for name, _ in trainers))
         self.habits = sorted({habit for _, habits in trainers for habit in habits})
@@ -83,26 +90,22 @@ class Record:
         self.study, self.condition = str(study.get("name", "")), str(study.get("condition", ""))
         self.order = int(study.get("order", bool(agent)))
 
-    @property
-    def name(self) -> str:
-        return self.hide(str(self.path))
-
 
 def read_records(paths: Sequence[Path]) -> tuple[list[Record], list[str]]:
     """The runs in or under these paths, and a note on each that was left out."""
-    found: dict[Path, Path] = {}
-    runs, notes, people, encoders = [], [], set[Path](), dict[str, str]()
-    for folder in (folder for path in paths for folder in _find(path, people)):
-        found.setdefault(folder.resolve(), folder)
+    found: dict[Path, tuple[Path, str]] = {}
+    runs, notes, people, encoders = [], [], set[Path](), Encoders()
+    for folder, name in (each for path in paths for each in _find(path, people)):
+        found.setdefault(folder.resolve(), (folder, name))
         if len(found) > MAX_RUNS:
             raise InputError(f"a report takes {MAX_RUNS:,} runs: give it fewer")
-    for folder in found.values():
+    for folder, name in found.values():
         with Run(folder) as log, log.reading():
             log.check_sums()
             if log.seconds / 60 > MAX_MINUTES + 1:
                 raise InputError(f"{folder} is longer than a run can be: leave it out")
-            runs.append(Record(log, encoders))
-    studies.gather(runs, people)
+            runs.append(Record(log, name, encoders))
+    gather(runs, people)
     longest = {run.identity: run for run in sorted(runs[::-1], key=lambda run: run.minutes)}
     for run in runs:
         if run.is_replay:
@@ -115,8 +118,11 @@ def read_records(paths: Sequence[Path]) -> tuple[list[Record], list[str]]:
     return records, notes
 
 
-def _find(path: Path, people: set[Path]) -> list[Path]:
-    """Each run. The folders of the participants met on the way are added to `people`."""
+def _find(path: Path, people: set[Path]) -> list[tuple[Path, str]]:
+    """Each run, with a name that does not tell what lies above `path` or the current folder.
+
+    The folders of the participants met on the way are added to `people`.
+    """
     top, runs = path, []
     if not path.exists():
         raise InputError(f"{path} does not exist: give runs, studies or sweeps")
@@ -132,7 +138,8 @@ def _find(path: Path, people: set[Path]) -> list[Path]:
             runs.append(Path(folder))
     if not runs:
         raise InputError(f"{path} holds no runs: give a run, a sweep, or a study that has begun")
-    return runs
+    named = Path(top.resolve().name) if top.is_absolute() or ".." in top.parts else top
+    return [(run, (named / run.relative_to(top)).as_posix()) for run in runs]
 
 
 def _task(run: Run) -> str:

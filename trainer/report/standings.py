@@ -95,7 +95,7 @@ def _learning_off(until: dict[Record, float]) -> tuple[dict[Record, float], list
             if run.role == Role.TAUGHT:
                 cause = str(error)
                 if isinstance(error, NeedsFlags):  # a report takes no --env
-                    command = command_line(["dtamer", "evaluate", run.name, *error.flags])
+                    command = command_line(["dtamer", "evaluate", str(run.path), *error.flags])
                     cause = f"{error.cause}, first run {command}"
                 why = run.hide(f"{run.path} could not be played with learning off: {cause}")
                 return {}, [f"These are games of training, exploring included, as {why}."]

@@ -29,8 +29,9 @@ def gather(runs: Sequence["Record"], folders: set[Path]) -> None:
     found = [read_participant(f) for f in folders if f.parent in original and (f / FILE).is_file()]
     found.sort(key=lambda each: (len(each.done), each.folder))  # of copies, the last counts
     ids = {each.id for each in found} | {run.participant for run in runs if run.study}
+    places = _distinct({run.path.resolve(): run.name for run in runs})
     for run in runs:
-        run.hide = partial(hide, ids)
+        run.hide, run.name = partial(hide, ids), hide(ids, places[run.path.resolve()])
     names = _distinct({home: run.study for run, home in homes.items()})
     for home, name in _numbered({home: hide(ids, name) for home, name in names.items()}).items():
         members = [each for each in found if original[each.folder.parent] == home]
@@ -54,6 +55,11 @@ def hide(ids: Collection[str], text: str, author: str = "") -> str:
     return re.sub(whole, HIDDEN, text)  # but for the number in a pseudonym
 
 
+def without_folders(text: str) -> str:
+    """Of each absolute path in it, only the file's name stays."""
+    return re.sub(r"(?<![\w/.\\-])(?:[A-Za-z]:)?[/\\](?:[^\s/\\,()][^/\\,()]*[/\\])+", "", text)
+
+
 def _homes(runs: Sequence["Record"]) -> dict["Record", Path]:
     """A folder of results whose runs are all in another is an earlier copy, and gives way to it."""
     held: dict[Path, dict[str, float]] = defaultdict(dict)
@@ -72,7 +78,7 @@ def _home(run: "Record") -> Path:
 
 
 def _distinct(names: Mapping[Path, str]) -> dict[Path, str]:
-    """Studies of one name go by as much of the end of their paths as tells them apart."""
+    """Studies or runs of one name go by as much of the end of their paths as tells them apart."""
     found, depth = {}, 0
     for home, name in names.items():  # the usual one says nothing without its folder's
         found[home] = Path(home.parent.name, name).as_posix() if name == USUAL_NAME else name

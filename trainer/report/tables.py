@@ -13,6 +13,7 @@ from dtamer.trainer.report.intervals import estimates
 from dtamer.trainer.report.ranking import Ranking
 from dtamer.trainer.report.records import Record
 from dtamer.trainer.report.results import EXPERT, Results
+from dtamer.trainer.report.studies import without_folders
 
 Tables = dict[str, pd.DataFrame]  # some may be empty
 
@@ -129,7 +130,7 @@ def _rounded(cell: object, column: str) -> object:
     if pd.isna(cell):
         return None
     if not isinstance(cell, float):
-        return cell
+        return without_folders(cell) if isinstance(cell, str) and column != "Answer" else cell
     if column in ("p", "p (Holm)"):
         return float(f"{cell:.3g}")
     return round(cell, 2) if abs(cell) >= 0.1 else float(f"{round(cell, 9):.2g}") + 0.0  # never -0

@@ -1,8 +1,6 @@
 """What a review's page is told of a run, as JSON."""
 
-import json
 import math
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from itertools import groupby
@@ -12,7 +10,6 @@ import numpy as np
 
 from dtamer.runtime.activities.rebuild import last_agent
 from dtamer.runtime.agent.core import Agent
-from dtamer.runtime.control.events import Kind
 from dtamer.runtime.control.loop import SLACK
 from dtamer.runtime.control.progress import Progress
 from dtamer.runtime.display.status import shares
@@ -21,19 +18,13 @@ from dtamer.runtime.learners.interface import Array
 from dtamer.runtime.storage.describe import signs
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.storage.runlog.format import NUMBER
+from dtamer.runtime.storage.runlog.reader import Press
 from dtamer.runtime.storage.runlog.recorder import command_for
+from dtamer.runtime.storage.runlog.tables import sensor_names
 
 MAX_STEPS = 200_000
 MAX_SENSORS = 32  # that are shown
 EXACT = 12  # figures: all of a score's, but for the noise of adding it up
-# Gymnasium's own tasks only number the parts of their state.
-STATES = {
-    "Acrobot": "cos joint 1, sin joint 1, cos joint 2, sin joint 2, velocity 1, velocity 2",
-    "CartPole": "cart position, cart velocity, pole angle, pole angular velocity",
-    "LunarLander": "x, y, x velocity, y velocity, angle, angular velocity, leg 1 down, leg 2 down",
-    "MountainCar": "position, velocity",
-    "Pendulum": "cos angle, sin angle, angular velocity",
-}
 
 
 def tell(run: Run, tick: Callable[[int], object] = lambda steps: None) -> dict[str, Any]:
@@ -69,36 +60,26 @@ def tell(run: Run, tick: Callable[[int], object] = lambda steps: None) -> dict[s
         "replayed": replayed,
         "signs": list(_signs(run)),
         **run.actions.describe(),
-        "sensors": _names(run)[:MAX_SENSORS] if described else [],
+        "sensors": [f"state {x}" if x.isdecimal() else x for x in sensor_names(run)[:MAX_SENSORS]],
         "command": described and f"{command_for(run.settings)} replay {quote(run.path)}",
         "steps": steps,
         "games": [game._asdict() | {"score": _round(game.score, EXACT)} for game in run.games()],
         "lost": [[int(1000 * t) for t in spell] for spell in run.lost()],
-        "presses": [
-            press._asdict() | {"credit": credit}
-            for press, credit in zip(run.presses(), _credits(run), strict=True)
-        ],
+        "presses": [press._asdict() | {"credit": _credit(press)} for press in run.presses()],
     }
-
-
-def _names(run: Run) -> list[str]:
-    known = STATES.get(re.sub(r"(Continuous)?-v\d+$", "", run.settings["task"]), "").split(", ")
-    if known[0] and run.sensors == list(map(str, range(len(known)))):
-        return known
-    return [f"state {name}" if name.isdecimal() else name for name in run.sensors]
 
 
 def _steps(run: Run, replayed: int) -> dict[str, list[Any]]:
     """Columns. `ms` has each step's start, always later than the last, and then the end."""
     columns: dict[str, list[Any]] = defaultdict(list)
-    features, last = (run.settings["agent"] or {}).get("features", 0), -1
+    last = -1
     for number, row in run.steps():
         explored = row.exploring and number > replayed  # a replay's learner chose nothing applied
         columns["ms"].append(last := max(int(1000 * (row.t + SLACK / 2)), last + 1))
         columns["applied"].append(_round(row.applied))
         columns["how"].append("g" if row.guided else "e" if explored else "")
         columns["score"].append(_round(row.score, EXACT))
-        columns["state"].append(_round(row.inputs(features)[1][:MAX_SENSORS]))
+        columns["state"].append(_round(row.inputs(run.features)[1][:MAX_SENSORS]))
         if run.settings["agent"]:
             columns["then"].append(_choice(run, row.chosen, np.frombuffer(row.predicted, NUMBER)))
     columns["ms"].append(last + round(1000 / run.rates()[-1][1]))
@@ -143,16 +124,13 @@ def _choice(run: Run, action: Any, values: Array) -> list[float]:
     return [*(100 * found).round().astype(int).tolist(), int(action)]
 
 
-def _credits(run: Run) -> Iterator[dict[str, Any] | None]:
-    """For each press, the first step credited and the shares from there. None if not logged."""
-    for steps, row in run.events():
-        if row.kind != Kind.PRESS:
-            continue
-        with run.reading():
-            logged = json.loads(row.detail or "{}").get("credit")
-            weights = np.trim_zeros(np.array(logged or [], float), "b")
-        credit = {"first": steps - len(logged or []), "shares": _round(weights / weights.sum())}
-        yield None if logged is None else credit
+def _credit(press: Press) -> dict[str, Any] | None:
+    """The first step credited, and the shares from there. None if that was not logged."""
+    if press.credit is None:
+        return None
+    weights = np.trim_zeros(np.array(press.credit), "b")
+    first = press.after_step - len(press.credit)
+    return {"first": first, "shares": _round(weights / weights.sum())}
 
 
 def _round(value: Any, figures: int = 4) -> Any:

@@ -42,6 +42,11 @@ from dtamer.runtime.storage.runlog.frames import Kept, sound_rows, unpack
 
 MAX_SETTINGS_BYTES = 10**6
 GAME_STEPS = 4500  # the limit that every release has put on a game with none of its own
+DETAILS: list[tuple[str, Any]] = [  # of a press
+    ("latency", float),
+    ("expected", float),
+    ("credit", lambda weights: list(map(float, weights))),
+]
 
 
 class Game(NamedTuple):
@@ -60,6 +65,8 @@ class Press(NamedTuple):
     source: str
     undone: bool = False
     latency: float | None = None  # seconds until the agent took it in; only a study logs this
+    expected: float | None = None  # by the learner, from −1 to 1
+    credit: list[float] | None = None  # each of the last steps' weight in it
 
 
 class Run(AbstractContextManager["Run"]):
@@ -118,8 +125,8 @@ class Run(AbstractContextManager["Run"]):
                 standing.append(len(presses))
                 with self.reading():
                     detail = dict(_parse(row.detail or "{}"))
-                    latency = float(detail["latency"]) if "latency" in detail else None
-                presses.append(Press(after_step, row.t, row.value, row.source, False, latency))
+                    more = {key: read(detail[key]) for key, read in DETAILS if key in detail}
+                presses.append(Press(after_step, row.t, row.value, row.source, **more))
             elif row.kind == Kind.UNDO and row.value and standing:
                 last = standing.pop()
                 presses[last] = presses[last]._replace(undone=True)
@@ -157,9 +164,8 @@ class Run(AbstractContextManager["Run"]):
     def steps(self, after: int = 0) -> Iterator[tuple[int, StepRow]]:
         """Each step past the first `after`, with its number."""
         query = f"SELECT step, {', '.join(StepRow._fields)} FROM steps WHERE step > ? AND step <= ?"
-        kept = self.settings["agent"] or self.settings  # play by hand may keep observations too
         with self.reading():
-            features, sensors = kept.get("features", 0), len(self.sensors) * ("features" in kept)
+            features, sensors = self.features, len(self.sensors) * self.keeps_state
             width, t = FEATURE.itemsize * features + NUMBER.itemsize * sensors, -math.inf
             for number, *values in self._database.execute(query, (after, self.end.steps)):
                 values[2:4] = map(self._unpack, values[2:4])
@@ -328,6 +334,8 @@ class Run(AbstractContextManager["Run"]):
         except InputError:
             raise ValueError("its actions are impossible") from None
         self.sensors: list[str] = self.settings["sensor_names"]
+        kept = self.settings["agent"] or self.settings  # play by hand may keep observations too
+        self.keeps_state, self.features = "features" in kept, int(kept.get("features", 0))
 
     def _find_end(self) -> None:
         counts = "SELECT (SELECT max(step) FROM steps), (SELECT max(event) FROM events)"

@@ -1,63 +1,88 @@
-"""A run as CSV tables."""
+"""A run as tables: a row for each step, press and game."""
 
-import csv
-import io
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from string import ascii_uppercase
 
 import numpy as np
 
-from dtamer.runtime.storage.files import atomic_write
+from dtamer.runtime.encoders.encoder import Encoder
+from dtamer.runtime.storage.runlog.codebook import WORDS, Column, Table, column
+from dtamer.runtime.storage.runlog.format import NUMBER
 from dtamer.runtime.storage.runlog.reader import Run
 
 STEPS = "step", "t", "game", "chosen", "applied", "guided", "exploring", "reward", "score", "done"
-PRESSES = "press", "after_step", "t", "value", "source", "undone", "latency"
+PRESSES = "press", "after_step", "t", "value", "source", "undone", "latency", "expected"
 GAMES = "game", "step", "t", "score", "cut"
 
 
-def write_tables(run: Run, folder: Path) -> list[Path]:
-    tables = {
-        folder / "steps.csv": ([*STEPS, *more_columns(run)], step_rows(run)),
-        folder / "presses.csv": (PRESSES, [(n, *row) for n, row in enumerate(run.presses(), 1)]),
-        folder / "games.csv": (GAMES, [(n, *row) for n, row in enumerate(run.games(), 1)]),
+def run_tables(
+    run: Run, features: Sequence[Column] | None = None, learners: Sequence[str] = ()
+) -> dict[str, Table]:
+    """Rows are read as they are asked for. A report gives the columns that its runs share."""
+    if features is None:
+        features = feature_columns(run, run.encoder() if run.settings["agent"] else None)
+    return {
+        "steps": Table([*_step_columns(run, learners or run.learners()), *features], _steps(run)),
+        "presses": _numbered("presses", PRESSES, run.presses),
+        "games": _numbered("games", GAMES, run.games),
     }
-    for path, (columns, rows) in tables.items():
-        write_csv(path, columns, rows)
-    return list(tables)
 
 
-def write_csv(path: Path, columns: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
-    """Excel takes the file for UTF-8 by its byte-order mark, and runs no text as a formula."""
-    with atomic_write(path) as file:
-        text = io.TextIOWrapper(file, "utf-8-sig", "backslashreplace", newline="")
-        writer = csv.writer(text)
-        writer.writerow(map(_cell, columns))
-        writer.writerows(map(_cell, row) for row in rows)
-        text.detach()
+def _numbered(name: str, keys: Sequence[str], read: Callable[[], Iterable[object]]) -> Table:
+    def rows() -> Iterator[list[object]]:
+        for number, each in enumerate(read(), 1):
+            yield [number, *(getattr(each, key) for key in keys[1:])]
+
+    return Table([column(name, key) for key in keys], rows())
 
 
-def _cell(value: object) -> object:
-    if isinstance(value, str):
-        # Spreadsheets read 007 as 7, 1-2 as a date and =A1 as a formula, but '007 as text.
-        return value if not value or value[0].isalpha() else f"'{value}"
-    if isinstance(value, bool):
-        return int(value)
-    return round(value, 9) if isinstance(value, float) else value
+def _step_columns(run: Run, learners: Iterable[str]) -> list[Column]:
+    """The predictions are explained for each of these `learners`."""
+    names, axes = run.actions.names, run.actions.continuous
+    meanings = WORDS["predictions"]["axes" if axes else "named"]
+    each = " ".join(f"For {name}: {meanings.get(name, meanings['other'])}" for name in learners)
+    keys = ["chosen {name}", "applied {name}"] if axes else []
+    return [
+        *(column("steps", key) for key in STEPS),
+        *(column("steps", key, name=name) for key in keys for name in names),
+        *(column("steps", "state {name}", name=name) for name in sensor_names(run)),
+        *(column("steps", "predicted {name}", name=name, each=each) for name in _predicted(run)),
+    ]
 
 
-def more_columns(run: Run) -> list[str]:
-    """A number for each axis, as chosen and as applied, and for each sensor."""
-    axes = run.actions.names if run.actions.continuous else []
-    sensors = run.sensors if run.settings["agent"] else []
-    named = ("chosen", axes), ("applied", axes), ("state", sensors)
-    return [f"{kind} {name}" for kind, names in named for name in names]
+def feature_columns(run: Run, encoder: Encoder | None) -> list[Column]:
+    """Each has its number, and what the encoder says that it follows."""
+    info, columns = encoder.info if encoder else {}, []
+    with run.reading():
+        things = info.get("colours", ascii_uppercase)
+        follows = info.get("follows") or [("", [], "")] * run.features
+        for number, (family, slots, axis) in zip(range(run.features), follows, strict=True):
+            whose = " from ".join(things[slot] for slot in slots)
+            name = " ".join(filter(None, [str(number), family, axis, whose and f"of {whose}"]))
+            meaning = WORDS["features"].get(family, WORDS["features"]["other"])
+            columns.append(column("steps", "feature {name}", name=name, family=meaning))
+    return columns
 
 
-def step_rows(run: Run) -> Iterator[tuple[object, ...]]:
-    actions, agent, game = run.actions, run.settings["agent"], 1
+def sensor_names(run: Run) -> list[str]:
+    """Of the numbers that it logged. Gymnasium's own tasks only count theirs."""
+    known = WORDS["states"].get(re.sub(r"(Continuous)?-v\d+$", "", run.settings["task"]), [])
+    names = known if run.sensors == list(map(str, range(len(known)))) else run.sensors
+    return names if run.keeps_state else []
+
+
+def _steps(run: Run) -> Iterator[tuple[object, ...]]:
+    """numpy writes each of its numbers in the fewest digits that keep it."""
+    actions, game, unlogged = run.actions, 1, [None] * len(_predicted(run))
     for number, row in run.steps():
-        vectors = [row.chosen, row.applied] if actions.continuous else []
-        vectors.append(row.inputs(agent["features"] if agent else 0)[1])
-        more = np.hstack(vectors)  # numpy writes a float32 in the fewest digits that keep it
-        yield number, row.t, game, *map(actions.label, row[2:4]), *row[4:9], *more
+        axes = np.hstack([row.chosen, row.applied]) if actions.continuous else ()
+        features, sensors = row.inputs(run.features)
+        predicted = np.frombuffer(row.predicted, NUMBER) if row.predicted else unlogged
+        usual = number, row.t, game, *map(actions.label, row[2:4]), *row[4:9]
+        yield *usual, *axes, *sensors, *predicted, *features
         game += bool(row.done)
+
+
+def _predicted(run: Run) -> Sequence[str]:
+    return run.actions.names if run.settings["agent"] else []

@@ -28,7 +28,8 @@ class Record(records.Record):
     version: int = 1
     settings: dict = field(default_factory=dict)
     delay = encoder_name = trainer = began_from = ""
-    setup = days = habits = columns = ()
+    setup = days = habits = changed = features = ()
+    name = property(lambda self: str(self.path))
     unpressed, cut = False, 0
 
 

@@ -68,7 +68,8 @@ def test_a_whole_study_and_then_a_withdrawal(kept, dtamer, monkeypatch, no_figur
         for name, found in expected.items():
             found += [keys | row for row in table(f"one/{name}")]
     for name, found in expected.items():
-        assert found and table(f"report/data/{name}") == found
+        written = table(f"report/data/{name}")  # in which a game by hand has more, empty, cells
+        assert found and written == [dict.fromkeys(written[0], "") | row for row in found]
     answers = [list(row.values())[1:] for row in table("report/data/answers.csv")]
     first, second, best = (str(each.value) for each in read_participant(FIRST).answers[:3])
     assert answers[:4] == [
@@ -112,7 +113,7 @@ def test_a_game_by_hand_leaves_the_states_columns_empty(dtamer):
     Path("study.toml").write_text("\n".join(lines))
     dtamer(*REHEARSE, "007")
     steps = write_data("study.toml")["steps"]
-    kinds = {(row["participant"], row["run"], row["state 1"] == "") for row in steps}
+    kinds = {(row["participant"], row["run"], row["state velocity"] == "") for row in steps}
     assert kinds == {(ONE, "play-1", True), (ONE, "teaching", False)}
 
 

@@ -131,7 +131,8 @@ def test_the_order_of_the_runs_does_not_matter_and_a_clear_interval_excludes_0(s
         ([0, 0], "in a tie. It is not clearly above the other condition."),
     ],
 )
-def test_the_page_says_who_won(means, said, no_figures, tmp_path):
+def test_the_page_says_who_won(means, said, no_figures, tmp_path, monkeypatch):
+    monkeypatch.setattr("dtamer.trainer.report.data.write_data", lambda *_: [])  # there are no logs
     records = [run for k, mean in enumerate(means) for run in runs(f"c{k}", mean + np.arange(3.0))]
     write_report(records, [], tmp_path)
     page = " ".join((tmp_path / "index.html").read_text("utf-8").split())

@@ -75,7 +75,7 @@ def test_no_finished_game_no_teaching_and_two_tasks(kept, dtamer):
     assert "with no finished game: run." in Path("report/index.html").read_text("utf-8")
     assert "quoted" not in words("report/2-dtamer-Catch-v0/scores.svg")
     assert table("report/2-dtamer-Catch-v0/play.csv")[0]["Mean"] == "4.5"
-    files = [path.relative_to("report").as_posix() for path in Path("report").glob("*/*")]
+    files = [path.relative_to("report").as_posix() for path in Path("report").glob("*/**/*.*")]
     assert sorted(Page("report/index.html").links) == sorted(files)
 
 
@@ -159,6 +159,6 @@ def test_a_copy_counts_once_and_the_longer_is_kept(name, kept, dtamer, monkeypat
     run = kept(name)
     copy = shutil.copytree(run, f"{run} - Copy")
     records, [note] = read_records([run, Path(copy), run])
-    assert len(records) == 1 and f"Copy is left out: it is a copy of {run}" in note
+    assert len(records) == 1 and f"Copy is left out: it is a copy of {name}." in note
     dtamer("train", "--resume", copy, "--minutes", 0.005, "--feedback", "keyboard")
     assert [record.path for record in read_records([run, Path(copy)])[0]] == [Path(copy)]
