@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 @click.option(
     "--learner",
     metavar="NAME",
-    help="judged, episodic, paper, linear or my_module:Class. "
+    help="judged, episodic, paper, linear, deep-coach or my_module:Class. "
     "[default: judged for actions, and episodic for outcomes]",
 )
 @set_option("One of the learner's settings; may be repeated.")

@@ -1,6 +1,7 @@
 """Learners turn states, actions, times and presses into a policy."""
 
 from dtamer.runtime.errors import InputError
+from dtamer.runtime.learners.deep_coach import DeepCoach
 from dtamer.runtime.learners.episodic import Episodic
 from dtamer.runtime.learners.interface import Learner
 from dtamer.runtime.learners.judged import Judged
@@ -13,6 +14,7 @@ LEARNERS: dict[str, type[Learner]] = {
     "episodic": Episodic,
     "paper": Paper,
     "linear": Linear,
+    "deep-coach": DeepCoach,
 }
 FOR_WAY = {"actions": "judged", "outcomes": "episodic"}  # of teaching
 

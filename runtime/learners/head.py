@@ -1,23 +1,29 @@
-"""The paper's head z: two hidden layers of 16 ReLUs and one output an action."""
+"""A head of two hidden layers of ReLUs. With 16 units in each it is the paper's z."""
 
+from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
 
 from dtamer.runtime.learners.interface import Array
 
-HIDDEN = (16, 16)
-BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8  # Adam's
+BETA2, EPSILON = 0.999, 1e-8  # Adam's, which without momentum is RMSProp
 
 
 class Head:
     """All weights live in the one vector `theta`; `layers` holds (W, b) views of it."""
 
     def __init__(
-        self, inputs: int, actions: int, rng: np.random.Generator, step_size: float
+        self,
+        inputs: int,
+        outputs: int,
+        rng: np.random.Generator,
+        step_size: float,
+        hidden: int = 16,
+        momentum: float = 0.9,
     ) -> None:
-        self._step_size = step_size
-        self._shapes = list(pairwise((inputs, *HIDDEN, actions)))
+        self._step_size, self._momentum = step_size, momentum
+        self._shapes = list(pairwise((inputs, hidden, hidden, outputs)))
         self.theta = np.zeros(sum((rows + 1) * columns for rows, columns in self._shapes))
         self.layers = self.split(self.theta)
         for weight, _ in self.layers:
@@ -38,10 +44,13 @@ class Head:
 
     def gradient(self, states: Array, actions: Array, targets: Array, weights: Array) -> Array:
         """∇ of the weighted squared loss, Σ w (Ĥ(s, a) − h)²."""
+        weighted = 2 * weights[:, None] * np.eye(self._shapes[-1][1])[actions]
+        return self.backward(states, lambda output: weighted * (output - targets[:, None]))
+
+    def backward(self, states: Array, slopes: Callable[[Array], Array]) -> Array:
+        """∇ of a loss that has these slopes at the outputs."""
         *inputs, output = self._forward(states)
-        taken = np.arange(len(states)), actions
-        error = np.zeros_like(output)
-        error[taken] = 2 * weights * (output[taken] - targets)
+        error = slopes(output)
         gradient = np.empty_like(self.theta)
         for depth, (d_weight, d_bias) in reversed(list(enumerate(self.split(gradient)))):
             d_weight[:], d_bias[:] = inputs[depth].T @ error, error.sum(0)
@@ -52,10 +61,10 @@ class Head:
     def descend(self, gradient: Array) -> None:
         self._updates += 1
         mean, square = self._moments
-        mean += (1 - BETA1) * (gradient - mean)
+        mean += (1 - self._momentum) * (gradient - mean)
         square += (1 - BETA2) * (gradient**2 - square)
         scale = np.sqrt(square / (1 - BETA2**self._updates)) + EPSILON
-        self.theta -= self._step_size * mean / (1 - BETA1**self._updates) / scale
+        self.theta -= self._step_size * mean / (1 - self._momentum**self._updates) / scale
 
     def state(self) -> dict[str, Array]:
         return {

@@ -14,10 +14,7 @@ from dtamer.runtime.learners.head import Head
 from dtamer.runtime.learners.interface import Array, Choice, Setup
 from dtamer.runtime.learners.settings import Range, StepSize
 from dtamer.runtime.learners.table import Table
-from dtamer.runtime.learners.timeline import Timeline
-
-# A press y_j = (h, t_f), with the range of steps that makes its D_j.
-PRESS = np.dtype([("value", "f8"), ("t", "f8"), ("first", "i8"), ("stop", "i8")])
+from dtamer.runtime.learners.timeline import PRESS, Timeline, credited
 
 
 @dataclass(frozen=True)
@@ -78,10 +75,7 @@ class Paper:
         return self._timeline.delay.weights(starts, ends, t)
 
     def undo(self) -> bool:
-        if not len(self._buffer):
-            return False
-        self._buffer.pop()
-        return True
+        return self._buffer.pop()
 
     def new_episode(self) -> None:
         """Credit crosses the end of an episode, as the press for its last moment comes after."""
@@ -120,9 +114,8 @@ class Paper:
 
     def _update(self, presses: Array) -> None:
         """One gradient step on the union of these presses' D_j."""
-        steps = np.concatenate([np.arange(press["first"], press["stop"]) for press in presses])
+        steps, paired = credited(presses)
         if len(steps):
-            paired = presses.repeat(presses["stop"] - presses["first"])
             weights = self._timeline.weights(steps, paired["t"]) / len(presses)
             states, actions = self._states.rows[steps], self._timeline.actions.rows[steps]
             if self._candidates is not None:

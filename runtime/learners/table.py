@@ -25,8 +25,11 @@ class Table:
         self._data[self._length] = row
         self._length += 1
 
-    def pop(self) -> None:
-        self._length -= 1
+    def pop(self) -> bool:
+        """Return whether there was a last row to drop."""
+        dropped = self._length > 0
+        self._length -= dropped
+        return dropped
 
     def replace(self, rows: Array) -> None:
         self._reserve(len(rows))

@@ -6,6 +6,15 @@ from dtamer.runtime.learners.credit import Delay
 from dtamer.runtime.learners.interface import Array
 from dtamer.runtime.learners.table import Table
 
+# A press y_j = (h, t_f), with the range of steps that makes its D_j.
+PRESS = np.dtype([("value", "f8"), ("t", "f8"), ("first", "i8"), ("stop", "i8")])
+
+
+def credited(presses: Array) -> tuple[Array, Array]:
+    """The steps of each of these presses in turn, and beside each step its press."""
+    steps = np.concatenate([np.arange(press["first"], press["stop"]) for press in presses])
+    return steps, presses.repeat(presses["stop"] - presses["first"])
+
 
 class Timeline:
     """The (a_i, t_i, t_i+1) of the paper's x_i. The newest step lasts until it is closed."""
@@ -19,9 +28,12 @@ class Timeline:
     def __len__(self) -> int:
         return len(self.actions)
 
-    def close(self, t: float) -> None:
-        if len(self) and self._ends.rows[-1] == np.inf:
-            self._ends.rows[-1] = t
+    def close(self, t: float) -> float:
+        """Return when the step that this ends began, or t if there is none."""
+        if not (len(self) and self._ends.rows[-1] == np.inf):
+            return t
+        self._ends.rows[-1] = t
+        return float(self._starts.rows[-1])
 
     def open(self, action: int | Array, t: float) -> None:
         self.actions.append(action)

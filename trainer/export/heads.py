@@ -13,6 +13,8 @@ import numpy as np
 from onnx import TensorProto
 
 from dtamer.runtime.learners import episodic
+from dtamer.runtime.learners.deep_coach import DeepCoach
+from dtamer.runtime.learners.head import Head
 from dtamer.runtime.learners.judged import CURVATURE, Judged
 from dtamer.runtime.learners.linear import Linear
 from dtamer.runtime.learners.paper import Paper
@@ -115,21 +117,42 @@ def _interpolate(g: Graph, levels: np.ndarray, values: str) -> str:
     return g.ReduceMean(g.Add(g.Gather(heights, 0, axis=1), risen))
 
 
+def _scaled(g: Graph, state: str, scale: float) -> str:
+    return halve(g, g.Mul(halve(g, state), float(np.float16(scale))))
+
+
+def _layers(g: Graph, head: Head, state: str) -> str:
+    *hidden, last = head.layers
+    for layer in hidden:
+        state = g.Relu(g.Gemm(state, *layer))
+    return g.Gemm(state, *last)
+
+
 def _paper(g: Graph, learner: Paper, state: str, axes: int) -> Outputs:
     """As `Paper._best`."""
-    state = halve(g, g.Mul(halve(g, state), float(np.float16(learner.settings.feature_scale))))
+    state = _scaled(g, state, learner.settings.feature_scale)
     if axes:
         candidates = learner.state()["candidates"]
         points = g.Concat(candidates, g.Unsqueeze(ASKED, [0]), axis=0)
         state = g.Concat(g.Tile(state, [len(candidates) + 1, 1]), points, axis=1)
-    *hidden, last = learner.head.layers
-    for layer in hidden:
-        state = g.Relu(g.Gemm(state, *layer))
-    scores = g.Reshape(g.Gemm(state, *last), [-1])
+    scores = g.Reshape(_layers(g, learner.head, state), [-1])
     if not axes:
         return g.ArgMax(scores, keepdims=0), scores, scores
     best = g.ArgMax(g.Slice(scores, [0], [-1]), keepdims=0)
     return g.Gather(points, best), g.Expand(g.Gather(scores, best), [axes]), g.Gather(scores, -1)
+
+
+def _deep_coach(g: Graph, learner: DeepCoach, state: str, axes: int) -> Outputs:
+    """As `DeepCoach.act` and `rewards`."""
+    state = _scaled(g, state, learner.settings.feature_scale)
+    logits = g.Reshape(_layers(g, learner.head, state), list(learner.shape) if axes else [-1])
+    policy, chosen = g.Softmax(logits), g.ArgMax(logits, axis=-1, keepdims=0)
+    if not axes:
+        return chosen, policy, policy
+    level = g.Round(g.Mul(g.Add(ASKED, 1.0), (len(learner.levels) - 1) / 2))
+    asked = g.GatherElements(policy, g.Unsqueeze(g.Cast(level, to=TensorProto.INT64), [1]), axis=1)
+    best = g.ReduceMax(policy, [1], keepdims=0)
+    return g.Gather(learner.levels, chosen), best, g.ReduceMean(asked, [0], keepdims=0)
 
 
 def _linear(g: Graph, learner: Linear, state: str, axes: int) -> Outputs:
@@ -149,4 +172,5 @@ HEADS: dict[type, Callable[[Graph, Any, str, int], Outputs]] = {
     episodic.Episodic: _episodic,
     Paper: _paper,
     Linear: _linear,
+    DeepCoach: _deep_coach,
 }

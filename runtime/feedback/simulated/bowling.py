@@ -153,25 +153,26 @@ class Standard:
 
     recent = 5  # tries that it follows
     relent = 0.03  # the most that it falls after one
-    clearly = 0.25  # better or worse by this earns one more press
+    least, enough = 0.45, 0.75  # it stays between these, so good play goes on being praised
 
     def __init__(self) -> None:
-        self.level = 0.0
+        self.level = self.least
         self._tries: deque[float] = deque(maxlen=self.recent)
 
     def judge(self, quality: float) -> int:
-        """A signed number of presses. Perfect play is always praised, and a blank never."""
-        margin = quality - self.level
+        """+1 for a try that beats it, and else −1."""
+        verdict = 1 if quality > self.level + 1e-9 else -1
         self._tries.append(quality)
-        self.level = max(statistics.fmean(self._tries), self.level - self.relent)
-        if quality in (0, 1):
-            return 3 if quality else -2
-        presses = 1 + (abs(margin) > self.clearly)
-        return presses if margin > 1e-9 else -presses
+        level = max(statistics.fmean(self._tries), self.level - self.relent, self.least)
+        self.level = min(level, self.enough)
+        return verdict
 
 
 class Adaptive(Novice):
-    """Praises what beats the agent's recent play, so that repeating itself comes to be scolded."""
+    """Praises what beats the agent's recent play, and presses in bursts all through a ball.
+
+    Its numbers were fitted to people's presses a minute, and their share of praise at each score.
+    """
 
     def __init__(self, seed: int) -> None:
         super().__init__(seed)
@@ -180,12 +181,24 @@ class Adaptive(Novice):
     def on_aim(self, rows_closer: float, seconds: float) -> int:
         """Presses harder the longer that the bowler dawdles, until the ball is thrown."""
         if seconds > 2.3 and rows_closer < 2:
-            return -min(int(seconds / 2), 4)
+            return -min(int(seconds / 2), 2)
         return super().on_aim(rows_closer, seconds)
 
     def on_throw(self, lane: Lane) -> int:
-        closeness = 1 - (self.rows_off(lane.row, lane) - 3) / 10
-        return 1 if self._aim.judge(min(max(closeness, 0), 1)) > 0 else -1
+        return 2 * self._aim.judge(max(1 - self._wide(lane) / 16, 0))
+
+    def on_curve(self, lane: Lane, direction: int) -> int:
+        return 2 * (super().on_curve(lane, direction) or 1)
+
+    def on_straight(self, lane: Lane) -> int:
+        return 3 if self._wide(lane) <= 7 else -3
 
     def on_pins(self, before: int, knocked: int) -> int:
-        return (self._first_ball if before == 10 else self._second_ball).judge(knocked / before)
+        if before == 10:
+            return self._first_ball.judge(knocked / 10) * (5 if knocked in (0, 10) else 4)
+        verdict = self._second_ball.judge(knocked / before)
+        return 4 if verdict > 0 else -2
+
+    def _wide(self, lane: Lane) -> float:
+        """Rows from the pins that stand, or from the middle, which is always good enough."""
+        return min(self.rows_off(lane.row, lane), abs(lane.row - PIN_ROWS[0]))

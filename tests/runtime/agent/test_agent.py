@@ -185,7 +185,7 @@ print(*{name.split(".")[0] for name in set(sys.modules) - before} - sys.stdlib_m
     }
 
 
-@pytest.mark.parametrize("learner", ["judged", "episodic", "paper", "linear"])
+@pytest.mark.parametrize("learner", ["judged", "episodic", "paper", "linear", "deep-coach"])
 def test_rewards_are_one_float32_for_each_action_or_point(learner):
     agent = Agent("vector", ["a", "b", "c"], learner=learner)
     with pytest.raises(InputError, match="call act first"):

@@ -8,7 +8,7 @@ from dtamer.runtime.control.clock import VirtualClock
 from dtamer.runtime.control.events import Inbox
 from dtamer.runtime.feedback import open_sources
 from dtamer.runtime.feedback.simulated import TRAINERS
-from dtamer.runtime.feedback.simulated.bowling import Adaptive
+from dtamer.runtime.feedback.simulated.bowling import AIMING, Adaptive, Lane
 from dtamer.runtime.feedback.simulated.trainer import Trainer
 from dtamer.runtime.tasks import open_task
 
@@ -40,13 +40,30 @@ def test_the_bowling_trainers_do_not_drift():
     } == {"novice": (107, -61, 8013.76), "coach": (135, -71, 10103.25), "judge": (65, -61, 4818.13)}
 
 
-def test_the_adaptive_trainer_praises_progress_and_then_expects_it():
+def test_the_adaptive_trainer_comes_to_expect_progress_but_always_praises_a_good_ball():
     trainer = Adaptive(0)
-    verdicts = [trainer.on_pins(10, pins) for pins in [3] * 6 + [8] * 6 + [3, 3, 3, 6, 10, 10]]
-    assert verdicts[:6] == [2, -1, -1, -1, -1, -1]
-    assert verdicts[6:12] == [2, 2, 2, 1, 1, -1]
-    assert verdicts[12:] == [-2, -2, -2, -1, 3, 3]  # six pins beat the last three, but not its best
-    assert trainer.on_pins(4, 1) > 0  # a second ball has a standard of its own
+    balls = [3] * 2 + [6] * 6 + [8] * 7 + [6, 0, 10]
+    verdicts = [trainer.on_pins(10, pins) for pins in balls]
+    assert verdicts[:8] == [-4, -4, 4, 4, 4, 4, 4, -4]
+    assert verdicts[8:] == [4] * 7 + [-4, -5, 5]
+    assert trainer.on_pins(4, 2) > 0  # a second ball has a standard of its own
+
+
+def aim_at_the_pins(game, step):
+    lane = Lane.from_ram(game.ale.getRAM())
+    return 1 if lane.phase == AIMING and lane.row >= 13 else 2 * (lane.phase == AIMING)
+
+
+@pytest.mark.slow
+def test_the_adaptive_trainer_presses_about_as_people_did():
+    """They pressed 78 times a minute, and praised 15% of the time at a score under 40."""
+    actions = random.Random(0).choices(range(4), k=4000)
+    shares = []
+    for policy in (lambda game, step: actions[step]), aim_at_the_pins:
+        values = [value for _, value in watched("ALE/Bowling-v5", policy, 4000)["adaptive"]]
+        assert 60 < len(values) / (4000 / 1200) < 96
+        shares.append(values.count(1) / len(values))
+    assert 0.05 < shares[0] < 0.28 and shares[1] > 0.6
 
 
 @pytest.mark.slow
@@ -54,8 +71,8 @@ def test_the_adaptive_trainer_presses_harder_at_a_stuck_bowler_until_it_throws()
     presses = watched("ALE/Bowling-v5", lambda game, step: int(step == 400), 460)
     times = {style: [t for t, _ in made] for style, made in presses.items()}
     late = {style: sum(10 < t < 20 for t in made) for style, made in times.items()}
-    assert late["adaptive"] > 3 * late["judge"] > 0
-    assert max(times["adaptive"]) < 22
+    assert late["adaptive"] > 1.5 * late["judge"] > 0
+    assert sum(t > 21.5 for t in times["adaptive"]) <= 3  # its one burst half way down the lane
 
 
 def chase(game, step):

@@ -74,6 +74,8 @@ def taught(kind, encoder, actions, learner, settings=None):
             for actions, learner in [(NAMES, "judged"), (AXES, "judged"), (NAMES, "paper")]
         ],
         ("state", False, AXES, "paper"),
+        ("both", False, NAMES, "deep-coach"),
+        ("state", False, AXES, "deep-coach"),
         ("state", False, NAMES, "linear"),
         ("image", False, NAMES, "linear"),
         ("both", False, NAMES, "linear"),
@@ -290,8 +292,8 @@ def test_with_no_idle_action_the_bare_file_gives_none_on_such_a_sensor(actions, 
 @pytest.mark.parametrize(
     "kind, actions, learner",
     [
-        *[("state", NAMES, learner) for learner in ("judged", "episodic", "paper", "linear")],
-        *[("state", AXES, learner) for learner in ("judged", "episodic", "paper")],
+        *[("state", NAMES, learner) for learner in LEARNERS],
+        *[("state", AXES, learner) for learner, kind in LEARNERS.items() if kind.continuous],
         ("both", AXES, "judged"),
     ],
 )
