@@ -121,20 +121,20 @@ class Alley:
 
     def _step_up(self) -> None:
         self.phase, self.row, self.x, self.y, self._rack = AIMING, 1, 15, 12, self.pins
-        self._held = self._curve = self._curved_at = NOOP
+        self._held = self.curve = self._curved_at = NOOP
 
     def _roll(self, action: int) -> None:
         """The game reads the stick, and moves a curving ball, at every other step."""
         self.x += 2
-        if self._curve and self.x % 4 == 1:
-            self.y = min(max(self.y + (1 if self._curve == UP else -1), 1), 28)
-        elif not self._curve and action in (UP, DOWN) and self.x % 4 == 3:
-            self._curve, self._curved_at = action, self.x - 2
+        if self.curve and self.x % 4 == 1:
+            self.y = min(max(self.y + (1 if self.curve == UP else -1), 1), 28)
+        elif not self.curve and action in (UP, DOWN) and self.x % 4 == 3:
+            self.curve, self._curved_at = action, self.x - 2
         if self.x == HAND_OVER:
             self._entry = self.y
         elif self.x == 121:
             timer, wait = self._tick // TICK % TIMERS, max(self._curved_at - HAND_OVER, 0)
-            self.pins = left_standing(self.pins, timer, self._entry, self._curve, wait)
+            self.pins = left_standing(self.pins, timer, self._entry, self.curve, wait)
         elif self.x > 139:
             self.phase, self.x = RETURNING, 140
 

@@ -52,10 +52,8 @@ class DeepCoach:
         self._axes = axes = setup.actions if setup.continuous else 0
         self.levels = np.linspace(-1, 1, settings.levels, dtype=np.float32)
         self.shape = (axes, settings.levels) if axes else (1, setup.actions)  # a softmax a row
-        outputs = self.shape[0] * self.shape[1]
-        self.head = Head(
-            setup.inputs, outputs, setup.rng, settings.step_size, settings.hidden, momentum=0
-        )
+        sizes = setup.inputs, settings.hidden, self.shape[0] * self.shape[1]
+        self.head = Head(sizes, setup.rng, settings.step_size, momentum=0)
         ages = np.linspace(0, settings.window, 256)
         trace = Delay("trace", settings.delay + ages, 1 - np.exp(-ages / settings.decay))
         self._timeline = Timeline(setup.delay or trace, self.shape[0])

@@ -1,4 +1,4 @@
-"""A head of two hidden layers of ReLUs. With 16 units in each it is the paper's z."""
+"""A head of two hidden layers. With 16 units in each it is the paper's z."""
 
 from collections.abc import Callable
 from itertools import pairwise
@@ -7,27 +7,34 @@ import numpy as np
 
 from dtamer.runtime.learners.interface import Array
 
-BETA2, EPSILON = 0.999, 1e-8  # Adam's, which without momentum is RMSProp
+BETA2, EPSILON = 0.999, 1e-8  # Adam's
+TANH_GAIN = 2.0  # with smaller weights, tanh units begin all but linear, and learn slowly
+MAX_GRADIENT = 10.0  # a longer one is cut to this, so that no step size makes plain SGD overflow
 
 
 class Head:
-    """All weights live in the one vector `theta`; `layers` holds (W, b) views of it."""
+    """All weights live in the one vector `theta`; `layers` holds (W, b) views of it.
+
+    The units are ReLUs, unless `tanh`. It descends by plain SGD or, given a `momentum`, by Adam,
+    which with a momentum of 0 is RMSProp.
+    """
 
     def __init__(
         self,
-        inputs: int,
-        outputs: int,
+        sizes: tuple[int, int, int],  # inputs, units in each hidden layer, and outputs
         rng: np.random.Generator,
         step_size: float,
-        hidden: int = 16,
-        momentum: float = 0.9,
+        momentum: float | None,
+        tanh: bool = False,
     ) -> None:
-        self._step_size, self._momentum = step_size, momentum
-        self._shapes = list(pairwise((inputs, hidden, hidden, outputs)))
+        self._step_size, self._momentum, self.tanh = step_size, momentum, tanh
+        self._shapes = list(pairwise((*sizes[:2], *sizes[1:])))
         self.theta = np.zeros(sum((rows + 1) * columns for rows, columns in self._shapes))
         self.layers = self.split(self.theta)
         for weight, _ in self.layers:
             weight[:] = rng.uniform(-1, 1, weight.shape) / np.sqrt(len(weight))
+        for weight, _ in self.layers[:-1] if tanh else ():
+            weight *= TANH_GAIN
         self._moments = np.zeros((2, len(self.theta)))
         self._updates = 0
 
@@ -55,11 +62,17 @@ class Head:
         for depth, (d_weight, d_bias) in reversed(list(enumerate(self.split(gradient)))):
             d_weight[:], d_bias[:] = inputs[depth].T @ error, error.sum(0)
             if depth:
-                error = (error @ self.layers[depth][0].T) * (inputs[depth] > 0)
+                slope = 1 - inputs[depth] ** 2 if self.tanh else inputs[depth] > 0
+                error = (error @ self.layers[depth][0].T) * slope
         return gradient
 
     def descend(self, gradient: Array) -> None:
         self._updates += 1
+        if self._momentum is None:
+            self.theta -= (
+                self._step_size * gradient / max(np.linalg.norm(gradient) / MAX_GRADIENT, 1)
+            )
+            return
         mean, square = self._moments
         mean += (1 - self._momentum) * (gradient - mean)
         square += (1 - BETA2) * (gradient**2 - square)
@@ -80,6 +93,7 @@ class Head:
     def _forward(self, states: Array) -> list[Array]:
         activations = [states.astype(np.float64)]
         for weight, bias in self.layers[:-1]:
-            activations.append(np.maximum(activations[-1] @ weight + bias, 0))
+            summed = activations[-1] @ weight + bias
+            activations.append(np.tanh(summed) if self.tanh else np.maximum(summed, 0))
         weight, bias = self.layers[-1]
         return [*activations, activations[-1] @ weight + bias]

@@ -16,14 +16,22 @@ from dtamer.runtime.learners.settings import Range, StepSize
 from dtamer.runtime.learners.table import Table
 from dtamer.runtime.learners.timeline import PRESS, Timeline, credited
 
+HIDDEN = 16
+
 
 @dataclass(frozen=True)
 class Settings:
-    """The paper gives only b. The next three were the best of a search on Bowling."""
+    """The paper gives b, and says SGD. The rest were the best of a search on Bowling.
+
+    It explores only where a scolded action falls below another. Small steps let the values settle
+    with the action that it is stuck on at the top, so the steps are large.
+    """
 
     replay_interval: Annotated[int, Range(1, 100_000)] = 10  # b, in steps
-    step_size: StepSize = 1e-3  # Adam's
-    replay_presses: Annotated[int, Range(1, 256)] = 2  # whose credited steps are a replayed batch
+    step_size: StepSize = 0.05  # η
+    adam: bool = False  # in place of SGD; it wants a step size of about 0.001
+    tanh: bool = True  # the hidden units, which are otherwise ReLUs
+    replay_presses: Annotated[int, Range(1, 256)] = 32  # whose credited steps are a replayed batch
     feature_scale: Annotated[float, Range(0.001, 100)] = 0.5  # by which a state is multiplied
     levels: Annotated[int, Range(2, 101)] = 9  # candidates on each axis, the others in the middle
     mixtures: Annotated[int, Range(0, 4096)] = 64  # random candidates, if there are several axes
@@ -38,8 +46,9 @@ class Paper:
         self.settings = settings = Settings(**setup.settings)
         self._rng, self._standardise = setup.rng, setup.standardise
         axes = setup.actions if setup.continuous else 0
-        outputs = 1 if axes else setup.actions
-        self.head = Head(setup.inputs + axes, outputs, setup.rng, settings.step_size)
+        sizes = setup.inputs + axes, HIDDEN, 1 if axes else setup.actions
+        momentum = 0.9 if settings.adam else None
+        self.head = Head(sizes, setup.rng, settings.step_size, momentum, settings.tanh)
         self._candidates = self._draw_candidates(axes) if axes else None
         self._timeline = Timeline(setup.delay or parse_delay("uniform"), axes)
         self._states = Table((setup.inputs,), np.float16)

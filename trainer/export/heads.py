@@ -124,7 +124,7 @@ def _scaled(g: Graph, state: str, scale: float) -> str:
 def _layers(g: Graph, head: Head, state: str) -> str:
     *hidden, last = head.layers
     for layer in hidden:
-        state = g.Relu(g.Gemm(state, *layer))
+        state = (g.Tanh if head.tanh else g.Relu)(g.Gemm(state, *layer))
     return g.Gemm(state, *last)
 
 

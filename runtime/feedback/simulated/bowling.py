@@ -153,7 +153,7 @@ class Standard:
 
     recent = 5  # tries that it follows
     relent = 0.03  # the most that it falls after one
-    least, enough = 0.45, 0.75  # it stays between these, so good play goes on being praised
+    least, enough = 0.55, 0.7  # it stays between these, so good play goes on being praised
 
     def __init__(self) -> None:
         self.level = self.least
@@ -185,19 +185,23 @@ class Adaptive(Novice):
         return super().on_aim(rows_closer, seconds)
 
     def on_throw(self, lane: Lane) -> int:
-        return 2 * self._aim.judge(max(1 - self._wide(lane) / 16, 0))
+        return self._on_style(2 * self._aim.judge(max(1 - self._wide(lane) / 20, 0)))
 
     def on_curve(self, lane: Lane, direction: int) -> int:
-        return 2 * (super().on_curve(lane, direction) or 1)
+        return self._on_style(2 * super().on_curve(lane, direction) or 1)
 
     def on_straight(self, lane: Lane) -> int:
-        return 3 if self._wide(lane) <= 7 else -3
+        return self._on_style(3 if self._wide(lane) <= 7 else -3)
 
     def on_pins(self, before: int, knocked: int) -> int:
         if before == 10:
             return self._first_ball.judge(knocked / 10) * (5 if knocked in (0, 10) else 4)
         verdict = self._second_ball.judge(knocked / before)
         return 4 if verdict > 0 else -2
+
+    def _on_style(self, presses: int) -> int:
+        """While the first balls are good, it has come round to however they are thrown."""
+        return max(presses, 2) if self._first_ball.level >= Standard.enough else presses
 
     def _wide(self, lane: Lane) -> float:
         """Rows from the pins that stand, or from the middle, which is always good enough."""

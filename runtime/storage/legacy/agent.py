@@ -18,7 +18,7 @@ from dtamer.runtime.storage.legacy import kernel, learners
 VERSION_1 = {"idle": 0, "sensors": 0, "rate": USUAL_RATE, "step_was_learned": False}
 FIRST_SETTINGS: dict[str, dict[str, Any]] = {
     "paper": {"replay_interval": 10, "step_size": 1e-3, "replay_presses": 8, "feature_scale": 1.0}
-    | {"levels": 9, "mixtures": 64},
+    | {"levels": 9, "mixtures": 64, "adam": True, "tanh": False},
     "linear": {"step_size": 0.5},
 }
 ARRAYS = {"trail": "history", "reach": "stretch", "cells": "entries"}
@@ -27,8 +27,9 @@ ARRAYS = {"trail": "history", "reach": "stretch", "cells": "entries"}
 def upgrade(snapshot: Snapshot) -> Snapshot:
     header, arrays = snapshot.header, snapshot.arrays
     learner = header["settings"]["learner"]
+    header = header | upgrade_learner(learner, header)
     if snapshot.version < 3:
-        header = VERSION_1 | header | upgrade_learner(learner, header)
+        header = VERSION_1 | header
         header.setdefault("last_rate", header["rate"])
         if "task" in header:
             header.setdefault("options", {"picture": "rendering"})

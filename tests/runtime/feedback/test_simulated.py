@@ -46,7 +46,7 @@ def test_the_adaptive_trainer_comes_to_expect_progress_but_always_praises_a_good
     verdicts = [trainer.on_pins(10, pins) for pins in balls]
     assert verdicts[:8] == [-4, -4, 4, 4, 4, 4, 4, -4]
     assert verdicts[8:] == [4] * 7 + [-4, -5, 5]
-    assert trainer.on_pins(4, 2) > 0  # a second ball has a standard of its own
+    assert trainer.on_pins(5, 3) > 0  # a second ball has a standard of its own
 
 
 def aim_at_the_pins(game, step):

@@ -1,15 +1,18 @@
 import numpy as np
+import pytest
 import torch
 
 from dtamer.runtime.learners.head import Head
+from dtamer.runtime.learners.interface import Setup
+from dtamer.runtime.learners.paper import Paper
 
 STEP_SIZE = 1e-3
 
 
-def torch_loss(layers, states, actions, targets, weights):
+def torch_loss(layers, unit, states, actions, targets, weights):
     x = torch.tensor(states)
     for weight, bias in layers[:-1]:
-        x = torch.relu(x @ weight + bias)
+        x = unit(x @ weight + bias)
     predicted = (x @ layers[-1][0] + layers[-1][1])[torch.arange(len(x)), torch.tensor(actions)]
     return (torch.tensor(weights) * (predicted - torch.tensor(targets)) ** 2).sum()
 
@@ -19,23 +22,28 @@ def random_batch(rng):
 
 
 def test_the_head_has_the_shape_of_the_papers():
-    head = Head(100, 4, np.random.default_rng(0), STEP_SIZE)
+    head = Paper(Setup(100, 4, None, np.random.default_rng(0))).head
     assert [weight.shape for weight, _ in head.layers] == [(100, 16), (16, 16), (16, 4)]
 
 
-def test_gradient_and_adam_match_torch():
-    rng = np.random.default_rng(0)
-    head = Head(100, 4, rng, STEP_SIZE)
+@pytest.mark.parametrize(("momentum", "tanh"), [(None, True), (0.9, False), (0.0, False)])
+def test_gradient_and_descent_match_torch(momentum, tanh):
+    rng, unit = np.random.default_rng(0), torch.tanh if tanh else torch.relu
+    head = Head((100, 16, 4), rng, STEP_SIZE, momentum, tanh)
     theta = torch.tensor(head.theta, requires_grad=True)
-    adam = torch.optim.Adam([theta], STEP_SIZE)
+    optimiser = torch.optim.SGD([theta], STEP_SIZE)
+    if momentum is not None:
+        optimiser = torch.optim.Adam([theta], STEP_SIZE, (momentum, 0.999))
     for _ in range(5):
         batch = random_batch(rng)
-        adam.zero_grad()
+        optimiser.zero_grad()
         blocks = theta.split([101 * 16, 17 * 16, 17 * 4])
         blocks = [block.view(-1, width) for block, width in zip(blocks, (16, 16, 4), strict=True)]
-        torch_loss([(block[:-1], block[-1]) for block in blocks], *batch).backward()
+        torch_loss([(block[:-1], block[-1]) for block in blocks], unit, *batch).backward()
         gradient = head.gradient(*batch)
         np.testing.assert_allclose(gradient, theta.grad.numpy(), atol=1e-9)
-        adam.step()
+        if momentum is None:
+            torch.nn.utils.clip_grad_norm_(theta, 10)
+        optimiser.step()
         head.descend(gradient)
         np.testing.assert_allclose(head.theta, theta.detach().numpy(), atol=1e-9)

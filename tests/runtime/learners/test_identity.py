@@ -14,7 +14,7 @@ from dtamer.runtime.learners import LEARNERS
 pytestmark = pytest.mark.slow
 
 RATE, ROUND = 1, 5  # steps a second, and steps for each lamp
-ROUNDS = dict.fromkeys(LEARNERS, 50) | {"paper": 250}  # which makes one small update a press
+ROUNDS = dict.fromkeys(LEARNERS, 50) | {"paper": 250}  # which makes one update a press
 SEEDS, THRESHOLD, CHANCE = range(3), 0.9, 0.6  # taking one action throughout scores a third
 SPACES = {"names": ["a", "b", "c"], "axes": Axes({"x": (0.0, 2.0)})}
 CASES = [(name, "names") for name in LEARNERS]

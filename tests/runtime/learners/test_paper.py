@@ -93,9 +93,23 @@ def test_with_learning_off_nothing_is_replayed(paper, updates):
 def test_every_new_agent_has_the_same_settings_and_a_stored_one_its_own():
     for encoder in ("catch", "vector"):
         assert Agent(encoder, ["stay", "go"], learner="paper").learner.settings == Settings()
+    first = Settings(step_size=1e-3, adam=True, tanh=False, replay_presses=8, feature_scale=1)
     for version in (1, 2):
         stored = Agent.load(Path(__file__).parents[2] / f"formats/agent-v{version}-paper.npz")
-        assert stored.learner.settings == Settings(replay_presses=8, feature_scale=1) != Settings()
+        assert stored.learner.settings == first != Settings()
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_it_does_not_settle_on_an_action_that_is_scolded(seed):
+    """Before a picture that never changes, with one key in twenty wrong."""
+    rng, last_minute = np.random.default_rng(seed), set()
+    paper, state = Paper(Setup(100, 4, None, rng, rate=5)), rng.normal(size=100)
+    for step in range(900):
+        action = paper.act(state, step / 5, True, True).action
+        last_minute |= {action} if step >= 600 else set()
+        if step % 5 == 4:
+            paper.feedback(1.0 if rng.random() < 0.05 else -1.0, step / 5)
+    assert len(last_minute) > 2
 
 
 def test_the_settings_scale_the_features():

@@ -58,8 +58,8 @@ def agents(id):
             "to episodic; in condition 'same', judged was version 1, and is 2)",
             {"episodic", "judged"},
         ),
-        ("study-v1", "in condition 'early', paper had replay_presses 8, and has 2", {"paper"}),
-        ("within-v2", "in condition 'slow', paper had replay_presses 8, and has 2", {"paper"}),
+        ("study-v1", "in condition 'early', paper had replay_presses 8, and has 32", {"paper"}),
+        ("within-v2", "in condition 'slow', paper had replay_presses 8, and has 32", {"paper"}),
     ],
 )
 def test_a_change_is_refused_until_it_is_accepted_once(

@@ -207,13 +207,16 @@ def test_the_way_of_teaching_chooses_the_learner(dtamer, refused, in_this_proces
 
 
 @pytest.mark.slow
-def test_the_reproduction_gives_each_condition_the_same_eight_trainers():
+def test_the_reproduction_gives_each_condition_the_same_trainers_and_the_papers_their_encoder():
     script = runpy.run_path(str(ROOT / "benchmarks/reproduce.py"))
-    trials = dict(script["trials"](8, 15)).values()
-    kinds = "coach", "novice", "judge", "adaptive"
-    assert Counter(trial.trainer for trial in trials) == dict.fromkeys(kinds, 8)
-    assert set(Counter((trial.trainer, trial.seed) for trial in trials).values()) == {4}
-    assert list(dict(script["baselines"](1, 15))) == ["ddqn_seed0", "a2c_seed0"]
+    trials = dict(script["trials"]("general", "adaptive", 3, 15)).values()
+    assert Counter((t.trainer, t.seed) for t in trials) == {("adaptive", n): 4 for n in range(3)}
+    encoders = {trial.learner: trial.encoder for trial in trials}
+    assert encoders == {"episodic": "bowling", "paper": "general", "linear": "general"}
+    assert list(dict(script["baselines"](script["BASELINES"], 1, 15))) == [
+        "ddqn_seed0",
+        "a3c_seed0",
+    ]
 
 
 def test_a_sweep_takes_axes_a_state_and_the_tasks_own_trainer(dtamer, refused, in_this_process):
