@@ -19,7 +19,7 @@ ARCH, SECONDS = "places", 120.0
 def make_encoder(
     task: Task, seed: int, say: Callable[[str], object], recording: Path | None, keep: bool
 ) -> Path | None:
-    """From a robot's recording, or else from random play. If that fails, it says why.
+    """From a robot's recording or demonstrations, or else random play. It says why if it fails.
 
     A game is left observing the picture, with its next game the first of `seed`.
     Unless it is to `keep` frames, the checkpoint and its picture are deleted, as they hold some.
@@ -27,7 +27,8 @@ def make_encoder(
     began, name = perf_counter(), short_name(task.name)
     say(f"Pretraining an encoder on {recording or 'random play'} takes a minute or two.")
     if recording:
-        footage = read_frames(recording, CHECKPOINTS, ARCHITECTURES[ARCH].preparer()).footage
+        prepare, size = ARCHITECTURES[ARCH].preparer(), task.show().shape[:2]
+        footage = read_frames(recording, CHECKPOINTS, prepare, task.options.crop, size=size).footage
     else:
         task.select("image")
         footage = play(task, ARCH, SECONDS, seed)

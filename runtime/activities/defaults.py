@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from dtamer.runtime.activities.folders import ENCODERS, RUNS, identity, short_name
 from dtamer.runtime.activities.new_encoder import Host, how_to_make, new_encoder
@@ -15,9 +15,8 @@ from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.encoders.encoder import VECTOR, Encoder, packaged_encoders
 from dtamer.runtime.encoders.fit import fits
 from dtamer.runtime.errors import InputError, without_secrets
-from dtamer.runtime.learners import FOR_WAY, find_learner
+from dtamer.runtime.learners import FOR_WAY
 from dtamer.runtime.learners.plugin import import_learner
-from dtamer.runtime.learners.settings import check_settings
 from dtamer.runtime.specs import ActionSpec, Frame, check_way
 from dtamer.runtime.storage.files import newest_first
 from dtamer.runtime.storage.legacy import RETIRED
@@ -45,18 +44,10 @@ class Choices(NamedTuple):
     actions: ActionSpec | None = None
 
     @classmethod
-    def read(cls, teach_by: str | None = None, **given: Any) -> "Choices":
-        """As the user typed them, which lets their own learner be imported.
-
-        A named learner's settings are checked here, before any task is opened.
-        """
-        choices = cls(**given)
-        import_learner(str(choices.learner))
-        if teach_by is not None:
-            choices = choices._replace(learner=choose_learner(choices.learner, teach_by))
-        if choices.learner and choices.settings:
-            check_settings(choices.learner, find_learner(choices.learner), choices.settings)
-        return choices
+    def read(cls, teach_by: str | None = None, learner: str | None = None, **given: Any) -> Self:
+        """As the user typed them, which lets their own learner be imported."""
+        import_learner(str(learner))
+        return cls(learner if teach_by is None else choose_learner(learner, teach_by), **given)
 
 
 AS_IT_WAS = Choices()

@@ -81,9 +81,8 @@ def open_lesson(
     def begin(task: Task, found: Encoder | str = VECTOR) -> Agent:
         names = (name.partition(":") for name in sitting.feedback if not learner)
         ways = (way_of(task, name) for source, _, name in names if source == "simulated")
-        return new_agent(
-            task, found, seed, learner, choices.delay, next(ways, None), choices.settings
-        )
+        way = next(ways, None)
+        return new_agent(task, found, seed, learner, choices.delay, way, choices.settings)
 
     def check(task: Task) -> None:
         agent = begin(task)

@@ -103,28 +103,21 @@ class Match:
                 f"{self._path} has {rate:g} steps a second, and the agent decides at the rate "
                 f"of {pace.rate:g}: {how}."
             )
+        cameras = source.cameras_for(self._size) if self._size else []
+        if cameras and len(source.cameras) > 1:
+            other = f" To choose, give --demos {quote(self._path / 'NAME')}, or NAME,NAME."
+            self._say(
+                f"Of the cameras of {self._path} ({', '.join(source.cameras)}), the agent is shown "
+                f"{' beside '.join(cameras)}.{other * self._path.is_dir()}"
+            )
         episode, index, kept = object(), 0, -1
-        for sample in source.read(self._cameras(source.cameras)):
+        for sample in source.read(cameras):
             if sample.episode != episode:
                 episode, index, kept = sample.episode, 0, -1
             if sample.action is not None and index // stride > kept // stride:
                 yield sample, (index - kept) / rate if robot else None
                 kept = index
             index += 1
-
-    def _cameras(self, sizes: Mapping[str, tuple[int, ...]]) -> list[str]:
-        """All, side by side, if the task's picture is so large; or else the first that fits."""
-        if not self._size or len(sizes) < 2:
-            return list(sizes) if self._size else []
-        heights, widths = zip(*sizes.values(), strict=True)
-        chosen = [next((name for name in sizes if sizes[name] == self._size), next(iter(sizes)))]
-        chosen = list(sizes) if (max(heights), sum(widths)) == self._size else chosen
-        other = f" To choose, give --demos {quote(self._path / 'NAME')}, or NAME,NAME."
-        self._say(
-            f"Of the cameras of {self._path} ({', '.join(sizes)}), the agent is shown "
-            f"{' beside '.join(chosen)}.{other * self._path.is_dir()}"
-        )
-        return chosen
 
     def _pictures(self, sample: Sample) -> Sequence[Frame]:
         """What was saved as the task gave it is read as the task's is, be it a stack or a Dict."""

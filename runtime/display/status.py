@@ -267,9 +267,11 @@ def short(score: float) -> str:
 def shares(values: ArrayLike) -> NDArray[np.float64]:
     """A learner's values for the named actions, as shares that a person can read.
 
-    It is softmax(4 v / max(1, |v|)), so that an untaught head's small values share alike.
+    Chances stay as they are. Others become softmax(4 v / max(1, |v|)), so small ones share alike.
     """
     finite = np.nan_to_num(np.asarray(values, float))
+    if finite.min() >= 0 and abs(finite.sum() - 1) < 1e-6:
+        return finite
     weights = np.exp(SHARPNESS * finite / max(1.0, np.abs(finite).max()))
     return weights / weights.sum()
 

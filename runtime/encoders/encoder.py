@@ -118,14 +118,6 @@ class Encoder:
             return preprocess(frame, self.crop)
         return sample(frame, tuple(self.info["size"]), self.crop)
 
-    def encode(self, stacks: Frame) -> NDArray[np.float32]:
-        """Version 1: N×2×160×160 prepared frames, the older first, to N×100 features."""
-        return self._session.run([OUTPUT], {INPUT: stacks})[0]
-
-    def advance(self, frames: Frame, memory: NDArray[np.float32]) -> list[NDArray[np.float32]]:
-        """Version 2: N prepared frames and N memories to their features and next memories."""
-        return self._session.run([OUTPUT, NEXT_MEMORY], {INPUT: frames, MEMORY: memory})
-
     def bind(self) -> "Stream":
         return Stream(self, self._session)
 

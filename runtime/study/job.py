@@ -80,9 +80,8 @@ class Job:
                 resume(run, sitting, self.task, Options(env_args=self.options.env_args))
             return
         with open_to_teach(self.task, self.encoder, self.seed, self.options) as (task, encoder):
-            agent = new_agent(
-                task, encoder, self.seed, self.learner, self.delay, None, self.settings
-            )
+            choices = self.seed, self.learner, self.delay
+            agent = new_agent(task, encoder, *choices, settings=self.settings)
             frames = self.keep_frames or not has_camera(task, agent)
             teach(self.out, task, agent, sitting, frames=frames, study=self.labels)
 

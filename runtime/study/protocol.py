@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from dtamer.runtime.activities.defaults import new_agent, open_to_teach
+from dtamer.runtime.agent.core import Agent
 from dtamer.runtime.encoders.encoder import VECTOR, Encoder, packaged_encoders
 from dtamer.runtime.errors import InputError, without_secrets
 from dtamer.runtime.learners.plugin import import_learner
@@ -15,6 +16,7 @@ from dtamer.runtime.study import schema, toml
 from dtamer.runtime.study.attachments import attachments
 from dtamer.runtime.study.participants import Participant, read_participants
 from dtamer.runtime.tasks import open_task
+from dtamer.runtime.tasks.interface import Task
 from dtamer.runtime.tasks.options import Options
 
 
@@ -97,7 +99,16 @@ def _check_task(file: Protocol, served: bool) -> str:
             )
         if file.games and task.spec.robot:
             raise InputError(f"{task.name} is a robot, which has no games to play: write games = 0")
+        for condition in file.conditions.values():  # now, as an encoder may take minutes to make
+            if condition.learner not in SUCCESSORS:
+                _new_agent(task, VECTOR, condition.learner, condition)
         return task.name
+
+
+def _new_agent(task: Task, encoder: Encoder | str, learner: str, own: schema.Condition) -> Agent:
+    import_learner(learner)
+    choices = learner or None, own.delay or None, own.teach_by or None, own.settings
+    return new_agent(task, encoder, 0, *choices)
 
 
 def _set_up_agents(file: Protocol, everyone: list[Participant]) -> dict[str, AgentSetup]:
@@ -121,12 +132,10 @@ def _set_up_agents(file: Protocol, everyone: list[Participant]) -> dict[str, Age
         learner = condition.learner
         if learner in SUCCESSORS and any(each["learner"] == learner for each in begun):
             learner = SUCCESSORS[learner]  # which changes.py makes the researcher accept
-        import_learner(learner)
         kept = _recorded_encoder(file.encoder, [each["encoder"] for each in begun], everyone)
         options = condition.options.over(file.options)
         with open_to_teach(file.task, kept or usual_encoder(), 0, options) as (paced, encoder):
-            choices = learner or None, condition.delay or None, condition.teach_by or None
-            agent = new_agent(paced, encoder, 0, *choices, condition.settings)
+            agent = _new_agent(paced, encoder, learner, condition)
         learner, checksum = agent.settings["learner"], agent.encoder and agent.encoder.sha256
         record = {"learner": learner, **agent.describe_learner(), "encoder": checksum or VECTOR}
         record.pop("changed_settings", None)  # which the condition has

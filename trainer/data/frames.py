@@ -25,6 +25,7 @@ from dtamer.runtime.storage.demonstrations.lerobot import INFO
 from dtamer.runtime.storage.recording import Origin
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.storage.runlog.format import LOG, SHOWN
+from dtamer.runtime.tasks.gym.pictures import side_by_side
 from dtamer.trainer.data.arrays import Unreadable, read_array
 from dtamer.trainer.data.collect import Footage, Prepare
 from dtamer.trainer.data.images import VIDEOS, read_image, read_video
@@ -48,10 +49,11 @@ def read_frames(
     prepare: Prepare = preprocess,
     crop: Crop | None = None,
     rate: float = USUAL_RATE,
+    size: tuple[int, ...] = (),
 ) -> Reading:
     """Each path is a file, a tree of them, or a pattern for some of one folder's.
 
-    The frames are kept in a nameless file in `scratch`.
+    They are kept in a nameless file in `scratch`. A robot's picture's `size` picks among cameras.
     """
     paths = [paths] if isinstance(paths, Path) else paths
     for path in paths:
@@ -62,7 +64,7 @@ def read_frames(
         tempfile.TemporaryFile(dir=scratch) as file,
         tqdm(desc="Reading", unit=" frames", disable=None, leave=False) as bar,
     ):
-        reader = _Reader(paths, spool := Spool(file, prepare, crop), rate, bar)
+        reader = _Reader(paths, spool := Spool(file, prepare, crop), rate, size, bar)
         for path in paths:
             reader.read_named(path)
         origin, *others = spool.origins
@@ -76,12 +78,14 @@ def read_frames(
 class _Reader:
     """Walks trees of files, gives their frames to the spool, and notes what it skipped."""
 
-    def __init__(self, tops: Sequence[Path], spool: Spool, rate: float, bar: tqdm) -> None:
+    def __init__(
+        self, tops: Sequence[Path], spool: Spool, rate: float, size: tuple[int, ...], bar: tqdm
+    ) -> None:
         self.skipped: dict[str, list[str]] = defaultdict(list)
         self.notes: dict[object, str] = {}  # one for each kind of case
         # Skipped files are named from here, if there is only one place that they can be in.
         self._base = None if tops[1:] else tops[0] if tops[0].is_dir() else tops[0].parent
-        self._spool, self._rate, self._bar = spool, rate, bar
+        self._spool, self._rate, self._size, self._bar = spool, rate, size, bar
         self._folders: set[Path] = set()
 
     def read_named(self, path: Path) -> None:
@@ -137,15 +141,17 @@ class _Reader:
         self._note_streams(folder, found)
 
     def _read_demonstrations(self, path: Path) -> bool:
-        """Each camera's episode is a clip. Return whether it is a source of those, with any."""
+        """Each view's episode is a clip. Return whether it is a source of those, with any."""
         with reading(path):
             if not ((source := find_source(path, self._skip)) and source.cameras):
                 return False
             stride = max((source.rate or 0) / self._rate, 1)
-            for camera in source.cameras:
-                for episode, samples in groupby(source.read([camera]), attrgetter("episode")):
+            together = source.cameras_for(self._size) if self._size else list(source.cameras)
+            apart = path.exists() and not self._size  # unless a size or set/top,wrist picks them
+            for view in [[camera] for camera in together] if apart else [together]:
+                for episode, samples in groupby(source.read(view), attrgetter("episode")):
                     due = (s for i, s in enumerate(samples) if i // stride > (i - 1) // stride)
-                    self._add((s.pictures[0] for s in due), LOOSE, (path, camera, episode))
+                    self._add((side_by_side(s.pictures) for s in due), LOOSE, (path, view, episode))
         if path.is_dir():
             self._note_streams(path, list(source.cameras))
         return True

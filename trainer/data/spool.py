@@ -27,11 +27,11 @@ class Spool:
     def add(self, frame: Frame, origin: Origin, series: object, new_file: bool) -> None:
         """A file goes on with the last one's clip if it is of the same series, size and look."""
         check_count(len(self.clips) + 1)
-        if self.crop:
-            origin = _cropped(origin, self.crop, (frame.shape[0], frame.shape[1]))
+        if crop := None if self.crop == origin.crop else self.crop:  # it may have been already
+            origin = _cropped(origin, crop, (frame.shape[0], frame.shape[1]))
         if origin not in self.origins:
             self.origins.append(origin)
-        prepared, series = self._prepare(reduce(frame, self.crop)), (series, frame.shape[:2])
+        prepared, series = self._prepare(reduce(frame, crop)), (series, frame.shape[:2])
         cut = series != self._series or (
             new_file and np.abs(prepared - self._last.astype(int)).mean() > CUT
         )

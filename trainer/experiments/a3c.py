@@ -10,7 +10,6 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
-from functools import partial
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from tempfile import TemporaryDirectory
@@ -115,7 +114,7 @@ class A3C:
         torch.manual_seed(seeds[0])
         self.network, self._settings = Network(env), settings
         first = parameters_to_vector(self.network.parameters()).detach()
-        self._heard: SimpleQueue[tuple[int, Packet | None]] = SimpleQueue()
+        self._heard: SimpleQueue[Packet | None] = SimpleQueue()
         self._workers: list[Child] = []
         # Where it can be, the file is deleted once all have it open, so that a kill leaves none.
         with TemporaryDirectory(prefix="dtamer-a3c-", ignore_cleanup_errors=True) as folder:
@@ -125,8 +124,8 @@ class A3C:
             vector_to_parameters(weights.copy_(first), self.network.parameters())
             job = {"task": env.task.name, "options": env.task.options.given(), "file": file}
             stack.callback(self.close)
-            for number, seed in enumerate(seeds):
-                self._workers.append(Child(__name__, partial(self._hear, number)))
+            for seed in seeds:
+                self._workers.append(Child(__name__, self._heard.put))
                 self._workers[-1].send(job | {"seed": seed, "settings": settings})
             for _ in seeds:
                 self._report(None)
@@ -149,16 +148,13 @@ class A3C:
         for worker in self._workers:
             worker.close(CLOSING_SECONDS)
 
-    def _hear(self, number: int, packet: Packet | None) -> None:
-        self._heard.put((number, packet))
-
     def _report(self, seconds: float | None) -> Message:
         try:
-            number, packet = self._heard.get(timeout=seconds)
+            packet = self._heard.get(timeout=seconds)
         except Empty:
             return {}
         if packet is None:
-            cause = self._workers[number].cause
+            cause = next(worker.cause for worker in self._workers if worker.status is not None)
             raise InputError(f"an A3C worker died ({cause}): if memory ran out, use a2c")
         if "error" in packet.message:
             raise InputError(packet.message["error"])

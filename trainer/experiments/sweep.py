@@ -71,9 +71,8 @@ class Trial:
         options = Options.read(self.options or {})
         sitting = Sitting(self.minutes, [f"simulated:{self.trainer}"], headless=True)
         with open_to_teach(self.task, named, self.seed, options) as (task, encoder):
-            agent = new_agent(
-                task, encoder, self.seed, self.learner, self.delay, None, self.settings
-            )
+            choices = self.seed, self.learner, self.delay
+            agent = new_agent(task, encoder, *choices, settings=self.settings)
             try:
                 teach(out, task, agent, sitting, frames=False, recipe=self.recipe(), code=self.code)
             except InputError as error:  # which tells how to resume a run that will not be kept

@@ -20,6 +20,7 @@ from dtamer.runtime.encoders.encoder import (
     NEXT_MEMORY,
     OUTPUT,
     Encoder,
+    open_session,
 )
 from dtamer.runtime.encoders.preprocess import GREY, SIZE, STACK
 from dtamer.runtime.errors import InputError, require, without_secrets
@@ -51,12 +52,12 @@ def export(checkpoint: Checkpoint, out: Path) -> float:
 
 @torch.no_grad()
 def _difference(checkpoint: Checkpoint, encoder: Encoder) -> float:
-    model, frames = checkpoint.model, checkpoint.examples.contiguous()
-    if not isinstance(model, Recurrent):
-        return float(np.abs(encoder.encode(frames.numpy()) - model(frames).numpy()).max())
-    memory = model(frames, torch.zeros(len(frames), model.memory))[1].roll(1, 0)
-    found = np.hstack(encoder.advance(frames.numpy(), memory.numpy()))
-    return float(np.abs(found - torch.cat(model(frames, memory), 1).numpy()).max())
+    model, inputs = checkpoint.model, {INPUT: (frames := checkpoint.examples.contiguous())}
+    if isinstance(model, Recurrent):
+        inputs[MEMORY] = model(frames, torch.zeros(len(frames), model.memory))[1].roll(1, 0)
+    expected = torch.cat(model(*inputs.values()), 1) if MEMORY in inputs else model(frames)
+    found = open_session(encoder.data).run(None, {name: x.numpy() for name, x in inputs.items()})
+    return float(np.abs(np.hstack(found) - expected.numpy()).max())
 
 
 def _to_onnx(checkpoint: Checkpoint) -> bytes:

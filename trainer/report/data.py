@@ -1,12 +1,12 @@
 """Many runs as one data set: tidy tables with a row for each run, step, press, game and answer."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from tqdm import tqdm
 
+from dtamer.runtime.learners.settings import spell
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.storage.runlog.codebook import Column, Table, column, write_tables
 from dtamer.runtime.storage.runlog.tables import run_tables
@@ -69,11 +69,12 @@ def write_data(
 
 
 def _settings(run: Record) -> Table:
-    settings = ", ".join(f"{key}={json.dumps(x)}" for key, x in sorted(run.settings.items()))
-    encoder = run.encoder and f"{run.encoder_name} ({run.encoder})"
+    """No ID is sought in a number, or participant 001 would spoil a step size of 0.001."""
+    own = {k: run.hide(x) if isinstance(x, str) else x for k, x in sorted(run.settings.items())}
+    encoder = run.encoder and f"{run.hide(run.encoder_name)} ({run.encoder})"
     version = run.version if run.role == Role.TAUGHT else ""
-    cells = run.task, run.method, version, settings, run.delay, encoder, run.minutes
-    row = [without_folders(run.hide(x)) if isinstance(x, str) else x for x in cells]
+    task, settings = without_folders(run.hide(run.task)), without_folders(spell(own))
+    row = task, run.hide(run.method), version, settings, run.delay, encoder, run.minutes
     return Table([column("settings", key) for key in SETTINGS], [row])
 
 

@@ -21,7 +21,7 @@ from dtamer.runtime.study.participants import FILE, Participant, results_folder
 from dtamer.trainer.report.studies import gather, without_folders
 
 MAX_RUNS = 10_000
-# For a run that names no delay. A learner that is not here learns the person's.
+# For a run that names no delay. Any other learner learns it, or has it among its settings.
 DEFAULT_DELAYS: dict[object, str] = {
     ("episodic", 1): learners.EPISODIC_DELAY,
     "episodic": episodic.DELAY,
@@ -65,7 +65,7 @@ class Record:
 
         self.method = str(baseline["label"]) if baseline else " then ".join(run.learners())
         self.version = agent.get("learner_version", 1)
-        self.settings = dict(agent.get("learner_settings", {}))
+        self.settings = dict(agent.get("learner_settings") or (baseline or {}).get("options", {}))
         self.changed = set(agent.get("changed_settings", ()))  # those that were not the defaults
         usual = DEFAULT_DELAYS.get((self.method, self.version)) or DEFAULT_DELAYS.get(self.method)
         self.delay = _delay(agent.get("delay") or usual)

@@ -14,6 +14,7 @@ from dtamer.trainer.report.curves import SLACK, score_at
 from dtamer.trainer.report.ranking import Measurement, Ranking, cautions, rank
 from dtamer.trainer.report.records import OUTSIDE_A_STUDY, Record, Role
 from dtamer.trainer.report.results import Condition, Results
+from dtamer.trainer.report.studies import without_folders
 
 WHOLE = 0.9  # of the time at which conditions are compared: a shorter run was cut short
 
@@ -97,6 +98,7 @@ def _learning_off(until: dict[Record, float]) -> tuple[dict[Record, float], list
                 if isinstance(error, NeedsFlags):  # a report takes no --env
                     command = command_line(["dtamer", "evaluate", str(run.path), *error.flags])
                     cause = f"{error.cause}, first run {command}"
-                why = run.hide(f"{run.path} could not be played with learning off: {cause}")
+                tqdm.write(why := f"{run.path} could not be played with learning off: {cause}")
+                why = run.hide(without_folders(why.replace(str(run.path), run.name)))
                 return {}, [f"These are games of training, exploring included, as {why}."]
     return found, []

@@ -57,7 +57,8 @@ def hide(ids: Collection[str], text: str, author: str = "") -> str:
 
 def without_folders(text: str) -> str:
     """Of each absolute path in it, only the file's name stays."""
-    return re.sub(r"(?<![\w/.\\-])(?:[A-Za-z]:)?[/\\](?:[^\s/\\,()][^/\\,()]*[/\\])+", "", text)
+    folder = r"[^\s/\\,()](?:(?!: )[^/\\,()])*[/\\]"
+    return re.sub(rf"(?<![])\w/.\\-])(?:[A-Za-z]:)?[/\\](?:{folder})+", "", text)
 
 
 def _homes(runs: Sequence["Record"]) -> dict["Record", Path]:

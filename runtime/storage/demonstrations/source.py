@@ -27,6 +27,13 @@ class Source(NamedTuple):
     rate: float | None = None  # steps a second
     steps: int = 0  # if it says
 
+    def cameras_for(self, size: tuple[int, ...]) -> list[str]:
+        """All, if side by side they make a picture of this size; or else the first that fits."""
+        names, sizes = list(self.cameras), self.cameras.values()
+        if names[1:] and (max(s[0] for s in sizes), sum(s[1] for s in sizes)) == size:
+            return names
+        return ([name for name in names if self.cameras[name] == size] or names)[:1]
+
 
 def decode(file: Any) -> Frame:
     with require("PIL.Image", "demos").open(file, formats=("JPEG", "PNG")) as image:

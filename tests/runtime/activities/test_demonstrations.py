@@ -20,11 +20,13 @@ from PIL import Image
 from dtamer.runtime import Agent, Axes, InputError, teach
 from dtamer.runtime.activities.demonstrate import read_examples
 from dtamer.runtime.activities.play import play
+from dtamer.runtime.encoders.preprocess import reduce
 from dtamer.runtime.learners import judged
 from dtamer.runtime.learners.plugin import import_learner
 from dtamer.runtime.storage.runlog import Recorder, Run
 from dtamer.runtime.tasks import open_task
 from dtamer.runtime.tasks.options import Options
+from dtamer.trainer import first_encoder
 from dtamer.trainer.data.collect import InColour
 from dtamer.trainer.data.frames import read_frames
 
@@ -217,6 +219,27 @@ def test_a_lerobot_arm_sees_its_cameras_as_its_data_set_shows_them(tmp_path):
     shown = examples(write_lerobot(tmp_path / "set", "v3.0", "image"), arm, "image")
     with closing(open_task(arm, 0, Options("image"))) as task:
         np.testing.assert_array_equal(task.observe(), shown[1].image)
+
+
+@pytest.mark.parametrize(
+    ("size", "crop"), [((48, 96), None), ((48, 64), None), ((48, 96), (0, 40, 8, 90))]
+)
+def test_a_first_encoder_learns_from_what_the_agent_will_see(tmp_path, monkeypatch, size, crop):
+    def pretrain(footage, *_):
+        learned.append(footage)
+        raise InputError("that is enough")
+
+    root, arm, learned = write_lerobot(tmp_path / "set", "v3.0", "image"), Arm(), []
+    arm.camera, arm.teach_rate = lambda: grey(0, size), 30
+    monkeypatch.setattr(first_encoder, "pretrain", pretrain)
+    with closing(open_task(arm, 0, Options("image", crop=crop))) as task:
+        first_encoder.make_encoder(task, 0, print, root, True)
+    seen, [footage], prepare = examples(root, arm, "image"), learned, InColour()
+    assert footage.crop == crop and len(footage.frames) == 18  # at 20 a second
+    np.testing.assert_array_equal(footage.frames[-1], prepare(reduce(seen[-1].image, crop)))
+    if size == (48, 96):
+        by_hand = read_frames(root / "hand,top", tmp_path, InColour(), crop).footage
+        np.testing.assert_array_equal(by_hand.frames, footage.frames)
 
 
 def test_a_lerobot_data_set_that_misfits_or_is_half_downloaded_is_refused(tmp_path):

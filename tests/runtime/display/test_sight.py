@@ -35,3 +35,9 @@ def test_shares_are_even_when_untaught_and_do_not_grow_with_a_learners_scale():
     assert shares([1e-3, 0, 0, 0]) == pytest.approx([0.25] * 4, abs=0.01)
     assert shares([35, -7, 0]) == pytest.approx(shares([5, -1, 0]))
     assert shares([0.6, -0.6])[0] > 0.99 and shares([np.nan, 0]).tolist() == [0.5, 0.5]
+
+
+def test_a_policys_chances_are_shown_as_they_are():
+    for chances in np.random.default_rng(0).dirichlet([0.3] * 6, 100).astype(np.float32):
+        np.testing.assert_array_equal(shares(chances), chances)
+    assert shares([2, -1]) == pytest.approx(shares([4, -2]))

@@ -242,3 +242,10 @@ def test_a_conditions_settings_reach_its_runs_and_cannot_be_edited(dtamer, refus
     for old, new in ("hidden = 8", "hidden = 9"), ("settings.hidden = 9", ""):
         edit(STUDY, old, new)
         assert "has changed since" in refused(*REHEARSE, "P2", ACCEPT)
+
+
+@pytest.mark.parametrize("mistake", ["settings.hiden = 8", 'learner = "papr"', 'delay = "soon"'])
+def test_a_mistake_in_any_condition_is_refused_before_pretraining(mistake, refused, monkeypatch):
+    monkeypatch.setattr("dtamer.runtime.activities.defaults._default_encoder", None)
+    STUDY.write_text(f'{SHORT}task = "dtamer/Catch-v0"\n[conditions.a]\n[conditions.b]\n{mistake}')
+    assert any(word in refused(*REHEARSE, "P1") for word in ("'hiden'", "'papr'", "'soon'"))

@@ -11,7 +11,7 @@ import pytest
 import torch
 from PIL import Image
 
-from dtamer.runtime.encoders.encoder import Encoder
+from dtamer.runtime.encoders.encoder import INPUT, Encoder, open_session
 from dtamer.runtime.errors import InputError
 from dtamer.runtime.storage.legacy.encoder import upgrade
 from dtamer.runtime.storage.recording import read_origin
@@ -240,7 +240,8 @@ def test_a_kept_checkpoint_exports_what_it_did_when_it_was_written(name, arch, p
     encoder, examples = Encoder.open("a.onnx"), load_checkpoint(path).examples.numpy()
     expected = json.loads(path.with_suffix(".json").read_text())
     if encoder.grey:
-        np.testing.assert_allclose(encoder.encode(examples[:1])[0], expected, atol=1e-4)
+        [features] = open_session(encoder.data).run(None, {INPUT: examples[:1]})
+        np.testing.assert_allclose(features[0], expected, atol=1e-4)
     else:
         stream = encoder.bind()
         np.testing.assert_allclose([*map(stream.encode, examples[:2])][1], expected, atol=3e-3)

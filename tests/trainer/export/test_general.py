@@ -8,7 +8,7 @@ import pytest
 
 from dtamer.runtime import Agent
 from dtamer.runtime.agent.exported import Exported
-from dtamer.runtime.encoders.encoder import Encoder
+from dtamer.runtime.encoders.encoder import INPUT, MEMORY, Encoder, open_session
 from dtamer.runtime.formats.checksum import MARK, SIZE
 
 SHAPE = np.array([120, 160])
@@ -90,15 +90,19 @@ def test_an_offset_says_which_side_and_absent_kinds_say_nothing(general):
 
 
 def test_any_frames_give_bounded_features_alone_as_in_a_batch(general):
+    def advance(frames, memory):
+        return session.run(None, {INPUT: frames, MEMORY: memory})
+
+    session = open_session(general.data)
     frames = np.random.default_rng(0).integers(0, 256, (4, *general.info["size"], 3), np.uint8)
     frames[0], frames[1], frames[2] = 0, 255, general.prepare(draw("ramp", ("red", (0, 0), 50)))
-    memory = general.advance(frames[::-1], np.zeros((4, general.info["memory"]), np.float32))[1]
-    features, after = general.advance(frames, memory)
+    memory = advance(frames[::-1], np.zeros((4, general.info["memory"]), np.float32))[1]
+    features, after = advance(frames, memory)
     assert np.abs(features).max() < 4 and not features[:2].any()
     places = after[:, : 3 * general.info["kinds"]].reshape(-1, 3)
     assert (places >= (0, -0.5, -0.5)).all() and (places <= (1, 0.5, 0.5)).all()
     for frame, before, found in zip(frames, memory, features, strict=True):
-        assert general.advance(frame[None], before[None])[0][0] == pytest.approx(found, abs=1e-4)
+        assert advance(frame[None], before[None])[0][0] == pytest.approx(found, abs=1e-4)
 
 
 @pytest.mark.slow

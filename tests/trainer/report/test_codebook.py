@@ -45,6 +45,8 @@ def test_every_column_of_every_table_is_described_and_no_path_leaks(kept, dtamer
     assert found >= {"steps", "games", "answers", "ranking", "play", "answers-counts"}
     for path in filter(Path.is_file, Path("report").rglob("*")):
         assert tmp_path.name not in path.read_text("utf-8")
+    settings = pd.concat(pd.read_csv(path) for path in Path("report").rglob("settings.csv"))
+    assert settings[settings["learner"].str.contains("Baselines3", na=False)]["settings"].count()
     book, tables = load("report/data")
     items = book.dropna(subset="question").set_index(["questionnaire", "question"])
     asked = set(zip(tables["answers"]["questionnaire"], tables["answers"]["question"], strict=True))
@@ -85,6 +87,8 @@ def test_the_predictions_and_features_are_the_logged_ones_under_their_names(kept
         details = [json.loads(row.detail) for _, row in run.events() if row.kind == "press"]
     expected = tables["presses"].query("run == 'runs/own'")["expected"]
     assert expected.notna().any()
+    assert tables["presses"].query("run == 'runs/general'")["expected"].isna().all()
+    assert "only judged and episodic" in book.set_index("column")["empty"]["expected"]
     np.testing.assert_equal(expected.to_numpy(), [x.get("expected", np.nan) for x in details])
 
 
@@ -123,6 +127,8 @@ def test_every_learners_predictions_are_explained():
     [
         ("/home/ann lee/work/task.py:make (map=/srv/a.txt)", "task.py:make (map=a.txt)"),
         (r"simulated:C:\Users\ann\oracle.py", "simulated:oracle.py"),
+        ("/srv/12:30/task.py failed: see docs/tasks.md", "task.py failed: see docs/tasks.md"),
+        *((same, same) for same in ("[ID]/results/teaching", "sweep (2)/more/run")),
         *((same, same) for same in ("ALE/Bowling-v5", "a / b / c", "actions up/down/left")),
     ],
 )

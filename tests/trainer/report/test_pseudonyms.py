@@ -50,7 +50,8 @@ def test_no_id_is_left_in_pages_figures_tables_paths_notes_or_answers(rehearse, 
     text = everything("report")
     assert "ann.lee" not in text and BOB not in text
     assert "write to [id], or to [id]." in text and "[id]-replay is left out" in text
-    assert "run_[id] could not be played" in text
+    assert "run_[id] could not be played" in text and str(Path().resolve().parent) not in text
+    assert f"{second.folder.name}/run_{BOB} could not be played" in said
     assert "participant-002" in Path("report/participants.svg").read_text("utf-8")
     assert "The key to its pseudonyms" in said
 
@@ -82,3 +83,10 @@ def test_a_short_id_is_hidden_and_a_number_that_is_only_anothers_stays(
     for name in "index.html", "answers-texts.csv", "data/answers.csv":
         assert all(text in Path("report", name).read_text("utf-8") for text in hidden)
     assert "participant-002/teaching" in Path("report/runs.csv").read_text("utf-8")
+
+
+def test_an_id_that_is_a_number_spoils_no_setting(rehearse, dtamer, no_figures):
+    Path("study.toml").write_text(STUDY.replace('"paper"', '"paper", settings.step_size = 0.003'))
+    rehearse("003", "004")
+    dtamer("report", "study.toml")
+    assert "step_size=0.003" in Path("report/data/settings.csv").read_text("utf-8")

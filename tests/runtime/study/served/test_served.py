@@ -293,3 +293,13 @@ def test_the_manuals_https_proxy(server, documented, tmp_path):
     log = caddy.communicate()[1].decode()
     assert "certificate obtained" in log
     assert not [word for word in ("participant=", server.token, "remote_ip") if word in log]
+
+
+def test_a_conditions_settings_reach_its_process_and_not_its_page(server):
+    condition = 'conditions.a = { learner = "deep-coach", settings = { step_size = 0.0123 } }\n'
+    ann = server.start(TEACH + condition).person("ann").reach("Teach").connect().play()
+    ann.socket.shutdown()
+    server.stop(signal.SIGINT)
+    with Run(FIRST / "teaching") as run:
+        assert run.described_agent()["changed_settings"] == {"step_size": 0.0123}
+    assert "step_size" not in ann.received and "deep-coach" not in ann.received

@@ -162,3 +162,9 @@ def test_with_no_torch_the_three_commands_make_the_next_runs_encoder(room, dtame
     for command in rest:
         dtamer(*command)
     assert "Read encoder encoders/robot-1.onnx" in dtamer(*TRAIN, "--rate", 2)
+
+
+def test_a_tour_with_a_crop_is_cropped_once(room, refused):
+    room.script = {450: room.send(Kind.QUIT)}
+    assert "--crop needs an encoder" in refused(*TRAIN, "--crop", "8,40,8,56")
+    assert room.pretrained == [449]
