@@ -164,9 +164,11 @@ def test_a_mistake_is_refused_before_any_run(options, cause, refused):
     assert not Path("sweep").exists()
 
 
-def test_a_kept_sweep_is_finished_unless_the_settings_differ(kept, dtamer, refused):
+def test_a_kept_sweep_is_finished_unless_the_settings_differ(kept, dtamer, refused, monkeypatch):
     same = *SWEEP[:3], "--encoder", ROOT / "tests/formats/encoder-v1.onnx", "--learner", "paper"
     same += "--seeds", 1, "--out", kept("sweep-v3")
+    then = Agent.load("sweep-v3/paper_novice_seed0").learner
+    monkeypatch.setattr(type(then), "defaults", then.settings)
     assert "1 runs of 0.05 min, 1 finished already" in dtamer(*same, "--minutes", 0.05)
     assert "other settings (minutes)" in refused(*same, "--minutes", 0.1)
 
@@ -299,13 +301,13 @@ def test_values_of_a_setting_are_runs_and_conditions_of_their_own(
     assert "LEARNER.pace=VALUE is for one" in refused(*sweep, "--set", "pace=1")
     assert "for no learner here" in refused(*sweep, "--set", "linear.step_size=1")
     assert "2 runs of 0.01 min, 0 finished" in dtamer(*sweep)
-    values = "paper.step_size=0.01", "paper.step-size=1e-3", "my_learner:Simple.pace=[1,2]"
+    values = "paper.step_size=0.01", "paper.step-size=5e-2", "my_learner:Simple.pace=[1,2]"
     sweep += tuple(word for value in values for word in ("--set", value))
     assert "3 runs of 0.01 min, 1 finished" in dtamer(*sweep)
     assert "3 finished" in dtamer(*sweep)
     assert Agent.load("sweep/paper_step_size=0.01_novice_seed0").learner.settings.step_size == 0.01
     labels = [each.label for each in Results(read_records([Path("sweep")])[0]).conditions]
-    named = "pace [1, 2]", "pace not set", "paper, step_size 0.001", "paper, step_size 0.01,"
+    named = "pace [1, 2]", "pace not set", "paper, step_size 0.01,", "paper, step_size 0.05,"
     assert all(part in label for part, label in zip(named, labels, strict=True))
     with Path("my_learner.py").open("a") as file:
         file.write("# an edit, whose effect would pass for that of the setting\n")
