@@ -14,6 +14,7 @@ from typing import Annotated
 
 import numpy as np
 
+from dtamer.runtime.errors import InputError
 from dtamer.runtime.learners.credit import PAUSE, Delay
 from dtamer.runtime.learners.head import Head
 from dtamer.runtime.learners.interface import Array, Choice, Setup
@@ -22,6 +23,7 @@ from dtamer.runtime.learners.table import Table
 from dtamer.runtime.learners.timeline import PRESS, Timeline, credited
 
 TINY = 1e-300  # keeps a logarithm finite
+TRACE = "delay", "decay", "window"  # the settings that --delay replaces
 Seconds = Annotated[float, Range(0.01, 15)]
 
 
@@ -54,6 +56,8 @@ class DeepCoach:
         self.shape = (axes, settings.levels) if axes else (1, setup.actions)  # a softmax a row
         sizes = setup.inputs, settings.hidden, self.shape[0] * self.shape[1]
         self.head = Head(sizes, setup.rng, settings.step_size, momentum=0)
+        if setup.delay and any(getattr(settings, k) != getattr(self.defaults, k) for k in TRACE):
+            raise InputError(f"--delay replaces deep-coach's {', '.join(TRACE)}: leave out one")
         ages = np.linspace(0, settings.window, 256)
         trace = Delay("trace", settings.delay + ages, 1 - np.exp(-ages / settings.decay))
         self._timeline = Timeline(setup.delay or trace, self.shape[0])
@@ -99,7 +103,12 @@ class DeepCoach:
         return policy[np.arange(self._axes), self._nearest(points)].mean(1)
 
     def credit(self, starts: Array, ends: Array, t: float) -> Array:
-        return self._timeline.delay.weights(starts, ends, t)
+        """Of the last press, whose window may have been cut short by the one before."""
+        weights = self._timeline.delay.weights(starts, ends, t)
+        if len(self._buffer):
+            since = len(self._timeline) - self._buffer.rows[-1]["first"]
+            weights[: max(len(starts) - since, 0)] = 0
+        return weights
 
     def undo(self) -> bool:
         return self._buffer.pop()

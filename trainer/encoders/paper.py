@@ -85,8 +85,10 @@ def pretrain_paper(
     checks = samples = 0
     with TrainingBar(seconds, stop) as progress:
         while checks < CHECKS:
-            done, samples = progress.time_used(), samples + size
-            share = samples / (samples + earlier * done)  # of all training, that this run will be
+            done = progress.time_used()
+            # The share of all training that this run will be, once its pace is known.
+            share = samples / (samples + earlier * done) if samples else float(not earlier)
+            samples += size
             optimiser.param_groups[0]["lr"] = STEP_SIZE * share * (1 - done)
             batch = stacks_at(footage, rng.integers(training, size=size)).to(device)
             optimiser.zero_grad()

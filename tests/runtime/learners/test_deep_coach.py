@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+from dtamer.runtime import Agent, InputError
 from dtamer.runtime.learners.deep_coach import DeepCoach
 from dtamer.runtime.learners.interface import Setup
 
@@ -78,3 +79,17 @@ def test_scolding_alone_makes_it_try_every_action():
         tried.add(learner.act(state, float(step), True, True).action)
         learner.feedback(-1.0, step + 0.9)
     assert tried == {0, 1, 2}
+
+
+def test_a_review_credits_only_the_steps_of_a_presss_window():
+    learner, starts = coach(), np.arange(8.0)
+    for t, state in zip(starts, states(8), strict=True):
+        learner.act(state, t, True, True)
+    for t, window in (5.0, [1, 2, 3]), (7.0, [4, 5]):
+        learner.feedback(1.0, t)
+        assert np.flatnonzero(learner.credit(starts, starts + 1, t)).tolist() == window
+
+
+def test_a_setting_that_the_delay_replaces_is_refused():
+    with pytest.raises(InputError, match="--delay replaces"):
+        Agent("vector", ["a", "b"], learner="deep-coach", delay="gamma", settings={"decay": 1})
