@@ -63,7 +63,9 @@ def pretrain_paper(
     model = Autoencoder().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     if start:
         model.load_state_dict(start.model.state_dict())
-    model.fit_background(sample)
+    # Another median of the same scene may differ, and the weights suit only their own.
+    if not start or any(start.info[key] != getattr(footage, key) for key in ("task", "crop")):
+        model.fit_background(sample)
     optimiser = torch.optim.Adam(model.parameters(), STEP_SIZE, fused=True)
     info, earlier = footage.describe((SIZE, SIZE)), start.samples if start else 0
     made = made | {"background_loss": float(model.foreground(held_out).square().mean())}
