@@ -188,7 +188,8 @@ class Result(NamedTuple):
 def trial(args: argparse.Namespace, name: str, encoder: str, seed: int) -> Result:
     entry, inbox = TASKS[name], Inbox(VirtualClock())
     with open_to_teach(entry.env, encoder, seed, entry.options) as (task, found):
-        agent = new_agent(task, found, seed, args.learner, settings=dict(parse_settings(args.set)))
+        settings = dict(parse_settings(args.set))
+        agent = new_agent(task, found, seed, args.learner, args.delay, settings=settings)
         own = hasattr(task.env.unwrapped, "simulated_trainer")
         trainer = Simulated(inbox, task, seed, args.habits, None if own else entry.opinion)
         checks = Checks(agent, progress := Progress(), args.check)
@@ -218,6 +219,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", default=list(TASKS), help=" ".join(TASKS))
     parser.add_argument("--habits", default="", help="the trainer's, as in drawn,takeovers=1")
     parser.add_argument("--learner", help="left out: the default")
+    parser.add_argument("--delay", help="that the learner assumes; left out: its own")
     parser.add_argument(
         "--set",
         action="append",

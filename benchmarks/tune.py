@@ -40,7 +40,7 @@ def main() -> None:
     parser.add_argument("--encoders", type=Path, default=Path("encoders/grades"))
     parser.add_argument("--jobs", type=int, default=2)
     parser.set_defaults(
-        minutes=10, habits="", check=[], encoder=None, arch=None, pretrain_minutes=15
+        minutes=10, habits="", delay=None, check=[], encoder=None, arch=None, pretrain_minutes=15
     )
     args, rng = parser.parse_args(), np.random.default_rng(0)
     keys, ranges = zip(*(each.split("=") for each in args.ranges), strict=True)

@@ -123,6 +123,21 @@ def test_going_on_never_keeps_a_worse_model(narrow, batches, tmp_path, monkeypat
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(("task", "level"), [("same", 10), ("another", 200)])
+def test_the_background_is_fitted_again_only_for_another_scene(
+    task, level, narrow, batches, tmp_path
+):
+    def footage(grey, task):
+        frames = np.full((100, 160, 160), grey, np.uint8)
+        frames[::3, :8, :8] = 255
+        return Footage(frames, np.zeros(100, np.int64), task)
+
+    start = paper.pretrain_paper(footage(10, "same"), 1, 0, tmp_path / "a.pt", {})
+    later = paper.pretrain_paper(footage(200, task), 1, 0, tmp_path / "b.pt", {}, start=start)
+    assert later.model.background.median() == level
+
+
+@pytest.mark.slow
 def test_the_first_releases_checkpoint_can_be_trained_further(batches, dtamer, monkeypatch):
     monkeypatch.setattr(paper, "BATCH", 2)
     monkeypatch.setattr(paper, "PROBES", 2)
