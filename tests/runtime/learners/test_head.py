@@ -43,7 +43,7 @@ def test_gradient_and_descent_match_torch(momentum, tanh):
         gradient = head.gradient(*batch)
         np.testing.assert_allclose(gradient, theta.grad.numpy(), atol=1e-9)
         if momentum is None:
-            torch.nn.utils.clip_grad_norm_(theta, 10)
+            theta.grad /= max(theta.grad.norm() / 10, 1)
         optimiser.step()
         head.descend(gradient)
         np.testing.assert_allclose(head.theta, theta.detach().numpy(), atol=1e-9)

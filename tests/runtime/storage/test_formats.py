@@ -87,7 +87,7 @@ def test_an_agent_keeps_its_learners_settings_when_the_defaults_change(tmp_path,
     assert Agent("vector", ["a", "b"], learner="paper").learner.settings.step_size == 0.5
     loaded = Agent.load(tmp_path / "agent.npz")
     loaded.act([1, 2, 3])  # which makes the learner anew, for three inputs
-    assert loaded.learner.settings.step_size == 1e-3
+    assert loaded.learner.settings.step_size == paper.Settings.step_size != 0.5
 
 
 @pytest.mark.parametrize(("version", "shape"), [(1, (160, 160)), (2, (24, 60, 3))])

@@ -13,6 +13,7 @@ import onnx
 import pytest
 
 from dtamer.runtime.encoders.encoder import Encoder
+from dtamer.runtime.learners.paper import Paper, Settings
 from dtamer.runtime.storage.legacy.study import ONCE_PACKAGED
 from dtamer.runtime.storage.runlog import Run
 from dtamer.runtime.study.participants import read_participants
@@ -144,8 +145,8 @@ def test_a_condition_of_a_retired_learner_may_name_another(enter, dtamer, refuse
 
 @pytest.mark.slow
 def test_an_older_study_whose_learners_are_the_same_goes_on_unasked(dtamer):
-    """A record of version 2 does not say that `paper` had today's settings on this encoder."""
-    learners = {"a": "paper", "c": "linear"}
+    """A record of version 2 does not say that `linear` had today's settings."""
+    learners = {"a": "linear", "c": "linear"}
     lines = [f'conditions.{name}.learner = "{each}"' for name, each in learners.items()]
     STUDY.write_text(f'task = "dtamer/Catch-v0"\n{SHORT}' + "\n".join(lines))
     protocol = {
@@ -170,7 +171,11 @@ def test_newcomers_to_an_older_study_get_its_task_as_it_was_read(enter, dtamer):
     )
 
 
-def test_todays_kept_study_goes_on_unasked(enter, dtamer):
+def test_todays_kept_study_goes_on_unasked_with_the_defaults_that_it_had(
+    enter, dtamer, monkeypatch
+):
+    then = Settings(step_size=1e-3, adam=True, tanh=False, replay_presses=2)
+    monkeypatch.setattr(Paper, "defaults", then)
     enter("study-v3")
     assert "Thank you" in dtamer(*REHEARSE, "Zoë")
 

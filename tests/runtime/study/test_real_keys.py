@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
 
@@ -35,6 +35,8 @@ def window(xvfb, tmp_path):
         command = [sys.executable, "-c", "from dtamer.cli.main import main; main()"]
         with subprocess.Popen([*command, *arguments.split()], cwd=tmp_path, env=env) as process:
             try:
+                with suppress(subprocess.CalledProcessError):  # SDL may remake it under the search
+                    xdotool("search --sync --onlyvisible --name ^dtamer:")
                 xdotool("search --sync --onlyvisible --name ^dtamer:")
                 xdotool("mousemove 640 400")  # with no window manager, keys follow the pointer
                 yield press

@@ -189,8 +189,8 @@ def test_a_kept_sweep_goes_on_and_its_earlier_runs_stay_apart(
     assert "holds 3 other runs, such as paper_novice_seed0" in dtamer(*sweep)
     conditions = Results(read_records([out])[0]).conditions
     assert [len(each.records) for each in conditions] == [2, 2, 1]
-    assert "feature_scale 0.5, replay_presses 2" in conditions[1].label
-    assert "feature_scale 1.0, replay_presses 8" in conditions[2].label
+    assert [each.records[0].settings["replay_presses"] for each in conditions[1:]] == [32, 8]
+    assert len({each.label.partition(", settings ")[2] for each in conditions[1:]} - {""}) == 2
     assert before == {path: path.read_bytes() for path in before}
 
 

@@ -51,9 +51,8 @@ def observations(kind, seed, count):
 def taught(kind, encoder, actions, learner, settings=None):
     """To take the last action, or lift, when the square is on the right."""
     encoder = "vector" if kind == "state" else encoder
-    agent = Agent(
-        encoder, actions, learner=learner, delay="uniform:0.2,0.8", rate=1, settings=settings
-    )
+    delay = None if "delay" in (settings or {}) else "uniform:0.2,0.8"
+    agent = Agent(encoder, actions, learner=learner, delay=delay, rate=1, settings=settings)
     for t, (seen, right) in enumerate(observations(kind, 0, 150)):
         agent.act(seen, t)
         agent.override(action := agent.spec.sample(np.random.default_rng(t)))

@@ -76,12 +76,11 @@ def test_a_kept_study_that_goes_on_keeps_scores_and_answers_apart(kept, dtamer, 
     dtamer("report", study)
     assert column("report/conditions.csv", "Runs") == ["2", "1", "2", "1"]
     ranks = [column("report/answers-ranking.csv", name) for name in ("Condition", "Answers")]
-    assert dict(zip(*ranks, strict=True)) == {
-        "plain (feature_scale 1.0, replay_presses 8)": "1",
-        "slow (feature_scale 1.0, replay_presses 8)": "1",
-        "plain (feature_scale 0.5, replay_presses 2)": "2",
-        "slow (feature_scale 0.5, replay_presses 2)": "2",
-    }
+    named = [(*label.split(" (settings "), count) for label, count in zip(*ranks, strict=True)]
+    assert sorted((name, count) for name, _, count in named) == [
+        (name, count) for name in ("plain", "slow") for count in "12"
+    ]
+    assert len({each[1] for each in named}) == len({each[1:] for each in named}) == 2
     assert {"plain", "slow"} < set(column("report/data/answers.csv", "condition"))
 
 

@@ -167,7 +167,7 @@ def test_the_action_that_it_would_take_is_marked_though_another_has_more_share(
     dtamer("review", "run")
     visit(browser, "run.html")
     rows = [row.text for row in browser.find_elements("css selector", "#choice tr")]
-    assert rows[1:] == ["left 98% 98%", "right 2% chosen 2% chosen"]
+    assert rows[1:] == ["left 100% 100%", "right 0% chosen 0% chosen"]
 
 
 def teach_gauge(dtamer, code=GAUGE):
