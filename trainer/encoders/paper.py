@@ -69,17 +69,18 @@ def pretrain_paper(
     optimiser = torch.optim.Adam(model.parameters(), STEP_SIZE, fused=True)
     info, earlier = footage.describe((SIZE, SIZE)), start.samples if start else 0
     made = made | {"background_loss": float(model.foreground(held_out).square().mean())}
-    kept: list[Checkpoint] = []
+    best: Checkpoint | None = None
 
     def check(done: float, samples: int) -> float:
+        nonlocal best
         with torch.no_grad():
             loss = _loss(model.eval(), held_out).item()
         tqdm.write(f"{done:4.0%}  held-out loss {loss:.5f}")
-        if not kept or loss < kept[0].info["made"]["loss"]:
+        if best is None or loss < best.info["made"]["loss"]:
             model.standardise(sample[::8])  # roughly, in case of a crash
             figures = {"made": made | {"samples": earlier + samples, "loss": loss}}
-            kept[:] = [Checkpoint(copy.deepcopy(model).cpu(), info | figures, examples)]
-            kept[0].save(out)
+            best = Checkpoint(copy.deepcopy(model).cpu(), info | figures, examples)
+            best.save(out)
         return loss
 
     if start:
@@ -99,9 +100,11 @@ def pretrain_paper(
             if (due := int(done * CHECKS) if progress.go_on(done) else CHECKS) > checks:
                 checks = due
                 check(done, samples)
-    model.load_state_dict(kept[0].model.state_dict())
+    assert best is not None
+    model.load_state_dict(best.model.state_dict())
     model.standardise(sample)
-    (best := Checkpoint(model.cpu(), kept[0].info, examples)).save(out)
+    best = Checkpoint(model.cpu(), best.info, examples)
+    best.save(out)
     return best
 
 
